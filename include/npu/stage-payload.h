@@ -1,0 +1,123 @@
+/* What each kind of stage needs beyond its tensors. Zero is the default of every enum. */
+#pragma once
+
+#include <npu/api.h>
+#include <npu/tensor-abi.h>
+
+G_BEGIN_DECLS
+
+typedef enum {
+  NPU_GRAPH_PREPROC, /* video to a tensor; the others convert input i to output i */
+  NPU_GRAPH_QUANT,
+  NPU_GRAPH_TESS,
+  NPU_GRAPH_QUANTTESS,
+  NPU_GRAPH_CAST,
+  NPU_GRAPH_CASTTESS,
+  NPU_GRAPH_DETESS,
+  NPU_GRAPH_DEQUANT,
+  NPU_GRAPH_DETESSCAST,
+  NPU_GRAPH_DETESSDEQUANT,
+} NpuGraphFamily;
+
+typedef enum {
+  NPU_COLOR_RGB,
+  NPU_COLOR_BGR,
+  NPU_COLOR_GRAY,
+} NpuColor;
+
+typedef enum {
+  NPU_RESIZE_LETTERBOX,
+  NPU_RESIZE_STRETCH,
+  NPU_RESIZE_CROP,
+  NPU_RESIZE_NONE, /* pad only */
+} NpuResize;
+
+typedef enum {
+  NPU_SCALING_BILINEAR,
+  NPU_SCALING_NEAREST,
+  NPU_SCALING_BICUBIC,
+  NPU_SCALING_AREA,
+} NpuScaling;
+
+typedef enum {
+  NPU_ALIGN_CENTER,
+  NPU_ALIGN_TOP_LEFT,
+} NpuAlign;
+
+/* How a stage that writes integers rounds. */
+typedef struct {
+  sima_ev_round_mode rounding;
+  /* When present, one for each logical output: a nonzero entry makes the stage compute
+   * x * multiplier in place of x / scale, as SiMa's tools do. */
+  const gfloat *multipliers;
+  guint multipliers_len;
+} SimaPluginQuantLikeStagePayload;
+
+typedef SimaPluginQuantLikeStagePayload SimaPluginDetessDequantStagePayload;
+
+/* A pixel p becomes (range[0] + p * (range[1] - range[0]) / 255 - mean) / std, and is then stored
+ * as the output's descriptor says: an integer tensor without quantisation holds that value,
+ * rounded and saturated. The output's axes give the canvas and the batch. */
+typedef struct {
+  NpuGraphFamily graph_family;
+  SimaPluginQuantLikeStagePayload quant;
+  NpuColor color;
+  NpuResize resize;
+  NpuScaling scaling;
+  NpuAlign align;
+  gfloat pad; /* a pixel value, 0 to 255 */
+  gfloat range[2];
+  gfloat mean[3]; /* in the order of @color */
+  gfloat std[3];
+} SimaPluginProcessCvuStagePayload;
+
+typedef struct {
+  const gchar *key;
+  const gchar *value;
+} NpuOption;
+
+/* The stage's logical tensors are the contract: what the device reads and writes. */
+typedef struct {
+  const gchar *model_path; /* NULL for a stage that only a board can run */
+  const gchar *engine;     /* NULL: by the file's type */
+  const gchar *device;     /* NULL: the engine's default */
+  const NpuOption *options;
+  guint options_len;
+} SimaPluginProcessMlaStagePayload;
+
+/* In a head that lists its candidates, which axis is the inner one. */
+typedef enum {
+  NPU_HEAD_ORDER_AUTO,
+  NPU_HEAD_ORDER_BOXES_FIRST,    /* [boxes, channels] */
+  NPU_HEAD_ORDER_CHANNELS_FIRST, /* [channels, boxes] */
+} NpuHeadOrder;
+
+typedef enum {
+  NPU_BOX_UNITS_AUTO,
+  NPU_BOX_UNITS_PIXELS,
+  NPU_BOX_UNITS_NORMALIZED,
+} NpuBoxUnits;
+
+typedef enum {
+  NPU_SCORES_AUTO,
+  NPU_SCORES_PROBABILITIES,
+  NPU_SCORES_LOGITS,
+} NpuScores;
+
+/* The decoder reads its inputs as their descriptors say, quantised and tiled ones too. */
+typedef struct {
+  const gchar *decode_type; /* a decoder family, such as "yolox" */
+  guint canvas_width;       /* the model's input size */
+  guint canvas_height;
+  NpuHeadOrder head_order;
+  NpuBoxUnits box_units;
+  NpuScores scores;
+  gfloat threshold;
+  gfloat nms_iou; /* 1 turns suppression off */
+  guint top_k;
+  guint num_classes;
+  const gchar *const *labels; /* none, or @num_classes */
+  guint labels_len;
+} SimaPluginBoxDecodeStagePayload;
+
+G_END_DECLS

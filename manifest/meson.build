@@ -1,0 +1,2 @@
+manifest_sources = files(
+)

@@ -1,0 +1,91 @@
+project('gst-npu', 'c',
+  version: '0.1.0',
+  license: 'Apache-2.0',
+  meson_version: '>= 0.61',
+  default_options: ['c_std=c11', 'warning_level=2', 'buildtype=debugoptimized'],
+)
+
+cc = meson.get_compiler('c')
+
+# Contraction is off so that C twins round as written on every processor.
+add_project_arguments('-D_GNU_SOURCE', cc.get_supported_arguments(
+  '-ffp-contract=off', '-fvisibility=hidden', '-Wformat=2', '-Wmissing-prototypes',
+  '-Wno-missing-field-initializers', '-Wno-unused-parameter', '-Wshadow', '-Wvla',
+), language: 'c')
+
+m_dep = cc.find_library('m', required: false)
+threads_dep = dependency('threads')
+glib_deps = [
+  dependency('glib-2.0', version: '>= 2.68', include_type: 'system'),
+  dependency('gobject-2.0', include_type: 'system'),
+  dependency('gmodule-no-export-2.0', include_type: 'system'),
+]
+yaml_dep = dependency('yaml-0.1')
+json_dep = dependency('json-glib-1.0', include_type: 'system')
+curl_dep = dependency('libcurl', required: get_option('download'))
+archive_dep = dependency('libarchive', required: get_option('archive'))
+pango_dep = dependency('pangocairo', required: get_option('overlay'), include_type: 'system')
+
+gst_deps = []
+have_gst = true
+foreach name : ['gstreamer-1.0', 'gstreamer-base-1.0', 'gstreamer-video-1.0']
+  dep = dependency(name, version: '>= 1.20', required: get_option('gstreamer'),
+    include_type: 'system')
+  gst_deps += dep
+  have_gst = have_gst and dep.found()
+endforeach
+have_tools = get_option('tools').require(have_gst).allowed()
+
+conf = configuration_data()
+conf.set_quoted('PACKAGE', meson.project_name())
+conf.set_quoted('PACKAGE_VERSION', meson.project_version())
+conf.set10('HAVE_CURL', curl_dep.found())
+conf.set10('HAVE_ARCHIVE', archive_dep.found())
+conf.set10('HAVE_PANGO', pango_dep.found())
+configure_file(output: 'config.h', configuration: conf)
+
+npu_inc = include_directories('.', 'include')
+
+# What a program needs to find the uninstalled plugin, engines and command.
+dev_env = environment()
+dev_env.prepend('GST_PLUGIN_PATH', meson.current_build_dir() / 'gst' / 'plugin')
+dev_env.prepend('NPU_MODULE_PATH', meson.current_build_dir() / 'runtime' / 'engines')
+dev_env.prepend('PATH', meson.current_build_dir() / 'tools')
+dev_env.set('GST_REGISTRY', meson.current_build_dir() / 'registry.bin')
+meson.add_devenv(dev_env)
+
+# Everything that tests load at run time and do not link.
+loadables = []
+
+install_subdir('include/npu', install_dir: get_option('includedir'))
+
+subdir('runtime')
+subdir('manifest')
+
+npu_lib = shared_library('npu', runtime_sources, manifest_sources,
+  include_directories: npu_inc,
+  link_with: kernels_lib,
+  dependencies: [glib_deps, m_dep, threads_dep, yaml_dep, json_dep, curl_dep, archive_dep],
+  c_args: '-DG_LOG_DOMAIN="npu"',
+  version: meson.project_version(),
+  install: true,
+)
+npu_dep = declare_dependency(link_with: npu_lib, include_directories: npu_inc,
+  dependencies: [glib_deps, m_dep, threads_dep])
+pkg = import('pkgconfig')
+pkg.generate(npu_lib, description: 'The gst-npu runtime', requires: ['glib-2.0', 'gobject-2.0'])
+
+subdir('runtime/engines')
+if have_gst
+  subdir('gst')
+endif
+if have_tools
+  subdir('tools')
+endif
+if get_option('examples').require(have_tools).allowed()
+  subdir('examples')
+endif
+subdir('tests')
+if get_option('benchmarks').enabled()
+  subdir('benchmarks')
+endif

@@ -1,0 +1,34 @@
+# libc only, so that this folder cross-compiles alone.
+kernel_sources = files(
+  'kernels.c',
+)
+avx2_sources = files(
+)
+neon_sources = files(
+)
+
+kernel_args = ['-O3']
+simd_libs = []
+if get_option('simd').allowed() and host_machine.cpu_family() == 'x86_64'
+  kernel_args += '-DNPU_HAVE_AVX2'
+  if avx2_sources.length() > 0
+    simd_libs += static_library('npu-avx2', avx2_sources,
+      c_args: kernel_args + ['-mavx2', '-mfma', '-mf16c'],
+      include_directories: npu_inc,
+      pic: true,
+    )
+  endif
+elif get_option('simd').allowed() and host_machine.cpu_family() == 'aarch64'
+  kernel_args += '-DNPU_HAVE_NEON'
+  kernel_sources += neon_sources
+endif
+
+kernels_lib = static_library('npu-kernels', kernel_sources,
+  c_args: kernel_args,
+  include_directories: npu_inc,
+  link_whole: simd_libs,
+  dependencies: m_dep,
+  pic: true,
+)
+kernels_dep = declare_dependency(link_with: kernels_lib, include_directories: npu_inc,
+  dependencies: m_dep)

@@ -1,0 +1,24 @@
+check_dep = dependency('check', required: get_option('tests'))
+if not check_dep.found()
+  subdir_done()
+endif
+
+test_support_dep = declare_dependency(
+  link_with: static_library('npu-test-support', 'support/support.c',
+    dependencies: [npu_dep, check_dep],
+    c_args: '-DSOURCE_ROOT="@0@"'.format(meson.project_source_root()),
+  ),
+  dependencies: [npu_dep, check_dep],
+)
+
+subdir('kernels')
+subdir('runtime')
+subdir('decode')
+subdir('model')
+subdir('manifest')
+if have_gst
+  subdir('elements')
+endif
+if have_tools
+  subdir('cli')
+endif

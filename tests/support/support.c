@@ -1,0 +1,60 @@
+#include "tests/support/support.h"
+
+#include <ftw.h>
+#include <stdio.h>
+#include <unistd.h>
+
+static gchar *tmp_root;
+
+static int remove_entry(const char *path, const struct stat *info, int type, struct FTW *walk) {
+  return remove(path);
+}
+
+int test_run(const gchar *name, TCase *tcase) {
+  Suite *suite = suite_create(name);
+  SRunner *runner = srunner_create(suite);
+
+  tmp_root = g_dir_make_tmp("npu-test-XXXXXX", NULL);
+  g_assert(tmp_root);
+  g_log_set_always_fatal(G_LOG_LEVEL_CRITICAL | G_LOG_LEVEL_WARNING);
+  tcase_set_timeout(tcase, 120);
+  suite_add_tcase(suite, tcase);
+  srunner_run_all(runner, CK_ENV);
+
+  int failed = srunner_ntests_failed(runner);
+  srunner_free(runner);
+  nftw(tmp_root, remove_entry, 16, FTW_DEPTH | FTW_PHYS);
+  g_clear_pointer(&tmp_root, g_free);
+  return failed ? 1 : 0;
+}
+
+gchar *test_source_path(const gchar *relative) {
+  return g_build_filename(SOURCE_ROOT, relative, NULL);
+}
+
+gchar *test_data_path(const gchar *relative) {
+  return g_build_filename(SOURCE_ROOT, "..", "shared", "data", relative, NULL);
+}
+
+gboolean test_has_data(const gchar *relative) {
+  g_autofree gchar *path = test_data_path(relative);
+
+  if (g_file_test(path, G_FILE_TEST_EXISTS))
+    return TRUE;
+  g_print("SKIP: tests that need ../shared/data/%s, which is absent\n", relative);
+  return FALSE;
+}
+
+gchar *test_tmp_path(const gchar *name) {
+  g_autofree gchar *folder = g_strdup_printf("%s/%d", tmp_root, (int)getpid());
+
+  ck_assert_int_eq(g_mkdir_with_parents(folder, 0700), 0);
+  return g_build_filename(folder, name, NULL);
+}
+
+gchar *test_write_file(const gchar *name, gconstpointer contents, gssize length) {
+  gchar *path = test_tmp_path(name);
+
+  ck_assert(g_file_set_contents(path, contents, length, NULL));
+  return path;
+}
