@@ -4,6 +4,7 @@
 #include <npu/result.h>
 #include <npu/stage-abi.h>
 
+#include "runtime/decode/result-bbox.h"
 #include "runtime/preprocess-meta.h"
 
 /* For one thread at a time. */
@@ -35,6 +36,9 @@ NPU_PRIVATE guint npu_decoder_resolve(const NpuDecoder *self,
 
 /* One line on how the heads are read, with what was detected and not stated. */
 NPU_PRIVATE gchar *npu_decoder_describe(const NpuDecoder *self);
+
+/* What BBOX bytes of its results hold. */
+NPU_PRIVATE NpuBboxParts npu_decoder_get_bbox_parts(const NpuDecoder *self);
 
 /* Decodes batch item @item. @segments has, for each head, the start of its segment. Without @meta,
  * results are in the canvas's pixels.

@@ -1,2 +1,6 @@
 runtime_sources += files(
+  'result-bbox.c',
+  'result-json.c',
+  'result-map.c',
+  'result.c',
 )

@@ -1,0 +1,224 @@
+#include "runtime/decode/result.h"
+
+G_DEFINE_BOXED_TYPE(NpuResult, npu_result, npu_result_ref, npu_result_unref)
+G_DEFINE_BOXED_TYPE(NpuDetection, npu_detection, npu_detection_ref, npu_detection_unref)
+G_DEFINE_BOXED_TYPE(NpuMask, npu_mask, npu_mask_ref, npu_mask_unref)
+
+#define SET_OUT(pointer, value) ((pointer) ? (void)(*(pointer) = (value)) : (void)0)
+
+static void get_box(const NpuBox *box, gfloat *x, gfloat *y, gfloat *width, gfloat *height) {
+  SET_OUT(x, box->x);
+  SET_OUT(y, box->y);
+  SET_OUT(width, box->width);
+  SET_OUT(height, box->height);
+}
+
+static const gchar *intern_label(const gchar *label, gint class_id) {
+  gchar number[16];
+  if (label)
+    return g_intern_string(label);
+  g_snprintf(number, sizeof number, "%d", class_id);
+  return g_intern_string(number);
+}
+
+NpuMask *npu_mask_new(const NpuBox *box, const NpuBox *canvas, guint columns, guint rows,
+                      guint8 *cells) {
+  NpuMask *self = g_atomic_rc_box_new(NpuMask);
+  *self = (NpuMask){*box, *canvas, columns, rows, g_bytes_new_take(cells, (gsize)columns * rows)};
+  return self;
+}
+
+static NpuMask *mask_copy(const NpuMask *self) {
+  if (!self)
+    return NULL;
+  g_bytes_ref(self->cells);
+  return g_atomic_rc_box_dup(sizeof *self, self);
+}
+
+static void mask_clear(gpointer data) {
+  g_bytes_unref(((NpuMask *)data)->cells);
+}
+
+NpuMask *npu_mask_ref(NpuMask *self) {
+  return g_atomic_rc_box_acquire(self);
+}
+
+void npu_mask_unref(NpuMask *self) {
+  g_atomic_rc_box_release_full(self, mask_clear);
+}
+
+void npu_mask_get_box(const NpuMask *self, gfloat *x, gfloat *y, gfloat *width, gfloat *height) {
+  get_box(&self->box, x, y, width, height);
+}
+
+guint npu_mask_get_columns(const NpuMask *self) {
+  return self->columns;
+}
+
+guint npu_mask_get_rows(const NpuMask *self) {
+  return self->rows;
+}
+
+const guint8 *npu_mask_get_cells(const NpuMask *self, gsize *length) {
+  return g_bytes_get_data(self->cells, length);
+}
+
+static NpuDetection *detection_copy(const NpuDetection *self) {
+  NpuDetection *copy = g_atomic_rc_box_dup(sizeof *self, self);
+  copy->keypoints = g_memdup2(self->keypoints, self->n_keypoints * sizeof *self->keypoints);
+  copy->mask = mask_copy(self->mask);
+  copy->result = self->result ? npu_result_copy(self->result) : NULL;
+  return copy;
+}
+
+static void detection_clear(gpointer data) {
+  NpuDetection *self = data;
+  g_free(self->keypoints);
+  g_clear_pointer(&self->mask, npu_mask_unref);
+  g_clear_pointer(&self->result, npu_result_unref);
+}
+
+NpuDetection *npu_detection_ref(NpuDetection *self) {
+  return g_atomic_rc_box_acquire(self);
+}
+
+void npu_detection_unref(NpuDetection *self) {
+  g_atomic_rc_box_release_full(self, detection_clear);
+}
+
+void npu_detection_get_box(const NpuDetection *self, gfloat *x, gfloat *y, gfloat *width,
+                           gfloat *height) {
+  get_box(&self->box, x, y, width, height);
+}
+
+gfloat npu_detection_get_score(const NpuDetection *self) {
+  return self->score;
+}
+
+gint npu_detection_get_class_id(const NpuDetection *self) {
+  return self->class_id;
+}
+
+const gchar *npu_detection_get_label(const NpuDetection *self) {
+  return self->label;
+}
+
+gboolean npu_detection_get_track(const NpuDetection *self, guint64 *track) {
+  SET_OUT(track, self->track);
+  return self->tracked;
+}
+
+gboolean npu_detection_get_angle(const NpuDetection *self, gfloat *angle) {
+  SET_OUT(angle, self->angle);
+  return self->oriented;
+}
+
+guint npu_detection_get_n_keypoints(const NpuDetection *self) {
+  return self->n_keypoints;
+}
+
+gboolean npu_detection_get_keypoint(const NpuDetection *self, guint index, gfloat *x, gfloat *y,
+                                    gfloat *score) {
+  gboolean found = index < self->n_keypoints;
+  NpuKeypoint point = found ? self->keypoints[index] : (NpuKeypoint){0};
+  SET_OUT(x, point.x);
+  SET_OUT(y, point.y);
+  SET_OUT(score, point.score);
+  return found;
+}
+
+NpuMask *npu_detection_get_mask(const NpuDetection *self) {
+  return self->mask;
+}
+
+NpuResult *npu_detection_get_result(const NpuDetection *self) {
+  return self->result;
+}
+
+NpuResult *npu_result_new(void) {
+  return g_atomic_rc_box_new0(NpuResult);
+}
+
+static GPtrArray *detections_new(void) {
+  return g_ptr_array_new_with_free_func((GDestroyNotify)npu_detection_unref);
+}
+
+NpuResult *npu_result_new_detections(void) {
+  NpuResult *self = npu_result_new();
+  self->detections = detections_new();
+  return self;
+}
+
+NpuResult *npu_result_copy(const NpuResult *self) {
+  NpuResult *copy = self->detections ? npu_result_new_detections() : npu_result_new();
+  for (guint i = 0; i < npu_result_get_n_detections(self); i++)
+    g_ptr_array_add(copy->detections, detection_copy(self->detections->pdata[i]));
+  copy->classes = self->classes ? g_array_copy(self->classes) : NULL;
+  copy->embedding = self->embedding ? g_array_copy(self->embedding) : NULL;
+  copy->mask = mask_copy(self->mask);
+  return copy;
+}
+
+static void result_clear(gpointer data) {
+  NpuResult *self = data;
+  g_clear_pointer(&self->detections, g_ptr_array_unref);
+  g_clear_pointer(&self->classes, g_array_unref);
+  g_clear_pointer(&self->embedding, g_array_unref);
+  g_clear_pointer(&self->mask, npu_mask_unref);
+}
+
+NpuResult *npu_result_ref(NpuResult *self) {
+  return g_atomic_rc_box_acquire(self);
+}
+
+void npu_result_unref(NpuResult *self) {
+  g_atomic_rc_box_release_full(self, result_clear);
+}
+
+NpuDetection *npu_result_add_detection(NpuResult *self, const NpuBox *box, gfloat score,
+                                       gint class_id, const gchar *label) {
+  NpuDetection *detection = g_atomic_rc_box_new(NpuDetection);
+  *detection = (NpuDetection){*box, score, class_id, intern_label(label, class_id)};
+  if (!self->detections)
+    self->detections = detections_new();
+  g_ptr_array_add(self->detections, detection);
+  return detection;
+}
+
+void npu_result_add_class(NpuResult *self, gint class_id, gfloat score, const gchar *label) {
+  NpuClass entry = {class_id, score, intern_label(label, class_id)};
+  if (!self->classes)
+    self->classes = g_array_new(FALSE, FALSE, sizeof entry);
+  g_array_append_val(self->classes, entry);
+}
+
+guint npu_result_get_n_detections(const NpuResult *self) {
+  return self->detections ? self->detections->len : 0;
+}
+
+NpuDetection *npu_result_get_detection(const NpuResult *self, guint index) {
+  return index < npu_result_get_n_detections(self) ? self->detections->pdata[index] : NULL;
+}
+
+guint npu_result_get_n_classes(const NpuResult *self) {
+  return self->classes ? self->classes->len : 0;
+}
+
+gboolean npu_result_get_class(const NpuResult *self, guint index, gint *class_id, gfloat *score,
+                              const gchar **label) {
+  gboolean found = index < npu_result_get_n_classes(self);
+  NpuClass entry = found ? g_array_index(self->classes, NpuClass, index) : (NpuClass){0};
+  SET_OUT(class_id, entry.class_id);
+  SET_OUT(score, entry.score);
+  SET_OUT(label, entry.label);
+  return found;
+}
+
+const gfloat *npu_result_get_embedding(const NpuResult *self, guint *length) {
+  SET_OUT(length, self->embedding ? self->embedding->len : 0);
+  return self->embedding ? (gconstpointer)self->embedding->data : NULL;
+}
+
+NpuMask *npu_result_get_mask(const NpuResult *self) {
+  return self->mask;
+}

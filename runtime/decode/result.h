@@ -1,0 +1,81 @@
+/* Building and moving results. Only the holder of the one reference may write to anything here. */
+#pragma once
+
+#include <npu/result.h>
+
+#include "runtime/private.h"
+
+typedef struct {
+  gfloat x, y, width, height;
+} NpuBox;
+
+typedef struct {
+  gfloat x, y, score;
+} NpuKeypoint;
+
+/* Every label is from g_intern_string(), so a result outlives its model. */
+typedef struct {
+  gint class_id;
+  gfloat score;
+  const gchar *label;
+} NpuClass;
+
+struct _NpuMask {
+  NpuBox box;
+  NpuBox canvas; /* the model's whole input, in the frame's pixels */
+  guint columns, rows;
+  GBytes *cells;
+};
+
+struct _NpuDetection {
+  NpuBox box;
+  gfloat score;
+  gint class_id;
+  const gchar *label;
+  gboolean tracked, oriented;
+  guint64 track;
+  gfloat angle;
+  guint n_keypoints;
+  NpuKeypoint *keypoints; /* owned, as are the next two */
+  NpuMask *mask;
+  NpuResult *result;
+};
+
+/* A member is NULL unless the model gives that kind of result. */
+struct _NpuResult {
+  GPtrArray *detections; /* NpuDetection */
+  GArray *classes;       /* NpuClass */
+  GArray *embedding;     /* gfloat */
+  NpuMask *mask;
+};
+
+/* x' = x * scale_x + offset_x with positive scales, into a frame of @width by @height. */
+typedef struct {
+  gdouble scale_x, scale_y, offset_x, offset_y;
+  gint width, height;
+} NpuMapping;
+
+/* A result of no kind yet, and a detector's with nothing found yet. */
+NPU_PRIVATE NpuResult *npu_result_new(void);
+NPU_PRIVATE NpuResult *npu_result_new_detections(void);
+
+/* Appends a detection. A NULL @label stands for the class's number.
+ * Returns: (transfer none): the detection, for the caller to complete */
+NPU_PRIVATE NpuDetection *npu_result_add_detection(NpuResult *self, const NpuBox *box, gfloat score,
+                                                   gint class_id, const gchar *label);
+NPU_PRIVATE void npu_result_add_class(NpuResult *self, gint class_id, gfloat score,
+                                      const gchar *label);
+
+/* Takes @cells, from g_malloc(). */
+NPU_PRIVATE NpuMask *npu_mask_new(const NpuBox *box, const NpuBox *canvas, guint columns,
+                                  guint rows, guint8 *cells);
+
+/* A copy that may be written to at every depth. */
+NPU_PRIVATE NpuResult *npu_result_copy(const NpuResult *self);
+
+/* Moves everything in @self, clips boxes to the frame, and drops those with nothing left. */
+NPU_PRIVATE void npu_result_map(NpuResult *self, const NpuMapping *mapping);
+NPU_PRIVATE NpuResult *npu_result_copy_mapped(const NpuResult *self, const NpuMapping *mapping);
+
+/* The corners of @self's box, turned by its angle, as x and y, clockwise from the top left. */
+NPU_PRIVATE void npu_detection_get_corners(const NpuDetection *self, gfloat corners[4][2]);
