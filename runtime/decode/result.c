@@ -32,7 +32,7 @@ static NpuMask *mask_copy(const NpuMask *self) {
   if (!self)
     return NULL;
   g_bytes_ref(self->cells);
-  return g_atomic_rc_box_dup(sizeof *self, self);
+  return g_atomic_rc_box_dup(sizeof *self, (gpointer)self);
 }
 
 static void mask_clear(gpointer data) {
@@ -64,7 +64,7 @@ const guint8 *npu_mask_get_cells(const NpuMask *self, gsize *length) {
 }
 
 static NpuDetection *detection_copy(const NpuDetection *self) {
-  NpuDetection *copy = g_atomic_rc_box_dup(sizeof *self, self);
+  NpuDetection *copy = g_atomic_rc_box_dup(sizeof *self, (gpointer)self);
   copy->keypoints = g_memdup2(self->keypoints, self->n_keypoints * sizeof *self->keypoints);
   copy->mask = mask_copy(self->mask);
   copy->result = self->result ? npu_result_copy(self->result) : NULL;
