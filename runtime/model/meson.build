@@ -1,2 +1,4 @@
 runtime_sources += files(
+  'buffer.c',
+  'memory.c',
 )
