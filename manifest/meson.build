@@ -1,2 +1,3 @@
 manifest_sources = files(
+  'plan.c',
 )
