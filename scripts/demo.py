@@ -1,0 +1,184 @@
+"""Get a detector and a street clip, once, and run gst-npu on them or on the user's file."""
+
+import argparse
+import hashlib
+import os
+import shlex
+import shutil
+import subprocess
+import sys
+import tarfile
+import tempfile
+import urllib.request
+from collections.abc import Iterator
+from contextlib import contextmanager
+from http.client import HTTPException
+from pathlib import Path
+
+import detr
+
+WEIGHTS_URL = "https://huggingface.co/facebook/detr-resnet-50/resolve/main/model.safetensors"
+WEIGHTS_SHA256 = "830f5e2eeaada8c8c8281779dcc8ab12833972eb8514ed0a35be6c1d4420ad81"
+CLIP_PACKAGE = "opencv-doc"
+CLIP_MEMBER = "./usr/share/doc/opencv-doc/examples/data/vtest.avi"
+CLIP_SHA256 = "45cddc9490be69345cbdab64ca583be65987e864ca408038e648db99e10516cf"
+CLIP_FRAMES = 50
+DOWNLOAD_TRIES = 3
+IMAGE_SUFFIXES = {".bmp", ".jpeg", ".jpg", ".png", ".tif", ".tiff", ".webp"}
+EXAMPLES = Path(__file__).resolve().parents[1] / "examples"
+
+
+class DemoError(Exception):
+    """A failure that its message explains."""
+
+
+def say(message: str) -> None:
+    print(f"demo: {message}", file=sys.stderr)
+
+
+def sha256_of(path: Path) -> str:
+    return hashlib.sha256(path.read_bytes()).hexdigest()
+
+
+@contextmanager
+def creating(path: Path, sha256: str | None = None) -> Iterator[Path]:
+    """Give a file in a scratch folder, which becomes `path` only if all goes well."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=path.parent) as folder:
+        partial = Path(folder) / path.name
+        yield partial
+        if sha256 and (found := sha256_of(partial)) != sha256:
+            raise DemoError(f"the download of {path.name} has SHA-256 {found}, not {sha256}")
+        partial.replace(path)
+
+
+def download_once(url: str, path: Path) -> None:
+    with urllib.request.urlopen(url, timeout=120) as reply, path.open("wb") as file:
+        while chunk := reply.read(1 << 20):
+            file.write(chunk)
+            if sys.stderr.isatty():
+                print(f"\r{file.tell() // 10**6} MB\r", end="", file=sys.stderr)
+        if reply.length:
+            raise OSError("the connection closed early")
+
+
+def download(url: str, path: Path) -> None:
+    for tries_left in reversed(range(DOWNLOAD_TRIES)):
+        try:
+            return download_once(url, path)
+        except (OSError, HTTPException) as error:
+            if not tries_left:
+                raise DemoError(f"cannot download {url}: {error}") from error
+            say(f"{error}; trying again")
+
+
+def get_model(cache: Path) -> Path:
+    """The model's name holds a digest of the converter, so that a change converts it again."""
+    model = cache / f"detr-resnet-50-{sha256_of(Path(detr.__file__))[:8]}.onnx"
+    weights = cache / "detr-resnet-50.safetensors"
+    if model.exists():
+        return model
+    if not weights.exists():
+        say("downloading DETR ResNet-50 (167 MB, Apache-2.0)")
+        with creating(weights, WEIGHTS_SHA256) as partial:
+            download(WEIGHTS_URL, partial)
+    say("converting the model to ONNX")
+    with creating(model) as partial:
+        partial.write_bytes(detr.convert(weights))
+    return model
+
+
+def download_package(name: str, folder: Path) -> Path:
+    """Use lists of our own if the system's are absent or stale: updating those takes root."""
+    lists = folder / "lists"
+    (lists / "partial").mkdir(parents=True)
+    apt = ["apt-get", "-qq", "-o", "APT::Sandbox::User=root"]
+    own = [*apt, "-o", f"Dir::State::Lists={lists}", "-o", f"Dir::Cache={folder}"]
+    if subprocess.run([*apt, "download", name], cwd=folder, capture_output=True).returncode:
+        subprocess.run([*own, "update"], stdout=sys.stderr, check=True)
+        subprocess.run([*own, "download", name], cwd=folder, stdout=sys.stderr, check=True)
+    return next(folder.glob("*.deb"))
+
+
+def unpack_member(package: Path, name: str, path: Path) -> None:
+    command = ["dpkg-deb", "--fsys-tarfile", str(package)]
+    with (
+        subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as dpkg,
+        tarfile.open(fileobj=dpkg.stdout, mode="r|") as archive,
+    ):
+        for member in archive:
+            if member.name == name and (file := archive.extractfile(member)):
+                path.write_bytes(file.read())
+                return
+    raise DemoError(f"{package.name} does not hold {name}")
+
+
+def get_clip(cache: Path) -> Path:
+    clip = cache / "vtest.avi"
+    if clip.exists():
+        return clip
+    if not shutil.which("apt-get"):
+        raise DemoError("the clip comes from a Debian package; name your own: ./dev demo FILE")
+    say(f"taking a street clip out of Debian's {CLIP_PACKAGE} (96 MB)")
+    with creating(clip, CLIP_SHA256) as partial:
+        unpack_member(download_package(CLIP_PACKAGE, partial.parent), CLIP_MEMBER, partial)
+    return clip
+
+
+def place_manifest(model: Path, out: Path) -> Path:
+    """Put the example manifest in `out`, with the model beside it."""
+    with creating(out / "detr-resnet-50.onnx") as link:
+        link.symlink_to(model.resolve())
+    with creating(out / "detr-resnet-50.yaml") as copy:
+        shutil.copyfile(EXAMPLES / copy.name, copy)
+    return out / copy.name
+
+
+def output_name(source: str) -> str:
+    if Path(source).is_dir():
+        return "images/"
+    return "demo.png" if Path(source).suffix.lower() in IMAGE_SUFFIXES else "demo.mp4"
+
+
+def run(manifest: Path, source: str, frames: int | None) -> int:
+    folder = os.path.relpath(manifest.parent)
+    output, lines = f"{folder}/{output_name(source)}", f"{folder}/demo.jsonl"
+    command = ["gst-npu", "run", os.path.relpath(manifest), "-i", source]
+    command += ["-o", output, "--json", lines, *(["--frames", str(frames)] if frames else [])]
+    say("DETR is a large model, and on a CPU the engine is the slow part: a few frames a second")
+    if not frames:
+        say("Ctrl-C stops early and keeps what is done")
+    say(shlex.join(command))
+    with subprocess.Popen(command) as child:
+        try:
+            child.wait()
+        except KeyboardInterrupt:
+            child.wait()
+    if child.returncode == 0:
+        print(f"Annotated:  {output}\nDetections: {lines}\nFor real time on a CPU, try:")
+        print(f"  ./dev exec gst-npu run examples/yolox-nano.yaml -i {shlex.quote(source)} --show")
+    return child.returncode
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--cache", type=Path, required=True, help="where downloads are kept")
+    parser.add_argument("--out", type=Path, required=True, help="where the results go")
+    parser.add_argument("--model-only", action="store_true", help="stop once the model is ready")
+    parser.add_argument("file", nargs="?", help="a video, image, folder or URI")
+    args = parser.parse_args()
+
+    try:
+        manifest = place_manifest(get_model(args.cache), args.out)
+        if args.model_only:
+            return 0
+        if args.file:
+            return run(manifest, args.file, frames=None)
+        return run(manifest, str(get_clip(args.cache)), CLIP_FRAMES)
+    except (DemoError, OSError, subprocess.CalledProcessError, tarfile.TarError) as error:
+        say(str(error))
+        return 1
+
+
+if __name__ == "__main__":
+    sys.exit(main())

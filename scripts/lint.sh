@@ -1,0 +1,49 @@
+#!/usr/bin/env bash
+# Usage: lint.sh BUILD_DIR. Runs every formatter and linter, and fails if any does.
+set -uo pipefail
+build_dir=$(realpath "$1")
+cd "$(dirname "$0")/.." || exit
+failed=()
+
+# sources PATTERN...: the project's files of those names, NUL-separated.
+sources() {
+  local pattern
+  for pattern; do
+    find . \( -path './build*' -o -name '.*cache' -o -name .git \) -prune -o \
+      -type f -name "$pattern" -printf '%P\0'
+  done
+}
+
+# Kernels for another processor are not in the build's database, and need only libc.
+tidy() {
+  local target='' output
+  if ! grep -qF "/$2\"" "$1/compile_commands.json"; then
+    case $2 in
+    */arm/*) target=aarch64-linux-gnu ;;
+    */x86/*) return ;;
+    esac
+  fi
+  output=$(clang-tidy --quiet -p "$1" "$2" ${target:+-- --target=$target -std=c11 -I. -Iinclude} 2>&1) || {
+    grep -v 'warnings\? generated' <<<"$output"
+    return 1
+  }
+}
+export -f tidy
+
+step() {
+  echo "lint: $1" >&2
+  "${@:2}" || failed+=("$1")
+}
+
+step clang-format xargs -0 clang-format --dry-run --Werror < <(sources '*.[ch]' '*.cc' '*.cpp')
+step 'ruff check' ruff check --quiet .
+step 'ruff format' ruff format --quiet --diff .
+step mypy xargs -0 mypy --no-error-summary < <(sources '*.py' | grep -zv '^tests/')
+step shellcheck xargs -0 shellcheck -x dev .ci/run < <(sources '*.sh')
+# shellcheck disable=SC2016 # the inner shell expands it
+step clang-tidy xargs -0 -n 1 -P "$(nproc)" bash -c 'tidy "$@"' - "$build_dir" < <(sources '*.c')
+
+if [ ${#failed[@]} -gt 0 ]; then
+  printf 'lint: %s failed\n' "${failed[@]}" >&2
+  exit 1
+fi

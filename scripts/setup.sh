@@ -1,0 +1,151 @@
+# shellcheck shell=bash
+# What ./dev installs and builds. Nothing here reads standard input or writes standard output.
+
+build_dir=${root:?}/build
+cache=${XDG_CACHE_HOME:-${HOME:-$build_dir}/.cache}/gst-npu/dev
+venv=$cache/venv
+
+say() {
+  printf 'dev: %s\n' "$*" >&2
+}
+
+die() {
+  say "$@"
+  exit 1
+}
+
+die_usage() {
+  say "$@"
+  exit 2
+}
+
+# locked FOLDER COMMAND...: runs COMMAND while no other ./dev works in FOLDER.
+locked() {
+  mkdir -p "$1"
+  (
+    flock 9
+    "${@:2}" 9<&-
+  ) 9<"$1" </dev/null >&2
+}
+
+need_packages() {
+  if ! command -v dpkg-query >/dev/null || ! command -v apt-get >/dev/null; then
+    say "this system has no apt. If a step fails, install its equivalents of: $*"
+    return
+  fi
+  local installed package missing=() as_root=()
+  installed=$(dpkg-query -W -f '${db:Status-Status} ${Package}\n' "$@" 2>/dev/null || true)
+  for package; do
+    grep -qxF "installed $package" <<<"$installed" || missing+=("$package")
+  done
+  [ ${#missing[@]} -gt 0 ] || return 0
+
+  local by_hand="as root, run: apt-get install --no-install-recommends ${missing[*]}"
+  if [ "$(id -u)" != 0 ]; then
+    command -v sudo >/dev/null || die "packages are missing, and there is no sudo; $by_hand"
+    as_root=(sudo)
+  fi
+  local apt=("${as_root[@]}" env DEBIAN_FRONTEND=noninteractive
+    apt-get -qq -o DPkg::Lock::Timeout=300 -o Dpkg::Use-Pty=0)
+  say "installing ${missing[*]}"
+  "${apt[@]}" update </dev/null >&2 || say "apt-get update failed; trying the lists at hand"
+  "${apt[@]}" install -y --no-install-recommends "${missing[@]}" </dev/null >/dev/null ||
+    die "cannot install the packages; $by_hand"
+}
+
+# The system's Python is preferred: a version manager's may vanish under the environment.
+make_venv() {
+  [ ! -e "$venv/ready" ] || [ ! -x "$venv/bin/python" ] || return 0
+  local python=/usr/bin/python3
+  [ -x "$python" ] || python=python3
+  "$python" -m venv --clear "$venv" || die "cannot make a Python environment in $venv"
+  touch "$venv/ready"
+}
+
+pip_install() {
+  make_venv
+  "$venv/bin/python" -m pip install --quiet --disable-pip-version-check --only-binary :all: "$@"
+}
+
+install_python() {
+  local pins=$root/scripts/python-pins.txt stamp
+  stamp=$venv/has-$(cat "$pins" - <<<"$*" | sha256sum | cut -c1-16)
+  [ ! -e "$stamp" ] || [ ! -x "$venv/bin/python" ] || return 0
+  say "installing Python packages: $*"
+  pip_install --constraint "$pins" "$@" || die "cannot install the Python packages $*"
+  touch "$stamp"
+}
+
+need_python() {
+  locked "$cache" install_python "$@"
+}
+
+# The build folder links to each engine, so that it works on whatever becomes of the cache's name.
+install_engine() {
+  local wheel=$1 pattern=$2 folder=$cache/engines/${1/==/-}
+  if [ ! -d "$folder" ]; then
+    say "getting the engine $wheel"
+    rm -rf "$folder.part"
+    mkdir -p "$folder.part/libraries"
+    pip_install --no-deps --no-compile --target "$folder.part/wheel" "$wheel" ||
+      die "cannot get $wheel"
+    # shellcheck disable=SC2086 # a pattern
+    mv "$folder.part/wheel/"$pattern "$folder.part/libraries"
+    mv "$folder.part/libraries" "$folder"
+    rm -rf "$folder.part"
+  fi
+  mkdir -p "$build_dir/libraries"
+  ln -sfn "$folder" "$build_dir/libraries/${wheel%%==*}"
+}
+
+need_engines() {
+  local engine
+  for engine; do
+    locked "$cache" install_engine "${engine%% *}" "${engine#* }"
+  done
+}
+
+run_build() {
+  local target=$1 log=$build_dir/setup.log
+  shift
+  if [ ! -e "$build_dir/build.ninja" ] || [ $# -gt 0 ]; then
+    [ ! -e "$build_dir/build.ninja" ] || set -- --reconfigure "$@"
+    meson setup "$@" "$build_dir" "$root" >"$log" 2>&1 || {
+      tail -n 20 "$log"
+      die "cannot configure the build; the whole log is $log"
+    }
+  fi
+  say building
+  if [ -t 2 ]; then
+    ninja -C "$build_dir" "$target"
+  elif ! ninja -C "$build_dir" "$target" >"$log" 2>&1; then
+    grep -v '^\[[0-9/]*\] ' "$log"
+    die "the build failed"
+  fi
+}
+
+# build TARGET [MESON OPTION...]
+build() {
+  locked "$build_dir" run_build "$@"
+}
+
+is_built() {
+  [ -x "$build_dir/tools/gst-npu" ] && [ -d "$build_dir/libraries" ]
+}
+
+prepend() {
+  export "$1=$2${!1:+:${!1}}"
+}
+
+use_build() {
+  local folder
+  prepend PATH "$build_dir/tools"
+  prepend GST_PLUGIN_PATH "$build_dir/gst/plugin"
+  prepend NPU_MODULE_PATH "$build_dir/runtime/engines"
+  prepend PKG_CONFIG_PATH "$build_dir/meson-uninstalled"
+  prepend LD_LIBRARY_PATH "$build_dir:$build_dir/gst"
+  export GST_REGISTRY=${GST_REGISTRY:-$build_dir/registry.bin}
+  for folder in "$build_dir"/libraries/*; do
+    export NPU_LIBRARY_PATH=${NPU_LIBRARY_PATH:+$NPU_LIBRARY_PATH:}$folder
+  done
+}

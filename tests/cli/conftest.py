@@ -1,0 +1,73 @@
+"""Fixtures for the command's tests, which meson runs with the built command on the PATH."""
+
+import subprocess
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).resolve().parents[2]
+TIMEOUT = 300
+
+
+def pytest_addoption(parser):
+    parser.addoption("--build-dir", type=Path, default=ROOT / "build")
+
+
+def run_program(*command, status=0, **options):
+    """Run a program to its end, and check its exit status and that GLib had no complaint."""
+    options = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, **options}
+    done = subprocess.run(
+        [str(word) for word in command],
+        encoding="utf-8",
+        errors="surrogateescape",
+        timeout=TIMEOUT,
+        **options,
+    )
+    assert done.returncode == status, done.stderr
+    assert "-CRITICAL" not in done.stderr
+    assert "-WARNING" not in done.stderr
+    return done
+
+
+@pytest.fixture(autouse=True)
+def private_folders(tmp_path, monkeypatch):
+    """Each test runs in its own folder, with its own cache."""
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / ".cache"))
+
+
+@pytest.fixture(scope="session")
+def root():
+    return ROOT
+
+
+@pytest.fixture(scope="session")
+def build_dir(request):
+    return request.config.getoption("--build-dir")
+
+
+@pytest.fixture(scope="session")
+def program():
+    """program("cc", path, status=0, input=...) gives the CompletedProcess."""
+    return run_program
+
+
+@pytest.fixture(scope="session")
+def npu():
+    """npu("check", path, status=1) runs gst-npu and gives the CompletedProcess."""
+    return lambda *arguments, **options: run_program("gst-npu", *arguments, **options)
+
+
+@pytest.fixture(scope="session")
+def launch():
+    """launch("a ! b") runs a line through a shell and gst-launch-1.0."""
+    return lambda line, **options: run_program("sh", "-c", f"gst-launch-1.0 -q {line}", **options)
+
+
+@pytest.fixture(scope="session")
+def data():
+    """The folder of public models, images and expected results; skips the test without it."""
+    folder = ROOT.parent / "shared" / "data"
+    if not folder.is_dir():
+        pytest.skip("needs ../shared/data, which is absent")
+    return folder
