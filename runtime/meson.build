@@ -4,6 +4,9 @@ runtime_sources = files(
   'cpu.c',
   'error.c',
   'stage.c',
+  'tensor.c',
+  'tensor-check.c',
+  'tensor-layout.c',
 )
 subdir('decode')
 subdir('model')

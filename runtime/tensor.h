@@ -7,6 +7,8 @@
 
 /* The largest tensor or segment. */
 #define NPU_MAX_TENSOR_BYTES (G_GUINT64_CONSTANT(1) << 32)
+/* The largest multiple that a tile, a row or a pixel is padded to. */
+#define NPU_MAX_TILE_ALIGN (1u << 20)
 
 /* 0 for an unknown type. */
 NPU_PRIVATE gsize npu_dtype_size(guint32 dtype);
@@ -48,13 +50,18 @@ typedef struct {
  * "nhcw", in the enum's order, then NULL. */
 NPU_PRIVATE const gchar *const *npu_layout_names(void);
 
-/* Rewrites @desc's physical side and storage.nbytes. */
+/* Rewrites @desc's physical side, its logical strides and storage.nbytes from its type and sizes.
+ * So call it after changing the type, too. Tile sizes are clipped to the tensor's. */
 NPU_PRIVATE gboolean npu_tensor_set_layout(sima_ev_tensor_desc *desc, const NpuLayout *layout,
                                            GError **error);
 /* Finds a named layout from which npu_tensor_set_layout() gives exactly @desc's physical side. */
 NPU_PRIVATE gboolean npu_tensor_get_layout(const sima_ev_tensor_desc *desc, NpuLayout *layout);
 
-/* The bytes that @desc's physical layout takes, whatever its storage says. */
+/* Checks only the type, the logical sizes and the axes' meanings. */
+NPU_PRIVATE gboolean npu_tensor_check_shape(const sima_ev_tensor_desc *desc, GError **error);
+
+/* The bytes that @desc's physical layout takes, whatever its storage says. That includes the
+ * padding after a strided tensor's last element, which its storage may leave out. */
 NPU_PRIVATE gboolean npu_tensor_measure(const sima_ev_tensor_desc *desc, guint64 *nbytes,
                                         GError **error);
 
@@ -67,6 +74,9 @@ NPU_PRIVATE guint64 npu_tensor_count(const sima_ev_tensor_desc *desc);
 NPU_PRIVATE gboolean npu_tensor_is_dense(const sima_ev_tensor_desc *desc);
 /* The axis with that meaning, or -1. */
 NPU_PRIVATE gint npu_tensor_find_axis(const sima_ev_tensor_desc *desc, sima_ev_axis_semantic axis);
+/* Whether the sizes are equal and each element lies in the same bytes. */
+NPU_PRIVATE gboolean npu_tensor_same_layout(const sima_ev_tensor_desc *a,
+                                            const sima_ev_tensor_desc *b);
 /* Whether the same bytes mean the same values: type, sizes, layout and quantisation. */
 NPU_PRIVATE gboolean npu_tensor_same_format(const sima_ev_tensor_desc *a,
                                             const sima_ev_tensor_desc *b);

@@ -1,6 +1,7 @@
 # libc only, so that this folder cross-compiles alone.
 kernel_sources = files(
   'kernels.c',
+  'tiling.c',
 )
 avx2_sources = files(
 )
