@@ -96,12 +96,22 @@ typedef enum {
   NPU_BOX_UNITS_AUTO,
   NPU_BOX_UNITS_PIXELS,
   NPU_BOX_UNITS_NORMALIZED,
+  NPU_BOX_UNITS_OFFSETS, /* not decoded yet: relative to a grid's cell, or to a prior */
 } NpuBoxUnits;
+
+/* Which comes first in each of a box's pairs of values. */
+typedef enum {
+  NPU_BOX_ORDER_AUTO,
+  NPU_BOX_ORDER_XY,
+  NPU_BOX_ORDER_YX,
+} NpuBoxOrder;
 
 typedef enum {
   NPU_SCORES_AUTO,
   NPU_SCORES_PROBABILITIES,
-  NPU_SCORES_LOGITS,
+  NPU_SCORES_LOGITS,  /* for the family's usual function */
+  NPU_SCORES_SIGMOID, /* logits, for this function */
+  NPU_SCORES_SOFTMAX,
 } NpuScores;
 
 /* The decoder reads its inputs as their descriptors say, quantised and tiled ones too. */
@@ -118,6 +128,24 @@ typedef struct {
   guint num_classes;
   const gchar *const *labels; /* none, or @num_classes */
   guint labels_len;
+  const guint *keep_classes; /* none: all */
+  guint keep_classes_len;
+  const gfloat *class_thresholds; /* none, or by class; a negative entry means @threshold */
+  guint class_thresholds_len;
+  gboolean agnostic_nms; /* boxes of different classes suppress each other too */
+  gboolean multi_label;  /* a box is reported for each class that passes, not only its best */
+  /* Zero or none in the rest asks for the family's own. */
+  gint class_offset; /* added to class ids that the model gives as numbers */
+  guint num_keypoints;
+  NpuBoxOrder box_order;
+  const guint *strides; /* finest first */
+  guint strides_len;
+  const gfloat *anchors; /* width and height in pixels, of each anchor of each stride */
+  guint anchors_len;
+  gfloat anchor_scale;  /* EfficientDet's smallest anchor, in strides */
+  const gfloat *priors; /* centre y, centre x, height and width of each, normalised */
+  guint priors_len;
+  gfloat variances[2]; /* what a prior's centre and size offsets are multiplied by */
 } SimaPluginBoxDecodeStagePayload;
 
 G_END_DECLS

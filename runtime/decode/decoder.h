@@ -21,6 +21,15 @@ typedef struct {
  * Returns: (transfer container) */
 NPU_PRIVATE const gchar **npu_decoder_list_types(void);
 
+/* The limits that suit @type when a manifest states none. */
+NPU_PRIVATE NpuDecodeLimits npu_decoder_get_default_limits(const gchar *type);
+
+/* The families that fit the heads, best first, then NULL. @payload's decode_type is ignored.
+ * Returns: (transfer container) */
+NPU_PRIVATE const gchar **npu_decoder_rank_types(const SimaPluginBoxDecodeStagePayload *payload,
+                                                 const sima_ev_tensor_desc *heads,
+                                                 const gchar *const *names, guint n_heads);
+
 /* Matches the @n_heads named tensors to @payload's family and canvas. What @payload leaves open (a
  * zero num_classes, the AUTO values) is detected; what it states is checked. An error says what
  * the family expects, and hints at a family that fits. Keeps no pointer to its arguments. */
