@@ -1,6 +1,7 @@
 subdir('kernels')
 
 runtime_sources = files(
+  'converter.c',
   'cpu.c',
   'error.c',
   'stage.c',

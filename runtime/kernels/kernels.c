@@ -37,6 +37,7 @@ bool npu_cpu_choose(const char *cap, NpuCpu *cpu) {
 
 void npu_kernels_init(NpuKernels *kernels, NpuCpu cpu) {
   *kernels = (NpuKernels){.cpu = cpu};
+  npu_convert_init_c(&kernels->convert);
 #if defined(NPU_HAVE_AVX2)
   if (cpu == NPU_CPU_AVX2) {
   }

@@ -1,5 +1,9 @@
 # libc only, so that this folder cross-compiles alone.
 kernel_sources = files(
+  'conversion.c',
+  'conversion-box.c',
+  'convert.c',
+  'convert-copy.c',
   'kernels.c',
   'tiling.c',
 )
