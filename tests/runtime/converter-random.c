@@ -85,8 +85,8 @@ static void choose_quant(GRand *rand, Side *side) {
   if (side->quant_axis >= 0)
     side->desc.quant = (sima_ev_quant_desc){
         .scheme = SIMA_EV_QUANT_PER_AXIS_AFFINE,
-        .quant_axis = side->tensor.channels_first ? first_axes[side->quant_axis]
-                                                  : (guint)side->quant_axis,
+        .quant_axis =
+            side->tensor.channels_first ? first_axes[side->quant_axis] : (guint)side->quant_axis,
         .scale_addr = (guintptr)side->scales,
         .zero_point_addr = (guintptr)side->zero_points,
         .param_count = side->tensor.size[side->quant_axis],
@@ -97,7 +97,7 @@ static void choose_quant(GRand *rand, Side *side) {
 }
 
 static guint32 choose_dtype(GRand *rand) {
-  return one_in(rand, 2) ? PICK(rand, SIMA_EV_DTYPE_FP32, SIMA_EV_DTYPE_FP32, SIMA_EV_DTYPE_INT8)
+  return one_in(rand, 2)   ? PICK(rand, SIMA_EV_DTYPE_FP32, SIMA_EV_DTYPE_FP32, SIMA_EV_DTYPE_INT8)
          : one_in(rand, 6) ? PICK(rand, SIMA_EV_DTYPE_INT64, SIMA_EV_DTYPE_BOOL)
                            : g_rand_int_range(rand, SIMA_EV_DTYPE_INT8, SIMA_EV_DTYPE_UINT32 + 1);
 }
@@ -228,8 +228,8 @@ static void check_seed(guint seed) {
         !(isnan(oracle_decode(target, got)) && isnan(oracle_decode(target, wanted))))
       fail_at(seed, &from, &to, "element", i, got, wanted);
   }
-  for (gint64 i = 0, offset = to.desc.storage.storage_offset_bytes;
-       i < offset + (gint64)to.nbytes; i++) {
+  for (gint64 i = 0, offset = to.desc.storage.storage_offset_bytes; i < offset + (gint64)to.nbytes;
+       i++) {
     if (to.segment[i] != (i < offset ? FILLER : 0))
       fail_at(seed, &from, &to, "unused byte", i, to.segment[i], i < offset ? FILLER : 0);
   }
