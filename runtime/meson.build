@@ -11,3 +11,4 @@ runtime_sources = files(
 )
 subdir('decode')
 subdir('model')
+subdir('preprocess')

@@ -5,6 +5,10 @@
 
 #include "runtime/preprocess-meta.h"
 
+/* For a frame and for the canvas. */
+#define NPU_MAX_IMAGE_SIDE 65536
+#define NPU_MAX_PREPROCESS_THREADS 256
+
 /* For one thread at a time. */
 typedef struct NpuPreprocess NpuPreprocess;
 
@@ -24,5 +28,10 @@ NPU_PRIVATE gboolean npu_preprocess_run(NpuPreprocess *self, const NpuImage *ima
                                         const NpuRect *region, gpointer segment, guint item,
                                         const NpuPreprocessMeta *previous, NpuPreprocessMeta *meta,
                                         GError **error);
+
+/* The meta that a whole RGB frame of square pixels would get, for a tensor made elsewhere. */
+NPU_PRIVATE gboolean npu_preprocess_describe(const SimaPluginProcessCvuStagePayload *payload,
+                                             const sima_ev_tensor_desc *output, gint width,
+                                             gint height, NpuPreprocessMeta *meta, GError **error);
 
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(NpuPreprocess, npu_preprocess_free)

@@ -4,12 +4,16 @@ kernel_sources = files(
   'conversion-box.c',
   'convert.c',
   'convert-copy.c',
+  'gather.c',
   'kernels.c',
+  'preprocess.c',
   'tiling.c',
 )
 avx2_sources = files(
+  'x86/preprocess.c',
 )
 neon_sources = files(
+  'arm/preprocess.c',
 )
 
 kernel_args = ['-O3']

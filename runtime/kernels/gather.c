@@ -1,0 +1,79 @@
+#include "runtime/kernels/gather.h"
+
+#include <stdbool.h>
+
+#include "runtime/kernels/preprocess.h"
+
+#define MAX_SLOTS 4
+#define LANE 8
+
+static int count_blocks(int n) {
+  return (n + NPU_PIXEL_STEP - 1) / NPU_PIXEL_STEP * (NPU_PIXEL_STEP / NPU_GATHER_BLOCK);
+}
+
+size_t npu_gather_size(int n) {
+  return (size_t)count_blocks(n) *
+         (MAX_SLOTS * sizeof(NpuGatherVector) + NPU_GATHER_BLOCK * sizeof(uint32_t));
+}
+
+/* The last pixel is repeated to fill the last block. */
+static NpuTap tap_at(const NpuTap *taps, int n, int i) {
+  return taps[i < n ? i : n - 1];
+}
+
+static bool windows_fit(const NpuTap *taps, int n, int share, int step, int pixel_span) {
+  for (int i = 0; i < n; i += share) {
+    const NpuTap last = tap_at(taps, n, i + share - 1);
+    if ((last.index + (last.weight != 0) - taps[i].index) * step + pixel_span > NPU_GATHER_WINDOW)
+      return false;
+  }
+  return true;
+}
+
+/* A weight of one does not fit a byte, so a whole pixel is taken as two halves. */
+static void plan_sample(uint8_t *select, uint8_t *weights, int byte, int step, int weight) {
+  select[0] = byte;
+  select[1] = weight ? byte + step : byte;
+  weights[1] = weight ? weight : NPU_TAP_ONE / 2;
+  weights[0] = NPU_TAP_ONE - weights[1];
+}
+
+void npu_gather_plan(NpuGather *gather, void *memory, const NpuPacking *packing, const NpuTap *taps,
+                     int n, int row_bytes) {
+  const int slots = packing->n_components == 3 ? MAX_SLOTS : packing->n_components;
+  const int pixels = LANE / slots, step = packing->step, n_vectors = count_blocks(n) * slots;
+  const int last_start = row_bytes > NPU_GATHER_WINDOW ? row_bytes - NPU_GATHER_WINDOW : 0;
+  int offsets[MAX_SLOTS], low = packing->offsets[0], high = low;
+  for (int slot = 0; slot < slots; slot++) {
+    offsets[slot] = packing->offsets[slot < packing->n_components ? slot : 0];
+    low = offsets[slot] < low ? offsets[slot] : low;
+    high = offsets[slot] > high ? offsets[slot] : high;
+  }
+  int share = pixels;
+  while (share > 1 && !windows_fit(taps, n, share, step, high - low + 1))
+    share /= 2;
+
+  gather->slots = slots;
+  gather->windows = pixels / share;
+  gather->vectors = memory;
+  gather->starts = (uint32_t *)(gather->vectors + n_vectors);
+
+  uint32_t *starts = gather->starts;
+  for (int lane = 0; lane < 2 * n_vectors; lane++) {
+    const int v = lane / 2, side = lane % 2;
+    const int first = v / slots * NPU_GATHER_BLOCK + side * LANE + v % slots * pixels;
+    NpuGatherVector *vector = &gather->vectors[v];
+    for (int window = 0; window < gather->windows; window++) {
+      int start = tap_at(taps, n, first + window * share).index * step + low;
+      start = start < last_start ? start : last_start;
+      *starts++ = start;
+      for (int i = window * share; i < (window + 1) * share; i++) {
+        const NpuTap tap = tap_at(taps, n, first + i);
+        const int byte = window * NPU_GATHER_WINDOW + tap.index * step - start;
+        for (int slot = 0, at = 2 * i; slot < slots; slot++, at += 2 * pixels)
+          plan_sample(&vector->select[side][at], &vector->weights[side][at], byte + offsets[slot],
+                      step, tap.weight);
+      }
+    }
+  }
+}

@@ -1,0 +1,140 @@
+#include "runtime/preprocess/geometry.h"
+
+#include <math.h>
+
+#include "runtime/preprocess.h"
+#include "runtime/tensor.h"
+
+const gchar *const *npu_preprocess_meta_fields(void) {
+  static const gchar *const fields[] = {
+      "preproc_original_width",
+      "preproc_original_height",
+      "preproc_resized_width",
+      "preproc_resized_height",
+      "preproc_scaled_width",
+      "preproc_scaled_height",
+      "preproc_pad_left",
+      "preproc_pad_right",
+      "preproc_pad_top",
+      "preproc_pad_bottom",
+      "preproc_resize_mode",
+      "preproc_color_in",
+      "preproc_color_out",
+      "preproc_normalize",
+      "preproc_quantize",
+      "preproc_tessellate",
+      "preproc_affine_m00",
+      "preproc_affine_m01",
+      "preproc_affine_m02",
+      "preproc_affine_m10",
+      "preproc_affine_m11",
+      "preproc_affine_m12",
+      NULL,
+  };
+  return fields;
+}
+
+static gboolean check_frame(const NpuImageFormat *format, const NpuRect *region, GError **error) {
+  if (format->width < 1 || format->height < 1)
+    return npu_fail(error, NPU_ERROR_INVALID, "a frame of %dx%d has no pixels", format->width,
+                    format->height);
+  if (format->width > NPU_MAX_IMAGE_SIDE || format->height > NPU_MAX_IMAGE_SIDE)
+    return npu_fail(error, NPU_ERROR_LIMIT, "the frame is %dx%d, and the limit for a side is %d",
+                    format->width, format->height, NPU_MAX_IMAGE_SIDE);
+  if (format->par_n < 1 || format->par_d < 1)
+    return npu_fail(error, NPU_ERROR_INVALID, "the pixel aspect ratio %d/%d is not positive",
+                    format->par_n, format->par_d);
+  if (region->x < 0 || region->y < 0 || region->width < 1 || region->height < 1 ||
+      region->width > format->width - region->x || region->height > format->height - region->y)
+    return npu_fail(error, NPU_ERROR_INVALID,
+                    "the region %dx%d at %d,%d is empty or not inside the %dx%d frame",
+                    region->width, region->height, region->x, region->y, format->width,
+                    format->height);
+  return TRUE;
+}
+
+/* One axis of the result, besides its NpuAxis. */
+typedef struct {
+  gint canvas, pad;
+  gdouble unit; /* the frame's pixels in one of the canvas */
+} Side;
+
+/* @shown is the region's length in square pixels, and @ratio scales that. The products are the ones
+ * that Ultralytics and YOLOX round, and like them a letterbox maps back by the unrounded ratio. */
+static void place(const SimaPluginProcessCvuStagePayload *payload, gdouble shown, gdouble ratio,
+                  NpuAxis *axis, Side *side) {
+  const gboolean centred = payload->align == NPU_ALIGN_CENTER;
+  const gdouble exact = shown * ratio;
+  switch (payload->resize) {
+  case NPU_RESIZE_LETTERBOX:
+    axis->scaled = CLAMP(centred ? nearbyint(exact) : floor(exact), 1, side->canvas);
+    break;
+  case NPU_RESIZE_CROP:
+    axis->scaled = MAX(nearbyint(exact), side->canvas);
+    axis->cropped = floor((axis->scaled - side->canvas) / 2);
+    break;
+  case NPU_RESIZE_STRETCH:
+    axis->scaled = side->canvas;
+    break;
+  case NPU_RESIZE_NONE:
+    axis->scaled = axis->length;
+    break;
+  }
+  axis->count = (gint)MIN(axis->scaled, side->canvas);
+  side->pad = centred ? (side->canvas - axis->count) / 2 : 0;
+  side->unit =
+      axis->length / (payload->resize == NPU_RESIZE_LETTERBOX && exact >= 1 ? exact : axis->scaled);
+}
+
+static gboolean normalizes(const SimaPluginProcessCvuStagePayload *payload) {
+  for (gint c = 0; c < (payload->color == NPU_COLOR_GRAY ? 1 : 3); c++) {
+    if (payload->mean[c] != 0 || payload->std[c] != 1)
+      return TRUE;
+  }
+  return payload->range[0] != 0 || payload->range[1] != 255;
+}
+
+gboolean npu_geometry_plan(NpuGeometry *self, const SimaPluginProcessCvuStagePayload *payload,
+                           const sima_ev_tensor_desc *output, const NpuImageFormat *format,
+                           const NpuRect *region, GError **error) {
+  const NpuRect rect = region ? *region : (NpuRect){0, 0, format->width, format->height};
+  Side x = {(gint)output->logical.sizes[npu_tensor_find_axis(output, SIMA_EV_AXIS_W)]};
+  Side y = {(gint)output->logical.sizes[npu_tensor_find_axis(output, SIMA_EV_AXIS_H)]};
+  if (!check_frame(format, &rect, error))
+    return FALSE;
+  if (payload->resize == NPU_RESIZE_NONE && (rect.width > x.canvas || rect.height > y.canvas))
+    return npu_fail(error, NPU_ERROR_INVALID,
+                    "a %dx%d picture does not fit the model's %dx%d input with \"resize: none\"\n"
+                    "hint: give the model a larger input, or use \"resize: letterbox\"",
+                    rect.width, rect.height, x.canvas, y.canvas);
+
+  const gdouble shown_width = (gdouble)rect.width * format->par_n / format->par_d;
+  const gdouble across = x.canvas / shown_width, down = (gdouble)y.canvas / rect.height;
+  const gdouble ratio = payload->resize == NPU_RESIZE_CROP ? MAX(across, down) : MIN(across, down);
+  self->x = (NpuAxis){.start = rect.x, .length = rect.width};
+  self->y = (NpuAxis){.start = rect.y, .length = rect.height};
+  place(payload, shown_width, ratio, &self->x, &x);
+  place(payload, rect.height, ratio, &self->y, &y);
+  self->meta = (NpuPreprocessMeta){
+      .region = rect,
+      .original_width = format->width,
+      .original_height = format->height,
+      .resized_width = x.canvas,
+      .resized_height = y.canvas,
+      .scaled_width = self->x.count,
+      .scaled_height = self->y.count,
+      .pad_left = x.pad,
+      .pad_right = x.canvas - self->x.count - x.pad,
+      .pad_top = y.pad,
+      .pad_bottom = y.canvas - self->y.count - y.pad,
+      .resize_mode = payload->resize,
+      .color_in = format->format,
+      .color_out = payload->color,
+      .normalize = normalizes(payload),
+      .quantize = output->quant.scheme != SIMA_EV_QUANT_NONE,
+      .tessellate = output->physical_kind == SIMA_EV_LAYOUT_TILED,
+      .affine = {x.unit, 0, rect.x + (self->x.cropped - x.pad) * x.unit, 0, y.unit,
+                 rect.y + (self->y.cropped - y.pad) * y.unit},
+  };
+  return TRUE;
+}

@@ -1,0 +1,262 @@
+#include "runtime/preprocess.h"
+
+#include <stdalign.h>
+#include <string.h>
+
+#include "runtime/cpu.h"
+#include "runtime/preprocess/encoder.h"
+#include "runtime/preprocess/source.h"
+#include "runtime/preprocess/workers.h"
+#include "runtime/tensor.h"
+
+#define STAGED_ROWS 4
+#define TASK_ROWS 32
+#define PATTERN_BYTES 4096
+
+/* What is kept for each layer of the canvas. */
+typedef struct {
+  guint8 *pattern; /* a run of border pixels */
+  gsize pattern_size;
+  /* Where rows cannot be written in place: STAGED_ROWS for each thread, their padding zero. */
+  guint8 *staged;
+  gsize staged_pitch;
+} Scratch;
+
+struct NpuPreprocess {
+  SimaPluginProcessCvuStagePayload payload;
+  sima_ev_tensor_desc output;
+  guint n_threads;
+  NpuWorkers *workers;
+  NpuCanvas canvas;
+  NpuEncoder encoder;
+  Scratch scratch[3];
+
+  NpuSource *source;
+  gboolean planned;
+  NpuImageFormat format;
+  NpuGeometry geometry;
+};
+
+static gint64 axis_size(const sima_ev_tensor_desc *desc, sima_ev_axis_semantic semantic) {
+  const gint axis = npu_tensor_find_axis(desc, semantic);
+  return axis < 0 ? 0 : desc->logical.sizes[axis];
+}
+
+static gboolean check_stage(const SimaPluginProcessCvuStagePayload *payload,
+                            const sima_ev_tensor_desc *output, GError **error) {
+  if ((guint)payload->color > NPU_COLOR_GRAY || (guint)payload->resize > NPU_RESIZE_NONE ||
+      (guint)payload->scaling > NPU_SCALING_AREA || (guint)payload->align > NPU_ALIGN_TOP_LEFT)
+    return npu_fail(error, NPU_ERROR_INVALID,
+                    "the stage's color, resize, scaling or align is not a known value");
+  if (!(payload->pad >= 0 && payload->pad <= 255))
+    return npu_fail(error, NPU_ERROR_INVALID, "pad must be a pixel value, from 0 to 255");
+  if (!npu_tensor_validate(output, error))
+    return FALSE;
+
+  g_autofree gchar *tensor = npu_tensor_to_string(output);
+  const gint64 width = axis_size(output, SIMA_EV_AXIS_W),
+               height = axis_size(output, SIMA_EV_AXIS_H);
+  const gint n_channels = payload->color == NPU_COLOR_GRAY ? 1 : 3;
+  if (!width || !height)
+    return npu_fail(error, NPU_ERROR_INVALID, "%s is not an image: it needs H and W axes", tensor);
+  if (width > NPU_MAX_IMAGE_SIDE || height > NPU_MAX_IMAGE_SIDE)
+    return npu_fail(error, NPU_ERROR_LIMIT, "%s passes the limit of %d for an image's side", tensor,
+                    NPU_MAX_IMAGE_SIDE);
+  if (MAX(axis_size(output, SIMA_EV_AXIS_C), 1) != n_channels)
+    return npu_fail(error, NPU_ERROR_INVALID,
+                    "the stage's color makes %s, which %s does not have\n"
+                    "hint: rgb and bgr need 3 channels, and gray needs 1",
+                    n_channels == 1 ? "1 channel" : "3 channels", tensor);
+  return TRUE;
+}
+
+static void init_scratch(NpuPreprocess *self, const NpuLayer *layer, Scratch *scratch) {
+  const gsize n_pixels = MAX(PATTERN_BYTES / layer->pixel_bytes / 64, 1) * 64;
+  scratch->pattern_size = n_pixels * layer->pixel_bytes;
+  scratch->pattern = g_malloc0(scratch->pattern_size);
+  npu_encoder_write_border(&self->encoder, layer, scratch->pattern, n_pixels);
+  if (self->canvas.n_columns > 1 || !npu_encoder_fills_pixels(&self->encoder, layer)) {
+    scratch->staged_pitch = self->canvas.width * layer->pixel_bytes;
+    scratch->staged = g_malloc0_n((gsize)self->n_threads * STAGED_ROWS, scratch->staged_pitch);
+  }
+}
+
+NpuPreprocess *npu_preprocess_new(const SimaPluginProcessCvuStagePayload *payload,
+                                  const sima_ev_tensor_desc *output, guint n_threads,
+                                  GError **error) {
+  if (n_threads < 1 || n_threads > NPU_MAX_PREPROCESS_THREADS) {
+    g_set_error(error, NPU_ERROR, NPU_ERROR_LIMIT, "preprocess takes 1 to %d threads, not %u",
+                NPU_MAX_PREPROCESS_THREADS, n_threads);
+    return NULL;
+  }
+  const NpuKernels *kernels = npu_get_kernels(error);
+  if (!kernels || !check_stage(payload, output, error))
+    return NULL;
+
+  g_autoptr(NpuPreprocess) self = g_new0(NpuPreprocess, 1);
+  self->payload = *payload;
+  self->output = *output;
+  self->n_threads = n_threads;
+  if (!npu_canvas_init(&self->canvas, output, error) ||
+      !npu_encoder_init(&self->encoder, &kernels->preprocess, payload, output, error))
+    return NULL;
+  for (gint i = 0; i < self->canvas.n_layers; i++)
+    init_scratch(self, &self->canvas.layers[i], &self->scratch[i]);
+  self->source = npu_source_new(&kernels->preprocess, payload->color, payload->scaling,
+                                self->canvas.width, self->canvas.height, n_threads);
+  self->workers = npu_workers_new(n_threads, error);
+  return self->workers ? g_steal_pointer(&self) : NULL;
+}
+
+void npu_preprocess_free(NpuPreprocess *self) {
+  if (!self)
+    return;
+  npu_workers_free(self->workers);
+  npu_source_free(self->source);
+  for (gsize i = 0; i < G_N_ELEMENTS(self->scratch); i++) {
+    g_free(self->scratch[i].pattern);
+    g_free(self->scratch[i].staged);
+  }
+  npu_canvas_clear(&self->canvas);
+  g_free(self);
+}
+
+gboolean npu_preprocess_describe(const SimaPluginProcessCvuStagePayload *payload,
+                                 const sima_ev_tensor_desc *output, gint width, gint height,
+                                 NpuPreprocessMeta *meta, GError **error) {
+  const NpuImageFormat format = {NPU_PIXEL_RGB, width, height, .par_n = 1, .par_d = 1};
+  NpuGeometry geometry;
+  if (!check_stage(payload, output, error) ||
+      !npu_geometry_plan(&geometry, payload, output, &format, NULL, error))
+    return FALSE;
+  *meta = geometry.meta;
+  return TRUE;
+}
+
+static gboolean same_format(const NpuImageFormat *a, const NpuImageFormat *b) {
+  return a->format == b->format && a->width == b->width && a->height == b->height &&
+         a->par_n == b->par_n && a->par_d == b->par_d && a->kr == b->kr && a->kb == b->kb &&
+         a->full_range == b->full_range && a->h_cosited == b->h_cosited &&
+         a->v_cosited == b->v_cosited;
+}
+
+static gboolean same_rect(NpuRect a, NpuRect b) {
+  return a.x == b.x && a.y == b.y && a.width == b.width && a.height == b.height;
+}
+
+static gboolean plan(NpuPreprocess *self, const NpuImage *image, const NpuRect *region,
+                     GError **error) {
+  const NpuImageFormat *format = &image->format;
+  const NpuRect rect = region ? *region : (NpuRect){0, 0, format->width, format->height};
+  if (self->planned && same_format(format, &self->format) &&
+      same_rect(rect, self->geometry.meta.region))
+    return npu_source_check(image, error);
+
+  self->planned =
+      npu_geometry_plan(&self->geometry, &self->payload, &self->output, format, &rect, error) &&
+      npu_source_check(image, error);
+  if (self->planned) {
+    self->format = *format;
+    npu_source_plan(self->source, format, &self->geometry);
+  }
+  return self->planned;
+}
+
+/* One call's work. A task is @task_rows rows of the canvas. */
+typedef struct {
+  const NpuPreprocess *self;
+  const NpuImage *image;
+  NpuSurface surfaces[3];
+  NpuRect picture;
+  gboolean border;
+  gint task_rows;
+} Job;
+
+static void draw_row(const Job *job, guint thread, gint y, guint8 *const rows[]) {
+  const NpuPreprocess *self = job->self;
+  alignas(64) guint8 planes[3][NPU_CHUNK];
+  guint8 *const levels[3] = {planes[0], planes[1], planes[2]};
+  for (gint x = 0; x < job->picture.width; x += NPU_CHUNK) {
+    const gint n = MIN(NPU_CHUNK, job->picture.width - x);
+    npu_source_read(self->source, thread, job->image, x, y - job->picture.y, n, levels);
+    for (gint i = 0; i < self->canvas.n_layers; i++) {
+      const NpuLayer *layer = &self->canvas.layers[i];
+      npu_encoder_write(&self->encoder, layer, levels, rows[i] + x * layer->pixel_bytes, n);
+    }
+  }
+}
+
+static guint8 *staged_row(const Scratch *scratch, guint thread, gint row) {
+  return scratch->staged + ((gsize)thread * STAGED_ROWS + row) * scratch->staged_pitch;
+}
+
+/* @rect is up to STAGED_ROWS whole rows of the picture. */
+static void draw_rows(const Job *job, guint thread, NpuRect rect) {
+  const gint n_layers = job->self->canvas.n_layers;
+  const Scratch *scratch = job->self->scratch;
+  for (gint row = 0; row < rect.height; row++) {
+    guint8 *rows[3];
+    for (gint i = 0; i < n_layers; i++) {
+      const NpuSurface *surface = &job->surfaces[i];
+      rows[i] = scratch[i].staged
+                    ? staged_row(&scratch[i], thread, row)
+                    : npu_surface_get_row(surface, rect.y + row) + rect.x * surface->pixel_bytes;
+    }
+    draw_row(job, thread, rect.y + row, rows);
+  }
+  for (gint i = 0; i < n_layers; i++) {
+    if (scratch[i].staged)
+      npu_surface_copy(&job->surfaces[i], rect, staged_row(&scratch[i], thread, 0),
+                       scratch[i].staged_pitch);
+  }
+}
+
+static void draw_border(const Job *job, gint left, gint top, gint right, gint bottom) {
+  for (gint i = 0; i < job->self->canvas.n_layers && left < right; i++) {
+    const Scratch *scratch = &job->self->scratch[i];
+    npu_surface_fill(&job->surfaces[i], (NpuRect){left, top, right - left, bottom - top},
+                     scratch->pattern, scratch->pattern_size);
+  }
+}
+
+static void run_task(gpointer data, guint thread, guint task) {
+  const Job *job = data;
+  const NpuRect picture = job->picture;
+  const gint width = job->self->canvas.width, first = (gint)task * job->task_rows;
+  const gint end = MIN(first + job->task_rows, job->self->canvas.height);
+  const gint top = CLAMP(picture.y, first, end);
+  const gint bottom = CLAMP(picture.y + picture.height, first, end);
+
+  if (job->border) {
+    draw_border(job, 0, first, width, top);
+    draw_border(job, 0, top, picture.x, bottom);
+    draw_border(job, picture.x + picture.width, top, width, bottom);
+    draw_border(job, 0, bottom, width, end);
+  }
+  for (gint y = top; y < bottom; y += STAGED_ROWS)
+    draw_rows(job, thread, (NpuRect){picture.x, y, picture.width, MIN(STAGED_ROWS, bottom - y)});
+}
+
+gboolean npu_preprocess_run(NpuPreprocess *self, const NpuImage *image, const NpuRect *region,
+                            gpointer segment, guint item, const NpuPreprocessMeta *previous,
+                            NpuPreprocessMeta *meta, GError **error) {
+  const NpuCanvas *canvas = &self->canvas;
+  if (item >= (guint)canvas->n_items)
+    return npu_fail(error, NPU_ERROR_INVALID, "there is no item %u in a batch of %d", item,
+                    canvas->n_items);
+  if (!plan(self, image, region, error))
+    return FALSE;
+
+  guint8 *data = (guint8 *)segment + self->output.storage.storage_offset_bytes;
+  Job job = {self, image, .picture = npu_meta_picture(&self->geometry.meta),
+             .task_rows = self->n_threads > 1 ? TASK_ROWS : canvas->height};
+  job.border = !previous || !same_rect(npu_meta_picture(previous), job.picture);
+  for (gint i = 0; i < canvas->n_layers; i++)
+    job.surfaces[i] = npu_canvas_get_surface(canvas, data, item, i);
+  if (!previous)
+    npu_canvas_zero_gaps(canvas, data, item);
+  npu_workers_run(self->workers, run_task, &job,
+                  (canvas->height + job.task_rows - 1) / job.task_rows);
+  *meta = self->geometry.meta;
+  return TRUE;
+}
