@@ -2,6 +2,7 @@ subdir('kernels')
 
 runtime_sources = files(
   'converter.c',
+  'binding.c',
   'cpu.c',
   'error.c',
   'stage.c',

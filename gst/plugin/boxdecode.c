@@ -1,0 +1,196 @@
+/* npuboxdecode: heads to results, on the source frame or as BBOX bytes.
+ *
+ *   gst-launch-1.0 uridecodebin uri=... ! npuprocesscvu manifest=yolox.yaml ! npuprocessmla \
+ *     ! npuboxdecode ! npujson ! filesink location=out.jsonl
+ */
+#include "gst/plugin/elements.h"
+#include "gst/plugin/handover.h"
+#include "gst/result-meta.h"
+#include "gst/stage/source-meta.h"
+#include "gst/stage/stage.h"
+#include "runtime/decode/decoder.h"
+#include "runtime/decode/result-bbox.h"
+#include "runtime/stage.h"
+
+enum {
+  PROP_THRESHOLD = 1,
+  PROP_IOU
+};
+
+/* For either property, any value below 0 leaves the manifest's in force. */
+#define UNSET (-1.0)
+
+typedef struct {
+  GstNpuStage stage;
+  NpuDecoder *decoder;
+  NpuHandover handover;
+  gint width, height;       /* of the picture that the results are in */
+  NpuWire bbox;             /* one segment, when the output is BBOX bytes */
+  NpuBufferPool *bbox_pool; /* NULL when it is video */
+  gdouble threshold, iou;   /* guarded by the object lock */
+} GstNpuBoxDecode;
+
+typedef GstNpuStageClass GstNpuBoxDecodeClass;
+
+G_DEFINE_TYPE(GstNpuBoxDecode, gst_npu_box_decode, GST_TYPE_NPU_STAGE)
+
+static gboolean can_run(const SimaPluginStageSpec *row) {
+  return row->payload_kind == SIMA_PLUGIN_STAGE_PAYLOAD_BOXDECODE;
+}
+
+static gboolean open_decoder(GstNpuStage *stage, GError **error) {
+  GstNpuBoxDecode *self = (GstNpuBoxDecode *)stage;
+  const SimaPluginStageSpec *row = stage->row;
+  sima_ev_tensor_desc heads[SIMA_EV_MAX_IO];
+  const gchar *names[SIMA_EV_MAX_IO];
+
+  for (guint i = 0; i < row->logical_inputs_len; i++) {
+    heads[i] = npu_stage_input_desc(row, i, NULL);
+    names[i] = npu_stage_name(row, row->logical_inputs[i].name);
+  }
+  self->decoder =
+      npu_decoder_new(&row->payload.boxdecode, heads, names, row->logical_inputs_len, error);
+  return self->decoder != NULL;
+}
+
+static void close_decoder(GstNpuStage *stage) {
+  GstNpuBoxDecode *self = (GstNpuBoxDecode *)stage;
+
+  g_clear_pointer(&self->decoder, npu_decoder_free);
+  g_clear_pointer(&self->bbox_pool, npu_buffer_pool_free);
+  npu_handover_clear(&self->handover);
+}
+
+static GstCaps *negotiate(GstNpuStage *stage, GError **error) {
+  GstNpuBoxDecode *self = (GstNpuBoxDecode *)stage;
+  const SimaPluginBoxDecodeStagePayload *payload = &stage->row->payload.boxdecode;
+
+  if (stage->source && !npu_handover_set_caps(&self->handover, stage->source, error))
+    return NULL;
+  self->width = stage->source ? self->handover.info.width : (gint)payload->canvas_width;
+  self->height = stage->source ? self->handover.info.height : (gint)payload->canvas_height;
+  g_clear_pointer(&self->bbox_pool, npu_buffer_pool_free);
+
+  g_autoptr(GstCaps) bbox =
+      gst_caps_new_simple(NPU_BBOX_CAPS, "top-k", G_TYPE_INT, (gint)payload->top_k, "width",
+                          G_TYPE_INT, self->width, "height", G_TYPE_INT, self->height, NULL);
+  if (stage->source && (gst_pad_peer_query_accept_caps(stage->srcpad, stage->source) ||
+                        !gst_pad_peer_query_accept_caps(stage->srcpad, bbox)))
+    return gst_caps_ref(stage->source);
+
+  gsize size = npu_bbox_size(payload->top_k, npu_decoder_get_bbox_parts(self->decoder));
+  self->bbox = (NpuWire){.segments = {{.size = size}}, .n_segments = 1, .size = size};
+  /* Nothing would end a wait for this pool, so it does not make one. */
+  self->bbox_pool = npu_wire_pool_new(&self->bbox, G_MAXINT, error);
+  return self->bbox_pool ? g_steal_pointer(&bbox) : NULL;
+}
+
+static NpuResult *run_decoder(GstNpuBoxDecode *self, const NpuStageInput *input,
+                              const NpuSourceMeta *source) {
+  const SimaPluginStageSpec *row = self->stage.row;
+  const SimaPluginBoxDecodeStagePayload *payload = &row->payload.boxdecode;
+  NpuDecodeLimits limits = {payload->threshold, payload->nms_iou, payload->top_k};
+  gconstpointer segments[SIMA_EV_MAX_IO];
+
+  GST_OBJECT_LOCK(self);
+  if (self->threshold >= 0)
+    limits.threshold = (gfloat)self->threshold;
+  if (self->iou >= 0)
+    limits.nms_iou = (gfloat)self->iou;
+  GST_OBJECT_UNLOCK(self);
+
+  for (guint i = 0; i < row->logical_inputs_len; i++)
+    segments[i] = npu_stage_input_segment(input, row, i);
+  return npu_decoder_run(self->decoder, segments, 0, source ? &source->preprocess : NULL, &limits);
+}
+
+static GstBuffer *write_bbox(GstNpuBoxDecode *self, const NpuResult *result, GstBuffer *tensors,
+                             GError **error) {
+  NpuWireBuffer out;
+
+  if (!npu_wire_pool_acquire(self->bbox_pool, &self->bbox, &out, error))
+    return NULL;
+  npu_bbox_write(result, self->stage.row->payload.boxdecode.top_k,
+                 npu_decoder_get_bbox_parts(self->decoder), out.segments[0]);
+  gst_buffer_copy_into(out.buffer, tensors, GST_BUFFER_COPY_TIMESTAMPS, 0, -1);
+  return out.buffer;
+}
+
+static GstFlowReturn decode(GstNpuStage *stage, NpuStageInput *taken, GstBuffer **output,
+                            GError **error) {
+  GstNpuBoxDecode *self = (GstNpuBoxDecode *)stage;
+  g_autoptr(NpuStageInput) input = taken;
+  const NpuSourceMeta *source = stage->source ? npu_source_meta_get(input->buffer) : NULL;
+  GstClockTime started = gst_util_get_timestamp();
+
+  if (stage->source && !source) {
+    g_set_error(error, NPU_ERROR, NPU_ERROR_INVALID,
+                "the tensors reached %s without their source frame\n"
+                "hint: an element between the stages has dropped their metas",
+                GST_ELEMENT_NAME(stage));
+    return GST_FLOW_ERROR;
+  }
+
+  g_autoptr(NpuResult) result = run_decoder(self, input, source);
+  if (self->bbox_pool || !source) {
+    *output = write_bbox(self, result, input->buffer, error);
+  } else {
+    GstBuffer *frame = gst_buffer_ref(source->frame);
+
+    /* The tensors hold the frame too, which would make it read-only. */
+    g_clear_pointer(&input, npu_stage_input_free);
+    *output = npu_handover_prepare(&self->handover, stage->srcpad, frame, error);
+  }
+  if (!*output)
+    return GST_FLOW_ERROR;
+  npu_result_meta_set(*output, result, self->width, self->height);
+  gst_npu_stage_count_frame(stage, started);
+  return GST_FLOW_OK;
+}
+
+static gdouble *find_property(GstNpuBoxDecode *self, guint id) {
+  return id == PROP_THRESHOLD ? &self->threshold : &self->iou;
+}
+
+static void set_property(GObject *object, guint id, const GValue *value, GParamSpec *pspec) {
+  GST_OBJECT_LOCK(object);
+  *find_property((GstNpuBoxDecode *)object, id) = g_value_get_double(value);
+  GST_OBJECT_UNLOCK(object);
+}
+
+static void get_property(GObject *object, guint id, GValue *value, GParamSpec *pspec) {
+  GST_OBJECT_LOCK(object);
+  g_value_set_double(value, *find_property((GstNpuBoxDecode *)object, id));
+  GST_OBJECT_UNLOCK(object);
+}
+
+static void install_properties(GObjectClass *klass) {
+  GParamFlags flags = G_PARAM_READWRITE | G_PARAM_STATIC_STRINGS | GST_PARAM_MUTABLE_PLAYING;
+
+  g_object_class_install_property(klass, PROP_THRESHOLD,
+                                  g_param_spec_double("threshold", "Threshold",
+                                                      "The lowest score kept (-1: the manifest's)",
+                                                      UNSET, 1, UNSET, flags));
+  g_object_class_install_property(
+      klass, PROP_IOU,
+      g_param_spec_double(
+          "iou", "IoU", "The overlap above which the weaker box goes (1: none; -1: the manifest's)",
+          UNSET, 1, UNSET, flags));
+}
+
+static void gst_npu_box_decode_class_init(GstNpuBoxDecodeClass *klass) {
+  G_OBJECT_CLASS(klass)->set_property = set_property;
+  G_OBJECT_CLASS(klass)->get_property = get_property;
+  klass->can_run = can_run;
+  klass->open = open_decoder;
+  klass->close = close_decoder;
+  klass->negotiate = negotiate;
+  klass->process = decode;
+  gst_npu_stage_class_describe(klass, NPU_TENSOR_SINK_CAPS, "video/x-raw; " NPU_BBOX_CAPS,
+                               "NPU decoder", "Turns a model's heads into results on the frame");
+  install_properties(G_OBJECT_CLASS(klass));
+}
+
+static void gst_npu_box_decode_init(GstNpuBoxDecode *self) {
+  self->threshold = self->iou = UNSET;
+}

@@ -1,0 +1,100 @@
+#include "gst/plugin/chain.h"
+
+#include "runtime/stage.h"
+
+/* A stage, or the video, and where its consumers link. */
+typedef struct {
+  guint n_consumers;
+  GstElement *output;
+} Producer;
+
+static GstElement *add_element(GstBin *bin, const gchar *factory, const gchar *name,
+                               GError **error) {
+  GstElement *element = gst_element_factory_make(factory, name);
+
+  if (element && gst_bin_add(bin, element))
+    return element;
+  g_set_error(error, NPU_ERROR, NPU_ERROR_NOT_FOUND, "cannot add the element %s to %s", factory,
+              GST_ELEMENT_NAME(bin));
+  return NULL;
+}
+
+static gboolean link_pad(GstElement *from, GstElement *to, guint pad, GError **error) {
+  g_autofree gchar *name = pad ? g_strdup_printf("sink_%u", pad) : g_strdup("sink");
+
+  return gst_element_link_pads_full(from, NULL, to, name, GST_PAD_LINK_CHECK_TEMPLATE_CAPS) ||
+         npu_fail(error, NPU_ERROR_INVALID, "cannot link %s to %s", GST_ELEMENT_NAME(from),
+                  GST_ELEMENT_NAME(to));
+}
+
+static gboolean set_output(GstBin *bin, Producer *producer, GstElement *element, GError **error) {
+  if (producer->n_consumers < 2) {
+    producer->output = element;
+    return TRUE;
+  }
+  producer->output = add_element(bin, "tee", NULL, error);
+  return producer->output && link_pad(element, producer->output, 0, error);
+}
+
+/* The video is the producer after the last stage's. NULL for bytes from outside. */
+static Producer *find_producer(const NpuStageTable *table, Producer *producers,
+                               const SimaPluginStageSpec *row, guint pad) {
+  const SimaPluginStageSpec *source = npu_stage_find_source(table, row, pad);
+
+  if (npu_stage_is_preprocess(row))
+    return &producers[table->stages_len];
+  return source ? &producers[source - table->stages] : NULL;
+}
+
+static gboolean count_consumers(const NpuStageTable *table, Producer *producers, GError **error) {
+  producers[table->stages_len - 1].n_consumers = 1;
+  for (guint i = table->stages_len; i-- > 0;) {
+    const SimaPluginStageSpec *row = &table->stages[i];
+
+    for (guint pad = 0; producers[i].n_consumers && pad < npu_stage_count_pads(row); pad++) {
+      Producer *producer = find_producer(table, producers, row, pad);
+
+      if (producer)
+        producer->n_consumers++;
+      else if (pad == 0)
+        return npu_fail(error, NPU_ERROR_INVALID,
+                        "stage \"%s\" of \"%s\" starts from tensors, and npuinfer from video\n"
+                        "hint: give the manifest a preprocess, or use the elements that "
+                        "\"gst-npu pipeline\" prints",
+                        row->logical_stage_id, table->name);
+    }
+  }
+  return TRUE;
+}
+
+gboolean npu_chain_build(GstBin *bin, NpuPlan *plan, GstElement *video, GPtrArray *stages,
+                         GError **error) {
+  const NpuStageTable *table = npu_plan_get_table(plan);
+  g_autofree Producer *producers = g_new0(Producer, table->stages_len + 1);
+
+  if (!count_consumers(table, producers, error) ||
+      !set_output(bin, &producers[table->stages_len], video, error))
+    return FALSE;
+
+  for (guint i = 0; i < table->stages_len; i++) {
+    const SimaPluginStageSpec *row = &table->stages[i];
+
+    if (!producers[i].n_consumers)
+      continue;
+
+    GstElement *stage = add_element(bin, row->plugin_kind, row->element_name, error);
+    if (!stage || !set_output(bin, &producers[i], stage, error))
+      return FALSE;
+    g_ptr_array_add(stages, gst_object_ref(stage));
+    /* The others take the plan from upstream, which may have fitted it to the frame's size. */
+    g_object_set(stage, "stage-id", row->logical_stage_id, "plan",
+                 npu_stage_is_preprocess(row) ? plan : NULL, NULL);
+    for (guint pad = 0; pad < npu_stage_count_pads(row); pad++) {
+      Producer *producer = find_producer(table, producers, row, pad);
+
+      if (producer && !link_pad(producer->output, stage, pad, error))
+        return FALSE;
+    }
+  }
+  return TRUE;
+}

@@ -1,0 +1,14 @@
+/* The plugin's element types. */
+#pragma once
+
+#include <gst/gst.h>
+
+GType gst_npu_process_cvu_get_type(void);
+GType gst_npu_process_mla_get_type(void);
+GType gst_npu_box_decode_get_type(void);
+GType gst_npu_infer_get_type(void);
+GType gst_npu_json_get_type(void);
+GType gst_npu_overlay_get_type(void);
+
+/* Registers npuquant, nputess, npuquanttess, npudequant and npudetessdequant. */
+gboolean gst_npu_register_conversions(GstPlugin *plugin);

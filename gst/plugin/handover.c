@@ -1,0 +1,51 @@
+#include "gst/plugin/handover.h"
+
+#include "gst/plugin/frame.h"
+#include "runtime/private.h"
+
+void npu_handover_clear(NpuHandover *self) {
+  if (self->pool)
+    gst_buffer_pool_set_active(self->pool, FALSE);
+  gst_clear_object(&self->pool);
+  self->asked = FALSE;
+}
+
+gboolean npu_handover_set_caps(NpuHandover *self, const GstCaps *caps, GError **error) {
+  npu_handover_clear(self);
+  return gst_video_info_from_caps(&self->info, caps) ||
+         npu_fail(error, NPU_ERROR_INVALID, "the tensors' caps describe no whole source video");
+}
+
+static void ask_consumer(NpuHandover *self, GstPad *pad) {
+  g_autoptr(GstCaps) caps = gst_video_info_to_caps(&self->info);
+  g_autoptr(GstQuery) query = gst_query_new_allocation(caps, FALSE);
+
+  npu_handover_clear(self);
+  gst_pad_peer_query(pad, query);
+  self->asked = TRUE;
+  if (gst_query_find_allocation_meta(query, GST_VIDEO_META_API_TYPE, NULL))
+    return;
+
+  self->pool = gst_video_buffer_pool_new();
+  GstStructure *config = gst_buffer_pool_get_config(self->pool);
+  gst_buffer_pool_config_set_params(config, caps, (guint)self->info.size, 0, 0);
+  gst_buffer_pool_set_config(self->pool, config);
+  gst_buffer_pool_set_active(self->pool, TRUE);
+}
+
+GstBuffer *npu_handover_prepare(NpuHandover *self, GstPad *pad, GstBuffer *frame, GError **error) {
+  if (npu_frame_is_plain(frame, &self->info))
+    return gst_buffer_make_writable(frame);
+  if (gst_pad_check_reconfigure(pad) || !self->asked)
+    ask_consumer(self, pad);
+  if (!self->pool)
+    return gst_buffer_make_writable(frame);
+
+  g_autoptr(GstBuffer) original = frame;
+  g_autoptr(GstBuffer) copy = NULL;
+  if (gst_buffer_pool_acquire_buffer(self->pool, &copy, NULL) != GST_FLOW_OK) {
+    g_set_error(error, NPU_ERROR, NPU_ERROR_LIMIT, "no memory for a copy of the frame");
+    return NULL;
+  }
+  return npu_frame_copy_plain(original, &self->info, copy, error) ? g_steal_pointer(&copy) : NULL;
+}

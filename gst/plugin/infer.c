@@ -1,0 +1,239 @@
+/* npuinfer: a manifest's whole chain. Video goes in, and comes out with results.
+ *
+ *   gst-launch-1.0 uridecodebin uri=... ! npuinfer manifest=yolox.yaml ! npuoverlay \
+ *     ! videoconvert ! autovideosink
+ */
+#include "gst/plugin/chain.h"
+#include "gst/plugin/elements.h"
+#include "gst/stage/report.h"
+#include "gst/stage/stage.h"
+#include "runtime/private.h"
+
+/* These properties of the stages are npuinfer's too. */
+static const struct {
+  const gchar *name;
+  GType (*stage_type)(void);
+} forwarded[] = {
+    {"threshold", gst_npu_box_decode_get_type},  {"iou", gst_npu_box_decode_get_type},
+    {"n-threads", gst_npu_process_cvu_get_type}, {"requests", gst_npu_process_mla_get_type},
+    {"timeout", gst_npu_process_mla_get_type},
+};
+
+#define N_FORWARDED G_N_ELEMENTS(forwarded)
+
+enum {
+  PROP_STATS = NPU_PROP_FIRST_FREE,
+  PROP_FORWARDED
+};
+
+typedef struct {
+  GstBin bin;
+  GstPad *sinkpad, *srcpad;
+  GstElement *convert; /* passes through the formats that the preprocess reads; may be NULL */
+
+  /* Guarded by the object lock. */
+  NpuPlanSource plan_source;
+  GPtrArray *stages; /* replaced, never changed */
+  GValue forwarded[N_FORWARDED];
+} GstNpuInfer;
+
+typedef GstBinClass GstNpuInferClass;
+
+G_DEFINE_TYPE(GstNpuInfer, gst_npu_infer, GST_TYPE_BIN)
+
+static GstStaticPadTemplate sink_template =
+    GST_STATIC_PAD_TEMPLATE("sink", GST_PAD_SINK, GST_PAD_ALWAYS, GST_STATIC_CAPS("video/x-raw"));
+static GstStaticPadTemplate src_template =
+    GST_STATIC_PAD_TEMPLATE("src", GST_PAD_SRC, GST_PAD_ALWAYS,
+                            GST_STATIC_CAPS("video/x-raw; " NPU_BBOX_CAPS "; " NPU_TENSOR_CAPS));
+
+static GPtrArray *get_stages(GstNpuInfer *self) {
+  GST_OBJECT_LOCK(self);
+  GPtrArray *stages = g_ptr_array_ref(self->stages);
+  GST_OBJECT_UNLOCK(self);
+  return stages;
+}
+
+static void forward_property(GstNpuInfer *self, guint index) {
+  const gchar *name = forwarded[index].name;
+  g_autoptr(GPtrArray) stages = get_stages(self);
+  g_auto(GValue) value = G_VALUE_INIT;
+
+  g_object_get_property(G_OBJECT(self), name, &value);
+  for (guint i = 0; i < stages->len; i++) {
+    if (G_TYPE_CHECK_INSTANCE_TYPE(stages->pdata[i], forwarded[index].stage_type()))
+      g_object_set_property(stages->pdata[i], name, &value);
+  }
+}
+
+static void remove_chain(GstNpuInfer *self) {
+  GST_OBJECT_LOCK(self);
+  g_autoptr(GList) children = g_list_copy(GST_BIN_CHILDREN(self));
+  GST_OBJECT_UNLOCK(self);
+
+  gst_ghost_pad_set_target(GST_GHOST_PAD(self->srcpad), NULL);
+  for (GList *link = children; link; link = link->next) {
+    if (link->data != self->convert) {
+      gst_element_set_state(link->data, GST_STATE_NULL);
+      gst_bin_remove(GST_BIN(self), link->data);
+    }
+  }
+}
+
+/* The last chain stays until the next is built, so that its statistics can be read. */
+static gboolean build_chain(GstNpuInfer *self, GError **error) {
+  g_autoptr(GPtrArray) stages = g_ptr_array_new_with_free_func(gst_object_unref);
+
+  if (!self->convert)
+    return npu_fail(error, NPU_ERROR_NOT_FOUND,
+                    "npuinfer needs the element videoconvert\nhint: install gst-plugins-base");
+
+  g_autoptr(NpuPlan) plan =
+      npu_plan_source_resolve(&self->plan_source, GST_ELEMENT(self), NULL, error);
+  remove_chain(self);
+  if (!plan || !npu_chain_build(GST_BIN(self), plan, self->convert, stages, error))
+    return FALSE;
+
+  g_autoptr(GstPad) last = gst_element_get_static_pad(stages->pdata[stages->len - 1], "src");
+  gst_ghost_pad_set_target(GST_GHOST_PAD(self->srcpad), last);
+  GST_OBJECT_LOCK(self);
+  GPtrArray *old = self->stages;
+  self->stages = g_steal_pointer(&stages);
+  GST_OBJECT_UNLOCK(self);
+  g_ptr_array_unref(old);
+  for (guint i = 0; i < N_FORWARDED; i++)
+    forward_property(self, i);
+  return TRUE;
+}
+
+static GstStateChangeReturn change_state(GstElement *element, GstStateChange transition) {
+  GstNpuInfer *self = (GstNpuInfer *)element;
+  g_autoptr(GError) error = NULL;
+
+  if (transition == GST_STATE_CHANGE_READY_TO_PAUSED && !build_chain(self, &error)) {
+    npu_report_error(element, error);
+    return GST_STATE_CHANGE_FAILURE;
+  }
+  if (transition == GST_STATE_CHANGE_READY_TO_NULL)
+    npu_plan_source_unload(&self->plan_source, element);
+  return GST_ELEMENT_CLASS(gst_npu_infer_parent_class)->change_state(element, transition);
+}
+
+static GstStructure *gather_stats(GstNpuInfer *self) {
+  GstStructure *all = gst_structure_new_empty("npu-stats");
+  g_autoptr(GPtrArray) stages = get_stages(self);
+
+  for (guint i = 0; i < stages->len; i++) {
+    g_autofree gchar *id = NULL;
+    g_autoptr(GstStructure) stats = NULL;
+
+    g_object_get(stages->pdata[i], "stage-id", &id, "stats", &stats, NULL);
+    gst_structure_set(all, id, GST_TYPE_STRUCTURE, stats, NULL);
+  }
+  return all;
+}
+
+static void set_property(GObject *object, guint id, const GValue *value, GParamSpec *pspec) {
+  GstNpuInfer *self = (GstNpuInfer *)object;
+
+  if (npu_plan_source_set_property(&self->plan_source, GST_ELEMENT(self), id, value))
+    return;
+  GST_OBJECT_LOCK(self);
+  g_value_copy(value, &self->forwarded[id - PROP_FORWARDED]);
+  GST_OBJECT_UNLOCK(self);
+  forward_property(self, id - PROP_FORWARDED);
+}
+
+static void get_property(GObject *object, guint id, GValue *value, GParamSpec *pspec) {
+  GstNpuInfer *self = (GstNpuInfer *)object;
+
+  if (npu_plan_source_get_property(&self->plan_source, GST_ELEMENT(self), id, value))
+    return;
+  if (id == PROP_STATS) {
+    g_value_take_boxed(value, gather_stats(self));
+    return;
+  }
+  GST_OBJECT_LOCK(self);
+  g_value_copy(&self->forwarded[id - PROP_FORWARDED], value);
+  GST_OBJECT_UNLOCK(self);
+}
+
+static void finalize(GObject *object) {
+  GstNpuInfer *self = (GstNpuInfer *)object;
+
+  npu_plan_source_clear(&self->plan_source);
+  g_ptr_array_unref(self->stages);
+  G_OBJECT_CLASS(gst_npu_infer_parent_class)->finalize(object);
+}
+
+/* Gives npuinfer a property of a stage's, with the same range and default. */
+static void borrow_property(GstNpuInferClass *klass, guint id, GType stage_type,
+                            const gchar *name) {
+  g_autoptr(GTypeClass) stage_class = g_type_class_ref(stage_type);
+  GParamSpec *from = g_object_class_find_property(G_OBJECT_CLASS(stage_class), name);
+  const gchar *nick = g_param_spec_get_nick(from), *blurb = g_param_spec_get_blurb(from);
+  GParamSpec *pspec;
+
+  if (G_IS_PARAM_SPEC_DOUBLE(from)) {
+    const GParamSpecDouble *range = G_PARAM_SPEC_DOUBLE(from);
+
+    pspec = g_param_spec_double(name, nick, blurb, range->minimum, range->maximum,
+                                range->default_value, from->flags);
+  } else {
+    const GParamSpecUInt *range = G_PARAM_SPEC_UINT(from);
+
+    pspec = g_param_spec_uint(name, nick, blurb, range->minimum, range->maximum,
+                              range->default_value, from->flags);
+  }
+  g_object_class_install_property(G_OBJECT_CLASS(klass), id, pspec);
+}
+
+static void gst_npu_infer_class_init(GstNpuInferClass *klass) {
+  GObjectClass *object_class = G_OBJECT_CLASS(klass);
+  GstElementClass *element_class = GST_ELEMENT_CLASS(klass);
+
+  object_class->set_property = set_property;
+  object_class->get_property = get_property;
+  object_class->finalize = finalize;
+  element_class->change_state = change_state;
+  gst_element_class_add_static_pad_template(element_class, &sink_template);
+  gst_element_class_add_static_pad_template(element_class, &src_template);
+  gst_element_class_set_static_metadata(
+      element_class, "NPU inference chain", "Filter/Analyzer/Video",
+      "Runs all the stages of a manifest on video", NPU_ELEMENT_AUTHOR);
+
+  npu_plan_source_install_properties(object_class);
+  for (guint i = 0; i < N_FORWARDED; i++)
+    borrow_property(klass, PROP_FORWARDED + i, forwarded[i].stage_type(), forwarded[i].name);
+  g_object_class_install_property(
+      object_class, PROP_STATS,
+      g_param_spec_boxed("stats", "Statistics", "Each stage's statistics, by stage id",
+                         GST_TYPE_STRUCTURE, G_PARAM_READABLE | G_PARAM_STATIC_STRINGS));
+}
+
+static GstPad *add_ghost_pad(GstNpuInfer *self, const gchar *name) {
+  GstPad *pad = gst_ghost_pad_new_no_target_from_template(
+      name, gst_element_get_pad_template(GST_ELEMENT(self), name));
+
+  gst_element_add_pad(GST_ELEMENT(self), pad);
+  return pad;
+}
+
+static void gst_npu_infer_init(GstNpuInfer *self) {
+  self->stages = g_ptr_array_new();
+  for (guint i = 0; i < N_FORWARDED; i++) {
+    GParamSpec *pspec = g_object_class_find_property(G_OBJECT_GET_CLASS(self), forwarded[i].name);
+
+    g_param_value_set_default(pspec, g_value_init(&self->forwarded[i], pspec->value_type));
+  }
+  self->sinkpad = add_ghost_pad(self, "sink");
+  self->srcpad = add_ghost_pad(self, "src");
+
+  self->convert = gst_element_factory_make("videoconvert", "npu-videoconvert");
+  if (self->convert) {
+    g_autoptr(GstPad) pad = gst_element_get_static_pad(self->convert, "sink");
+
+    gst_bin_add(GST_BIN(self), self->convert);
+    gst_ghost_pad_set_target(GST_GHOST_PAD(self->sinkpad), pad);
+  }
+}

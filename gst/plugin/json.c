@@ -1,0 +1,170 @@
+/* npujson: results to JSON Lines, one line for each frame.
+ *
+ *   gst-launch-1.0 uridecodebin uri=... ! npuinfer manifest=yolox.yaml ! npujson \
+ *     ! filesink location=out.jsonl
+ */
+#include <gst/base/gstbasetransform.h>
+#include <math.h>
+
+#include "gst/plugin/elements.h"
+#include "gst/result-meta.h"
+#include "gst/stage/caps.h"
+#include "runtime/decode/result-json.h"
+
+#define JSON_CAPS "application/x-json"
+
+enum {
+  PROP_SOURCE = 1
+};
+
+typedef struct {
+  GstBaseTransform transform;
+  NpuFrameInfo next;
+  gchar *upstream_source; /* found at the first frame of each stream */
+  gboolean asked_upstream;
+  gchar *source; /* guarded by the object lock */
+} GstNpuJson;
+
+typedef GstBaseTransformClass GstNpuJsonClass;
+
+G_DEFINE_TYPE(GstNpuJson, gst_npu_json, GST_TYPE_BASE_TRANSFORM)
+
+static GstStaticPadTemplate sink_template = GST_STATIC_PAD_TEMPLATE(
+    "sink", GST_PAD_SINK, GST_PAD_ALWAYS, GST_STATIC_CAPS("video/x-raw; " NPU_BBOX_CAPS));
+static GstStaticPadTemplate src_template =
+    GST_STATIC_PAD_TEMPLATE("src", GST_PAD_SRC, GST_PAD_ALWAYS, GST_STATIC_CAPS(JSON_CAPS));
+
+static GstCaps *transform_caps(GstBaseTransform *transform, GstPadDirection direction,
+                               GstCaps *caps, GstCaps *filter) {
+  g_autoptr(GstCaps) other =
+      gst_static_pad_template_get_caps(direction == GST_PAD_SINK ? &src_template : &sink_template);
+
+  return filter ? gst_caps_intersect_full(filter, other, GST_CAPS_INTERSECT_FIRST)
+                : g_steal_pointer(&other);
+}
+
+static gboolean set_caps(GstBaseTransform *transform, GstCaps *in, GstCaps *out) {
+  GstNpuJson *self = (GstNpuJson *)transform;
+
+  return gst_structure_get(gst_caps_get_structure(in, 0), "width", G_TYPE_INT, &self->next.width,
+                           "height", G_TYPE_INT, &self->next.height, NULL);
+}
+
+/* No pixel is read, so any layout will do. */
+static gboolean propose_allocation(GstBaseTransform *transform, GstQuery *decided,
+                                   GstQuery *query) {
+  gst_query_add_allocation_meta(query, GST_VIDEO_META_API_TYPE, NULL);
+  gst_query_add_allocation_meta(query, GST_VIDEO_CROP_META_API_TYPE, NULL);
+  return TRUE;
+}
+
+/* A file's path, or a URI without its password. */
+static gchar *ask_upstream_for_source(GstPad *pad) {
+  g_autoptr(GstQuery) query = gst_query_new_uri();
+  g_autofree gchar *uri = NULL;
+
+  if (gst_pad_peer_query(pad, query))
+    gst_query_parse_uri(query, &uri);
+  if (!uri)
+    return NULL;
+
+  gchar *path = g_filename_from_uri(uri, NULL, NULL);
+  g_autoptr(GUri) parsed = g_uri_parse(uri, G_URI_FLAGS_ENCODED | G_URI_FLAGS_HAS_PASSWORD, NULL);
+  if (path || !parsed)
+    return path;
+  return g_uri_to_string_partial(parsed, G_URI_HIDE_PASSWORD);
+}
+
+static GstFlowReturn generate_output(GstBaseTransform *transform, GstBuffer **output) {
+  GstNpuJson *self = (GstNpuJson *)transform;
+  g_autoptr(GstBuffer) frame = g_steal_pointer(&transform->queued_buf);
+
+  *output = NULL;
+  if (!frame)
+    return GST_FLOW_OK;
+  if (!self->asked_upstream) {
+    g_free(self->upstream_source);
+    self->upstream_source = ask_upstream_for_source(transform->sinkpad);
+    self->asked_upstream = TRUE;
+  }
+
+  GstClockTime time =
+      transform->segment.format == GST_FORMAT_TIME
+          ? gst_segment_to_stream_time(&transform->segment, GST_FORMAT_TIME, GST_BUFFER_PTS(frame))
+          : GST_CLOCK_TIME_NONE;
+  GString *line = g_string_new(NULL);
+  self->next.time = GST_CLOCK_TIME_IS_VALID(time) ? (gdouble)time / GST_SECOND : NAN;
+  GST_OBJECT_LOCK(self);
+  self->next.source = self->source ? self->source : self->upstream_source;
+  npu_json_append_frame(line, &self->next,
+                        npu_result_meta_get(frame, self->next.width, self->next.height));
+  GST_OBJECT_UNLOCK(self);
+  self->next.frame++;
+
+  gsize length = line->len;
+  *output = gst_buffer_new_wrapped(g_string_free(line, FALSE), length);
+  gst_buffer_copy_into(*output, frame, GST_BUFFER_COPY_TIMESTAMPS, 0, -1);
+  return GST_FLOW_OK;
+}
+
+static gboolean sink_event(GstBaseTransform *transform, GstEvent *event) {
+  GstNpuJson *self = (GstNpuJson *)transform;
+
+  if (GST_EVENT_TYPE(event) == GST_EVENT_STREAM_START) {
+    self->asked_upstream = FALSE;
+    self->next.frame = 0;
+  }
+  return GST_BASE_TRANSFORM_CLASS(gst_npu_json_parent_class)->sink_event(transform, event);
+}
+
+static void set_property(GObject *object, guint id, const GValue *value, GParamSpec *pspec) {
+  GstNpuJson *self = (GstNpuJson *)object;
+
+  GST_OBJECT_LOCK(self);
+  g_free(self->source);
+  self->source = g_value_dup_string(value);
+  GST_OBJECT_UNLOCK(self);
+}
+
+static void get_property(GObject *object, guint id, GValue *value, GParamSpec *pspec) {
+  GST_OBJECT_LOCK(object);
+  g_value_set_string(value, ((GstNpuJson *)object)->source);
+  GST_OBJECT_UNLOCK(object);
+}
+
+static void finalize(GObject *object) {
+  GstNpuJson *self = (GstNpuJson *)object;
+
+  g_free(self->source);
+  g_free(self->upstream_source);
+  G_OBJECT_CLASS(gst_npu_json_parent_class)->finalize(object);
+}
+
+static void gst_npu_json_class_init(GstNpuJsonClass *klass) {
+  GObjectClass *object_class = G_OBJECT_CLASS(klass);
+  GstElementClass *element_class = GST_ELEMENT_CLASS(klass);
+
+  object_class->set_property = set_property;
+  object_class->get_property = get_property;
+  object_class->finalize = finalize;
+  klass->transform_caps = transform_caps;
+  klass->set_caps = set_caps;
+  klass->propose_allocation = propose_allocation;
+  klass->generate_output = generate_output;
+  klass->sink_event = sink_event;
+  gst_element_class_add_static_pad_template(element_class, &sink_template);
+  gst_element_class_add_static_pad_template(element_class, &src_template);
+  gst_element_class_set_static_metadata(element_class, "NPU results as JSON", "Formatter/Metadata",
+                                        "Writes a line of JSON for each frame's results",
+                                        NPU_ELEMENT_AUTHOR);
+  g_object_class_install_property(
+      object_class, PROP_SOURCE,
+      g_param_spec_string("source", "Source",
+                          "The lines' \"source\"; by default, upstream's file or URI", NULL,
+                          G_PARAM_READWRITE | G_PARAM_STATIC_STRINGS | GST_PARAM_MUTABLE_PLAYING));
+}
+
+/* The base class starts in pass-through when a subclass has no transform function. */
+static void gst_npu_json_init(GstNpuJson *self) {
+  gst_base_transform_set_passthrough(&self->transform, FALSE);
+}

@@ -1,0 +1,20 @@
+plugin_sources += files(
+  'boxdecode.c',
+  'chain.c',
+  'convert.c',
+  'frame.c',
+  'handover.c',
+  'infer.c',
+  'json.c',
+  'plugin.c',
+  'processcvu.c',
+  'processmla.c',
+)
+
+loadables += shared_module('gstnpu', plugin_sources,
+  dependencies: [npu_gst_dep, pango_dep],
+  c_args: '-DG_LOG_DOMAIN="npu"',
+  install: true,
+  install_dir: get_option('libdir') / 'gstreamer-1.0',
+  install_rpath: '$ORIGIN/..',
+)

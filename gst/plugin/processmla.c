@@ -1,0 +1,266 @@
+/* npuprocessmla: inference, with several requests in flight and their results in order.
+ *
+ *   gst-launch-1.0 videotestsrc num-buffers=1 ! npuprocesscvu manifest=yolox.yaml \
+ *     ! npuprocessmla ! filesink location=heads.bin
+ */
+#include <npu/model.h>
+
+#include "gst/plugin/elements.h"
+#include "gst/stage/report.h"
+#include "gst/stage/stage.h"
+#include "runtime/stage.h"
+
+#define DEFAULT_TIMEOUT_MS 60000
+#define DISPOSE_TIMEOUT_US (2 * (gint64)G_USEC_PER_SEC)
+
+/* Beside the requests, one frame waits to be submitted and one is on its way downstream. */
+#define FRAMES_BESIDE_REQUESTS 2
+
+enum {
+  PROP_REQUESTS = 1,
+  PROP_TIMEOUT
+};
+
+typedef struct {
+  GstNpuStage stage;
+  NpuModel *model;
+  guint depth;
+
+  /* Guarded by the object lock. */
+  guint requests;
+  guint timeout_ms;
+  GstClockTime latency; /* as last announced */
+} GstNpuProcessMla;
+
+typedef GstNpuStageClass GstNpuProcessMlaClass;
+
+G_DEFINE_TYPE(GstNpuProcessMla, gst_npu_process_mla, GST_TYPE_NPU_STAGE)
+
+/* Shared by the outlet and the job, since an engine that hangs keeps its memory past the outlet. */
+typedef struct {
+  NpuOutletItem item;
+  GstNpuProcessMla *self;
+  NpuJob *job;
+  NpuStageInput *input;
+  GstBuffer *output;
+  GError *error;
+  GstClockTime started, took;
+} Request;
+
+static void request_clear(gpointer data) {
+  Request *request = data;
+
+  g_clear_pointer(&request->input, npu_stage_input_free);
+  gst_clear_buffer(&request->output);
+  g_clear_error(&request->error);
+}
+
+static void request_unref(gpointer data) {
+  g_atomic_rc_box_release_full(data, request_clear);
+}
+
+static void on_job_ended(NpuJob *job, const GError *error, gpointer data) {
+  Request *request = data;
+  GstNpuStage *stage = GST_NPU_STAGE(request->self);
+
+  if (error) {
+    request->error = g_error_copy(error);
+  } else {
+    /* Now, so that the frame is writable by the time that it reaches the decoder. */
+    g_clear_pointer(&request->input, npu_stage_input_free);
+    request->took = gst_npu_stage_count_frame(stage, request->started);
+  }
+  npu_outlet_complete(stage->outlet, &request->item);
+}
+
+/* The latency is the longest request so far, with room to spare so that it is seldom revised. */
+static void note_latency(GstNpuProcessMla *self, GstClockTime took) {
+  GST_OBJECT_LOCK(self);
+  gboolean exceeded = took > self->latency;
+  if (exceeded)
+    self->latency = took + took / 4;
+  GST_OBJECT_UNLOCK(self);
+  if (exceeded)
+    gst_element_post_message(GST_ELEMENT(self), gst_message_new_latency(GST_OBJECT(self)));
+}
+
+static void request_cancel(NpuOutletItem *item) {
+  npu_job_cancel(((Request *)item)->job);
+}
+
+static GstFlowReturn request_collect(NpuOutletItem *item, gboolean wanted, GstBuffer **buffer) {
+  Request *request = (Request *)item;
+  GstFlowReturn flow = request->error ? GST_FLOW_ERROR : GST_FLOW_OK;
+
+  if (wanted && request->error) {
+    npu_report_error(GST_ELEMENT(request->self), request->error);
+  } else if (wanted) {
+    note_latency(request->self, request->took);
+    *buffer = g_steal_pointer(&request->output);
+  }
+  npu_job_unref(request->job);
+  request_unref(request);
+  return flow;
+}
+
+static NpuJob *new_job(GstNpuProcessMla *self, const NpuStageInput *input, const NpuWireBuffer *out,
+                       GError **error) {
+  const SimaPluginStageSpec *row = self->stage.row;
+  sima_ev_tensor_desc inputs[SIMA_EV_MAX_IO], outputs[SIMA_EV_MAX_IO];
+
+  for (guint i = 0; i < row->logical_inputs_len; i++) {
+    inputs[i] = npu_stage_input_desc(row, i, npu_stage_input_segment(input, row, i));
+    inputs[i].storage.alignment_bytes = 0; /* foreign memory makes no promise */
+  }
+  for (guint i = 0; i < row->logical_outputs_len; i++) {
+    outputs[i] =
+        npu_stage_output_desc(row, i, out->segments[row->logical_outputs[i].physical_index]);
+    outputs[i].storage.alignment_bytes = 0;
+  }
+
+  NpuJob *job = npu_job_new(self->model, inputs, row->logical_inputs_len, outputs,
+                            row->logical_outputs_len, error);
+  GST_OBJECT_LOCK(self);
+  gint64 timeout_us = (gint64)self->timeout_ms * 1000;
+  GST_OBJECT_UNLOCK(self);
+  if (job && timeout_us)
+    npu_job_set_deadline(job, g_get_monotonic_time() + timeout_us);
+  return job;
+}
+
+static GstFlowReturn submit(GstNpuStage *stage, NpuStageInput *taken, GstBuffer **output,
+                            GError **error) {
+  GstNpuProcessMla *self = (GstNpuProcessMla *)stage;
+  g_autoptr(NpuStageInput) input = taken;
+  GstFlowReturn flow = npu_outlet_wait_for_room(stage->outlet, self->depth);
+  NpuWireBuffer out;
+
+  if (flow == GST_FLOW_OK)
+    flow = gst_npu_stage_acquire(stage, input, &out, error);
+  if (flow != GST_FLOW_OK)
+    return flow;
+
+  NpuJob *job = new_job(self, input, &out, error);
+  if (!job) {
+    gst_buffer_unref(out.buffer);
+    return GST_FLOW_ERROR;
+  }
+
+  Request *request = g_atomic_rc_box_new(Request);
+  *request = (Request){
+      .item = {.cancel = request_cancel, .collect = request_collect},
+      .self = self,
+      .job = job,
+      .input = g_steal_pointer(&input),
+      .output = out.buffer,
+      .started = gst_util_get_timestamp(),
+  };
+  npu_job_set_callback(job, on_job_ended, g_atomic_rc_box_acquire(request), request_unref);
+  if (!npu_job_submit(job, NPU_FOREVER, error)) {
+    request_collect(&request->item, FALSE, NULL);
+    return GST_FLOW_ERROR;
+  }
+  npu_outlet_add(stage->outlet, &request->item);
+  return GST_FLOW_OK;
+}
+
+static gboolean can_run(const SimaPluginStageSpec *row) {
+  return row->payload_kind == SIMA_PLUGIN_STAGE_PAYLOAD_PROCESSMLA;
+}
+
+static gboolean open_model(GstNpuStage *stage, GError **error) {
+  GstNpuProcessMla *self = (GstNpuProcessMla *)stage;
+
+  GST_OBJECT_LOCK(self);
+  guint requests = self->requests;
+  self->latency = 0;
+  GST_OBJECT_UNLOCK(self);
+
+  self->model = npu_model_new_for_stage(stage->row, error);
+  /* The outlet bounds the requests. A job that it has collected may not have left the queue. */
+  if (!self->model || !npu_model_set_queue_size(self->model, G_MAXUINT16, error) ||
+      !npu_model_launch(self->model, error))
+    return FALSE;
+  self->depth = requests ? requests : npu_model_get_depth(self->model);
+  g_atomic_int_set(&stage->frames_held, (gint)self->depth + FRAMES_BESIDE_REQUESTS);
+  return TRUE;
+}
+
+static void dispose_model(GstNpuStage *stage) {
+  GstNpuProcessMla *self = (GstNpuProcessMla *)stage;
+  g_autoptr(GError) error = NULL;
+
+  if (self->model && !npu_model_dispose(self->model, DISPOSE_TIMEOUT_US, &error))
+    GST_ELEMENT_WARNING(self, LIBRARY, SHUTDOWN, ("%s", error->message), (NULL));
+}
+
+static void close_model(GstNpuStage *stage) {
+  dispose_model(stage);
+  g_clear_pointer(&((GstNpuProcessMla *)stage)->model, npu_model_unref);
+}
+
+static gboolean src_query(GstPad *pad, GstObject *parent, GstQuery *query) {
+  GstNpuProcessMla *self = (GstNpuProcessMla *)parent;
+  GstClockTime min, max;
+  gboolean live;
+
+  if (!gst_pad_query_default(pad, parent, query))
+    return FALSE;
+  if (GST_QUERY_TYPE(query) != GST_QUERY_LATENCY)
+    return TRUE;
+
+  GST_OBJECT_LOCK(self);
+  GstClockTime latency = self->latency;
+  GST_OBJECT_UNLOCK(self);
+  gst_query_parse_latency(query, &live, &min, &max);
+  gst_query_set_latency(query, live, min + latency,
+                        GST_CLOCK_TIME_IS_VALID(max) ? max + latency : max);
+  return TRUE;
+}
+
+static guint *find_property(GstNpuProcessMla *self, guint id) {
+  return id == PROP_REQUESTS ? &self->requests : &self->timeout_ms;
+}
+
+static void set_property(GObject *object, guint id, const GValue *value, GParamSpec *pspec) {
+  GST_OBJECT_LOCK(object);
+  *find_property((GstNpuProcessMla *)object, id) = g_value_get_uint(value);
+  GST_OBJECT_UNLOCK(object);
+}
+
+static void get_property(GObject *object, guint id, GValue *value, GParamSpec *pspec) {
+  GST_OBJECT_LOCK(object);
+  g_value_set_uint(value, *find_property((GstNpuProcessMla *)object, id));
+  GST_OBJECT_UNLOCK(object);
+}
+
+static void gst_npu_process_mla_class_init(GstNpuProcessMlaClass *klass) {
+  GObjectClass *object_class = G_OBJECT_CLASS(klass);
+  GParamFlags flags = G_PARAM_READWRITE | G_PARAM_STATIC_STRINGS;
+
+  object_class->set_property = set_property;
+  object_class->get_property = get_property;
+  klass->can_run = can_run;
+  klass->open = open_model;
+  klass->close = close_model;
+  klass->abort = dispose_model;
+  klass->process = submit;
+  gst_npu_stage_class_describe(klass, NPU_TENSOR_SINK_CAPS, NPU_TENSOR_CAPS, "NPU inference",
+                               "Runs a model, with several requests in flight");
+  g_object_class_install_property(
+      object_class, PROP_REQUESTS,
+      g_param_spec_uint("requests", "Requests",
+                        "Requests in flight (0: as many as keep the engine busy)", 0, 256, 0,
+                        flags | GST_PARAM_MUTABLE_READY));
+  g_object_class_install_property(
+      object_class, PROP_TIMEOUT,
+      g_param_spec_uint("timeout", "Time-out",
+                        "Milliseconds after which a request is an error (0: never)", 0, G_MAXUINT,
+                        DEFAULT_TIMEOUT_MS, flags | GST_PARAM_MUTABLE_PLAYING));
+}
+
+static void gst_npu_process_mla_init(GstNpuProcessMla *self) {
+  self->timeout_ms = DEFAULT_TIMEOUT_MS;
+  self->stage.outlet = npu_outlet_new(self->stage.srcpad);
+  gst_pad_set_query_function(self->stage.srcpad, src_query);
+}

@@ -1,0 +1,152 @@
+#include "gst/stage/caps.h"
+
+#include "runtime/tensor.h"
+
+#define SOURCE_PREFIX "source-"
+
+gboolean npu_caps_is(const GstCaps *caps, const gchar *media_type) {
+  return caps && gst_caps_get_size(caps) > 0 &&
+         gst_structure_has_name(gst_caps_get_structure(caps, 0), media_type);
+}
+
+static GstStructure *structure_to_video(const GstStructure *from) {
+  if (gst_structure_has_name(from, "video/x-raw"))
+    return gst_structure_copy(from);
+
+  GstStructure *video = gst_structure_new_empty("video/x-raw");
+  for (gint i = 0; i < gst_structure_n_fields(from); i++) {
+    const gchar *field = gst_structure_nth_field_name(from, i);
+
+    if (g_str_has_prefix(field, SOURCE_PREFIX))
+      gst_structure_set_value(video, field + strlen(SOURCE_PREFIX),
+                              gst_structure_get_value(from, field));
+  }
+  return video;
+}
+
+GstCaps *npu_caps_to_video(const GstCaps *caps) {
+  if (gst_caps_is_any(caps))
+    return gst_caps_new_empty_simple("video/x-raw");
+
+  GstCaps *video = gst_caps_new_empty();
+  for (guint i = 0; i < gst_caps_get_size(caps); i++) {
+    const GstCapsFeatures *features = gst_caps_get_features(caps, i);
+
+    if (gst_caps_features_is_any(features) ||
+        gst_caps_features_is_equal(features, GST_CAPS_FEATURES_MEMORY_SYSTEM_MEMORY))
+      video = gst_caps_merge_structure(video, structure_to_video(gst_caps_get_structure(caps, i)));
+  }
+  return video;
+}
+
+static void add_source(GstStructure *tensors, const GstStructure *video) {
+  for (gint i = 0; i < gst_structure_n_fields(video); i++) {
+    const gchar *field = gst_structure_nth_field_name(video, i);
+    g_autofree gchar *prefixed = g_strconcat(SOURCE_PREFIX, field, NULL);
+
+    gst_structure_set_value(tensors, prefixed, gst_structure_get_value(video, field));
+  }
+}
+
+GstCaps *npu_caps_from_video(const GstCaps *video) {
+  GstCaps *caps = gst_caps_new_empty();
+
+  for (guint i = 0; i < gst_caps_get_size(video); i++) {
+    GstStructure *tensors = gst_structure_new_empty(NPU_TENSOR_CAPS);
+
+    add_source(tensors, gst_caps_get_structure(video, i));
+    gst_caps_append_structure(caps, tensors);
+  }
+  return caps;
+}
+
+GstCaps *npu_caps_get_source(const GstCaps *caps) {
+  if (!caps)
+    return NULL;
+
+  g_autoptr(GstCaps) video = npu_caps_to_video(caps);
+  if (gst_caps_is_empty(video) ||
+      !gst_structure_has_field(gst_caps_get_structure(video, 0), "format"))
+    return NULL;
+  return g_steal_pointer(&video);
+}
+
+static gchar *describe_dtype(const sima_ev_tensor_desc *desc) {
+  return g_strdup(npu_dtype_name(desc->dtype));
+}
+
+static gchar *describe_shape(const sima_ev_tensor_desc *desc) {
+  GString *text = g_string_new(desc->logical.rank ? NULL : "scalar");
+
+  for (guint i = 0; i < desc->logical.rank; i++)
+    g_string_append_printf(text, "%s%" G_GINT64_FORMAT, i ? "x" : "", desc->logical.sizes[i]);
+  return g_string_free(text, FALSE);
+}
+
+/* Per-axis parameters are too many to list, so they are named by a digest. */
+static gchar *describe_quant(const sima_ev_tensor_desc *desc) {
+  const sima_ev_quant_desc *quant = &desc->quant;
+  gchar scale[G_ASCII_DTOSTR_BUF_SIZE];
+
+  if (quant->scheme == SIMA_EV_QUANT_NONE)
+    return g_strdup("none");
+  if (quant->scheme == SIMA_EV_QUANT_PER_TENSOR_AFFINE)
+    return g_strdup_printf("%s:%d", g_ascii_formatd(scale, sizeof scale, "%.9g", quant->scale),
+                           quant->zero_point);
+
+  g_autoptr(GChecksum) digest = g_checksum_new(G_CHECKSUM_SHA256);
+  g_checksum_update(digest, (const guchar *)(guintptr)quant->scale_addr,
+                    (gssize)(quant->param_count * sizeof(gfloat)));
+  g_checksum_update(digest, (const guchar *)(guintptr)quant->zero_point_addr,
+                    (gssize)(quant->param_count * sizeof(gint32)));
+  return g_strdup_printf("axis%u:%.8s", quant->quant_axis, g_checksum_get_string(digest));
+}
+
+static const struct {
+  const gchar *name;
+  gchar *(*describe)(const sima_ev_tensor_desc *desc);
+} tensor_fields[] = {
+    {"dtype", describe_dtype},
+    {"shape", describe_shape},
+    {"layout", npu_tensor_layout_string},
+    {"quant", describe_quant},
+};
+
+GstCaps *npu_caps_for_wire(const NpuWire *wire, const GstCaps *source) {
+  GstStructure *tensors = gst_structure_new_empty(NPU_TENSOR_CAPS);
+
+  for (gsize field = 0; field < G_N_ELEMENTS(tensor_fields); field++) {
+    g_autoptr(GString) list = g_string_new(NULL);
+
+    for (guint i = 0; i < wire->n_tensors; i++) {
+      g_autofree gchar *item = tensor_fields[field].describe(&wire->tensors[i]);
+
+      g_string_append_printf(list, "%s%s", i ? "," : "", item);
+    }
+    gst_structure_set(tensors, tensor_fields[field].name, G_TYPE_STRING, list->str, NULL);
+  }
+  if (source)
+    add_source(tensors, gst_caps_get_structure(source, 0));
+  return gst_caps_new_full(tensors, NULL);
+}
+
+gboolean npu_caps_match_wire(const GstCaps *caps, const NpuWire *wire) {
+  g_autoptr(GstCaps) expected = npu_caps_for_wire(wire, NULL);
+
+  return gst_caps_can_intersect(caps, expected);
+}
+
+gchar *npu_caps_describe(const GstCaps *caps) {
+  if (!npu_caps_is(caps, NPU_TENSOR_CAPS))
+    return npu_caps_is(caps, "video/x-raw") ? g_strdup("video/x-raw") : gst_caps_to_string(caps);
+
+  GString *text = g_string_new(NULL);
+  for (gsize i = 0; i < G_N_ELEMENTS(tensor_fields); i++) {
+    const gchar *value =
+        gst_structure_get_string(gst_caps_get_structure(caps, 0), tensor_fields[i].name);
+
+    if (value)
+      g_string_append_printf(text, "%s%s=%s", text->len ? " " : "", tensor_fields[i].name, value);
+  }
+  return g_string_free(text->len ? text : g_string_append(text, NPU_TENSOR_CAPS), FALSE);
+}

@@ -1,0 +1,201 @@
+#include "gst/stage/inlet.h"
+
+#include "gst/stage/caps.h"
+#include "runtime/private.h"
+
+/* Buffers wait here only while another pad has none. */
+#define MAX_QUEUED 16
+
+/* Enough for the widest element. */
+#define MIN_ALIGNMENT 8
+
+NpuInlet *npu_inlet_new(GstPad *pad) {
+  NpuInlet *self = g_new0(NpuInlet, 1);
+
+  self->pad = pad;
+  self->adapter = gst_adapter_new();
+  g_mutex_init(&self->lock);
+  g_cond_init(&self->room);
+  return self;
+}
+
+void npu_inlet_free(NpuInlet *self) {
+  npu_inlet_reset(self);
+  g_object_unref(self->adapter);
+  g_mutex_clear(&self->lock);
+  g_cond_clear(&self->room);
+  g_free(self);
+}
+
+GstFlowReturn npu_inlet_put(NpuInlet *self, GstMiniObject *item) {
+  GstFlowReturn flow = GST_FLOW_OK;
+
+  g_mutex_lock(&self->lock);
+  if (GST_IS_BUFFER(item)) {
+    while (self->refusal == GST_FLOW_OK && self->queue.length >= MAX_QUEUED)
+      g_cond_wait(&self->room, &self->lock);
+    flow = self->refusal;
+  }
+  if (flow == GST_FLOW_OK)
+    g_queue_push_tail(&self->queue, item);
+  g_mutex_unlock(&self->lock);
+
+  if (flow != GST_FLOW_OK)
+    gst_mini_object_unref(item);
+  return flow;
+}
+
+void npu_inlet_refuse(NpuInlet *self, GstFlowReturn flow) {
+  g_mutex_lock(&self->lock);
+  if (self->refusal != GST_FLOW_FLUSHING)
+    self->refusal = flow;
+  g_cond_broadcast(&self->room);
+  g_mutex_unlock(&self->lock);
+}
+
+static gboolean survives_flush(GstMiniObject *item) {
+  return GST_IS_EVENT(item) && GST_EVENT_IS_STICKY(item) &&
+         GST_EVENT_TYPE(item) != GST_EVENT_SEGMENT && GST_EVENT_TYPE(item) != GST_EVENT_EOS;
+}
+
+void npu_inlet_flush(NpuInlet *self) {
+  g_mutex_lock(&self->lock);
+  for (guint left = self->queue.length; left > 0; left--) {
+    GstMiniObject *item = g_queue_pop_head(&self->queue);
+
+    if (survives_flush(item))
+      g_queue_push_tail(&self->queue, item);
+    else
+      gst_mini_object_unref(item);
+  }
+  self->refusal = GST_FLOW_OK;
+  self->flushed = TRUE;
+  g_mutex_unlock(&self->lock);
+}
+
+void npu_inlet_catch_up(NpuInlet *self) {
+  g_mutex_lock(&self->lock);
+  gboolean flushed = self->flushed;
+  self->flushed = FALSE;
+  g_mutex_unlock(&self->lock);
+
+  if (flushed) {
+    gst_clear_buffer(&self->ready);
+    gst_adapter_clear(self->adapter);
+    self->n_bytes = 0;
+  }
+}
+
+GstMiniObject *npu_inlet_take(NpuInlet *self) {
+  g_mutex_lock(&self->lock);
+  GstMiniObject *item = g_queue_pop_head(&self->queue);
+  if (self->queue.length == MAX_QUEUED - 1)
+    g_cond_signal(&self->room);
+  g_mutex_unlock(&self->lock);
+  return item;
+}
+
+void npu_inlet_set_wire(NpuInlet *self, const NpuWire *wire) {
+  self->wire = *wire;
+  self->checked = FALSE;
+  g_clear_pointer(&self->staging, npu_buffer_pool_free);
+}
+
+/* Whether each segment can be read where it is. */
+static gboolean is_usable(const NpuWire *wire, GstBuffer *buffer) {
+  for (guint i = 0; i < wire->n_segments; i++) {
+    guint index, length;
+    gsize skip;
+    GstMapInfo map;
+
+    if (!gst_buffer_find_memory(buffer, wire->segments[i].offset, wire->segments[i].size, &index,
+                                &length, &skip) ||
+        length != 1 || !gst_memory_map(gst_buffer_peek_memory(buffer, index), &map, GST_MAP_READ))
+      return FALSE;
+
+    gboolean aligned = (guintptr)map.data % MIN_ALIGNMENT == 0;
+    gst_memory_unmap(map.memory, &map);
+    if (!aligned)
+      return FALSE;
+  }
+  return TRUE;
+}
+
+static gboolean fail_size(NpuInlet *self, guint64 size, GError **error) {
+  g_autoptr(GstCaps) caps = npu_caps_for_wire(&self->wire, NULL);
+  g_autofree gchar *tensors = npu_caps_describe(caps);
+
+  return npu_fail(error, NPU_ERROR_INVALID,
+                  "%s:%s got %" G_GUINT64_FORMAT " bytes, but one frame is %" G_GSIZE_FORMAT
+                  " bytes (%s)\n"
+                  "hint: feed whole frames, from the stage before this one in the same manifest",
+                  GST_DEBUG_PAD_NAME(self->pad), size, self->wire.size, tensors);
+}
+
+gboolean npu_inlet_feed(NpuInlet *self, GstBuffer *buffer, GError **error) {
+  gsize size = gst_buffer_get_size(buffer);
+  gboolean framed = self->timed && npu_caps_is(self->caps, NPU_TENSOR_CAPS);
+
+  self->n_bytes += size;
+  if (!self->wire.size || (size == self->wire.size && !gst_adapter_available(self->adapter) &&
+                           is_usable(&self->wire, buffer))) {
+    self->ready = buffer;
+    return TRUE;
+  }
+  if (framed && size != self->wire.size) {
+    gst_buffer_unref(buffer);
+    return fail_size(self, size, error);
+  }
+  gst_adapter_push(self->adapter, buffer);
+  return TRUE;
+}
+
+gboolean npu_inlet_cut(NpuInlet *self, GError **error) {
+  const NpuWire *wire = &self->wire;
+  NpuWireBuffer frame;
+  guint64 distance;
+
+  if (!wire->size || gst_adapter_available(self->adapter) < wire->size)
+    return TRUE;
+  /* Only the stage holds these, for as long as a request lasts, so that bounds their number. */
+  if (!self->staging)
+    self->staging = npu_wire_pool_new(wire, G_MAXUINT16, error);
+  if (!self->staging || !npu_wire_pool_acquire(self->staging, wire, &frame, error))
+    return FALSE;
+
+  for (guint i = 0; i < wire->n_segments; i++) {
+    const NpuWireSegment *segment = &wire->segments[i];
+
+    gst_adapter_copy(self->adapter, frame.segments[segment->physical_index], segment->offset,
+                     segment->size);
+  }
+  GstClockTime pts = gst_adapter_prev_pts(self->adapter, &distance);
+  if (self->timed && distance == 0)
+    GST_BUFFER_PTS(frame.buffer) = pts;
+
+  /* A stage's buffer that an element in between has copied still has its source. */
+  g_autoptr(GstBuffer) first =
+      gst_adapter_get_buffer_fast(self->adapter, gst_adapter_available_fast(self->adapter));
+  if (first)
+    gst_buffer_copy_into(frame.buffer, first, GST_BUFFER_COPY_META, 0, -1);
+  gst_adapter_flush(self->adapter, wire->size);
+  self->ready = frame.buffer;
+  return TRUE;
+}
+
+gboolean npu_inlet_check_end(NpuInlet *self, GError **error) {
+  if (gst_adapter_available(self->adapter) || (!self->timed && self->wire.size && !self->n_bytes))
+    return fail_size(self, self->n_bytes, error);
+  return TRUE;
+}
+
+void npu_inlet_reset(NpuInlet *self) {
+  npu_inlet_flush(self);
+  npu_inlet_catch_up(self);
+  g_queue_clear_full(&self->queue, (GDestroyNotify)gst_mini_object_unref);
+  gst_clear_caps(&self->caps);
+  g_clear_pointer(&self->plan, npu_plan_unref);
+  g_clear_pointer(&self->source_id, g_free);
+  npu_inlet_set_wire(self, &(NpuWire){0});
+  self->plan_is_new = self->timed = FALSE;
+}

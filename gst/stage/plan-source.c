@@ -1,0 +1,158 @@
+#include "gst/stage/plan-source.h"
+
+#include "runtime/private.h"
+
+#define PLAN_EVENT "npu-plan"
+
+void npu_plan_source_install_properties(GObjectClass *klass) {
+  GParamFlags flags = G_PARAM_READWRITE | G_PARAM_STATIC_STRINGS | GST_PARAM_MUTABLE_READY;
+
+  g_object_class_install_property(
+      klass, NPU_PROP_MANIFEST,
+      g_param_spec_string("manifest", "Manifest", "Path of the model's manifest", NULL, flags));
+  g_object_class_install_property(klass, NPU_PROP_PLAN,
+                                  g_param_spec_boxed("plan", "Plan",
+                                                     "A loaded plan, in place of a manifest",
+                                                     NPU_TYPE_PLAN, flags));
+  g_object_class_install_property(
+      klass, NPU_PROP_PLAN_NAME,
+      g_param_spec_string("plan-name", "Plan name",
+                          "Which table to take, when the application's context holds several", NULL,
+                          flags));
+}
+
+gboolean npu_plan_source_set_property(NpuPlanSource *source, GstElement *element, guint id,
+                                      const GValue *value) {
+  if (id >= NPU_PROP_FIRST_FREE)
+    return FALSE;
+
+  GST_OBJECT_LOCK(element);
+  if (id == NPU_PROP_PLAN_NAME) {
+    g_free(source->plan_name);
+    source->plan_name = g_value_dup_string(value);
+  } else {
+    g_free(source->manifest);
+    g_clear_pointer(&source->plan, npu_plan_unref);
+    source->manifest = id == NPU_PROP_MANIFEST ? g_value_dup_string(value) : NULL;
+    source->plan = id == NPU_PROP_PLAN ? g_value_dup_boxed(value) : NULL;
+  }
+  GST_OBJECT_UNLOCK(element);
+  return TRUE;
+}
+
+gboolean npu_plan_source_get_property(NpuPlanSource *source, GstElement *element, guint id,
+                                      GValue *value) {
+  if (id >= NPU_PROP_FIRST_FREE)
+    return FALSE;
+
+  GST_OBJECT_LOCK(element);
+  if (id == NPU_PROP_PLAN)
+    g_value_set_boxed(value, source->plan);
+  else
+    g_value_set_string(value, id == NPU_PROP_MANIFEST ? source->manifest : source->plan_name);
+  GST_OBJECT_UNLOCK(element);
+  return TRUE;
+}
+
+void npu_plan_source_clear(NpuPlanSource *source) {
+  g_clear_pointer(&source->manifest, g_free);
+  g_clear_pointer(&source->plan_name, g_free);
+  g_clear_pointer(&source->plan, npu_plan_unref);
+}
+
+gboolean npu_plan_source_load(NpuPlanSource *source, GstElement *element, GError **error) {
+  GST_OBJECT_LOCK(element);
+  g_autofree gchar *path = source->plan ? NULL : g_strdup(source->manifest);
+  GST_OBJECT_UNLOCK(element);
+  if (!path)
+    return TRUE;
+
+  g_autoptr(NpuPlan) plan = npu_plan_load(path, error);
+  if (!plan)
+    return FALSE;
+
+  GST_OBJECT_LOCK(element);
+  if (!source->plan && g_strcmp0(path, source->manifest) == 0)
+    source->plan = g_steal_pointer(&plan);
+  GST_OBJECT_UNLOCK(element);
+  return TRUE;
+}
+
+void npu_plan_source_unload(NpuPlanSource *source, GstElement *element) {
+  GST_OBJECT_LOCK(element);
+  if (source->manifest)
+    g_clear_pointer(&source->plan, npu_plan_unref);
+  GST_OBJECT_UNLOCK(element);
+}
+
+static GstContext *ask_for_context(GstElement *element) {
+  GstContext *context = gst_element_get_context(element, NPU_GST_CONTEXT_TYPE);
+
+  if (context)
+    return context;
+  gst_element_post_message(element,
+                           gst_message_new_need_context(GST_OBJECT(element), NPU_GST_CONTEXT_TYPE));
+  return gst_element_get_context(element, NPU_GST_CONTEXT_TYPE);
+}
+
+static NpuPlan *plan_from_context(GstElement *element, const gchar *name, GError **error) {
+  g_autoptr(GstContext) context = ask_for_context(element);
+  const GValue *plans =
+      context ? gst_structure_get_value(gst_context_get_structure(context), "plans") : NULL;
+
+  if (!plans) {
+    g_set_error(error, NPU_ERROR, NPU_ERROR_NOT_FOUND,
+                "%s has no manifest, and gets no stage table from upstream or the application\n"
+                "hint: set manifest=FILE on it, or on the first stage of its chain",
+                GST_ELEMENT_NAME(element));
+    return NULL;
+  }
+
+  g_autoptr(GString) names = g_string_new(NULL);
+  guint count = gst_value_array_get_size(plans);
+  for (guint i = 0; i < count; i++) {
+    NpuPlan *plan = g_value_get_boxed(gst_value_array_get_value(plans, i));
+    const gchar *table_name = npu_plan_get_table(plan)->name;
+
+    if (name ? g_strcmp0(name, table_name) == 0 : count == 1)
+      return npu_plan_ref(plan);
+    g_string_append_printf(names, "%s\"%s\"", i ? ", " : "", table_name);
+  }
+  g_set_error(error, NPU_ERROR, NPU_ERROR_NOT_FOUND,
+              "%s cannot choose among the application's tables: %s\n"
+              "hint: set plan-name to one of them",
+              GST_ELEMENT_NAME(element), names->str);
+  return NULL;
+}
+
+NpuPlan *npu_plan_source_resolve(NpuPlanSource *source, GstElement *element, NpuPlan *upstream,
+                                 GError **error) {
+  if (!npu_plan_source_load(source, element, error))
+    return NULL;
+
+  GST_OBJECT_LOCK(element);
+  NpuPlan *plan = source->plan ? source->plan : upstream;
+  g_autofree gchar *name = g_strdup(source->plan_name);
+  if (plan)
+    npu_plan_ref(plan);
+  GST_OBJECT_UNLOCK(element);
+  return plan ? plan : plan_from_context(element, name, error);
+}
+
+GstEvent *npu_plan_event_new(NpuPlan *plan, const gchar *stage_id) {
+  return gst_event_new_custom(GST_EVENT_CUSTOM_DOWNSTREAM_STICKY,
+                              gst_structure_new(PLAN_EVENT, "plan", NPU_TYPE_PLAN, plan, "stage-id",
+                                                G_TYPE_STRING, stage_id, NULL));
+}
+
+gboolean npu_event_is_plan(GstEvent *event) {
+  return GST_EVENT_TYPE(event) == GST_EVENT_CUSTOM_DOWNSTREAM_STICKY &&
+         gst_event_has_name(event, PLAN_EVENT);
+}
+
+void npu_plan_event_parse(GstEvent *event, NpuPlan **plan, const gchar **stage_id) {
+  const GstStructure *structure = gst_event_get_structure(event);
+
+  *plan = g_value_get_boxed(gst_structure_get_value(structure, "plan"));
+  *stage_id = gst_structure_get_string(structure, "stage-id");
+}

@@ -1,0 +1,43 @@
+/* Where an element's plan comes from: its properties, upstream, or the application's context. */
+#pragma once
+
+#include <npu/gst.h>
+
+/* The properties "manifest", "plan" and "plan-name". An element's own start at the last value. */
+enum {
+  NPU_PROP_MANIFEST = 1,
+  NPU_PROP_PLAN,
+  NPU_PROP_PLAN_NAME,
+  NPU_PROP_FIRST_FREE,
+};
+
+/* Guarded by the element's object lock. */
+typedef struct {
+  gchar *manifest;
+  gchar *plan_name;
+  NpuPlan *plan; /* as set, or as loaded from @manifest */
+} NpuPlanSource;
+
+void npu_plan_source_install_properties(GObjectClass *klass);
+
+/* Both return FALSE for another property. */
+gboolean npu_plan_source_set_property(NpuPlanSource *source, GstElement *element, guint id,
+                                      const GValue *value);
+gboolean npu_plan_source_get_property(NpuPlanSource *source, GstElement *element, guint id,
+                                      GValue *value);
+
+void npu_plan_source_clear(NpuPlanSource *source);
+
+/* Reads the manifest, if one is set and is not loaded; and forgets what was read. */
+gboolean npu_plan_source_load(NpuPlanSource *source, GstElement *element, GError **error);
+void npu_plan_source_unload(NpuPlanSource *source, GstElement *element);
+
+/* The element's own plan, else @upstream (which may be NULL), else the context's.
+ * Returns: (transfer full) */
+NpuPlan *npu_plan_source_resolve(NpuPlanSource *source, GstElement *element, NpuPlan *upstream,
+                                 GError **error);
+
+/* The sticky event that takes a plan downstream, and names the stage that sent it. */
+GstEvent *npu_plan_event_new(NpuPlan *plan, const gchar *stage_id);
+gboolean npu_event_is_plan(GstEvent *event);
+void npu_plan_event_parse(GstEvent *event, NpuPlan **plan, const gchar **stage_id);

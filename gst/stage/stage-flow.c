@@ -1,0 +1,300 @@
+/* The base class while frames flow.
+ *
+ * Buffers and serialized events queue on their inlet. Whichever thread brings the last part of a
+ * frame runs the stage, so branches from one tee need no queues. Only the events of the pad "sink"
+ * go downstream, and frames from the other pads are paired with its frames in order. */
+#include "gst/stage/report.h"
+#include "gst/stage/source-meta.h"
+#include "gst/stage/stage-private.h"
+
+/* Takes @error. */
+static GstFlowReturn fail(GstNpuStage *stage, GError *error, GstFlowReturn flow) {
+  if (g_error_matches(error, NPU_ERROR, NPU_ERROR_CANCELLED))
+    flow = GST_FLOW_FLUSHING;
+  else
+    npu_report_error(GST_ELEMENT(stage), error);
+  g_error_free(error);
+  return flow;
+}
+
+gboolean gst_npu_stage_send(GstNpuStage *stage, GstEvent *event) {
+  return stage->outlet ? npu_outlet_add_event(stage->outlet, event)
+                       : gst_pad_push_event(stage->srcpad, event);
+}
+
+static GstFlowReturn ensure_negotiated(GstNpuStage *stage) {
+  GError *error = NULL;
+
+  if (stage->failed)
+    return GST_FLOW_NOT_NEGOTIATED;
+  if (stage->negotiated || gst_npu_stage_negotiate(stage, &error))
+    return GST_FLOW_OK;
+
+  GstFlowReturn flow = fail(stage, error, GST_FLOW_NOT_NEGOTIATED);
+  stage->failed = flow == GST_FLOW_NOT_NEGOTIATED;
+  return flow;
+}
+
+static void set_ended(GstNpuStage *stage, gboolean ended) {
+  stage->ended = ended;
+  for (guint i = 0; i < SIMA_EV_MAX_IO; i++) {
+    if (stage->inlets[i])
+      npu_inlet_refuse(stage->inlets[i], ended ? GST_FLOW_EOS : GST_FLOW_OK);
+  }
+}
+
+static GstFlowReturn on_caps(GstNpuStage *stage, NpuInlet *inlet, GstEvent *event) {
+  gboolean plan_is_new = inlet->plan_is_new;
+  GstCaps *caps;
+
+  gst_event_parse_caps(event, &caps);
+  gst_caps_replace(&inlet->caps, caps);
+  inlet->checked = inlet->plan_is_new = FALSE;
+  if (inlet != stage->inlets[0])
+    return GST_FLOW_OK;
+
+  stage->negotiated = stage->failed = FALSE;
+  if (plan_is_new || npu_caps_is(caps, "video/x-raw"))
+    return ensure_negotiated(stage);
+  /* Sticky events reach a pad that is linked late with the caps first. So the plan may be yet to
+   * come, and a failure counts only at the first buffer. */
+  gst_npu_stage_negotiate(stage, NULL);
+  return GST_FLOW_OK;
+}
+
+static void on_plan(GstNpuStage *stage, NpuInlet *inlet, GstEvent *event) {
+  NpuPlan *plan;
+  const gchar *source_id;
+
+  npu_plan_event_parse(event, &plan, &source_id);
+  g_clear_pointer(&inlet->plan, npu_plan_unref);
+  g_free(inlet->source_id);
+  inlet->plan = npu_plan_ref(plan);
+  inlet->source_id = g_strdup(source_id);
+  inlet->plan_is_new = TRUE;
+  if (inlet == stage->inlets[0])
+    stage->negotiated = stage->failed = FALSE;
+}
+
+/* A position in a file's bytes means nothing to the stage's output. */
+static GstEvent *on_segment(NpuInlet *inlet, GstEvent *event) {
+  GstSegment segment;
+
+  gst_event_copy_segment(event, &segment);
+  inlet->timed = segment.format == GST_FORMAT_TIME;
+  if (inlet->timed)
+    return gst_event_ref(event);
+
+  gst_segment_init(&segment, GST_FORMAT_TIME);
+  GstEvent *timed = gst_event_new_segment(&segment);
+  gst_event_set_seqnum(timed, gst_event_get_seqnum(event));
+  return timed;
+}
+
+/* The stream ends with any of its pads. */
+static GstFlowReturn on_eos(GstNpuStage *stage, NpuInlet *inlet, GstEvent *event) {
+  GstFlowReturn flow = GST_FLOW_OK;
+  GError *error = NULL;
+
+  if (stage->ended)
+    return flow;
+  if (!inlet->timed)
+    flow = ensure_negotiated(stage);
+  if (flow == GST_FLOW_OK && !npu_inlet_check_end(inlet, &error))
+    flow = fail(stage, error, GST_FLOW_ERROR);
+
+  set_ended(stage, TRUE);
+  while (stage->pending.head)
+    gst_npu_stage_send(stage, g_queue_pop_head(&stage->pending));
+  gst_npu_stage_send(stage, gst_event_ref(event));
+  return flow;
+}
+
+static GstFlowReturn on_event(GstNpuStage *stage, NpuInlet *inlet, GstEvent *event) {
+  GstEventType type = GST_EVENT_TYPE(event);
+
+  if (type == GST_EVENT_CAPS)
+    return on_caps(stage, inlet, event);
+  if (type == GST_EVENT_EOS)
+    return on_eos(stage, inlet, event);
+  if (npu_event_is_plan(event)) {
+    on_plan(stage, inlet, event);
+    return GST_FLOW_OK;
+  }
+
+  g_autoptr(GstEvent) onward =
+      type == GST_EVENT_SEGMENT ? on_segment(inlet, event) : gst_event_ref(event);
+  if (inlet != stage->inlets[0])
+    return GST_FLOW_OK;
+  if (type == GST_EVENT_STREAM_START && stage->ended)
+    set_ended(stage, FALSE);
+
+  GstFlowReturn flow = type == GST_EVENT_GAP ? ensure_negotiated(stage) : GST_FLOW_OK;
+  if (stage->negotiated || type == GST_EVENT_STREAM_START)
+    gst_npu_stage_send(stage, g_steal_pointer(&onward));
+  else if (flow == GST_FLOW_OK)
+    g_queue_push_tail(&stage->pending, g_steal_pointer(&onward));
+  return flow;
+}
+
+static GstFlowReturn on_buffer(GstNpuStage *stage, NpuInlet *inlet, GstBuffer *buffer) {
+  GstFlowReturn flow = stage->ended ? GST_FLOW_EOS : ensure_negotiated(stage);
+  GError *error = NULL;
+
+  if (flow == GST_FLOW_OK && !gst_npu_stage_check_inlet(stage, inlet, &error))
+    flow = fail(stage, error, GST_FLOW_NOT_NEGOTIATED);
+  if (flow != GST_FLOW_OK) {
+    gst_buffer_unref(buffer);
+    return flow;
+  }
+  return npu_inlet_feed(inlet, buffer, &error) ? flow : fail(stage, error, GST_FLOW_ERROR);
+}
+
+/* Works through the inlet's queue until it has a frame ready or is empty. */
+static GstFlowReturn fill(GstNpuStage *stage, NpuInlet *inlet) {
+  GstFlowReturn flow = GST_FLOW_OK;
+
+  npu_inlet_catch_up(inlet);
+  if (stage->ended)
+    gst_clear_buffer(&inlet->ready);
+  while (flow == GST_FLOW_OK && !inlet->ready) {
+    GError *error = NULL;
+
+    if (!stage->ended && !npu_inlet_cut(inlet, &error))
+      return fail(stage, error, GST_FLOW_ERROR);
+
+    GstMiniObject *item = inlet->ready ? NULL : npu_inlet_take(inlet);
+    if (!item)
+      break;
+    if (GST_IS_BUFFER(item)) {
+      flow = on_buffer(stage, inlet, GST_BUFFER(item));
+    } else {
+      flow = on_event(stage, inlet, GST_EVENT(item));
+      gst_mini_object_unref(item);
+    }
+  }
+  return flow;
+}
+
+static gboolean check_required_meta(GstNpuStage *stage, GstBuffer *buffer, GError **error) {
+  const SimaPluginStageSpec *row = stage->row;
+
+  if (!row->required_preprocess_meta_fields_len || npu_source_meta_get(buffer))
+    return TRUE;
+
+  g_autoptr(GString) fields = g_string_new(NULL);
+  for (guint i = 0; i < row->required_preprocess_meta_fields_len; i++)
+    g_string_append_printf(fields, "%s%s", i ? ", " : "", row->required_preprocess_meta_fields[i]);
+  return npu_fail(error, NPU_ERROR_INVALID,
+                  "stage \"%s\" requires preprocess meta that its input lacks: %s\n"
+                  "hint: feed it from npuprocesscvu, or remove the requirement from the long form "
+                  "that \"gst-npu expand\" prints",
+                  row->logical_stage_id, fields->str);
+}
+
+static GstFlowReturn run_frame(GstNpuStage *stage) {
+  GError *error = NULL;
+  GstBuffer *output = NULL;
+  NpuStageInput *input = NULL;
+
+  if (check_required_meta(stage, stage->inlets[0]->ready, &error))
+    input = npu_stage_input_new(stage->row, stage->inlets, stage->zeros, &error);
+  if (!input) {
+    gst_clear_buffer(&stage->inlets[0]->ready);
+    return fail(stage, error, GST_FLOW_ERROR);
+  }
+
+  GstFlowReturn flow = GST_NPU_STAGE_GET_CLASS(stage)->process(stage, input, &output, &error);
+  if (error)
+    return fail(stage, error, GST_FLOW_ERROR);
+  return output ? gst_pad_push(stage->srcpad, output) : flow;
+}
+
+/* Runs every frame that is complete. */
+static GstFlowReturn advance(GstNpuStage *stage) {
+  for (;;) {
+    GstFlowReturn flow = fill(stage, stage->inlets[0]);
+
+    if (flow != GST_FLOW_OK || !stage->inlets[0]->ready)
+      return flow;
+    /* A pad may have come or gone since that frame did. */
+    flow = ensure_negotiated(stage);
+    for (guint i = 1; flow == GST_FLOW_OK && i < SIMA_EV_MAX_IO; i++) {
+      NpuInlet *inlet = stage->inlets[i];
+
+      if (!inlet || !inlet->wire.size)
+        continue;
+      flow = fill(stage, inlet);
+      if (!inlet->ready)
+        return flow;
+    }
+    if (flow == GST_FLOW_OK)
+      flow = run_frame(stage);
+    if (flow != GST_FLOW_OK)
+      return flow;
+  }
+}
+
+static GstFlowReturn receive(GstNpuStage *stage, GstPad *pad, GstMiniObject *item) {
+  GstFlowReturn flow = npu_inlet_put(gst_pad_get_element_private(pad), item);
+
+  if (flow != GST_FLOW_OK)
+    return flow;
+  g_mutex_lock(&stage->stream_lock);
+  flow = advance(stage);
+  g_mutex_unlock(&stage->stream_lock);
+  return flow;
+}
+
+GstFlowReturn gst_npu_stage_chain(GstPad *pad, GstObject *parent, GstBuffer *buffer) {
+  return receive(GST_NPU_STAGE(parent), pad, GST_MINI_OBJECT(buffer));
+}
+
+void gst_npu_stage_set_flushing(GstNpuStage *stage, gboolean flushing) {
+  GST_OBJECT_LOCK(stage);
+  stage->flushing = flushing;
+  if (stage->pool)
+    npu_buffer_pool_set_flushing(stage->pool, flushing);
+  GST_OBJECT_UNLOCK(stage);
+  if (flushing && stage->outlet)
+    npu_outlet_set_flushing(stage->outlet);
+}
+
+static gboolean stop_flushing(GstNpuStage *stage, GstEvent *event) {
+  g_mutex_lock(&stage->stream_lock);
+  /* Downstream first: a flushing pad would not store the sticky events that the outlet spares. */
+  if (stage->outlet)
+    npu_outlet_stop(stage->outlet);
+  gboolean pushed = gst_pad_push_event(stage->srcpad, event);
+  if (stage->outlet)
+    npu_outlet_reset(stage->outlet);
+  gst_npu_stage_set_flushing(stage, FALSE);
+  npu_inlet_flush(stage->inlets[0]);
+  npu_inlet_catch_up(stage->inlets[0]);
+  set_ended(stage, FALSE);
+  g_mutex_unlock(&stage->stream_lock);
+  return pushed;
+}
+
+gboolean gst_npu_stage_sink_event(GstPad *pad, GstObject *parent, GstEvent *event) {
+  GstNpuStage *stage = GST_NPU_STAGE(parent);
+  NpuInlet *inlet = gst_pad_get_element_private(pad);
+  GstEventType type = GST_EVENT_TYPE(event);
+
+  if (type != GST_EVENT_FLUSH_STOP && GST_EVENT_IS_SERIALIZED(event))
+    return receive(stage, pad, GST_MINI_OBJECT(event)) >= GST_FLOW_EOS;
+  if (type == GST_EVENT_FLUSH_START)
+    npu_inlet_refuse(inlet, GST_FLOW_FLUSHING);
+
+  if (inlet != stage->inlets[0]) {
+    if (type == GST_EVENT_FLUSH_STOP)
+      npu_inlet_flush(inlet);
+    gst_event_unref(event);
+    return TRUE;
+  }
+  if (type == GST_EVENT_FLUSH_STOP)
+    return stop_flushing(stage, event);
+  if (type == GST_EVENT_FLUSH_START)
+    gst_npu_stage_set_flushing(stage, TRUE);
+  return gst_pad_push_event(stage->srcpad, event);
+}

@@ -1,0 +1,190 @@
+/* The base class before a frame flows: finding its row, and checking both of its links. */
+#include "gst/stage/row.h"
+#include "gst/stage/stage-private.h"
+#include "runtime/stage.h"
+
+static void set_pool(GstNpuStage *stage, NpuBufferPool *pool) {
+  GST_OBJECT_LOCK(stage);
+  NpuBufferPool *old = stage->pool;
+  stage->pool = pool;
+  if (pool)
+    npu_buffer_pool_set_flushing(pool, stage->flushing);
+  GST_OBJECT_UNLOCK(stage);
+  if (old)
+    npu_buffer_pool_free(old);
+}
+
+void gst_npu_stage_close(GstNpuStage *stage) {
+  if (stage->row)
+    GST_NPU_STAGE_GET_CLASS(stage)->close(stage);
+  stage->row = NULL;
+  set_pool(stage, NULL);
+  g_clear_pointer(&stage->zeros, npu_buffer_unref);
+  g_clear_pointer(&stage->plan, npu_plan_unref);
+}
+
+static gchar *name_peer(GstPad *pad) {
+  g_autoptr(GstPad) peer = gst_pad_get_peer(pad);
+  g_autoptr(GstObject) parent = peer ? gst_object_get_parent(GST_OBJECT(peer)) : NULL;
+
+  return parent ? gst_object_get_name(parent) : g_strdup("its peer");
+}
+
+static gboolean check_caps(GstNpuStage *stage, const SimaPluginStageSpec *row,
+                           const NpuInlet *inlet, const NpuWire *wire, GError **error) {
+  gboolean wants_video = npu_stage_is_preprocess(row);
+
+  if (wants_video == npu_caps_is(inlet->caps, "video/x-raw") &&
+      (!npu_caps_is(inlet->caps, NPU_TENSOR_CAPS) || npu_caps_match_wire(inlet->caps, wire)))
+    return TRUE;
+
+  g_autoptr(GstCaps) caps = npu_caps_for_wire(wire, NULL);
+  g_autofree gchar *wanted = wants_video ? g_strdup("video/x-raw") : npu_caps_describe(caps);
+  g_autofree gchar *given = inlet->caps ? npu_caps_describe(inlet->caps) : g_strdup("plain bytes");
+  g_autofree gchar *peer = name_peer(inlet->pad);
+  return npu_fail(error, NPU_ERROR_INVALID,
+                  "%s cannot follow %s: stage \"%s\" takes\n  %s\nbut is given\n  %s\n"
+                  "hint: \"gst-npu pipeline\" prints the elements that a manifest needs",
+                  GST_ELEMENT_NAME(stage), peer, row->logical_stage_id, wanted, given);
+}
+
+gboolean gst_npu_stage_check_inlet(GstNpuStage *stage, NpuInlet *inlet, GError **error) {
+  if (!inlet->checked)
+    inlet->checked = check_caps(stage, stage->row, inlet, &inlet->wire, error);
+  return inlet->checked;
+}
+
+static gboolean is_fed(const NpuInlet *inlet) {
+  return inlet && gst_pad_is_linked(inlet->pad);
+}
+
+/* Optional inputs on pads that are not there read from one block of zeros. */
+static gboolean check_required_pads(GstNpuStage *stage, GError **error) {
+  const SimaPluginStageSpec *row = stage->row;
+  gsize n_zeros = 0;
+
+  for (guint i = 0; i < row->input_bindings_len; i++) {
+    const SimaPluginInputBinding *binding = &row->input_bindings[i];
+    const SimaPluginLogicalInput *input = &row->logical_inputs[binding->logical_input];
+
+    if (binding->sink_pad == 0 || is_fed(stage->inlets[binding->sink_pad]))
+      continue;
+    if (binding->required)
+      return npu_fail(error, NPU_ERROR_INVALID,
+                      "stage \"%s\" needs its input \"%s\", but nothing is linked to %s.sink_%u\n"
+                      "hint: \"gst-npu pipeline\" prints the links that a manifest needs",
+                      row->logical_stage_id, npu_stage_name(row, input->name),
+                      GST_ELEMENT_NAME(stage), binding->sink_pad);
+    n_zeros = MAX(n_zeros, row->physical_inputs[input->physical_index].size_bytes);
+  }
+  if (n_zeros && !stage->zeros)
+    stage->zeros = npu_buffer_new(NPU_MEMORY_HOST, n_zeros, error);
+  return !n_zeros || stage->zeros;
+}
+
+static gboolean wire_inlets(GstNpuStage *stage, GError **error) {
+  for (guint pad = 0; pad < SIMA_EV_MAX_IO; pad++) {
+    NpuInlet *inlet = stage->inlets[pad];
+    NpuWire wire = {0};
+
+    if (!inlet)
+      continue;
+    if (pad == 0 || is_fed(inlet)) {
+      npu_wire_init_input(&wire, npu_plan_get_table(stage->plan), stage->row, pad);
+      if (pad > 0 && !wire.size)
+        return npu_fail(error, NPU_ERROR_INVALID,
+                        "%s.sink_%u is linked, but stage \"%s\" has no input on that pad",
+                        GST_ELEMENT_NAME(stage), pad, stage->row->logical_stage_id);
+    }
+    npu_inlet_set_wire(inlet, &wire);
+  }
+  g_clear_pointer(&stage->zeros, npu_buffer_unref);
+  return check_required_pads(stage, error);
+}
+
+static gboolean open_row(GstNpuStage *stage, NpuPlan *plan, const SimaPluginStageSpec *row,
+                         GError **error) {
+  if (stage->outlet && stage->row && !npu_outlet_drain(stage->outlet))
+    return npu_fail(error, NPU_ERROR_CANCELLED, "flushing");
+  gst_npu_stage_close(stage);
+  stage->plan = npu_plan_ref(plan);
+  stage->row = row;
+  npu_wire_init_output(&stage->wire, row);
+
+  gboolean opened = GST_NPU_STAGE_GET_CLASS(stage)->open(stage, error);
+  if (opened && stage->wire.size) {
+    GST_OBJECT_LOCK(stage);
+    guint max_buffers = stage->max_buffers;
+    GST_OBJECT_UNLOCK(stage);
+
+    set_pool(stage, npu_wire_pool_new(&stage->wire, max_buffers, error));
+    opened = stage->pool != NULL;
+  }
+  if (!opened)
+    gst_npu_stage_close(stage);
+  return opened;
+}
+
+static const SimaPluginStageSpec *find_row(GstNpuStage *stage, NpuPlan *plan, GError **error) {
+  const NpuInlet *inlet = stage->inlets[0];
+
+  GST_OBJECT_LOCK(stage);
+  g_autofree gchar *stage_id = g_strdup(stage->stage_id);
+  GST_OBJECT_UNLOCK(stage);
+
+  NpuRowQuery query = {
+      .element_name = GST_ELEMENT_NAME(stage),
+      .factory_name = GST_OBJECT_NAME(gst_element_get_factory(GST_ELEMENT(stage))),
+      .can_run = GST_NPU_STAGE_GET_CLASS(stage)->can_run,
+      .stage_id = stage_id,
+      .upstream_id = inlet->source_id,
+      .has_video = npu_caps_is(inlet->caps, "video/x-raw"),
+  };
+  return npu_row_find(npu_plan_get_table(plan), &query, error);
+}
+
+static gboolean check_peer(GstNpuStage *stage, GstCaps *caps, GError **error) {
+  if (gst_pad_peer_query_accept_caps(stage->srcpad, caps))
+    return TRUE;
+  if (GST_PAD_IS_FLUSHING(stage->srcpad))
+    return npu_fail(error, NPU_ERROR_CANCELLED, "flushing");
+
+  g_autoptr(GstCaps) allowed = gst_pad_peer_query_caps(stage->srcpad, NULL);
+  gboolean tensors = npu_caps_is(caps, NPU_TENSOR_CAPS);
+  g_autofree gchar *wanted = tensors ? npu_caps_describe(allowed) : gst_caps_to_string(allowed);
+  g_autofree gchar *given = tensors ? npu_caps_describe(caps) : gst_caps_to_string(caps);
+  g_autofree gchar *peer = name_peer(stage->srcpad);
+  return npu_fail(error, NPU_ERROR_INVALID,
+                  "%s cannot follow %s: stage \"%s\" gives\n  %s\nbut %s takes\n  %.400s", peer,
+                  GST_ELEMENT_NAME(stage), stage->row->logical_stage_id, given, peer, wanted);
+}
+
+gboolean gst_npu_stage_negotiate(GstNpuStage *stage, GError **error) {
+  NpuInlet *inlet = stage->inlets[0];
+  g_autoptr(NpuPlan) plan =
+      npu_plan_source_resolve(&stage->plan_source, GST_ELEMENT(stage), inlet->plan, error);
+  const SimaPluginStageSpec *row = plan ? find_row(stage, plan, error) : NULL;
+  NpuWire wire;
+
+  if (!row)
+    return FALSE;
+  npu_wire_init_input(&wire, npu_plan_get_table(plan), row, 0);
+  if (!check_caps(stage, row, inlet, &wire, error))
+    return FALSE;
+
+  gst_clear_caps(&stage->source);
+  stage->source = npu_caps_get_source(inlet->caps);
+  if ((row != stage->row && !open_row(stage, plan, row, error)) || !wire_inlets(stage, error))
+    return FALSE;
+
+  g_autoptr(GstCaps) caps = GST_NPU_STAGE_GET_CLASS(stage)->negotiate(stage, error);
+  if (!caps || !check_peer(stage, caps, error))
+    return FALSE;
+  if (stage->wire.size)
+    gst_npu_stage_send(stage, npu_plan_event_new(plan, row->logical_stage_id));
+  gst_npu_stage_send(stage, gst_event_new_caps(caps));
+  while (stage->pending.head)
+    gst_npu_stage_send(stage, g_queue_pop_head(&stage->pending));
+  stage->negotiated = TRUE;
+  return TRUE;
+}

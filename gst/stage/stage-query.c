@@ -1,0 +1,98 @@
+/* The base class's answers to upstream, which let the source frame ride through the stages. */
+#include "gst/stage/stage-private.h"
+
+/* Any tensors, as long as their source is video that downstream takes. */
+static gboolean query_caps(GstNpuStage *stage, GstPad *pad, GstQuery *query) {
+  g_autoptr(GstCaps) template = gst_pad_get_pad_template_caps(pad);
+  g_autoptr(GstCaps) ours = gst_pad_get_pad_template_caps(stage->srcpad);
+  g_autoptr(GstCaps) downstream = gst_pad_peer_query_caps(stage->srcpad, NULL);
+  g_autoptr(GstCaps) usable = gst_caps_intersect_full(downstream, ours, GST_CAPS_INTERSECT_FIRST);
+  g_autoptr(GstCaps) video = npu_caps_to_video(gst_caps_is_empty(usable) ? ours : usable);
+  g_autoptr(GstCaps) offer = npu_caps_from_video(video);
+  GstCaps *filter;
+
+  offer = gst_caps_merge(g_steal_pointer(&video), offer);
+  offer = gst_caps_merge_structure(offer, gst_structure_new_empty("application/octet-stream"));
+
+  g_autoptr(GstCaps) allowed = gst_caps_intersect_full(offer, template, GST_CAPS_INTERSECT_FIRST);
+  gst_query_parse_caps(query, &filter);
+  g_autoptr(GstCaps) result =
+      filter ? gst_caps_intersect_full(filter, allowed, GST_CAPS_INTERSECT_FIRST)
+             : gst_caps_ref(allowed);
+  gst_query_set_caps_result(query, result);
+  return TRUE;
+}
+
+static void ask_for_more_frames(GstQuery *query, GstCaps *caps, guint count) {
+  GstVideoInfo info;
+
+  if (!gst_query_get_n_allocation_pools(query) && gst_video_info_from_caps(&info, caps))
+    gst_query_add_allocation_pool(query, NULL, (guint)info.size, 0, 0);
+  for (guint i = 0; i < gst_query_get_n_allocation_pools(query); i++) {
+    g_autoptr(GstBufferPool) pool = NULL;
+    guint size, min, max;
+
+    gst_query_parse_nth_allocation_pool(query, i, &pool, &size, &min, &max);
+    gst_query_set_nth_allocation_pool(query, i, pool, size, min + count, max ? max + count : 0);
+  }
+}
+
+/* A serialized query must not overtake the frames in flight. */
+static gboolean drain(GstNpuStage *stage) {
+  return !stage->outlet || npu_outlet_drain(stage->outlet);
+}
+
+static gboolean offers_nothing(GstQuery *query) {
+  guint video_meta = gst_query_find_allocation_meta(query, GST_VIDEO_META_API_TYPE, NULL);
+
+  return !gst_query_get_n_allocation_pools(query) && !gst_query_get_n_allocation_params(query) &&
+         gst_query_get_n_allocation_metas(query) == video_meta;
+}
+
+/* A consumer that had nothing to offer is not asked again: in a stream of images of many sizes,
+ * that would leave one request in flight. */
+static void ask_downstream(GstNpuStage *stage, GstQuery *query) {
+  g_autoptr(GstCaps) output = NULL;
+
+  if (stage->outlet && !gst_pad_check_reconfigure(stage->srcpad) && stage->nothing_offered)
+    return;
+  if (drain(stage))
+    output = gst_pad_get_current_caps(stage->srcpad);
+  if (output && !npu_caps_is(output, NPU_BBOX_CAPS)) {
+    gst_pad_peer_query(stage->srcpad, query);
+    stage->nothing_offered = offers_nothing(query);
+  }
+}
+
+/* The query keeps the source's caps all the way to the frame's consumer. Strides are always
+ * welcome: npuboxdecode copies the frame for a consumer that cannot take them. */
+static gboolean query_allocation(GstNpuStage *stage, gboolean forward, GstQuery *query) {
+  GstCaps *caps;
+
+  gst_query_parse_allocation(query, &caps, NULL);
+  if (!npu_caps_is(caps, "video/x-raw"))
+    return FALSE;
+
+  if (forward)
+    ask_downstream(stage, query);
+  if (!gst_query_find_allocation_meta(query, GST_VIDEO_META_API_TYPE, NULL))
+    gst_query_add_allocation_meta(query, GST_VIDEO_META_API_TYPE, NULL);
+
+  guint held = (guint)g_atomic_int_get(&stage->frames_held);
+  if (held)
+    ask_for_more_frames(query, caps, held);
+  return TRUE;
+}
+
+gboolean gst_npu_stage_sink_query(GstPad *pad, GstObject *parent, GstQuery *query) {
+  GstNpuStage *stage = GST_NPU_STAGE(parent);
+  gboolean is_main = pad == stage->inlets[0]->pad;
+
+  if (GST_QUERY_TYPE(query) == GST_QUERY_CAPS && is_main)
+    return query_caps(stage, pad, query);
+  if (GST_QUERY_TYPE(query) == GST_QUERY_ALLOCATION)
+    return query_allocation(stage, is_main, query);
+  if (GST_QUERY_IS_SERIALIZED(query) && (!is_main || !drain(stage)))
+    return FALSE;
+  return gst_pad_query_default(pad, parent, query);
+}
