@@ -1,0 +1,37 @@
+add_languages('cpp', native: false)
+cxx = meson.get_compiler('cpp')
+
+# Debian ships OpenCV's pkg-config file only with every module, and libyuv has none.
+opencv_dep = dependency('opencv4', required: false, include_type: 'system')
+if not opencv_dep.found()
+  opencv_libs = []
+  foreach module : ['core', 'imgproc', 'dnn']
+    opencv_libs += cxx.find_library('opencv_' + module)
+  endforeach
+  opencv_dep = declare_dependency(dependencies: opencv_libs,
+    compile_args: ['-isystem', '/usr/include/opencv4'])
+endif
+
+bench_sources = files(
+  '../tests/support/picture.c',
+  'bench.c',
+  'main.c',
+  'preprocess/cases.c',
+  'preprocess/gstreamer.c',
+  'preprocess/libyuv.c',
+  'preprocess/opencv.cpp',
+  'preprocess/work.c',
+  'report.c',
+)
+
+# The peers' own loops and the floors get all that this processor has.
+bench_args = ['-O3'] + cc.get_supported_arguments('-march=native')
+executable('npu-bench', bench_sources,
+  c_args: bench_args + [
+    '-DJSON_PATH="@0@"'.format(meson.current_build_dir() / 'results.json'),
+    '-DSVG_PATH="@0@"'.format(meson.current_build_dir() / 'chart.svg'),
+  ],
+  cpp_args: bench_args + '-std=c++17',
+  dependencies: [npu_dep, json_dep, gst_deps, opencv_dep, cc.find_library('yuv'),
+    dependency('gstreamer-check-1.0', include_type: 'system')],
+)
