@@ -13,7 +13,15 @@ add_project_arguments('-D_GNU_SOURCE', cc.get_supported_arguments(
   '-Wno-missing-field-initializers', '-Wno-unused-parameter', '-Wshadow', '-Wvla',
 ), language: 'c')
 
+npu_inc = include_directories('.', 'include')
 m_dep = cc.find_library('m', required: false)
+
+if get_option('kernels-only')
+  subdir('runtime/kernels')
+  subdir('tests/kernels')
+  subdir_done()
+endif
+
 threads_dep = dependency('threads')
 glib_deps = [
   dependency('glib-2.0', version: '>= 2.68', include_type: 'system'),
@@ -43,8 +51,6 @@ conf.set10('HAVE_CURL', curl_dep.found())
 conf.set10('HAVE_ARCHIVE', archive_dep.found())
 conf.set10('HAVE_PANGO', pango_dep.found())
 configure_file(output: 'config.h', configuration: conf)
-
-npu_inc = include_directories('.', 'include')
 
 # What a program needs to find the uninstalled plugin, engines and command.
 dev_env = environment()

@@ -1,7 +1,7 @@
 /* Moving values without changing them, in plain C. */
 #include <string.h>
 
-#include "runtime/kernels/convert.h"
+#include "runtime/kernels/convert-loops.h"
 
 NPU_SPECIALISED void copy_elements(const NpuBlock *shared, int element, bool planes) {
   const NpuBlock block = *shared; /* a copy, which no store can change */

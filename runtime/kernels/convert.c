@@ -1,5 +1,5 @@
 /* The arithmetic of conversions in plain C. This defines every instruction set's results. */
-#include "runtime/kernels/convert.h"
+#include "runtime/kernels/convert-loops.h"
 
 #include <math.h>
 #include <string.h>
@@ -244,6 +244,6 @@ void npu_cast_wide(const NpuBlock *block) {
     cast_rows(block, 4, 4);
 }
 
-void npu_convert_init_c(NpuConvertKernels *kernels) {
+void npu_convert_kernels_init_c(NpuConvertKernels *kernels) {
   *kernels = (NpuConvertKernels){npu_to_float_c, npu_from_float_c, npu_copy_c, npu_transpose_c};
 }

@@ -52,9 +52,9 @@ typedef struct {
   NpuBlockFunc transpose;
 } NpuConvertKernels;
 
-void npu_convert_init_c(NpuConvertKernels *kernels);
-void npu_convert_init_avx2(NpuConvertKernels *kernels);
-void npu_convert_init_neon(NpuConvertKernels *kernels);
+void npu_convert_kernels_init_c(NpuConvertKernels *kernels);
+void npu_convert_kernels_init_avx2(NpuConvertKernels *kernels);
+void npu_convert_kernels_init_neon(NpuConvertKernels *kernels);
 
 /* The C twins, which also take the blocks that the others leave. */
 void npu_to_float_c(const NpuBlock *block);
@@ -62,45 +62,12 @@ void npu_from_float_c(const NpuBlock *block);
 void npu_copy_c(const NpuBlock *block);
 void npu_transpose_c(const NpuBlock *block);
 
+void npu_copy_avx2(const NpuBlock *block);
+void npu_transpose_avx2(const NpuBlock *block);
+void npu_copy_neon(const NpuBlock *block);
+void npu_transpose_neon(const NpuBlock *block);
+
 /* Copies between views of one type with any strides. */
 void npu_copy_elements(const NpuBlock *block);
 /* Saturates one integer type of 32 or 64 bits to another, exactly. */
 void npu_cast_wide(const NpuBlock *block);
-
-/* For the kernels themselves. A body marked NPU_SPECIALISED is compiled once for each set of
- * constants that it is called with. */
-#define NPU_SPECIALISED static inline __attribute__((always_inline))
-
-typedef struct {
-  const uint8_t *from;
-  uint8_t *to;
-  const float *scale;
-  const int32_t *zero_point;
-} NpuBlockRow;
-
-static inline uint8_t *npu_view_row(const NpuView *view, ptrdiff_t y, ptrdiff_t z) {
-  return view->data + y * view->stride[NPU_Y] + z * view->stride[NPU_Z];
-}
-
-static inline NpuBlockRow npu_block_row(const NpuBlock *block, ptrdiff_t y, ptrdiff_t z) {
-  ptrdiff_t entry = y * block->quant.stride[NPU_Y] + z * block->quant.stride[NPU_Z];
-
-  return (NpuBlockRow){npu_view_row(&block->from, y, z), npu_view_row(&block->to, y, z),
-                       block->quant.scale + entry, block->quant.zero_point + entry};
-}
-
-static inline bool npu_block_is_per_tensor(const NpuBlock *block) {
-  const ptrdiff_t *stride = block->quant.stride;
-
-  return !stride[NPU_X] && !stride[NPU_Y] && !stride[NPU_Z];
-}
-
-static inline bool npu_rounds_to_even(sima_ev_round_mode rounding) {
-  return rounding == SIMA_EV_ROUND_DEFAULT || rounding == SIMA_EV_ROUND_TO_EVEN;
-}
-
-/* Where a vector of @lanes goes to cover position @at of @count: the last one steps back, and
- * does some elements again, so that it stays inside. */
-static inline ptrdiff_t npu_step_back(ptrdiff_t at, ptrdiff_t lanes, ptrdiff_t count) {
-  return at + lanes <= count ? at : count - lanes;
-}

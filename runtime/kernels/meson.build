@@ -4,15 +4,20 @@ kernel_sources = files(
   'conversion-box.c',
   'convert.c',
   'convert-copy.c',
+  'convert-shuffle.c',
   'gather.c',
   'kernels.c',
   'preprocess.c',
   'tiling.c',
 )
 avx2_sources = files(
+  'x86/convert.c',
+  'x86/convert-copy.c',
   'x86/preprocess.c',
 )
 neon_sources = files(
+  'arm/convert.c',
+  'arm/convert-copy.c',
   'arm/preprocess.c',
 )
 
