@@ -8,6 +8,7 @@ from collections import Counter
 from pathlib import Path
 
 CHECK_SUMMARY = re.compile(r"^\d+%: Checks: (\d+), Failures: (\d+), Errors: (\d+)$", re.M)
+PLAIN_SUMMARY = re.compile(r"^(\d+) passed, (\d+) failed$", re.M)
 PYTEST_SUMMARY = re.compile(r"^\d+ \w+(?:, \d+ \w+)* in [\d.]+s", re.M)
 PYTEST_OUTCOMES = {
     "passed": "passed",
@@ -24,6 +25,8 @@ def count_program(result: str, output: str) -> tuple[Counter[str], list[str]]:
     for total, failures, errors in CHECK_SUMMARY.findall(output):
         failed = int(failures) + int(errors)
         counts.update(passed=int(total) - failed, failed=failed)
+    for passes, failures in PLAIN_SUMMARY.findall(output):
+        counts.update(passed=int(passes), failed=int(failures))
     for summary in PYTEST_SUMMARY.findall(output)[-1:]:
         for number, word in re.findall(r"(\d+) (\w+)", summary):
             if word in PYTEST_OUTCOMES:

@@ -14,17 +14,17 @@ sources() {
   done
 }
 
-# Kernels for another processor are not in the build's database, and need only libc.
+# tidy BUILD_DIR FILE: checks the file with the flags of the build that compiles it.
 tidy() {
-  local target='' output
+  local options=(-p "$1") output
   if ! grep -qF "/$2\"" "$1/compile_commands.json"; then
     case $2 in
-    */arm/*) target=aarch64-linux-gnu ;;
+    */arm/*) options=(-p "$1/aarch64" --extra-arg=--target=aarch64-linux-gnu) ;;
     */x86/*) return ;;
     esac
   fi
-  output=$(clang-tidy --quiet -p "$1" "$2" ${target:+-- --target=$target -std=c11 -I. -Iinclude} 2>&1) || {
-    grep -v 'warnings\? generated' <<<"$output"
+  output=$(clang-tidy --quiet "${options[@]}" "$2" 2>&1) || {
+    grep -E -A 2 '(error|warning): ' <<<"$output" || echo "$2: $output"
     return 1
   }
 }

@@ -18,8 +18,15 @@ scripts/lint.sh "$build_dir" || {
   report+=(--failed lint)
 }
 
-log=$build_dir/meson-logs/testlog.json
-rm -f "$log"
-meson test -C "$build_dir" --no-rebuild --print-errorlogs || status=1
-python3 scripts/count_tests.py "${report[@]}" "$log" || status=1
+logs=()
+for folder in "$build_dir" "$build_dir/aarch64"; do
+  [ -d "$folder" ] || continue
+  logs+=("$folder/meson-logs/testlog.json")
+  rm -f "${logs[-1]}"
+  meson test -C "$folder" --no-rebuild --print-errorlogs || status=1
+done
+if [ -d "$build_dir/aarch64" ] && ! ninja -C "$build_dir/aarch64" count-instructions; then
+  report+=(--failed "the count of Arm instructions")
+fi
+python3 scripts/count_tests.py "${report[@]}" "${logs[@]}" || status=1
 exit "$status"
