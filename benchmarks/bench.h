@@ -67,5 +67,6 @@ void bench_check(const GError *error);
 
 /* The areas, which main.c lists. */
 void bench_preprocess(void);
+void bench_convert(void);
 
 G_END_DECLS

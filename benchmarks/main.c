@@ -6,6 +6,7 @@
 
 static void (*const areas[])(void) = {
     bench_preprocess,
+    bench_convert,
 };
 
 static gchar *find_processor(void) {

@@ -13,8 +13,10 @@ if not opencv_dep.found()
 endif
 
 bench_sources = files(
+  '../tests/runtime/oracle.c',
   '../tests/support/picture.c',
   'bench.c',
+  'convert.c',
   'main.c',
   'preprocess/cases.c',
   'preprocess/gstreamer.c',
