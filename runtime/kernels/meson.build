@@ -8,17 +8,20 @@ kernel_sources = files(
   'gather.c',
   'kernels.c',
   'preprocess.c',
+  'scan.c',
   'tiling.c',
 )
 avx2_sources = files(
   'x86/convert.c',
   'x86/convert-copy.c',
   'x86/preprocess.c',
+  'x86/scan.c',
 )
 neon_sources = files(
   'arm/convert.c',
   'arm/convert-copy.c',
   'arm/preprocess.c',
+  'arm/scan.c',
 )
 
 kernel_args = ['-O3']

@@ -1,5 +1,27 @@
+/* Finding the few scores that may pass a threshold, without converting any. */
 #pragma once
 
+#include <stddef.h>
+#include <stdint.h>
+
+/* Rows of little-endian values, at any alignment. A value is a hit if value - @low, wrapped to its
+ * width, is at most @range. That one test is "at least the threshold" for signed and unsigned
+ * integers, for floats of either sign, and for the top byte of any of them. */
 typedef struct {
-  int unused;
+  const uint8_t *data;
+  size_t stride; /* bytes, at least a row's */
+  uint32_t rows, width;
+  uint32_t low, range;
+} NpuScanBlock;
+
+/* Writes row * width + column for each hit, in order, and returns how many. May load the bytes
+ * between rows, but none past the end of the last. */
+typedef size_t (*NpuScanFunc)(const NpuScanBlock *block, uint32_t *hits);
+
+typedef struct {
+  NpuScanFunc find8, find16, find32;
 } NpuScanKernels;
+
+void npu_scan_init_c(NpuScanKernels *kernels);
+void npu_scan_init_avx2(NpuScanKernels *kernels);
+void npu_scan_init_neon(NpuScanKernels *kernels);

@@ -1,0 +1,348 @@
+#include "runtime/cpu.h"
+#include "runtime/decode/family.h"
+#include "runtime/tensor.h"
+
+enum {
+  MAX_CANVAS = 16384,
+  MAX_CLASSES = 1 << 20,
+  MAX_KEYPOINTS = 4096,
+};
+
+#define REFUSE(error, ...) npu_fail(error, NPU_ERROR_INVALID, __VA_ARGS__)
+
+static gboolean are_finite(const gfloat *values, guint count, gfloat least) {
+  for (guint i = 0; i < count; i++) {
+    if (!isfinite(values[i]) || values[i] < least)
+      return FALSE;
+  }
+  return TRUE;
+}
+
+static gboolean check_geometry(const SimaPluginBoxDecodeStagePayload *payload, GError **error) {
+  if (payload->strides_len > NPU_MAX_STRIDES)
+    return REFUSE(error, "there are %u strides; the limit is %d", payload->strides_len,
+                  NPU_MAX_STRIDES);
+  for (guint i = 0; i < payload->strides_len; i++) {
+    if (payload->strides[i] <= (i ? payload->strides[i - 1] : 0) ||
+        payload->strides[i] > MAX_CANVAS)
+      return REFUSE(error, "strides must rise, from 1 to at most %d\nhint: such as [8, 16, 32]",
+                    MAX_CANVAS);
+  }
+  if (payload->anchors_len % 2 || !are_finite(payload->anchors, payload->anchors_len, G_MINFLOAT))
+    return REFUSE(error, "anchors must be pairs of a positive width and height");
+  if (payload->priors_len % 4 || !are_finite(payload->priors, payload->priors_len, -G_MAXFLOAT))
+    return REFUSE(error, "each prior must be four numbers: centre y, centre x, height and width");
+  if (!are_finite(payload->variances, 2, 0) || !are_finite(&payload->anchor_scale, 1, 0))
+    return REFUSE(error, "variances and the anchor scale must be positive numbers");
+  return TRUE;
+}
+
+static gboolean check_payload(const SimaPluginBoxDecodeStagePayload *payload, GError **error) {
+  if (payload->canvas_width < 1 || payload->canvas_width > MAX_CANVAS ||
+      payload->canvas_height < 1 || payload->canvas_height > MAX_CANVAS)
+    return REFUSE(error,
+                  "the model's input is %ux%u, but a decoder needs each side from 1 to %d"
+                  "\nhint: state the size of the picture that the model is given",
+                  payload->canvas_width, payload->canvas_height, MAX_CANVAS);
+  if (payload->head_order > NPU_HEAD_ORDER_CHANNELS_FIRST ||
+      payload->box_order > NPU_BOX_ORDER_YX || payload->box_units > NPU_BOX_UNITS_OFFSETS ||
+      payload->scores > NPU_SCORES_SOFTMAX)
+    return REFUSE(error,
+                  "the axis order, box order, box units or kind of scores is not a known one");
+  if (MAX(payload->num_classes, payload->labels_len) > MAX_CLASSES ||
+      payload->num_keypoints > MAX_KEYPOINTS)
+    return npu_fail(error, NPU_ERROR_LIMIT, "a decoder takes at most %d classes and %d keypoints",
+                    MAX_CLASSES, MAX_KEYPOINTS);
+  if (payload->num_classes && payload->labels_len && payload->num_classes != payload->labels_len)
+    return REFUSE(
+        error, "there are %u labels, but %u classes are stated\nhint: give a label for each class",
+        payload->labels_len, payload->num_classes);
+  return check_geometry(payload, error);
+}
+
+static gboolean check_head(const sima_ev_tensor_desc *desc, GError **error) {
+  if (!npu_tensor_validate(desc, error))
+    return FALSE;
+  if (desc->physical_kind == SIMA_EV_LAYOUT_OPAQUE)
+    return REFUSE(error, "only its engine can read it");
+  if (npu_tensor_count(desc) > NPU_MAX_HEAD_VALUES)
+    return npu_fail(error, NPU_ERROR_LIMIT, "a decoder reads at most %u values",
+                    NPU_MAX_HEAD_VALUES);
+  return TRUE;
+}
+
+/* With heads, but no family yet. */
+static NpuDecoder *decoder_new(const SimaPluginBoxDecodeStagePayload *payload,
+                               const sima_ev_tensor_desc *heads, const gchar *const *names,
+                               guint n_heads, GError **error) {
+  if (n_heads == 0 || n_heads > SIMA_EV_MAX_IO) {
+    g_set_error(error, NPU_ERROR, NPU_ERROR_INVALID, "a decoder reads 1 to %d outputs, not %u",
+                SIMA_EV_MAX_IO, n_heads);
+    return NULL;
+  }
+  if (!check_payload(payload, error))
+    return NULL;
+
+  g_autoptr(NpuDecoder) self = g_new0(NpuDecoder, 1);
+  self->stated = *payload;
+  self->width = payload->canvas_width;
+  self->height = payload->canvas_height;
+  self->heads = g_new0(NpuHead, n_heads);
+  self->n_heads = n_heads;
+  self->labels = g_ptr_array_new();
+  self->thresholds = g_array_new(FALSE, FALSE, sizeof(gfloat));
+  self->hits = g_array_new(FALSE, FALSE, sizeof(NpuHit));
+  self->candidates = g_array_new(FALSE, FALSE, sizeof(NpuCandidate));
+  self->boxes = g_array_new(FALSE, FALSE, sizeof(NpuEdges));
+  self->floats = g_array_new(FALSE, FALSE, sizeof(gfloat));
+  self->nms = npu_nms_new();
+  for (guint i = 0; i < n_heads; i++) {
+    self->heads[i].name = g_strdup(names && names[i] ? names[i] : "");
+    self->heads[i].desc = heads[i];
+    if (!check_head(&heads[i], error)) {
+      g_prefix_error(error, "output \"%s\" cannot be decoded: ", self->heads[i].name);
+      return NULL;
+    }
+  }
+  return g_steal_pointer(&self);
+}
+
+void npu_decoder_free(NpuDecoder *self) {
+  if (!self)
+    return;
+  npu_head_plan_clear(&self->plan);
+  for (guint i = 0; i < self->n_heads; i++)
+    npu_head_clear(&self->heads[i]);
+  g_free(self->heads);
+  g_ptr_array_unref(self->labels);
+  g_array_unref(self->thresholds);
+  g_array_unref(self->hits);
+  g_array_unref(self->candidates);
+  g_array_unref(self->boxes);
+  g_array_unref(self->floats);
+  npu_nms_free(self->nms);
+  g_free(self->row);
+  g_free(self->slots);
+  g_free(self);
+}
+
+static gboolean take_classes(NpuDecoder *self, GError **error) {
+  SimaPluginBoxDecodeStagePayload *stated = &self->stated;
+  guint classes = self->plan.n_classes ? self->plan.n_classes : npu_decoder_wanted_classes(self);
+  guint limit = classes ? classes : MAX_CLASSES, count = stated->class_thresholds_len;
+
+  if (count > limit || !are_finite(stated->class_thresholds, count, -G_MAXFLOAT))
+    return REFUSE(error, "thresholds by class must be at most %u finite numbers", limit);
+  for (guint i = 0; i < stated->keep_classes_len; i++) {
+    if (stated->keep_classes[i] >= limit)
+      return REFUSE(error, "class %u is to be kept, but classes run from 0 to %u",
+                    stated->keep_classes[i], limit - 1);
+    count = MAX(count, stated->keep_classes[i] + 1);
+  }
+  self->other_threshold = stated->keep_classes_len ? INFINITY : -1;
+  for (guint i = 0; i < count; i++)
+    g_array_append_val(self->thresholds, self->other_threshold);
+  for (guint i = 0; i < (stated->keep_classes_len ? stated->keep_classes_len : count); i++) {
+    guint id = stated->keep_classes_len ? stated->keep_classes[i] : i;
+    g_array_index(self->thresholds, gfloat, id) =
+        id < stated->class_thresholds_len ? stated->class_thresholds[id] : -1;
+  }
+  for (guint i = 0; i < stated->labels_len; i++)
+    g_ptr_array_add(self->labels, (gpointer)g_intern_string(stated->labels[i]));
+  stated->num_classes = classes;
+  return TRUE;
+}
+
+static const NpuHead *find_score_head(const NpuDecoder *self) {
+  const NpuField *fields = self->plan.levels->len ? npu_level(self, 0)->fields : NULL;
+
+  if (fields && fields[NPU_ROLE_CLASSES].head)
+    return fields[NPU_ROLE_CLASSES].head;
+  return fields && fields[NPU_ROLE_OBJECTNESS].head ? fields[NPU_ROLE_OBJECTNESS].head
+                                                    : self->heads;
+}
+
+static gboolean settle_boxes(NpuDecoder *self, GError **error) {
+  NpuHeadPlan *plan = &self->plan;
+
+  if (plan->run || plan->get_box)
+    return TRUE;
+  const NpuField *box = &npu_level(self, 0)->fields[NPU_ROLE_BOX];
+  if (plan->units == NPU_BOX_UNITS_OFFSETS && (!plan->from_offsets || !plan->priors->len))
+    return REFUSE(error,
+                  "box units are stated as offsets, but \"%s\" has no grid or priors for "
+                  "output \"%s\"\nhint: remove the box units, so that they are detected",
+                  self->family->name, box->head->name);
+  if (self->stated.box_order != NPU_BOX_ORDER_AUTO && box->count == 4)
+    plan->y_first = self->stated.box_order == NPU_BOX_ORDER_YX;
+  if (plan->units == NPU_BOX_UNITS_AUTO && !plan->are_offsets &&
+      npu_head_is_within(box->head, -2, 2))
+    plan->units = NPU_BOX_UNITS_NORMALIZED;
+  if (self->stated.variances[0] > 0 && self->stated.variances[1] > 0)
+    memcpy(plan->variances, self->stated.variances, sizeof plan->variances);
+  return TRUE;
+}
+
+static gboolean prepare(NpuDecoder *self, GError **error) {
+  const NpuKernels *kernels = npu_get_kernels(error);
+  guint longest = 0;
+
+  if (!kernels)
+    return FALSE;
+  for (guint i = 0; i < self->n_heads; i++) {
+    NpuHead *head = &self->heads[i];
+    if (head->cells > NPU_MAX_HEAD_CELLS)
+      return npu_fail(error, NPU_ERROR_LIMIT, "output \"%s\" has %u cells; the limit is %u",
+                      head->name, head->cells, NPU_MAX_HEAD_CELLS);
+    if (head->batch != self->heads[0].batch)
+      return REFUSE(error, "output \"%s\" has a batch of %u, but \"%s\" has one of %u", head->name,
+                    head->batch, self->heads[0].name, self->heads[0].batch);
+    npu_head_prepare(head);
+    longest = MAX(longest, head->channels);
+  }
+  for (guint i = 0; i < self->plan.levels->len; i++) {
+    NpuField field = npu_level_scanned(self, npu_level(self, i));
+    if (!field.head)
+      continue;
+    if (npu_head_holds_integers(field.head) || field.head->index.element > 4)
+      return REFUSE(error,
+                    "output \"%s\" holds scores as %s, which cannot be read as real numbers"
+                    "\nhint: give that output's scale and zero point",
+                    field.head->name, npu_dtype_name(field.head->desc.dtype));
+    npu_level(self, i)->scan = npu_scan_new(&field, &kernels->scan);
+  }
+  self->row = g_new(gfloat, longest + 1);
+  self->slots = g_new0(guint, self->plan.n_candidates);
+  return TRUE;
+}
+
+NpuDecoder *npu_decoder_new(const SimaPluginBoxDecodeStagePayload *payload,
+                            const sima_ev_tensor_desc *heads, const gchar *const *names,
+                            guint n_heads, GError **error) {
+  const NpuFamily *family = npu_family_find(payload->decode_type);
+
+  if (!family) {
+    g_autofree const gchar **types = npu_decoder_list_types();
+    g_autofree gchar *list = g_strjoinv(", ", (gchar **)types);
+    g_set_error(error, NPU_ERROR, NPU_ERROR_INVALID,
+                "there is no decoder \"%s\"\nhint: use one of %s",
+                payload->decode_type ? payload->decode_type : "", list);
+    return NULL;
+  }
+  g_autoptr(NpuDecoder) self = decoder_new(payload, heads, names, n_heads, error);
+  if (!self)
+    return NULL;
+  self->family = family;
+  if (!npu_decoder_match(self, error) || !take_classes(self, error) || !settle_boxes(self, error) ||
+      !prepare(self, error))
+    return NULL;
+  npu_settle_scores(self, find_score_head(self));
+  self->units = self->plan.units;
+  return g_steal_pointer(&self);
+}
+
+const gchar **npu_decoder_rank_types(const SimaPluginBoxDecodeStagePayload *payload,
+                                     const sima_ev_tensor_desc *heads, const gchar *const *names,
+                                     guint n_heads) {
+  g_autoptr(NpuDecoder) self = decoder_new(payload, heads, names, n_heads, NULL);
+  return self ? npu_decoder_rank(self) : g_new0(const gchar *, 1);
+}
+
+/* AUTO if the heads differ. Prototypes tell their own order. */
+static NpuHeadOrder find_order(const NpuDecoder *self) {
+  NpuHeadOrder order = NPU_HEAD_ORDER_AUTO;
+
+  for (guint i = 0; i < self->n_heads; i++) {
+    const NpuHead *head = &self->heads[i];
+    if (head->claimed || head->order == NPU_HEAD_ORDER_AUTO)
+      continue;
+    if (order != NPU_HEAD_ORDER_AUTO && order != head->order)
+      return NPU_HEAD_ORDER_AUTO;
+    order = head->order;
+  }
+  return order;
+}
+
+guint npu_decoder_resolve(const NpuDecoder *self, SimaPluginBoxDecodeStagePayload *payload) {
+  payload->num_classes = self->plan.n_classes ? self->plan.n_classes : self->stated.num_classes;
+  payload->head_order = find_order(self);
+  payload->box_units = self->plan.units;
+  payload->scores = self->plan.scores;
+  return (guint)(find_score_head(self) - self->heads);
+}
+
+static void append_finding(GString *text, const gchar *finding, gboolean stated) {
+  g_string_append_printf(text, ", %s%s", finding, stated ? "" : " (detected)");
+}
+
+gchar *npu_decoder_describe(const NpuDecoder *self) {
+  static const gchar *const units[] = {NULL, "boxes in pixels", "normalised boxes",
+                                       "boxes as offsets"};
+  static const gchar *const scores[] = {NULL, "probabilities", "logits", "logits for a sigmoid",
+                                        "logits for a softmax"};
+  const NpuHeadPlan *plan = &self->plan;
+  NpuHeadOrder order = find_order(self);
+  NpuScores known = self->scores ? self->scores : plan->scores;
+  GString *text = g_string_new(self->family->name);
+
+  if (self->stated.num_classes)
+    g_string_append_printf(text, ", %u class%s", self->stated.num_classes,
+                           self->stated.num_classes == 1 ? "" : "es");
+  if (plan->n_candidates)
+    g_string_append_printf(text, ", %u candidates", plan->n_candidates);
+  if (plan->n_keypoints)
+    g_string_append_printf(text, ", %u keypoints", plan->n_keypoints);
+  if (plan->note)
+    g_string_append_printf(text, ", %s", plan->note);
+  if (order)
+    append_finding(text, order == NPU_HEAD_ORDER_BOXES_FIRST ? "channels last" : "channels first",
+                   self->stated.head_order);
+  if (plan->n_candidates && self->units)
+    append_finding(text, units[self->units], self->stated.box_units == self->units);
+  else if (plan->n_candidates)
+    g_string_append(text, ", box units detected in each frame");
+  if (plan->levels->len && known)
+    append_finding(text, scores[known], self->stated.scores);
+  else if (plan->levels->len)
+    g_string_append(text, ", logits or probabilities detected in each frame");
+  if (plan->by_order)
+    g_string_append(text, ", outputs of one shape told apart by their order");
+  return g_string_free(text, FALSE);
+}
+
+NpuBboxParts npu_decoder_get_bbox_parts(const NpuDecoder *self) {
+  return (self->plan.n_keypoints ? NPU_BBOX_POSE : 0) |
+         (self->plan.prototypes ? NPU_BBOX_MASKS : 0);
+}
+
+static NpuMapping find_mapping(const NpuDecoder *self, const NpuPreprocessMeta *meta) {
+  if (!meta)
+    return (NpuMapping){1, 1, 0, 0, (gint)self->width, (gint)self->height};
+  return (NpuMapping){meta->affine[0], meta->affine[4],      meta->affine[2],
+                      meta->affine[5], meta->original_width, meta->original_height};
+}
+
+NpuResult *npu_decoder_run(NpuDecoder *self, const gconstpointer *segments, guint item,
+                           const NpuPreprocessMeta *meta, const NpuDecodeLimits *limits) {
+  NpuMapping to = find_mapping(self, meta);
+
+  g_return_val_if_fail(item < self->heads[0].batch, npu_result_new());
+  g_return_val_if_fail(to.scale_x > 0 && to.scale_y > 0, npu_result_new());
+  for (guint i = 0; i < self->n_heads; i++) {
+    NpuHead *head = &self->heads[i];
+    head->data = (const guint8 *)segments[i] + head->desc.storage.storage_offset_bytes;
+    head->item = item;
+  }
+  self->limits = *limits;
+  self->frame =
+      (NpuEdges){-to.offset_x / to.scale_x, -to.offset_y / to.scale_y,
+                 (to.width - to.offset_x) / to.scale_x, (to.height - to.offset_y) / to.scale_y};
+  g_array_set_size(self->candidates, 0);
+  if (self->plan.begin)
+    self->plan.begin(self);
+  npu_detect_scores(self);
+
+  NpuResult *result = self->plan.run ? self->plan.run(self) : npu_detect(self);
+  npu_result_map(result, &to);
+  return result;
+}

@@ -1,0 +1,147 @@
+/* From candidates to detections. A box is decoded only when its turn comes. */
+#include "runtime/decode/family.h"
+
+/* No box in pixels has all four values this small. */
+#define GREATEST_NORMALIZED 2.f
+
+enum {
+  SAMPLED_BOXES = 16
+};
+
+typedef struct {
+  gint offsets, normalized;
+} Votes;
+
+static void read_box(const NpuDecoder *self, const NpuCandidate *candidate, gfloat *values) {
+  npu_field_read(npu_candidate_field(self, candidate, NPU_ROLE_BOX), candidate->cell, values);
+  for (guint i = 0; self->plan.y_first && i < 4; i += 2) {
+    gfloat y = values[i];
+    values[i] = values[i + 1];
+    values[i + 1] = y;
+  }
+}
+
+static void vote(const NpuDecoder *self, const NpuCandidate *candidate, Votes *votes) {
+  gfloat values[4], largest = 0;
+
+  read_box(self, candidate, values);
+  for (guint i = 0; i < 4; i++) {
+    if (!isfinite(values[i]))
+      return;
+    largest = MAX(largest, fabsf(values[i]));
+  }
+  if (largest == 0)
+    return;
+  votes->normalized += largest <= GREATEST_NORMALIZED ? 1 : -1;
+  if (self->plan.are_offsets)
+    votes->offsets += self->plan.are_offsets(self, candidate, values) ? 1 : -1;
+}
+
+/* Each frame is judged alone, so that its results do not depend on the frames before it. The
+ * voters are picked by position, since the order of candidates depends on the layout. */
+static void detect_units(NpuDecoder *self) {
+  const NpuCandidate *all = &g_array_index(self->candidates, NpuCandidate, 0);
+  const NpuCandidate *voters[SAMPLED_BOXES] = {NULL};
+  guint cells = npu_level(self, 0)->cells;
+  Votes votes = {0};
+
+  for (guint i = 0; i < self->candidates->len; i++) {
+    const NpuCandidate **voter = &voters[all[i].index % SAMPLED_BOXES];
+    if (!*voter || all[i].index < (*voter)->index)
+      *voter = &all[i];
+  }
+  for (guint i = 0; i < SAMPLED_BOXES; i++) {
+    NpuCandidate other = npu_candidate_at(self, 0, i * (cells / SAMPLED_BOXES));
+    if (voters[i])
+      vote(self, voters[i], &votes);
+    if (self->plan.vote_widely)
+      vote(self, &other, &votes);
+  }
+  if (self->plan.are_offsets && votes.offsets >= 0)
+    self->units = NPU_BOX_UNITS_OFFSETS;
+  else
+    self->units = votes.normalized > 0 ? NPU_BOX_UNITS_NORMALIZED : NPU_BOX_UNITS_PIXELS;
+}
+
+static NpuEdges get_box(const NpuDecoder *self, const NpuCandidate *candidate) {
+  gfloat values[4 * NPU_MAX_BINS];
+
+  if (self->plan.get_box)
+    return self->plan.get_box(self, candidate);
+  read_box(self, candidate, values);
+  if (self->units == NPU_BOX_UNITS_OFFSETS)
+    return self->plan.from_offsets(self, candidate, values);
+  for (guint i = 0; self->units == NPU_BOX_UNITS_NORMALIZED && i < 4; i++)
+    values[i] *= i % 2 ? self->height : self->width;
+
+  NpuEdges box = self->plan.corners ? (NpuEdges){values[0], values[1], values[2], values[3]}
+                                    : npu_edges_around(values[0], values[1], values[2], values[3]);
+  if (self->plan.oriented)
+    box.angle =
+        npu_field_get(npu_candidate_field(self, candidate, NPU_ROLE_EXTRA), candidate->cell, 0);
+  return box;
+}
+
+static gboolean is_sound(const NpuEdges *box) {
+  gfloat width = box->right - box->left, height = box->bottom - box->top;
+  return width > 0 && height > 0 && isfinite(width * height) && isfinite(box->angle);
+}
+
+static gboolean is_in_frame(const NpuDecoder *self, const NpuEdges *box) {
+  const NpuEdges *frame = &self->frame;
+  return self->plan.oriented || (box->right > frame->left && box->left < frame->right &&
+                                 box->bottom > frame->top && box->top < frame->bottom);
+}
+
+static void add_detection(NpuDecoder *self, NpuResult *result, const NpuCandidate *candidate,
+                          NpuEdges box) {
+  /* Clipped here too: a huge box's far edge would not survive being held as a size. */
+  if (!self->plan.oriented)
+    box =
+        (NpuEdges){MAX(box.left, self->frame.left - 1), MAX(box.top, self->frame.top - 1),
+                   MIN(box.right, self->frame.right + 1), MIN(box.bottom, self->frame.bottom + 1)};
+  NpuDetection *detection = npu_result_add_detection(
+      result, &(NpuBox){box.left, box.top, box.right - box.left, box.bottom - box.top},
+      candidate->score, (gint)candidate->class_id, npu_decoder_label(self, candidate->class_id));
+  detection->oriented = self->plan.oriented;
+  detection->angle = box.angle;
+  if (self->plan.complete)
+    self->plan.complete(self, candidate, detection);
+}
+
+NpuResult *npu_detect(NpuDecoder *self) {
+  const NpuHeadPlan *plan = &self->plan;
+  NpuResult *result = npu_result_new_detections();
+  gboolean agnostic = self->stated.agnostic_nms;
+
+  if (plan->collect)
+    plan->collect(self);
+  else
+    npu_collect_candidates(self);
+  if (self->candidates->len == 0)
+    return result;
+  if (plan->units == NPU_BOX_UNITS_AUTO)
+    detect_units(self);
+
+  npu_candidates_make_heap(self->candidates);
+  npu_nms_start(self->nms, plan->suppressed && !agnostic ? 1 : self->limits.nms_iou,
+                plan->oriented);
+  while (self->candidates->len > 0 && result->detections->len < self->limits.top_k) {
+    NpuCandidate candidate = npu_candidates_pop(self->candidates);
+    NpuEdges box = get_box(self, &candidate);
+    if (is_sound(&box) && is_in_frame(self, &box) &&
+        npu_nms_offer(self->nms, &box, agnostic ? 0 : candidate.class_id))
+      add_detection(self, result, &candidate, box);
+  }
+  return result;
+}
+
+void npu_add_classes(NpuDecoder *self, NpuResult *result, guint limit) {
+  result->classes = g_array_new(FALSE, FALSE, sizeof(NpuClass));
+  npu_candidates_make_heap(self->candidates);
+  while (self->candidates->len > 0 && result->classes->len < limit) {
+    NpuCandidate best = npu_candidates_pop(self->candidates);
+    npu_result_add_class(result, (gint)best.class_id, best.score,
+                         npu_decoder_label(self, best.class_id));
+  }
+}

@@ -1,0 +1,60 @@
+/* YOLOX, and YuNet, which finds faces with YOLOX's boxes. */
+#include "runtime/decode/family.h"
+
+/* Past any offset in cells and any logarithm of a size. */
+#define GREATEST_OFFSET 12.f
+
+static gboolean are_offsets(const NpuDecoder *self, const NpuCandidate *candidate,
+                            const gfloat *values) {
+  return MAX(MAX(values[0], values[1]), MAX(values[2], values[3])) < GREATEST_OFFSET;
+}
+
+static NpuFit match_yolox(NpuDecoder *self, guint reading) {
+  static const NpuPart parts[] = {
+      {NPU_ROLE_BOX, 4}, {NPU_ROLE_OBJECTNESS, 1}, {NPU_ROLE_CLASSES}, {0}};
+  NpuHeadPlan *plan = &self->plan;
+
+  if (!npu_match_levels(self, parts, 1, 1))
+    return NPU_FIT_NONE;
+  plan->from_offsets = npu_from_deltas;
+  if (!npu_lay_out_grid(self)) {
+    gboolean decoded =
+        plan->units == NPU_BOX_UNITS_PIXELS || plan->units == NPU_BOX_UNITS_NORMALIZED;
+    return decoded && !plan->problem ? NPU_FIT_LOOSE : NPU_FIT_NONE;
+  }
+  if (!npu_is_flat(self)) {
+    plan->units = NPU_BOX_UNITS_OFFSETS;
+    return plan->levels->len > 1 ? NPU_FIT_LIKELY : NPU_FIT_LOOSE;
+  }
+  plan->are_offsets = are_offsets;
+  return self->heads[0].order == NPU_HEAD_ORDER_BOXES_FIRST ? NPU_FIT_LIKELY : NPU_FIT_PLAUSIBLE;
+}
+
+static NpuFit match_yunet(NpuDecoder *self, guint reading) {
+  guint keypoints = self->stated.num_keypoints ? self->stated.num_keypoints : 5;
+  const NpuPart parts[] = {{NPU_ROLE_CLASSES},
+                           {NPU_ROLE_OBJECTNESS, 1},
+                           {NPU_ROLE_BOX, 4},
+                           {NPU_ROLE_EXTRA, 2 * keypoints},
+                           {0}};
+  NpuHeadPlan *plan = &self->plan;
+
+  if (!npu_match_levels(self, parts, 1, 1) || !npu_lay_out_grid(self))
+    return NPU_FIT_NONE;
+  npu_use_keypoints(self, keypoints, 1, 0);
+  plan->from_offsets = npu_from_deltas;
+  plan->units = NPU_BOX_UNITS_OFFSETS;
+  plan->geometric_mean = TRUE;
+  return self->n_heads == 4 * plan->levels->len ? NPU_FIT_CERTAIN : NPU_FIT_LOOSE;
+}
+
+const NpuFamily npu_yolox_families[] = {
+    {"yolox",
+     "one output of 5 + classes channels for each cell of strides 8, 16 and 32, or for "
+     "each stride a box of 4 channels, an objectness and the classes",
+     match_yolox, 1},
+    {"yunet",
+     "for each stride a class score, an objectness, a box of 4 channels and 10 of landmarks",
+     match_yunet, 1},
+    {NULL},
+};

@@ -1,0 +1,259 @@
+/* The one head reader. Tile arithmetic is done once, into a table, so a read costs a look-up. */
+#include <math.h>
+#include <string.h>
+
+#include "runtime/decode/head.h"
+#include "runtime/kernels/tiling.h"
+#include "runtime/tensor.h"
+
+typedef struct {
+  const NpuHead *head;
+  gboolean tiled;
+  NpuTiling tiling;
+  NpuTile tile; /* of the value last located */
+} Locator;
+
+static gboolean tile_holds(const NpuTile *tile, const gint64 at[NPU_AXES]) {
+  for (guint axis = 0; axis < NPU_AXES; axis++) {
+    if (at[axis] < tile->start[axis] || at[axis] >= tile->start[axis] + tile->size[axis])
+      return FALSE;
+  }
+  return TRUE;
+}
+
+static gint64 locate(Locator *self, guint item, guint cell, guint channel) {
+  const NpuHead *head = self->head;
+  const sima_ev_strided_desc *shape = &head->desc.logical;
+  gint64 at[NPU_AXES] = {0}, offset = 0;
+
+  for (gint axis = (gint)shape->rank - 1; axis >= 0; axis--) {
+    guint position = axis == head->batch_axis ? item : channel;
+    if (axis != head->batch_axis && axis != head->channel_axis) {
+      position = cell % (guint)shape->sizes[axis];
+      cell /= (guint)shape->sizes[axis];
+    }
+    if (self->tiled)
+      at[npu_tiling_axis(head->desc.physical.tiled.axis_semantics[axis])] = position;
+    else
+      offset += position * head->desc.physical.strided.strides_bytes[axis];
+  }
+  if (!self->tiled)
+    return offset;
+  if (!tile_holds(&self->tile, at))
+    npu_tiling_find(&self->tiling, at, &self->tile);
+  return npu_tile_pixel(&self->tile, at[NPU_N], at[NPU_D], at[NPU_H], at[NPU_W]) +
+         npu_tile_channel(&self->tile, at[NPU_C]);
+}
+
+/* The length of the run that starts at @channel. */
+static guint measure_run(Locator *self, guint channel, gsize *stride) {
+  const NpuHead *head = self->head;
+  const NpuTile *tile = &self->tile;
+
+  *stride = 0;
+  if (head->channel_axis < 0)
+    return 1;
+  if (!self->tiled) {
+    *stride = head->desc.physical.strided.strides_bytes[head->channel_axis];
+    return head->channels;
+  }
+  if (head->desc.physical.tiled.axis_semantics[head->channel_axis] != SIMA_EV_AXIS_C)
+    return 1;
+  locate(self, 0, 0, channel);
+  *stride = tile->stride[NPU_C];
+  return (guint)MIN(tile->block, tile->start[NPU_C] + tile->size[NPU_C] - channel);
+}
+
+static void index_runs(NpuHead *self, Locator *locator) {
+  NpuHeadIndex *index = &self->index;
+
+  index->run_of = g_new(guint, self->channels);
+  index->run_starts = g_new(guint, self->channels + 1);
+  for (guint channel = 0; channel < self->channels; index->n_runs++) {
+    index->run_starts[index->n_runs] = channel;
+    for (guint left = measure_run(locator, channel, &index->channel_stride); left > 0; left--)
+      index->run_of[channel++] = index->n_runs;
+  }
+  index->run_starts[index->n_runs] = self->channels;
+}
+
+static void index_offsets(NpuHead *self, Locator *locator) {
+  NpuHeadIndex *index = &self->index;
+  gsize entries = (gsize)self->batch * self->cells * index->n_runs;
+
+  index->offsets = g_new(guint32, entries);
+  if (locator->tiled && index->element > 1 &&
+      self->desc.physical.tiled.flags & SIMA_EV_TILED_BYTE_PLANES)
+    index->planes = g_new(guint32, entries);
+  for (guint run = 0; run < index->n_runs; run++) {
+    for (guint i = 0; i < self->batch * self->cells; i++) {
+      gsize entry = (gsize)i * index->n_runs + run;
+      index->offsets[entry] =
+          (guint32)locate(locator, i / self->cells, i % self->cells, index->run_starts[run]);
+      if (index->planes)
+        index->planes[entry] = (guint32)locator->tile.byte_stride;
+    }
+  }
+}
+
+static void index_scales(NpuHead *self) {
+  const sima_ev_quant_desc *quant = &self->desc.quant;
+  const gfloat *scales = (const gfloat *)(guintptr)quant->scale_addr;
+  const gint32 *zero_points = (const gint32 *)(guintptr)quant->zero_point_addr;
+  gboolean per_axis = quant->scheme == SIMA_EV_QUANT_PER_AXIS_AFFINE;
+  gboolean per_tensor = quant->scheme == SIMA_EV_QUANT_PER_TENSOR_AFFINE;
+  guint count = per_axis ? quant->param_count : 1;
+  NpuHeadIndex *index = &self->index;
+
+  index->scales = g_new(gfloat, count);
+  index->zero_points = g_new(gint32, count);
+  for (guint i = 0; i < count; i++) {
+    index->scales[i] = per_tensor ? quant->scale : per_axis && scales ? scales[i] : 1;
+    index->zero_points[i] = per_tensor                ? quant->zero_point
+                            : per_axis && zero_points ? zero_points[i]
+                                                      : 0;
+  }
+  index->cells_per_scale = 1;
+  for (gint axis = (gint)self->desc.logical.rank - 1; axis > (gint)quant->quant_axis; axis--) {
+    if (axis != self->batch_axis && axis != self->channel_axis)
+      index->cells_per_scale *= self->desc.logical.sizes[axis];
+  }
+}
+
+void npu_head_prepare(NpuHead *self) {
+  Locator locator = {self, self->desc.physical_kind == SIMA_EV_LAYOUT_TILED};
+
+  if (locator.tiled)
+    npu_tiling_init(&locator.tiling, &self->desc);
+  self->index.element = npu_dtype_size(self->desc.dtype);
+  index_runs(self, &locator);
+  index_offsets(self, &locator);
+  index_scales(self);
+}
+
+void npu_head_clear(NpuHead *self) {
+  g_free(self->name);
+  g_free(self->index.run_of);
+  g_free(self->index.run_starts);
+  g_free(self->index.offsets);
+  g_free(self->index.planes);
+  g_free(self->index.scales);
+  g_free(self->index.zero_points);
+}
+
+/* Evenly spaced values, and their scales. */
+typedef struct {
+  const guint8 *at;
+  gsize stride, plane;
+  const gfloat *scales;
+  const gint32 *zero_points;
+  gsize scale_step;
+} Source;
+
+static inline guint64 load(const Source *from, gsize i, gsize size) {
+  const guint8 *at = from->at + i * from->stride;
+  guint64 bits = 0;
+
+  if (size == 1 || from->plane == 1) {
+    memcpy(&bits, at, size);
+    return bits;
+  }
+  for (gsize byte = 0; byte < size; byte++)
+    bits |= (guint64)at[byte * from->plane] << 8 * byte;
+  return bits;
+}
+
+static inline gfloat from_bits(guint32 bits) {
+  gfloat value;
+  memcpy(&value, &bits, sizeof value);
+  return value;
+}
+
+static inline gfloat from_half(guint32 bits) {
+  gfloat size = from_bits((bits & 0x7fff) << 13) * 0x1p112f;
+  if ((bits & 0x7c00) == 0x7c00)
+    size = bits & 0x3ff ? NAN : INFINITY;
+  return bits & 0x8000 ? -size : size;
+}
+
+#define READ_INTEGERS(type)                                                                        \
+  for (gsize i = 0, p = 0; i < count; i++, p += from->scale_step)                                  \
+  values[i] =                                                                                      \
+      (gfloat)((gint64)(type)load(from, i, sizeof(type)) - from->zero_points[p]) * from->scales[p]
+
+static inline void convert(guint32 dtype, const Source *from, gsize count,
+                           gfloat *restrict values) {
+  switch (dtype) {
+  case SIMA_EV_DTYPE_FP32:
+    for (gsize i = 0; i < count; i++)
+      values[i] = from_bits((guint32)load(from, i, 4));
+    break;
+  case SIMA_EV_DTYPE_BF16:
+    for (gsize i = 0; i < count; i++)
+      values[i] = from_bits((guint32)load(from, i, 2) << 16);
+    break;
+  case SIMA_EV_DTYPE_FP16:
+    for (gsize i = 0; i < count; i++)
+      values[i] = from_half((guint32)load(from, i, 2));
+    break;
+  case SIMA_EV_DTYPE_INT8:
+    READ_INTEGERS(gint8);
+    break;
+  case SIMA_EV_DTYPE_INT16:
+    READ_INTEGERS(gint16);
+    break;
+  case SIMA_EV_DTYPE_UINT16:
+    READ_INTEGERS(guint16);
+    break;
+  case SIMA_EV_DTYPE_INT32:
+    READ_INTEGERS(gint32);
+    break;
+  case SIMA_EV_DTYPE_UINT32:
+    READ_INTEGERS(guint32);
+    break;
+  case SIMA_EV_DTYPE_INT64:
+    for (gsize i = 0, p = 0; i < count; i++, p += from->scale_step)
+      values[i] =
+          (gfloat)((gdouble)(gint64)load(from, i, 8) - from->zero_points[p]) * from->scales[p];
+    break;
+  default:
+    READ_INTEGERS(guint8);
+    break;
+  }
+}
+
+static inline guint find_scale(const NpuHead *self, guint cell, guint channel, gsize *step) {
+  const sima_ev_quant_desc *quant = &self->desc.quant;
+
+  *step = 0;
+  if (quant->scheme != SIMA_EV_QUANT_PER_AXIS_AFFINE)
+    return 0;
+  if ((gint)quant->quant_axis == self->batch_axis)
+    return self->item;
+  if ((gint)quant->quant_axis != self->channel_axis)
+    return cell / self->index.cells_per_scale % quant->param_count;
+  *step = 1;
+  return channel;
+}
+
+void npu_head_read(const NpuHead *self, guint cell, guint first, guint count, gfloat *values) {
+  const NpuHeadIndex *index = &self->index;
+  gsize entries = ((gsize)self->item * self->cells + cell) * index->n_runs;
+
+  for (guint run = count ? index->run_of[first] : 0; count > 0; run++) {
+    guint length = MIN(count, index->run_starts[run + 1] - first);
+    Source from = {
+        .at = self->data + index->offsets[entries + run] +
+              (first - index->run_starts[run]) * index->channel_stride,
+        .stride = index->channel_stride,
+        .plane = index->planes ? index->planes[entries + run] : 1,
+    };
+    guint scale = find_scale(self, cell, first, &from.scale_step);
+    from.scales = index->scales + scale;
+    from.zero_points = index->zero_points + scale;
+    convert(self->desc.dtype, &from, length, values);
+    first += length;
+    values += length;
+    count -= length;
+  }
+}
