@@ -30,7 +30,7 @@ typedef struct {
   NpuFit (*match)(NpuDecoder *self, guint reading);
   guint n_readings;
   guint variant;                   /* for the family's own use */
-  gboolean alias;                  /* another name for an earlier family, and so never suggested */
+  gboolean unlisted;               /* never suggested: a second name, or an application's family */
   const NpuDecodeLimits *defaults; /* or NULL for the usual ones */
 } NpuFamily;
 

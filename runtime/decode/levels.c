@@ -172,7 +172,7 @@ static void blame_size(NpuDecoder *self, guint per_cell) {
 static guint find_flat_strides(NpuDecoder *self, guint per_cell, guint strides[NPU_MAX_STRIDES]) {
   static const struct {
     guint finest, count;
-  } usual[] = {{8, 3}, {8, 4}, {4, 4}, {4, 3}, {16, 2}, {8, 2}, {8, 5}, {4, 5}, {16, 3}};
+  } usual[] = {{8, 3}, {8, 4}, {4, 4}, {16, 2}, {8, 2}, {8, 5}, {4, 5}};
   guint stated = self->stated.strides_len;
 
   for (guint i = 0; i < (stated ? 1 : G_N_ELEMENTS(usual)); i++) {

@@ -81,7 +81,7 @@ static GArray *rank_families(NpuDecoder *self) {
   GArray *readings = g_array_new(FALSE, FALSE, sizeof(Reading));
 
   for (const NpuFamily **family = families; *family; family++) {
-    Reading reading = (*family)->alias ? (Reading){0} : best_reading(self, *family, NULL);
+    Reading reading = (*family)->unlisted ? (Reading){0} : best_reading(self, *family, NULL);
     if (reading.fit)
       g_array_append_val(readings, reading);
   }

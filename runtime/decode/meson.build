@@ -1,5 +1,6 @@
 runtime_sources += files(
   'candidates.c',
+  'custom.c',
   'decoder.c',
   'detect.c',
   'families.c',

@@ -37,7 +37,7 @@ static NpuFit match(NpuDecoder *self, guint reading) {
 const NpuFamily npu_detr_families[] = {
     {"detr", "boxes [queries,4] and logits [queries,classes + 1]", match, 1},
     {"rt-detr", SIGMOID_HEADS, match, 2, SIGMOID},
-    {"rf-detr", SIGMOID_HEADS, match, 2, SIGMOID, .alias = TRUE},
-    {"deformable-detr", SIGMOID_HEADS, match, 2, SIGMOID, .alias = TRUE},
+    {"rf-detr", SIGMOID_HEADS, match, 2, SIGMOID, .unlisted = TRUE},
+    {"deformable-detr", SIGMOID_HEADS, match, 2, SIGMOID, .unlisted = TRUE},
     {NULL},
 };
