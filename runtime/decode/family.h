@@ -80,7 +80,7 @@ typedef struct {
   const gchar *note; /* for the description */
 
   NpuScores scores;        /* AUTO: each frame's values tell */
-  NpuScores logits;        /* SIGMOID (the default) or SOFTMAX; AUTO if a background class tells */
+  NpuScores logits;        /* SIGMOID (the default) or SOFTMAX; AUTO if the values tell */
   gboolean geometric_mean; /* of objectness and class, in place of their product */
   gboolean every_class;    /* always multi-label */
   gboolean suppressed;     /* the model has no duplicates */

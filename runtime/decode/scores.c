@@ -5,6 +5,8 @@
 #define LEAST_PROBABILITY (-0.1f)
 #define GREATEST_PROBABILITY 1.25f
 
+#define LEAST_SOFTMAX_MEAN (-2.f)
+
 enum {
   SAMPLED_CELLS = 8,
   SAMPLED_CHANNELS = 4,
@@ -58,16 +60,18 @@ static gboolean are_logits(const NpuDecoder *self, NpuRole role) {
   return tally.outside > (whole_cells ? 0 : tally.seen / 4);
 }
 
-/* Trained for a softmax, the background's logit is positive in most cells; for a sigmoid, not. */
-static NpuScores ask_background(const NpuDecoder *self) {
+/* Training for a softmax leaves a cell's logits summing to about 0; for a sigmoid, far below. */
+static NpuScores tell_logits(const NpuDecoder *self) {
+  const NpuLevel *level = npu_level(self, 0);
+  const NpuField *classes = &level->fields[NPU_ROLE_CLASSES];
   gint votes = 0;
 
-  for (guint i = 0; i < self->plan.levels->len; i++) {
-    const NpuLevel *level = npu_level(self, i);
-    for (guint j = 0; j < SAMPLED_CELLS; j++) {
-      guint cell = spread(j, SAMPLED_CELLS, level->cells);
-      votes += npu_field_get(&level->fields[NPU_ROLE_CLASSES], cell, 0) > 0 ? 1 : -1;
-    }
+  for (guint i = 0; i < SAMPLED_CELLS; i++) {
+    gfloat sum = 0;
+    npu_field_read(classes, spread(i, SAMPLED_CELLS, level->cells), self->row);
+    for (guint j = 0; j < classes->count; j++)
+      sum += self->row[j];
+    votes += sum / classes->count > LEAST_SOFTMAX_MEAN ? 1 : -1;
   }
   return votes > 0 ? NPU_SCORES_SOFTMAX : NPU_SCORES_SIGMOID;
 }
@@ -80,7 +84,7 @@ void npu_detect_scores(NpuDecoder *self) {
                  ? NPU_SCORES_LOGITS
                  : NPU_SCORES_PROBABILITIES;
   if (scores == NPU_SCORES_LOGITS)
-    scores = self->plan.logits == NPU_SCORES_AUTO ? ask_background(self) : self->plan.logits;
+    scores = self->plan.logits == NPU_SCORES_AUTO ? tell_logits(self) : self->plan.logits;
   self->scores = scores;
 }
 

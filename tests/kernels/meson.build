@@ -1,11 +1,13 @@
 
 test('convert-twins', executable('convert-twins', 'convert-twins.c', dependencies: kernels_dep),
   timeout: 120)
+test('scan-twins', executable('scan-twins', 'scan-twins.c', dependencies: kernels_dep))
 
 # `ninja count-instructions`, in a cross build for aarch64.
 counters = []
 foreach name : [
   'convert',
+  'scan',
 ]
   counters += executable('count-' + name, 'count-' + name + '.c', 'count.c',
     dependencies: kernels_dep, build_by_default: false)
