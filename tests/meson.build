@@ -6,11 +6,15 @@ endif
 test_support_dep = declare_dependency(
   link_with: static_library('npu-test-support', 'support/support.c',
     dependencies: [npu_dep, check_dep],
-    c_args: '-DSOURCE_ROOT="@0@"'.format(meson.project_source_root()),
+    c_args: [
+      '-DSOURCE_ROOT="@0@"'.format(meson.project_source_root()),
+      '-DFIXTURES="@0@"'.format(meson.current_build_dir() / 'fixtures'),
+    ],
   ),
   dependencies: [npu_dep, check_dep],
 )
 
+subdir('fixtures')
 subdir('kernels')
 subdir('runtime')
 subdir('decode')

@@ -55,7 +55,7 @@ NPU_API NpuModel *npu_model_new(const gchar *path, const gchar *engine, const gc
                                 const NpuOption *options, guint n_options, GError **error);
 
 /* The model of a processmla row. Its inputs and outputs are the row's logical tensors, in the row's
- * order and under their engine names, checked against the file. @stage is copied.
+ * order and under their engine names, checked against the file. @stage, a row of a plan, is copied.
  * Returns: (transfer full) (nullable) */
 NPU_API NpuModel *npu_model_new_for_stage(const SimaPluginStageSpec *stage, GError **error);
 
@@ -97,7 +97,7 @@ NPU_API const gchar *npu_model_get_axis_name(const NpuModel *model, NpuDirection
 NPU_API gboolean npu_model_select_outputs(NpuModel *model, const gchar *const *names,
                                           GError **error);
 
-/* Fixes the free axes of an input, and every other axis that has the name of one of them. Axes left
+/* Fixes the free axes of an input, and the other inputs' axes of the same names. Axes left
  * free take their sizes from each request. */
 NPU_API gboolean npu_model_set_input_shape(NpuModel *model, guint index, guint rank,
                                            const gint64 *sizes, GError **error);

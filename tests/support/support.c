@@ -32,6 +32,10 @@ gchar *test_source_path(const gchar *relative) {
   return g_build_filename(SOURCE_ROOT, relative, NULL);
 }
 
+gchar *test_fixture_path(const gchar *name) {
+  return g_build_filename(FIXTURES, name, NULL);
+}
+
 gchar *test_data_path(const gchar *relative) {
   return g_build_filename(SOURCE_ROOT, "..", "shared", "data", relative, NULL);
 }

@@ -15,6 +15,9 @@ gboolean test_has_data(const gchar *relative);
 gchar *test_data_path(const gchar *relative);
 gchar *test_source_path(const gchar *relative);
 
+/* The path of a model that tests/fixtures/make_fixtures.py writes. */
+gchar *test_fixture_path(const gchar *name);
+
 /* A path in a folder that test_run() removes, and the same with the file written. A @length of -1
  * means that @contents is text. */
 gchar *test_tmp_path(const gchar *name);

@@ -1,0 +1,64 @@
+/* The inside of a model, and what engines of this project need beyond the public API. */
+#pragma once
+
+#include <pthread.h>
+
+#include "runtime/model/queue.h"
+
+struct NpuModel {
+  atomic_int refs;
+  guint32 id;
+  const NpuEngine *engine;
+  NpuEngineConfig config;
+  NpuCores cores;
+  guint queue_size;
+  GPtrArray *owned; /* what @config points to */
+
+  /* The tensors as the caller sees them, and as the engine has them, in the same order. A first
+   * axis that is free for the engine stays free in @own, so that a batch can be shared out. */
+  NpuModelInfo *shown, *own;
+  NpuModelInfo *contract; /* NULL unless made for a stage */
+
+  pthread_mutex_t lock;
+  NpuQueue *queue;   /* while it is launched */
+  NpuClient *client; /* from the launch on */
+  gboolean disposed;
+};
+
+/* A model with @config's path, device, options and contract; its outputs are not read. */
+NPU_PRIVATE NpuModel *npu_model_new_for_config(const gchar *engine, const NpuEngineConfig *config,
+                                               GError **error);
+/* The tensors and metadata that the caller sees. */
+NPU_PRIVATE const NpuModelInfo *npu_model_get_info(const NpuModel *model);
+
+/* As npu_model_infer(), but the job keeps each output that has no type, whatever its shape. */
+NPU_PRIVATE NpuJob *npu_model_run_open(NpuModel *model, const sima_ev_tensor_desc *inputs,
+                                       const sima_ev_tensor_desc *outputs, GError **error);
+
+/* Puts the model's path before the message, and returns FALSE. */
+gboolean npu_model_blame(const NpuModel *model, GError **error);
+/* Whether the model has yet to be launched. */
+gboolean npu_model_check_adjustable(const NpuModel *model, GError **error);
+
+/* Asks the engine for the tensors, with @outputs (nullable) as the outputs. */
+gboolean npu_model_describe(NpuModel *model, const gchar *const *outputs, GError **error);
+/* Makes the contract's tensors the model's. */
+gboolean npu_model_take_contract(NpuModel *model, GError **error);
+/* Fixes the engine's free axes as the contract has them, and checks that the two agree. Passes over
+ * outputs whose shapes no run has shown yet. */
+gboolean npu_model_bind_contract(NpuModel *model, GError **error);
+/* Gives @own the shape of @fixed, but for a free first axis. */
+void npu_model_narrow(NpuEngineTensor *own, const sima_ev_tensor_desc *fixed);
+
+/* Checks the tensors, and fits them to the engine. An output of no type asks only for its shape,
+ * which @internal allows. */
+NpuJob *npu_model_make_job(const NpuModel *model, NpuClient *client,
+                           const sima_ev_tensor_desc *inputs, guint n_inputs,
+                           const sima_ev_tensor_desc *outputs, guint n_outputs, gboolean internal,
+                           GError **error);
+
+/* Runs the model on zeros to learn its outputs' shapes. */
+gboolean npu_model_probe(NpuModel *model, NpuQueue *queue, GError **error);
+
+/* A reference to the client of a launched model. */
+NpuClient *npu_model_get_client(NpuModel *model, GError **error);

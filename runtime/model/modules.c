@@ -1,0 +1,233 @@
+#include "runtime/model/modules.h"
+
+#include <dlfcn.h>
+
+#include "runtime/private.h"
+
+#define MODULE_PREFIX "libnpu-engine-"
+#define MODULE_SUFFIX ".so"
+
+/* The folders in @variable, then @subfolder of the private folder, which is beside libnpu. */
+static GPtrArray *search_path(const gchar *variable, const gchar *subfolder) {
+  static const gchar anchor = 0;
+  GPtrArray *folders = g_ptr_array_new_with_free_func(g_free);
+  const gchar *value = g_getenv(variable);
+  g_auto(GStrv) listed = g_strsplit(value ? value : "", G_SEARCHPATH_SEPARATOR_S, -1);
+  for (gchar **folder = listed; *folder; folder++)
+    if (**folder)
+      g_ptr_array_add(folders, g_strdup(*folder));
+
+  Dl_info self;
+  if (dladdr(&anchor, &self)) {
+    g_autofree gchar *library = realpath(self.dli_fname, NULL);
+    g_autofree gchar *libdir = g_path_get_dirname(library ? library : self.dli_fname);
+    g_ptr_array_add(folders, g_build_filename(libdir, "gst-npu", subfolder, NULL));
+  }
+  return folders;
+}
+
+static gchar *join(GPtrArray *strings) {
+  GString *text = g_string_new(strings->len ? "" : "none");
+  for (guint i = 0; i < strings->len; i++)
+    g_string_append_printf(text, "%s%s", i ? ", " : "", (const gchar *)strings->pdata[i]);
+  return g_string_free(text, FALSE);
+}
+
+/* @name itself or, failing that, its highest version. */
+static gchar *find_library(const gchar *folder, const gchar *name) {
+  g_autoptr(GDir) dir = g_dir_open(folder, 0, NULL);
+  g_autofree gchar *best = NULL;
+  const gchar *entry;
+  while (dir && (entry = g_dir_read_name(dir))) {
+    if (g_str_equal(entry, name))
+      return g_build_filename(folder, name, NULL);
+    if (g_str_has_prefix(entry, name) && entry[strlen(name)] == '.' &&
+        g_ascii_isdigit(entry[strlen(name) + 1]) && (!best || strverscmp(entry, best) > 0)) {
+      g_free(best);
+      best = g_strdup(entry);
+    }
+  }
+  return best ? g_build_filename(folder, best, NULL) : NULL;
+}
+
+static gpointer open_file(const gchar *path, GError **error) {
+  gpointer handle = dlopen(path, RTLD_NOW | RTLD_LOCAL | RTLD_NODELETE);
+  if (!handle)
+    g_set_error(error, NPU_ERROR, NPU_ERROR_UNSUPPORTED, "cannot load %s", dlerror());
+  return handle;
+}
+
+gpointer npu_engine_open_library(const gchar *name, const gchar *soname, GError **error) {
+  g_autoptr(GPtrArray) folders = search_path("NPU_LIBRARY_PATH", "lib");
+  for (guint i = 0; i < folders->len; i++) {
+    g_autofree gchar *path = find_library(folders->pdata[i], name);
+    if (path)
+      return open_file(path, error);
+  }
+  gpointer handle = open_file(soname, NULL);
+  if (!handle)
+    handle = open_file(name, NULL);
+  if (!handle) {
+    g_autofree gchar *searched = join(folders);
+    g_set_error(error, NPU_ERROR, NPU_ERROR_NOT_FOUND,
+                "%s is not in %s or among the system's libraries\n"
+                "hint: install it, or add its folder to NPU_LIBRARY_PATH",
+                name, searched);
+  }
+  return handle;
+}
+
+static gint compare_strings(gconstpointer a, gconstpointer b) {
+  return strcmp(*(const gchar *const *)a, *(const gchar *const *)b);
+}
+
+/* The names of the modules in @folders, sorted. */
+static GPtrArray *list_engines(GPtrArray *folders) {
+  GPtrArray *names = g_ptr_array_new_with_free_func(g_free);
+  for (guint i = 0; i < folders->len; i++) {
+    g_autoptr(GDir) dir = g_dir_open(folders->pdata[i], 0, NULL);
+    const gchar *entry;
+    while (dir && (entry = g_dir_read_name(dir))) {
+      if (!g_str_has_prefix(entry, MODULE_PREFIX) || !g_str_has_suffix(entry, MODULE_SUFFIX))
+        continue;
+      entry += strlen(MODULE_PREFIX);
+      g_autofree gchar *name = g_strndup(entry, strlen(entry) - strlen(MODULE_SUFFIX));
+      if (!g_ptr_array_find_with_equal_func(names, name, g_str_equal, NULL))
+        g_ptr_array_add(names, g_steal_pointer(&name));
+    }
+  }
+  g_ptr_array_sort(names, compare_strings);
+  return names;
+}
+
+static gboolean check_engine(const NpuEngine *engine, const gchar *name, const gchar *path,
+                             GError **error) {
+  if (!engine)
+    return npu_fail(error, NPU_ERROR_INVALID, "%s is not an engine: it has no npu_engine_get()",
+                    path);
+  if (engine->abi_version != NPU_ENGINE_ABI_VERSION)
+    return npu_fail(error, NPU_ERROR_UNSUPPORTED,
+                    "%s was built for version %u of the engine interface, and this is version %d\n"
+                    "hint: build it again with this release's npu/engine.h",
+                    path, engine->abi_version, NPU_ENGINE_ABI_VERSION);
+  if (g_strcmp0(engine->name, name) != 0 || !engine->list_devices || !engine->describe ||
+      !engine->load || !engine->run || !engine->unload || engine->alignment > NPU_BUFFER_ALIGNMENT)
+    return npu_fail(error, NPU_ERROR_INVALID,
+                    "%s must give an engine named \"%s\", with every required function and an "
+                    "alignment of at most %d",
+                    path, name, NPU_BUFFER_ALIGNMENT);
+  return TRUE;
+}
+
+static const NpuEngine *open_module(const gchar *name, const gchar *path, GError **error) {
+  gpointer module = open_file(path, error);
+  if (!module)
+    return NULL;
+  const NpuEngine *(*get)(void) = dlsym(module, "npu_engine_get");
+  const NpuEngine *engine = get ? get() : NULL;
+  return check_engine(engine, name, path, error) ? engine : NULL;
+}
+
+static const NpuEngine *open_engine(GPtrArray *folders, const gchar *name, GError **error) {
+  g_autofree gchar *file = g_strconcat(MODULE_PREFIX, name, MODULE_SUFFIX, NULL);
+  for (guint i = 0; i < folders->len && !strchr(name, '/'); i++) {
+    g_autofree gchar *path = g_build_filename(folders->pdata[i], file, NULL);
+    if (g_file_test(path, G_FILE_TEST_EXISTS))
+      return open_module(name, path, error);
+  }
+  g_autoptr(GPtrArray) names = list_engines(folders);
+  g_autofree gchar *installed = join(names), *searched = join(folders);
+  g_set_error(error, NPU_ERROR, NPU_ERROR_NOT_FOUND,
+              "there is no engine \"%s\"; installed: %s\n"
+              "hint: engines are looked for in %s; NPU_MODULE_PATH adds folders",
+              name, installed, searched);
+  return NULL;
+}
+
+static void add_name(const gchar *name, const gchar *description, gpointer names) {
+  g_ptr_array_add(names, g_strdup(name));
+}
+
+gchar *npu_find_device(const NpuEngine *engine, const gchar *name, GError **error) {
+  g_autoptr(GPtrArray) names = g_ptr_array_new_with_free_func(g_free);
+  if (!engine->list_devices(add_name, names, error)) {
+    g_prefix_error(error, "engine \"%s\" cannot start: ", engine->name);
+    return NULL;
+  }
+  for (guint i = 0; i < names->len; i++)
+    if (!name || g_ascii_strcasecmp(name, names->pdata[i]) == 0)
+      return g_strdup(names->pdata[i]);
+  g_autofree gchar *present = join(names);
+  g_set_error(error, NPU_ERROR, NPU_ERROR_NOT_FOUND,
+              "engine \"%s\" has no device \"%s\"; present: %s", engine->name,
+              name ? name : "default", present);
+  return NULL;
+}
+
+/* An engine that cannot start is the last resort: its error then says what to install. */
+static guint64 rate_engine(const NpuEngine *engine, const gchar *path) {
+  guint rating = engine && engine->rate_file ? engine->rate_file(path) : 0;
+  g_autofree gchar *device = rating ? npu_find_device(engine, NULL, NULL) : NULL;
+  return device ? (guint64)rating << 32 : rating;
+}
+
+const NpuEngine *npu_find_engine(const gchar *name, const gchar *path, GError **error) {
+  g_autoptr(GPtrArray) folders = search_path("NPU_MODULE_PATH", "engines");
+  if (name)
+    return open_engine(folders, name, error);
+
+  g_autoptr(GPtrArray) names = list_engines(folders);
+  const NpuEngine *best = NULL;
+  guint64 best_rating = 0;
+  for (guint i = 0; i < names->len; i++) {
+    const NpuEngine *engine = open_engine(folders, names->pdata[i], NULL);
+    guint64 rating = rate_engine(engine, path);
+    if (rating > best_rating) {
+      best = engine;
+      best_rating = rating;
+    }
+  }
+  if (!best) {
+    g_autofree gchar *installed = join(names);
+    g_set_error(error, NPU_ERROR, NPU_ERROR_UNSUPPORTED,
+                "no engine reads this type of file; installed: %s\n"
+                "hint: \"gst-npu devices\" shows which engines work",
+                installed);
+  }
+  return best;
+}
+
+typedef struct {
+  GPtrArray *devices;
+  const gchar *engine;
+} Listing;
+
+static void add_device(const gchar *name, const gchar *description, gpointer data) {
+  const Listing *listing = data;
+  NpuDevice *device = g_new(NpuDevice, 1);
+  *device = (NpuDevice){listing->devices->len, g_strdup(listing->engine), g_strdup(name),
+                        g_strdup(description)};
+  g_ptr_array_add(listing->devices, device);
+}
+
+static void free_device(gpointer data) {
+  NpuDevice *device = data;
+  g_free(device->engine);
+  g_free(device->name);
+  g_free(device->description);
+  g_free(device);
+}
+
+GPtrArray *npu_list_devices(void) {
+  g_autoptr(GPtrArray) folders = search_path("NPU_MODULE_PATH", "engines");
+  g_autoptr(GPtrArray) names = list_engines(folders);
+  Listing listing = {g_ptr_array_new_with_free_func(free_device)};
+  for (guint i = 0; i < names->len; i++) {
+    g_autoptr(GError) error = NULL;
+    listing.engine = names->pdata[i];
+    const NpuEngine *engine = open_engine(folders, listing.engine, &error);
+    if (!engine || !engine->list_devices(add_device, &listing, &error))
+      add_device(NULL, error->message, &listing);
+  }
+  return listing.devices;
+}

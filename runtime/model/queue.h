@@ -1,0 +1,71 @@
+/* The job engine: one loaded copy, its lanes, and the clients that take turns on them. */
+#pragma once
+
+#include <stdatomic.h>
+
+#include "runtime/model/cores.h"
+#include "runtime/model/info.h"
+#include "runtime/model/request.h"
+#include "runtime/model/stats.h"
+
+typedef struct NpuQueue NpuQueue;
+/* One user's share of a queue: its jobs, its bound and its statistics. */
+typedef struct NpuClient NpuClient;
+
+typedef enum {
+  NPU_JOB_NEW,
+  NPU_JOB_ACTIVE, /* waiting or running */
+  NPU_JOB_ENDING, /* its result is fixed, and one thread is calling its callback */
+  NPU_JOB_ENDED,
+} NpuJobState;
+
+struct NpuJob {
+  atomic_int refs;
+  NpuClient *client;
+  NpuRequest request;
+  NpuJobFunc func;
+  gpointer user_data;
+  GDestroyNotify destroy;
+  gint priority;
+  gint64 deadline;
+  NpuStats *stats; /* where it is counted, if not with its client */
+
+  /* The rest is the queue's, under its lock. */
+  NpuJobState state;
+  GList link;       /* in its client's jobs while active, then in a list of jobs to end */
+  gint64 next_item; /* the first that no lane has taken */
+  guint n_running;  /* lanes that have a part of it */
+  guint n_holders;  /* of its memory: the callback, and an engine that would not stop */
+  gint64 submitted;
+  NpuLaneCost cost;
+  GError *error;
+  gint fd;
+};
+
+/* Loads the model, and starts a thread for each lane. */
+NpuQueue *npu_queue_new(const NpuEngine *engine, const NpuEngineConfig *config,
+                        const NpuCores *cores, GError **error);
+/* Every client is closed. Never waits for a stalled engine, whose thread unloads the model if it
+ * ever returns. */
+void npu_queue_close(NpuQueue *queue);
+guint npu_queue_get_depth(const NpuQueue *queue);
+
+/* With a @size of 0 it has the default bound. It keeps a copy of @info, into which its jobs may
+ * point after their model has gone. */
+NpuClient *npu_client_new(NpuQueue *queue, guint size, const NpuModelInfo *info);
+const NpuModelInfo *npu_client_get_info(const NpuClient *client);
+NpuClient *npu_client_ref(NpuClient *client);
+void npu_client_unref(NpuClient *client);
+/* As npu_model_dispose(). */
+gboolean npu_client_close(NpuClient *client, gint64 timeout_us, GError **error);
+void npu_client_get_stats(NpuClient *client, NpuModelStats *stats);
+
+/* Takes what @request holds. */
+NpuJob *npu_client_new_job(NpuClient *client, NpuRequest *request);
+/* Submits the job, and waits until the engine has let go of it. When a lane is idle the job runs on
+ * the calling thread, which spares it two wake-ups. */
+gboolean npu_job_run(NpuJob *job, GError **error);
+/* Calls its destroy function and lets its buffers go. */
+void npu_job_release(NpuJob *job);
+
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(NpuClient, npu_client_unref)
