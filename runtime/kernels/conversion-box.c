@@ -214,19 +214,19 @@ static void order_loops(NpuBox *box, int side) {
   box->depth = kept;
 }
 
-/* The side whose memory order the loops follow: one with byte planes, which cannot be transposed,
- * if the two differ in their innermost loop; else the one with more bytes to move. */
+/* Loops follow the input's memory order: a scattered read waits for memory, and a scattered write
+ * hardly does. If the output's innermost loop is another, it comes second, or first to have the
+ * narrower type transposed. Byte planes cannot be transposed at all. */
 static void arrange(const NpuConversion *self, NpuBox *box) {
-  int wide =
-      npu_element_size(self->from.dtype) > npu_element_size(self->to.dtype) ? NPU_FROM : NPU_TO;
-  int other = NPU_FROM + NPU_TO - wide;
+  bool widens = npu_element_size(self->to.dtype) > npu_element_size(self->from.dtype);
+  bool output_leads = box->byte_stride[NPU_FROM] == 1 && (widens || box->byte_stride[NPU_TO] != 1);
   bool transposed = false;
 
-  order_loops(box, wide);
+  order_loops(box, NPU_FROM);
   for (int level = 1; level < box->depth; level++)
-    transposed |= box->loops[level].stride[other] < box->loops[0].stride[other];
+    transposed |= box->loops[level].stride[NPU_TO] < box->loops[0].stride[NPU_TO];
   if (transposed)
-    bring_forward(box, box->byte_stride[other] == 1 ? 1 : 0, other);
+    bring_forward(box, output_leads ? 0 : 1, NPU_TO);
   /* Parameters along a row must be adjacent. Rows of one element have no such need. */
   if (box->depth &&
       (box->loops[0].stride[NPU_FROM_QUANT] > 1 || box->loops[0].stride[NPU_TO_QUANT] > 1)) {
