@@ -153,8 +153,10 @@ static void move_bytes(const State *self, guint turn, gsize pieces) {
   for (gsize piece = 1; piece <= pieces; piece++) {
     gsize end = self->to.nbytes / 64 * piece / pieces * 64;
 
-    for (gsize last = self->from.nbytes * piece / pieces; read < last; read += 64)
+    for (gsize last = self->from.nbytes * piece / pieces; read < last; read += 64) {
+      __builtin_prefetch(from + MIN(read + 2048, self->from.nbytes), 0, 2);
       sum += from[read];
+    }
     memset(self->to.data + written, (gint)turn, end - written);
     written = end;
   }

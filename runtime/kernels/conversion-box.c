@@ -58,6 +58,11 @@ static void move(const NpuConvertKernels *kernels, const NpuView *from, const Np
   NpuBlock block = {{count[NPU_X], count[NPU_Y], count[NPU_Z]}, *from, *to};
   bool planes = from->byte_stride != 1 || to->byte_stride != 1;
 
+  if (from->stride[NPU_Z] == from->stride[NPU_Y] * count[NPU_Y] &&
+      to->stride[NPU_Z] == to->stride[NPU_Y] * count[NPU_Y]) {
+    block.count[NPU_Y] *= count[NPU_Z];
+    block.count[NPU_Z] = 1;
+  }
   if (is_contiguous(from, NPU_X) && is_contiguous(to, NPU_X)) {
     kernels->copy(&block);
   } else if (!planes && is_contiguous(from, NPU_X) && is_contiguous(to, NPU_Y)) {
@@ -227,6 +232,9 @@ static void arrange(const NpuConversion *self, NpuBox *box) {
     transposed |= box->loops[level].stride[NPU_TO] < box->loops[0].stride[NPU_TO];
   if (transposed)
     bring_forward(box, output_leads ? 0 : 1, NPU_TO);
+  /* Narrow tiles are taken side by side, to make rows that are long enough to transpose. */
+  if (transposed && box->byte_stride[NPU_FROM] != 1 && box->depth > 2 && box->loops[1].count < NPU_SHORT_ROW)
+    bring_forward(box, 2, NPU_TO);
   /* Parameters along a row must be adjacent. Rows of one element have no such need. */
   if (box->depth &&
       (box->loops[0].stride[NPU_FROM_QUANT] > 1 || box->loops[0].stride[NPU_TO_QUANT] > 1)) {

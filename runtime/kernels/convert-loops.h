@@ -40,6 +40,12 @@ static inline ptrdiff_t npu_step_back(ptrdiff_t at, ptrdiff_t lanes, ptrdiff_t c
   return at + lanes <= count ? at : count - lanes;
 }
 
+/* Asks for the input some way on from @from. Conversions read in memory order, and the hardware's
+ * own prefetching falls behind while a piece is in the buffers. This never faults. */
+static inline void npu_read_ahead(const uint8_t *from) {
+  __builtin_prefetch((const void *)((uintptr_t)from + 2048), 0, 2);
+}
+
 typedef void (*NpuTypedFunc)(const NpuBlock *block, uint32_t dtype, bool planes);
 
 NPU_SPECIALISED void npu_convert_words(const NpuBlock *block, const NpuView *stored, uint32_t dtype,
@@ -99,6 +105,7 @@ NPU_SPECIALISED void npu_copy_plane_rows(const NpuBlock *shared, bool split, int
 
       for (ptrdiff_t x = 0; x < block.count[NPU_X]; x += 8) {
         x = npu_step_back(x, 8, block.count[NPU_X]);
+        npu_read_ahead(from + x);
         step(from + x * (split ? element : 1), to + x * (split ? 1 : element), planes, element);
       }
     }

@@ -28,7 +28,7 @@ bool npu_plan_plane_shuffle(NpuPlaneShuffle *plan, const NpuBlock *block) {
 bool npu_plan_weave(NpuWeave *plan, const NpuBlock *block) {
   bool unweave = block->count[NPU_X] < block->count[NPU_Y];
   ptrdiff_t ways = block->count[unweave ? NPU_X : NPU_Y], element = block->from.element;
-  ptrdiff_t length = block->count[unweave ? NPU_Y : NPU_X] * element, woven = 0;
+  ptrdiff_t length = block->count[unweave ? NPU_Y : NPU_X] * element;
 
   if (ways < 2 || ways > NPU_MAX_WAYS || length < 16 ||
       (unweave ? block->from.stride[NPU_Y] : block->to.stride[NPU_X]) != ways * element)
@@ -37,13 +37,12 @@ bool npu_plan_weave(NpuWeave *plan, const NpuBlock *block) {
     *plan = (NpuWeave){(int)ways, length, 16, block->to.stride[NPU_X], ways, 1};
   else
     *plan = (NpuWeave){(int)ways, length, block->from.stride[NPU_Y], 16, 1, ways};
-  for (ptrdiff_t value = 0; value < 16; value += element) {
-    for (ptrdiff_t way = 0; way < ways; way++) {
-      for (ptrdiff_t b = 0; b < element; b++, woven++) {
-        ptrdiff_t apart = way * 16 + value + b;
+  for (ptrdiff_t way = 0; way < ways; way++) {
+    for (ptrdiff_t i = 0; i < 16; i++) {
+      ptrdiff_t byte = i & (element - 1);
+      ptrdiff_t apart = way * 16 + i, woven = (i - byte) * ways + way * element + byte;
 
-        plan->index[unweave ? apart : woven] = (uint8_t)(unweave ? woven : apart);
-      }
+      plan->index[unweave ? apart : woven] = (uint8_t)(unweave ? woven : apart);
     }
   }
   return true;

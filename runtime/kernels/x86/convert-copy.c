@@ -154,8 +154,12 @@ NPU_SPECIALISED void weave(const NpuBlock *block, const NpuWeave *shared, ptrdif
       __m128i sources[NPU_MAX_WAYS];
 
       at = npu_step_back(at, 16, plan.length);
-      for (ptrdiff_t in = 0; in < ways; in++)
-        sources[in] = load(from + at * plan.from_pace + in * plan.from_gap);
+      for (ptrdiff_t in = 0; in < ways; in++) {
+        const uint8_t *source = from + at * plan.from_pace + in * plan.from_gap;
+
+        npu_read_ahead(source);
+        sources[in] = load(source);
+      }
       for (ptrdiff_t out = 0; out < ways; out++) {
         __m128i bytes = _mm_setzero_si128();
 

@@ -92,6 +92,7 @@ NPU_SPECIALISED void to_float_rows(const NpuBlock *shared, Form form) {
       ptrdiff_t x = 0;
 
       for (; x + 16 <= length; x += 16) {
+        npu_read_ahead(row.from + x * block.from.stride[NPU_X]);
         to_float_at(form, &block, &row, x, only);
         to_float_at(form, &block, &row, x + 8, only);
       }
@@ -106,6 +107,8 @@ NPU_SPECIALISED void to_float_as(const NpuBlock *block, uint32_t dtype, bool pla
     to_float_rows(block, (Form){dtype, planes});
   else if (block->count[NPU_X] == 16) /* a block of channels */
     to_float_rows(block, (Form){dtype, planes, .plain = true, .length = 16});
+  else if (block->count[NPU_X] == 8)
+    to_float_rows(block, (Form){dtype, planes, .plain = true, .length = 8});
   else
     to_float_rows(block, (Form){dtype, planes, .plain = true});
 }
@@ -145,6 +148,7 @@ NPU_SPECIALISED __m256i quantise(Form form, const NpuBlock *block, const NpuBloc
                                  ptrdiff_t x, Quant only) {
   __m256 value = _mm256_loadu_ps((const float *)(row->from + 4 * x));
 
+  npu_read_ahead(row->from + 4 * x);
   if (form.dtype == SIMA_EV_DTYPE_BF16)
     return to_bf16(value);
   if (form.dtype == SIMA_EV_DTYPE_FP16)
