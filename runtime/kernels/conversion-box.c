@@ -233,7 +233,8 @@ static void arrange(const NpuConversion *self, NpuBox *box) {
   if (transposed)
     bring_forward(box, output_leads ? 0 : 1, NPU_TO);
   /* Narrow tiles are taken side by side, to make rows that are long enough to transpose. */
-  if (transposed && box->byte_stride[NPU_FROM] != 1 && box->depth > 2 && box->loops[1].count < NPU_SHORT_ROW)
+  if (transposed && box->byte_stride[NPU_FROM] != 1 && box->depth > 2 &&
+      box->loops[1].count < NPU_SHORT_ROW)
     bring_forward(box, 2, NPU_TO);
   /* Parameters along a row must be adjacent. Rows of one element have no such need. */
   if (box->depth &&

@@ -62,7 +62,8 @@ START_TEST(compact_example) {
 END_TEST
 
 START_TEST(blocked_example) {
-  guint8 tile[8][16] = {{0x00}, {0xa0}, {0x20}, {0xc0}, {0x10, 0x11}, {0xb0, 0xb1}, {0x30, 0x31}, {0xd0, 0xd1}};
+  guint8 tile[8][16] = {{0x00},       {0xa0},       {0x20},       {0xc0},
+                        {0x10, 0x11}, {0xb0, 0xb1}, {0x30, 0x31}, {0xd0, 0xd1}};
   Desc plain = TENSOR(_i ? SIMA_EV_DTYPE_BF16 : SIMA_EV_DTYPE_INT16, "HWC", 1, 2, 18);
   Desc tiled = laid_out(plain, (NpuLayout){NPU_LAYOUT_BLOCKED});
   guint16 values[2][18];
@@ -92,7 +93,8 @@ START_TEST(vendor_int8_vector) {
 END_TEST
 
 START_TEST(vendor_bf16_vector) {
-  Desc tiled = laid_out(TENSOR(SIMA_EV_DTYPE_BF16, "HWC", 2, 3, 33), (NpuLayout){NPU_LAYOUT_BLOCKED});
+  Desc tiled =
+      laid_out(TENSOR(SIMA_EV_DTYPE_BF16, "HWC", 2, 3, 33), (NpuLayout){NPU_LAYOUT_BLOCKED});
   guint8 tile[3][6][2][16];
   guint32 values[198];
 
@@ -110,7 +112,8 @@ START_TEST(vendor_bf16_vector) {
 END_TEST
 
 START_TEST(rounding_and_saturation) {
-  static const gfloat values[] = {1, 3, 5, -1, -3, 2.4f, -3.6f, 1e30f, -300, INFINITY, -INFINITY, NAN};
+  static const gfloat values[] = {1,     3,     5,    -1,       -3,        2.4f,
+                                  -3.6f, 1e30f, -300, INFINITY, -INFINITY, NAN};
   static const gint8 wanted[][12] = {
       [SIMA_EV_ROUND_DEFAULT] = {1, 3, 3, 1, -1, 2, -1, 127, -128, 127, -128, 1},
       [SIMA_EV_ROUND_TO_ZERO] = {1, 2, 3, 1, 0, 2, 0, 127, -128, 127, -128, 1},
@@ -119,15 +122,15 @@ START_TEST(rounding_and_saturation) {
       [SIMA_EV_ROUND_TO_NEG_INF] = {1, 2, 3, 0, -1, 2, -1, 127, -128, 127, -128, 1},
   };
 
-  check_with(TENSOR(F32, NULL, 12), values, quantised(TENSOR(I8, NULL, 12), 2, 1), wanted[_i], 12, _i,
-             0);
+  check_with(TENSOR(F32, NULL, 12), values, quantised(TENSOR(I8, NULL, 12), 2, 1), wanted[_i], 12,
+             _i, 0);
 }
 END_TEST
 
-/* 0.1f is above a tenth, so 1.15f / 0.1f is the float below 11.5, where 1.15f * 10 is the tie. */
+/* 0.1f is above a tenth, so 1.55f / 0.1f is the float below 15.5, where 1.55f * 10 is the tie. */
 START_TEST(multiplying_is_not_dividing) {
-  static const gfloat values[8] = {1.15f};
-  static const gint8 divided[8] = {11}, multiplied[8] = {12};
+  static const gfloat values[8] = {1.55f};
+  static const gint8 divided[8] = {15}, multiplied[8] = {16};
   Desc from = TENSOR(F32, NULL, 8), to = quantised(TENSOR(I8, NULL, 8), 0.1f, 0);
 
   CHECK(from, values, to, divided);
@@ -148,7 +151,8 @@ START_TEST(int32_keeps_every_bit_of_its_zero_point) {
 END_TEST
 
 START_TEST(narrow_floats_round_to_even) {
-  static const gfloat values[8] = {0x1.01p0f, 0x1.03p0f, 0x1.002p0f, 65520, 0x1.8p-24f, -0.0f, NAN, G_MAXFLOAT};
+  static const gfloat values[8] = {0x1.01p0f,  0x1.03p0f, 0x1.002p0f, 65520,
+                                   0x1.8p-24f, -0.0f,     NAN,        G_MAXFLOAT};
   static const guint16 bf16[8] = {0x3f80, 0x3f82, 0x3f80, 0x4780, 0x33c0, 0x8000, 0x7fc0, 0x7f80};
   static const guint16 fp16[8] = {0x3c04, 0x3c0c, 0x3c00, 0x7c00, 0x0002, 0x8000, 0x7e00, 0x7c00};
 
@@ -174,7 +178,8 @@ START_TEST(axes_are_matched) {
   CHECK(pixels, values, TENSOR(I8, NULL, 3, 2), values);
   CHECK(tiled, padded, TENSOR(I8, NULL, 1, 1, 6), values);
   CHECK(TENSOR(I8, NULL, 6), values, tiled, padded);
-  CHECK(laid_out(TENSOR(I8, NULL, 1, 2, 3), (NpuLayout){NPU_LAYOUT_PIXEL_PADDED}), padded, tiled, padded);
+  CHECK(laid_out(TENSOR(I8, NULL, 1, 2, 3), (NpuLayout){NPU_LAYOUT_PIXEL_PADDED}), padded, tiled,
+        padded);
   CHECK(dense(I8, NULL, NULL, 0), values, TENSOR(I8, NULL, 1, 1), one);
 }
 END_TEST
@@ -201,7 +206,8 @@ START_TEST(views_and_eight_axes) {
 }
 END_TEST
 
-static void assert_refused(Desc from, Desc to, guint rounding, gfloat multiplier, const gchar *cause) {
+static void assert_refused(Desc from, Desc to, guint rounding, gfloat multiplier,
+                           const gchar *cause) {
   g_autoptr(GError) error = NULL;
 
   ck_assert_ptr_null(npu_converter_new(&from, &to, rounding, multiplier, &error));
@@ -217,8 +223,8 @@ START_TEST(a_reshape_keeps_the_quantised_axis) {
   assert_refused(from, TENSOR(F32, NULL, 6), 0, 0, "has no scales");
   from.quant.scale_addr = (guintptr)scales;
   CHECK(from, values, TENSOR(F32, NULL, 6), wanted);
-  assert_refused(from, laid_out(TENSOR(F32, NULL, 2, 3), (NpuLayout){NPU_LAYOUT_PIXEL_PADDED}), 0, 0,
-                 "neither can be reshaped");
+  assert_refused(from, laid_out(TENSOR(F32, NULL, 2, 3), (NpuLayout){NPU_LAYOUT_PIXEL_PADDED}), 0,
+                 0, "neither can be reshaped");
 }
 END_TEST
 

@@ -4,3 +4,6 @@ foreach name : ['preprocess', 'preprocess-output']
   test(name, executable('test-' + name, 'test-@0@.c'.format(name), '../support/picture.c',
     dependencies: test_support_dep), timeout: 240)
 endforeach
+test('converter', executable('converter', 'converter.c', dependencies: test_support_dep))
+test('tensor', executable('tensor', 'tensor.c', 'oracle.c',
+  dependencies: [test_support_dep, kernels_dep]))

@@ -98,7 +98,8 @@ END_TEST
 
 /* The first size is the vendor's own example, and the others are from its YOLOv8n packs. */
 START_TEST(sizes_are_the_vendors) {
-  NpuLayout strips = {NPU_LAYOUT_COMPACT, {1, 640, 13, 3}}, head = {NPU_LAYOUT_BLOCKED, {1, 4, 1, 80}};
+  NpuLayout strips = {NPU_LAYOUT_COMPACT, {1, 640, 13, 3}},
+            head = {NPU_LAYOUT_BLOCKED, {1, 4, 1, 80}};
 
   ck_assert_uint_eq(make(SIMA_EV_DTYPE_INT8, 640, 640, 3, strips).storage.nbytes, 1228800);
   ck_assert_uint_eq(make(SIMA_EV_DTYPE_BF16, 20, 20, 80, head).storage.nbytes, 64000);
@@ -119,8 +120,9 @@ START_TEST(descriptions_tell_tensors_apart) {
   assert_text(&desc, "int8 [1,80,80,64] NHWC blocked-1x8x80x64 scale 0.25 zero-point -7");
   desc.quant.scale = nextafterf(0.25f, 1);
   desc.physical.tiled.tile_align_bytes = 48;
-  assert_text(&desc, "int8 [1,80,80,64] NHWC tiled-1x8x80x64-order0312-block16-align48-planes-blocks "
-                     "scale 0.25000003 zero-point -7");
+  assert_text(&desc,
+              "int8 [1,80,80,64] NHWC tiled-1x8x80x64-order0312-block16-align48-planes-blocks "
+              "scale 0.25000003 zero-point -7");
 
   ck_assert(npu_tensor_init(&desc, SIMA_EV_DTYPE_FP32, 2, (gint64[]){2, 3}, NULL, NULL));
   desc.physical.strided.strides_bytes[0] = 4;
