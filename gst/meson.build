@@ -8,6 +8,8 @@ pkg.generate(npu_gst_lib, description: 'Embedding the gst-npu elements',
   requires: [npu_lib, 'gstreamer-1.0'])
 
 plugin_sources = files(
+  'interop/publish.c',
+  'interop/roi.c',
   'stage/caps.c',
   'stage/inlet.c',
   'stage/input.c',

@@ -3,6 +3,8 @@ subdir('kernels')
 runtime_sources = files(
   'converter.c',
   'binding.c',
+  'cascade/gather.c',
+  'cascade/regions.c',
   'cpu.c',
   'error.c',
   'stage.c',

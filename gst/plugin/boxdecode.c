@@ -3,18 +3,23 @@
  *   gst-launch-1.0 uridecodebin uri=... ! npuprocesscvu manifest=yolox.yaml ! npuprocessmla \
  *     ! npuboxdecode ! npujson ! filesink location=out.jsonl
  */
+#include "gst/interop/publish.h"
 #include "gst/plugin/elements.h"
 #include "gst/plugin/handover.h"
-#include "gst/result-meta.h"
 #include "gst/stage/source-meta.h"
 #include "gst/stage/stage.h"
+#include "runtime/cascade/gather.h"
 #include "runtime/decode/decoder.h"
 #include "runtime/decode/result-bbox.h"
+#include "runtime/preprocess.h"
 #include "runtime/stage.h"
 
 enum {
   PROP_THRESHOLD = 1,
-  PROP_IOU
+  PROP_IOU,
+  PROP_POST_MESSAGES,
+  PROP_SOURCE_WIDTH,
+  PROP_SOURCE_HEIGHT
 };
 
 /* For either property, any value below 0 leaves the manifest's in force. */
@@ -24,10 +29,16 @@ typedef struct {
   GstNpuStage stage;
   NpuDecoder *decoder;
   NpuHandover handover;
-  gint width, height;       /* of the picture that the results are in */
-  NpuWire bbox;             /* one segment, when the output is BBOX bytes */
-  NpuBufferPool *bbox_pool; /* NULL when it is video */
-  gdouble threshold, iou;   /* guarded by the object lock */
+  gint width, height;         /* of the picture that the results are in */
+  NpuWire bbox;               /* one segment, when the output is BBOX bytes */
+  NpuBufferPool *bbox_pool;   /* NULL when it is video */
+  NpuPreprocessMeta replayed; /* if the stage has its own meta */
+  NpuGather *gather;          /* between the buffers of one frame */
+
+  /* Guarded by the object lock. */
+  gdouble threshold, iou;
+  gboolean post_messages;
+  guint source_width, source_height;
 } GstNpuBoxDecode;
 
 typedef GstNpuStageClass GstNpuBoxDecodeClass;
@@ -58,17 +69,48 @@ static void close_decoder(GstNpuStage *stage) {
 
   g_clear_pointer(&self->decoder, npu_decoder_free);
   g_clear_pointer(&self->bbox_pool, npu_buffer_pool_free);
+  g_clear_pointer(&self->gather, npu_gather_free);
   npu_handover_clear(&self->handover);
+}
+
+/* Tensors from a file come with no frame. Told its size, the preprocess's row gives their meta. */
+static gboolean describe_replay(GstNpuBoxDecode *self, GError **error) {
+  const SimaPluginStageSpec *row = self->stage.row;
+
+  GST_OBJECT_LOCK(self);
+  gint width = (gint)self->source_width, height = (gint)self->source_height;
+  GST_OBJECT_UNLOCK(self);
+  self->width = width ? width : (gint)row->payload.boxdecode.canvas_width;
+  self->height = height ? height : (gint)row->payload.boxdecode.canvas_height;
+  if (!width && !height)
+    return TRUE;
+
+  while (row && !npu_stage_is_preprocess(row))
+    row = npu_stage_find_source(npu_plan_get_table(self->stage.plan), row, 0);
+  if (!width || !height || !row)
+    return npu_fail(error, NPU_ERROR_INVALID,
+                    "%s needs both source-width and source-height, and a manifest with a "
+                    "preprocess, to map results back",
+                    GST_ELEMENT_NAME(self));
+
+  sima_ev_tensor_desc canvas = npu_stage_output_desc(row, 0, NULL);
+  self->stage.has_own_meta = TRUE;
+  return npu_preprocess_describe(&row->payload.processcvu, &canvas, width, height, &self->replayed,
+                                 error);
 }
 
 static GstCaps *negotiate(GstNpuStage *stage, GError **error) {
   GstNpuBoxDecode *self = (GstNpuBoxDecode *)stage;
   const SimaPluginBoxDecodeStagePayload *payload = &stage->row->payload.boxdecode;
 
-  if (stage->source && !npu_handover_set_caps(&self->handover, stage->source, error))
+  stage->has_own_meta = FALSE;
+  if (stage->source ? !npu_handover_set_caps(&self->handover, stage->source, error)
+                    : !describe_replay(self, error))
     return NULL;
-  self->width = stage->source ? self->handover.info.width : (gint)payload->canvas_width;
-  self->height = stage->source ? self->handover.info.height : (gint)payload->canvas_height;
+  if (stage->source) {
+    self->width = self->handover.info.width;
+    self->height = self->handover.info.height;
+  }
   g_clear_pointer(&self->bbox_pool, npu_buffer_pool_free);
 
   g_autoptr(GstCaps) bbox =
@@ -85,12 +127,9 @@ static GstCaps *negotiate(GstNpuStage *stage, GError **error) {
   return self->bbox_pool ? g_steal_pointer(&bbox) : NULL;
 }
 
-static NpuResult *run_decoder(GstNpuBoxDecode *self, const NpuStageInput *input,
-                              const NpuSourceMeta *source) {
-  const SimaPluginStageSpec *row = self->stage.row;
-  const SimaPluginBoxDecodeStagePayload *payload = &row->payload.boxdecode;
+static NpuDecodeLimits get_limits(GstNpuBoxDecode *self) {
+  const SimaPluginBoxDecodeStagePayload *payload = &self->stage.row->payload.boxdecode;
   NpuDecodeLimits limits = {payload->threshold, payload->nms_iou, payload->top_k};
-  gconstpointer segments[SIMA_EV_MAX_IO];
 
   GST_OBJECT_LOCK(self);
   if (self->threshold >= 0)
@@ -98,10 +137,49 @@ static NpuResult *run_decoder(GstNpuBoxDecode *self, const NpuStageInput *input,
   if (self->iou >= 0)
     limits.nms_iou = (gfloat)self->iou;
   GST_OBJECT_UNLOCK(self);
+  return limits;
+}
 
-  for (guint i = 0; i < row->logical_inputs_len; i++)
+/* Gives the frame's result once its last buffer has come. */
+static NpuResult *run_decoder(GstNpuBoxDecode *self, const NpuStageInput *input,
+                              const NpuSource *source) {
+  const SimaPluginStageSpec *row = self->stage.row;
+  NpuDecodeLimits limits = get_limits(self);
+  gconstpointer segments[SIMA_EV_MAX_IO];
+
+  for (guint i = 0; !input->skipped && i < row->logical_inputs_len; i++)
     segments[i] = npu_stage_input_segment(input, row, i);
-  return npu_decoder_run(self->decoder, segments, 0, source ? &source->preprocess : NULL, &limits);
+  if (!source)
+    return npu_decoder_run(self->decoder, segments, 0,
+                           self->stage.has_own_meta ? &self->replayed : NULL, &limits);
+
+  if (source->first)
+    g_clear_pointer(&self->gather, npu_gather_free);
+  if (!self->gather)
+    self->gather = npu_gather_new(source->earlier, self->width, self->height);
+  for (guint i = 0; !input->skipped && i < source->n_items; i++) {
+    const NpuSourceItem *item = &source->items[i];
+
+    npu_gather_add(self->gather, &item->region,
+                   npu_decoder_run(self->decoder, segments, i, &item->preprocess, &limits));
+  }
+  return source->last ? npu_gather_finish(g_steal_pointer(&self->gather), &limits) : NULL;
+}
+
+static void post_result(GstNpuBoxDecode *self, GstBuffer *output) {
+  NpuResult *result = npu_gst_buffer_get_result(output);
+
+  GST_OBJECT_LOCK(self);
+  gboolean wanted = self->post_messages;
+  GST_OBJECT_UNLOCK(self);
+  if (!wanted || !result)
+    return;
+
+  GstStructure *structure =
+      gst_structure_new("npu-result", "result", NPU_TYPE_RESULT, result, "timestamp", G_TYPE_UINT64,
+                        GST_BUFFER_PTS(output), "width", G_TYPE_INT, self->width, "height",
+                        G_TYPE_INT, self->height, NULL);
+  gst_element_post_message(GST_ELEMENT(self), gst_message_new_element(GST_OBJECT(self), structure));
 }
 
 static GstBuffer *write_bbox(GstNpuBoxDecode *self, const NpuResult *result, GstBuffer *tensors,
@@ -120,7 +198,7 @@ static GstFlowReturn decode(GstNpuStage *stage, NpuStageInput *taken, GstBuffer 
                             GError **error) {
   GstNpuBoxDecode *self = (GstNpuBoxDecode *)stage;
   g_autoptr(NpuStageInput) input = taken;
-  const NpuSourceMeta *source = stage->source ? npu_source_meta_get(input->buffer) : NULL;
+  const NpuSource *source = stage->source ? npu_source_meta_get(input->buffer) : NULL;
   GstClockTime started = gst_util_get_timestamp();
 
   if (stage->source && !source) {
@@ -132,6 +210,10 @@ static GstFlowReturn decode(GstNpuStage *stage, NpuStageInput *taken, GstBuffer 
   }
 
   g_autoptr(NpuResult) result = run_decoder(self, input, source);
+  if (!input->skipped)
+    gst_npu_stage_count_frame(stage, started);
+  if (!result)
+    return GST_FLOW_OK;
   if (self->bbox_pool || !source) {
     *output = write_bbox(self, result, input->buffer, error);
   } else {
@@ -143,25 +225,36 @@ static GstFlowReturn decode(GstNpuStage *stage, NpuStageInput *taken, GstBuffer 
   }
   if (!*output)
     return GST_FLOW_ERROR;
-  npu_result_meta_set(*output, result, self->width, self->height);
-  gst_npu_stage_count_frame(stage, started);
+  npu_result_publish(*output, result, self->width, self->height);
+  post_result(self, *output);
   return GST_FLOW_OK;
 }
 
-static gdouble *find_property(GstNpuBoxDecode *self, guint id) {
-  return id == PROP_THRESHOLD ? &self->threshold : &self->iou;
-}
-
 static void set_property(GObject *object, guint id, const GValue *value, GParamSpec *pspec) {
-  GST_OBJECT_LOCK(object);
-  *find_property((GstNpuBoxDecode *)object, id) = g_value_get_double(value);
-  GST_OBJECT_UNLOCK(object);
+  GstNpuBoxDecode *self = (GstNpuBoxDecode *)object;
+
+  GST_OBJECT_LOCK(self);
+  if (id == PROP_POST_MESSAGES)
+    self->post_messages = g_value_get_boolean(value);
+  else if (id == PROP_THRESHOLD || id == PROP_IOU)
+    *(id == PROP_IOU ? &self->iou : &self->threshold) = g_value_get_double(value);
+  else
+    *(id == PROP_SOURCE_WIDTH ? &self->source_width : &self->source_height) =
+        g_value_get_uint(value);
+  GST_OBJECT_UNLOCK(self);
 }
 
 static void get_property(GObject *object, guint id, GValue *value, GParamSpec *pspec) {
-  GST_OBJECT_LOCK(object);
-  g_value_set_double(value, *find_property((GstNpuBoxDecode *)object, id));
-  GST_OBJECT_UNLOCK(object);
+  GstNpuBoxDecode *self = (GstNpuBoxDecode *)object;
+
+  GST_OBJECT_LOCK(self);
+  if (id == PROP_POST_MESSAGES)
+    g_value_set_boolean(value, self->post_messages);
+  else if (id == PROP_THRESHOLD || id == PROP_IOU)
+    g_value_set_double(value, id == PROP_IOU ? self->iou : self->threshold);
+  else
+    g_value_set_uint(value, id == PROP_SOURCE_WIDTH ? self->source_width : self->source_height);
+  GST_OBJECT_UNLOCK(self);
 }
 
 static void install_properties(GObjectClass *klass) {
@@ -176,6 +269,22 @@ static void install_properties(GObjectClass *klass) {
       g_param_spec_double(
           "iou", "IoU", "The overlap above which the weaker box goes (1: none; -1: the manifest's)",
           UNSET, 1, UNSET, flags));
+  g_object_class_install_property(
+      klass, PROP_POST_MESSAGES,
+      g_param_spec_boolean("post-messages", "Post messages",
+                           "Whether to post each result on the bus, as \"npu-result\"", FALSE,
+                           flags));
+  flags ^= GST_PARAM_MUTABLE_PLAYING | GST_PARAM_MUTABLE_READY;
+  g_object_class_install_property(
+      klass, PROP_SOURCE_WIDTH,
+      g_param_spec_uint("source-width", "Source width",
+                        "For tensors from a file: the width of the frames they were made from", 0,
+                        G_MAXUINT16, 0, flags));
+  g_object_class_install_property(
+      klass, PROP_SOURCE_HEIGHT,
+      g_param_spec_uint("source-height", "Source height",
+                        "For tensors from a file: the height of the frames they were made from", 0,
+                        G_MAXUINT16, 0, flags));
 }
 
 static void gst_npu_box_decode_class_init(GstNpuBoxDecodeClass *klass) {

@@ -1,5 +1,6 @@
 #include "gst/plugin/frame.h"
 
+#include "gst/result-meta.h"
 #include "runtime/private.h"
 
 /* The end of the last sample of any component, with the planes laid out as given. */
@@ -129,12 +130,7 @@ static gboolean get_crop_meta(const GstVideoFrame *frame, NpuRect *rect) {
 }
 
 NpuRect npu_frame_get_picture(const GstVideoFrame *frame, const GstVideoInfo *caps_info) {
-  NpuRect crop;
-
-  if (get_crop_meta(frame, &crop) && crop.width == caps_info->width &&
-      crop.height == caps_info->height)
-    return crop;
-  return (NpuRect){0, 0, caps_info->width, caps_info->height};
+  return npu_picture_locate(frame->buffer, caps_info->width, caps_info->height);
 }
 
 NpuRect npu_frame_get_crop(const GstVideoFrame *frame, const GstVideoInfo *caps_info) {

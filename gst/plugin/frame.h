@@ -13,8 +13,7 @@ gboolean npu_frame_map(GstVideoFrame *frame, const GstVideoInfo *caps_info, GstB
 /* Describes a mapped frame in one of NPU_VIDEO_CAPS' formats. */
 void npu_frame_to_image(const GstVideoFrame *frame, NpuImage *image);
 
-/* Where the picture that the caps describe lies in a mapped frame. That is all of it, unless the
- * buffer is larger than the caps say and its crop meta says where. */
+/* Where the picture that the caps describe lies in a mapped frame. */
 NpuRect npu_frame_get_picture(const GstVideoFrame *frame, const GstVideoInfo *caps_info);
 
 /* The part of a mapped frame that is to be seen: its crop meta, or else the picture. */

@@ -14,9 +14,14 @@ static const struct {
   const gchar *name;
   GType (*stage_type)(void);
 } forwarded[] = {
-    {"threshold", gst_npu_box_decode_get_type},  {"iou", gst_npu_box_decode_get_type},
-    {"n-threads", gst_npu_process_cvu_get_type}, {"requests", gst_npu_process_mla_get_type},
-    {"timeout", gst_npu_process_mla_get_type},
+    {"threshold", gst_npu_box_decode_get_type},     {"iou", gst_npu_box_decode_get_type},
+    {"post-messages", gst_npu_box_decode_get_type}, {"n-threads", gst_npu_process_cvu_get_type},
+    {"policy", gst_npu_process_cvu_get_type},       {"interval", gst_npu_process_cvu_get_type},
+    {"operate-on", gst_npu_process_cvu_get_type},   {"filter-labels", gst_npu_process_cvu_get_type},
+    {"min-size", gst_npu_process_cvu_get_type},     {"regions", gst_npu_process_cvu_get_type},
+    {"slice-size", gst_npu_process_cvu_get_type},   {"slice-overlap", gst_npu_process_cvu_get_type},
+    {"requests", gst_npu_process_mla_get_type},     {"timeout", gst_npu_process_mla_get_type},
+    {"on-error", gst_npu_process_mla_get_type},
 };
 
 #define N_FORWARDED G_N_ELEMENTS(forwarded)
@@ -106,14 +111,42 @@ static gboolean build_chain(GstNpuInfer *self, GError **error) {
   return TRUE;
 }
 
+/* Between two frames, the old chain finishes its work and a new one takes its place: the two may
+ * have different stages. */
+static GstPadProbeReturn swap_chain(GstPad *pad, GstPadProbeInfo *info, gpointer data) {
+  GstNpuInfer *self = data;
+  g_autoptr(GError) error = NULL;
+
+  if (!g_atomic_int_get(&self->plan_source.swapped))
+    return GST_PAD_PROBE_OK;
+
+  g_autoptr(GstQuery) drain = gst_query_new_drain();
+  gst_pad_peer_query(pad, drain);
+  /* A state change or a flush that is under way has the chain; the next frame tries again. */
+  if (GST_PAD_IS_FLUSHING(pad) || !GST_STATE_TRYLOCK(self))
+    return GST_PAD_PROBE_OK;
+
+  g_atomic_int_set(&self->plan_source.swapped, FALSE);
+  if (build_chain(self, &error))
+    gst_bin_sync_children_states(GST_BIN(self));
+  else
+    npu_report_error(GST_ELEMENT(self), error);
+  GST_STATE_UNLOCK(self);
+  return GST_PAD_PROBE_OK;
+}
+
 static GstStateChangeReturn change_state(GstElement *element, GstStateChange transition) {
   GstNpuInfer *self = (GstNpuInfer *)element;
   g_autoptr(GError) error = NULL;
 
-  if (transition == GST_STATE_CHANGE_READY_TO_PAUSED && !build_chain(self, &error)) {
+  if (transition == GST_STATE_CHANGE_READY_TO_PAUSED &&
+      !(npu_plan_source_start(&self->plan_source, element, &error) && build_chain(self, &error))) {
+    npu_plan_source_stop(&self->plan_source, element);
     npu_report_error(element, error);
     return GST_STATE_CHANGE_FAILURE;
   }
+  if (GST_STATE_TRANSITION_NEXT(transition) <= GST_STATE_READY)
+    npu_plan_source_stop(&self->plan_source, element);
   if (transition == GST_STATE_CHANGE_READY_TO_NULL)
     npu_plan_source_unload(&self->plan_source, element);
   return GST_ELEMENT_CLASS(gst_npu_infer_parent_class)->change_state(element, transition);
@@ -163,6 +196,8 @@ static void finalize(GObject *object) {
 
   npu_plan_source_clear(&self->plan_source);
   g_ptr_array_unref(self->stages);
+  for (guint i = 0; i < N_FORWARDED; i++)
+    g_value_unset(&self->forwarded[i]);
   G_OBJECT_CLASS(gst_npu_infer_parent_class)->finalize(object);
 }
 
@@ -179,6 +214,14 @@ static void borrow_property(GstNpuInferClass *klass, guint id, GType stage_type,
 
     pspec = g_param_spec_double(name, nick, blurb, range->minimum, range->maximum,
                                 range->default_value, from->flags);
+  } else if (G_IS_PARAM_SPEC_ENUM(from)) {
+    pspec = g_param_spec_enum(name, nick, blurb, from->value_type,
+                              G_PARAM_SPEC_ENUM(from)->default_value, from->flags);
+  } else if (G_IS_PARAM_SPEC_BOOLEAN(from)) {
+    pspec = g_param_spec_boolean(name, nick, blurb, G_PARAM_SPEC_BOOLEAN(from)->default_value,
+                                 from->flags);
+  } else if (G_IS_PARAM_SPEC_STRING(from)) {
+    pspec = g_param_spec_string(name, nick, blurb, NULL, from->flags);
   } else {
     const GParamSpecUInt *range = G_PARAM_SPEC_UINT(from);
 
@@ -232,8 +275,10 @@ static void gst_npu_infer_init(GstNpuInfer *self) {
   self->convert = gst_element_factory_make("videoconvert", "npu-videoconvert");
   if (self->convert) {
     g_autoptr(GstPad) pad = gst_element_get_static_pad(self->convert, "sink");
+    g_autoptr(GstPad) converted = gst_element_get_static_pad(self->convert, "src");
 
     gst_bin_add(GST_BIN(self), self->convert);
     gst_ghost_pad_set_target(GST_GHOST_PAD(self->sinkpad), pad);
+    gst_pad_add_probe(converted, GST_PAD_PROBE_TYPE_BUFFER, swap_chain, self, NULL);
   }
 }

@@ -9,6 +9,7 @@ plugin_sources += files(
   'plugin.c',
   'processcvu.c',
   'processmla.c',
+  'selection.c',
 )
 
 loadables += shared_module('gstnpu', plugin_sources,

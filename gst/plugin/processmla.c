@@ -7,6 +7,7 @@
 
 #include "gst/plugin/elements.h"
 #include "gst/stage/report.h"
+#include "gst/stage/source-meta.h"
 #include "gst/stage/stage.h"
 #include "runtime/stage.h"
 
@@ -18,17 +19,29 @@
 
 enum {
   PROP_REQUESTS = 1,
-  PROP_TIMEOUT
+  PROP_TIMEOUT,
+  PROP_ON_ERROR
+};
+
+enum {
+  ON_ERROR_STOP,
+  ON_ERROR_SKIP
+};
+
+static const GEnumValue on_error_values[] = {
+    {ON_ERROR_STOP, "Post an error, and stop the stream", "stop"},
+    {ON_ERROR_SKIP, "Post a warning, and pass the frame on without results", "skip"},
+    {0},
 };
 
 typedef struct {
   GstNpuStage stage;
   NpuModel *model;
-  guint depth;
 
   /* Guarded by the object lock. */
   guint requests;
   guint timeout_ms;
+  gint on_error;
   GstClockTime latency; /* as last announced */
 } GstNpuProcessMla;
 
@@ -44,7 +57,7 @@ typedef struct {
   NpuStageInput *input;
   GstBuffer *output;
   GError *error;
-  GstClockTime started, took;
+  GstClockTime arrived, started, ended;
 } Request;
 
 static void request_clear(gpointer data) {
@@ -68,7 +81,7 @@ static void on_job_ended(NpuJob *job, const GError *error, gpointer data) {
   } else {
     /* Now, so that the frame is writable by the time that it reaches the decoder. */
     g_clear_pointer(&request->input, npu_stage_input_free);
-    request->took = gst_npu_stage_count_frame(stage, request->started);
+    request->ended = request->started + gst_npu_stage_count_frame(stage, request->started);
   }
   npu_outlet_complete(stage->outlet, &request->item);
 }
@@ -88,14 +101,31 @@ static void request_cancel(NpuOutletItem *item) {
   npu_job_cancel(((Request *)item)->job);
 }
 
+static GstFlowReturn apply_error_policy(Request *request, GstBuffer **buffer) {
+  GstNpuProcessMla *self = request->self;
+
+  GST_OBJECT_LOCK(self);
+  gboolean skip = self->on_error == ON_ERROR_SKIP;
+  GST_OBJECT_UNLOCK(self);
+  if (!skip) {
+    npu_report_error(GST_ELEMENT(self), request->error);
+    return GST_FLOW_ERROR;
+  }
+  GST_ELEMENT_WARNING(self, LIBRARY, FAILED, ("%s", request->error->message), (NULL));
+  gst_npu_stage_count_drop(&self->stage, request->output);
+  if (npu_source_meta_get(request->output))
+    *buffer = npu_source_skip(request->output);
+  return GST_FLOW_OK;
+}
+
 static GstFlowReturn request_collect(NpuOutletItem *item, gboolean wanted, GstBuffer **buffer) {
   Request *request = (Request *)item;
-  GstFlowReturn flow = request->error ? GST_FLOW_ERROR : GST_FLOW_OK;
+  GstFlowReturn flow = GST_FLOW_OK;
 
   if (wanted && request->error) {
-    npu_report_error(GST_ELEMENT(request->self), request->error);
+    flow = apply_error_policy(request, buffer);
   } else if (wanted) {
-    note_latency(request->self, request->took);
+    note_latency(request->self, request->ended - request->arrived);
     *buffer = g_steal_pointer(&request->output);
   }
   npu_job_unref(request->job);
@@ -132,7 +162,8 @@ static GstFlowReturn submit(GstNpuStage *stage, NpuStageInput *taken, GstBuffer 
                             GError **error) {
   GstNpuProcessMla *self = (GstNpuProcessMla *)stage;
   g_autoptr(NpuStageInput) input = taken;
-  GstFlowReturn flow = npu_outlet_wait_for_room(stage->outlet, self->depth);
+  GstClockTime arrived = gst_util_get_timestamp();
+  GstFlowReturn flow = npu_outlet_wait_for_room(stage->outlet);
   NpuWireBuffer out;
 
   if (flow == GST_FLOW_OK)
@@ -153,6 +184,7 @@ static GstFlowReturn submit(GstNpuStage *stage, NpuStageInput *taken, GstBuffer 
       .job = job,
       .input = g_steal_pointer(&input),
       .output = out.buffer,
+      .arrived = arrived,
       .started = gst_util_get_timestamp(),
   };
   npu_job_set_callback(job, on_job_ended, g_atomic_rc_box_acquire(request), request_unref);
@@ -181,8 +213,10 @@ static gboolean open_model(GstNpuStage *stage, GError **error) {
   if (!self->model || !npu_model_set_queue_size(self->model, G_MAXUINT16, error) ||
       !npu_model_launch(self->model, error))
     return FALSE;
-  self->depth = requests ? requests : npu_model_get_depth(self->model);
-  g_atomic_int_set(&stage->frames_held, (gint)self->depth + FRAMES_BESIDE_REQUESTS);
+
+  guint depth = requests ? requests : npu_model_get_depth(self->model);
+  npu_outlet_set_limit(stage->outlet, depth);
+  g_atomic_int_set(&stage->frames_held, (gint)depth + FRAMES_BESIDE_REQUESTS);
   return TRUE;
 }
 
@@ -218,20 +252,28 @@ static gboolean src_query(GstPad *pad, GstObject *parent, GstQuery *query) {
   return TRUE;
 }
 
-static guint *find_property(GstNpuProcessMla *self, guint id) {
-  return id == PROP_REQUESTS ? &self->requests : &self->timeout_ms;
-}
-
 static void set_property(GObject *object, guint id, const GValue *value, GParamSpec *pspec) {
-  GST_OBJECT_LOCK(object);
-  *find_property((GstNpuProcessMla *)object, id) = g_value_get_uint(value);
-  GST_OBJECT_UNLOCK(object);
+  GstNpuProcessMla *self = (GstNpuProcessMla *)object;
+
+  GST_OBJECT_LOCK(self);
+  if (id == PROP_ON_ERROR)
+    self->on_error = g_value_get_enum(value);
+  else if (id == PROP_REQUESTS)
+    self->requests = g_value_get_uint(value);
+  else
+    self->timeout_ms = g_value_get_uint(value);
+  GST_OBJECT_UNLOCK(self);
 }
 
 static void get_property(GObject *object, guint id, GValue *value, GParamSpec *pspec) {
-  GST_OBJECT_LOCK(object);
-  g_value_set_uint(value, *find_property((GstNpuProcessMla *)object, id));
-  GST_OBJECT_UNLOCK(object);
+  GstNpuProcessMla *self = (GstNpuProcessMla *)object;
+
+  GST_OBJECT_LOCK(self);
+  if (id == PROP_ON_ERROR)
+    g_value_set_enum(value, self->on_error);
+  else
+    g_value_set_uint(value, id == PROP_REQUESTS ? self->requests : self->timeout_ms);
+  GST_OBJECT_UNLOCK(self);
 }
 
 static void gst_npu_process_mla_class_init(GstNpuProcessMlaClass *klass) {
@@ -257,6 +299,11 @@ static void gst_npu_process_mla_class_init(GstNpuProcessMlaClass *klass) {
       g_param_spec_uint("timeout", "Time-out",
                         "Milliseconds after which a request is an error (0: never)", 0, G_MAXUINT,
                         DEFAULT_TIMEOUT_MS, flags | GST_PARAM_MUTABLE_PLAYING));
+  g_object_class_install_property(
+      object_class, PROP_ON_ERROR,
+      g_param_spec_enum("on-error", "On error", "What follows a request that fails or times out",
+                        g_enum_register_static("GstNpuOnError", on_error_values), ON_ERROR_STOP,
+                        flags | GST_PARAM_MUTABLE_PLAYING));
 }
 
 static void gst_npu_process_mla_init(GstNpuProcessMla *self) {

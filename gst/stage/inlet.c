@@ -1,6 +1,7 @@
 #include "gst/stage/inlet.h"
 
 #include "gst/stage/caps.h"
+#include "gst/stage/source-meta.h"
 #include "runtime/private.h"
 
 /* Buffers wait here only while another pad has none. */
@@ -45,6 +46,14 @@ GstFlowReturn npu_inlet_put(NpuInlet *self, GstMiniObject *item) {
   return flow;
 }
 
+GstBuffer *npu_inlet_take_back(NpuInlet *self) {
+  g_mutex_lock(&self->lock);
+  gpointer item = g_queue_peek_tail(&self->queue);
+  item = item && GST_IS_BUFFER(item) ? g_queue_pop_tail(&self->queue) : NULL;
+  g_mutex_unlock(&self->lock);
+  return item;
+}
+
 void npu_inlet_refuse(NpuInlet *self, GstFlowReturn flow) {
   g_mutex_lock(&self->lock);
   if (self->refusal != GST_FLOW_FLUSHING)
@@ -53,7 +62,7 @@ void npu_inlet_refuse(NpuInlet *self, GstFlowReturn flow) {
   g_mutex_unlock(&self->lock);
 }
 
-static gboolean survives_flush(GstMiniObject *item) {
+gboolean npu_survives_flush(GstMiniObject *item) {
   return GST_IS_EVENT(item) && GST_EVENT_IS_STICKY(item) &&
          GST_EVENT_TYPE(item) != GST_EVENT_SEGMENT && GST_EVENT_TYPE(item) != GST_EVENT_EOS;
 }
@@ -63,7 +72,7 @@ void npu_inlet_flush(NpuInlet *self) {
   for (guint left = self->queue.length; left > 0; left--) {
     GstMiniObject *item = g_queue_pop_head(&self->queue);
 
-    if (survives_flush(item))
+    if (npu_survives_flush(item))
       g_queue_push_tail(&self->queue, item);
     else
       gst_mini_object_unref(item);
@@ -137,8 +146,9 @@ gboolean npu_inlet_feed(NpuInlet *self, GstBuffer *buffer, GError **error) {
   gboolean framed = self->timed && npu_caps_is(self->caps, NPU_TENSOR_CAPS);
 
   self->n_bytes += size;
-  if (!self->wire.size || (size == self->wire.size && !gst_adapter_available(self->adapter) &&
-                           is_usable(&self->wire, buffer))) {
+  if (!self->wire.size || npu_source_is_skipped(buffer) ||
+      (size == self->wire.size && !gst_adapter_available(self->adapter) &&
+       is_usable(&self->wire, buffer))) {
     self->ready = buffer;
     return TRUE;
   }

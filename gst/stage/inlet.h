@@ -36,8 +36,14 @@ void npu_inlet_free(NpuInlet *self);
 /* Takes @item. A buffer waits while the queue is full, and may be refused. */
 GstFlowReturn npu_inlet_put(NpuInlet *self, GstMiniObject *item);
 
+/* Takes back the buffer that was put last, if it still waits. */
+GstBuffer *npu_inlet_take_back(NpuInlet *self);
+
 /* Refuses buffers, waiting ones too, with @flow; GST_FLOW_OK takes them again. */
 void npu_inlet_refuse(NpuInlet *self, GstFlowReturn flow);
+
+/* A flush spares the sticky events that describe the stream, though they were still queued. */
+gboolean npu_survives_flush(GstMiniObject *item);
 
 /* Drops all that a flush makes obsolete, and takes buffers again. */
 void npu_inlet_flush(NpuInlet *self);

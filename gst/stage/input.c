@@ -1,5 +1,6 @@
 #include "gst/stage/input.h"
 
+#include "gst/stage/source-meta.h"
 #include "runtime/private.h"
 
 /* An inlet's ready buffer has each segment within one memory. */
@@ -25,7 +26,10 @@ NpuStageInput *npu_stage_input_new(const SimaPluginStageSpec *row, NpuInlet *con
   self->buffer = gst_buffer_ref(inlets[0]->ready);
   self->zeros = zeros ? npu_buffer_ref(zeros) : NULL;
   self->n_maps = 0;
-  for (guint i = 0; i < row->physical_inputs_len; i++) {
+  self->skipped = FALSE;
+  for (guint pad = 0; pad < SIMA_EV_MAX_IO; pad++)
+    self->skipped |= inlets[pad] && inlets[pad]->ready && npu_source_is_skipped(inlets[pad]->ready);
+  for (guint i = 0; !self->skipped && i < row->physical_inputs_len; i++) {
     const NpuInlet *inlet = inlets[npu_wire_pad_of(row, i)];
 
     self->segments[i] = inlet && inlet->ready ? map_segment(self, inlet, &row->physical_inputs[i])

@@ -6,6 +6,7 @@
 typedef struct {
   GstBuffer *buffer;                      /* from the pad "sink": tensors, or a video frame */
   gconstpointer segments[SIMA_EV_MAX_IO]; /* by physical index */
+  gboolean skipped;                       /* on some pad; there are no segments then */
   /*< private >*/
   GstMapInfo maps[SIMA_EV_MAX_IO];
   guint n_maps;

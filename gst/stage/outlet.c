@@ -1,5 +1,10 @@
 #include "gst/stage/outlet.h"
 
+#include "gst/stage/inlet.h"
+
+/* Frames that need no work wait for the work before them. This bounds the memory that they hold. */
+#define MAX_PASSING 64
+
 struct NpuOutlet {
   GstPad *pad;
   GMutex lock;
@@ -7,6 +12,7 @@ struct NpuOutlet {
   GCond room;      /* for the thread that adds */
   GQueue items;
   guint n_work; /* queued, and not yet collected */
+  guint limit;
   gboolean pushing;
   gboolean flushing;
   gboolean task_started;
@@ -55,16 +61,23 @@ static void push_head(gpointer data) {
   }
 
   NpuOutletItem *item = g_queue_pop_head_link(&self->items)->data;
-  GstEvent *event = item->event;
+  GstMiniObject *ready = item->ready;
   GstFlowReturn flow = self->flow;
   gboolean wanted = flow == GST_FLOW_OK || flow == GST_FLOW_NOT_LINKED;
   self->pushing = TRUE;
-  if (!event)
+  if (!ready)
     self->n_work--;
   g_mutex_unlock(&self->lock);
   g_cond_broadcast(&self->room);
 
-  if (event) {
+  if (ready && GST_IS_BUFFER(ready)) {
+    g_free(item);
+    if (wanted)
+      flow = gst_pad_push(self->pad, GST_BUFFER(ready));
+    else
+      gst_mini_object_unref(ready);
+  } else if (ready) {
+    GstEvent *event = GST_EVENT(ready);
     gboolean restarts = GST_EVENT_TYPE(event) == GST_EVENT_STREAM_START ||
                         GST_EVENT_TYPE(event) == GST_EVENT_SEGMENT;
 
@@ -88,9 +101,22 @@ static void push_head(gpointer data) {
   g_mutex_unlock(&self->lock);
 }
 
-GstFlowReturn npu_outlet_wait_for_room(NpuOutlet *self, guint limit) {
+void npu_outlet_set_limit(NpuOutlet *self, guint limit) {
   g_mutex_lock(&self->lock);
-  while (!self->flushing && self->flow == GST_FLOW_OK && self->n_work >= limit)
+  self->limit = limit;
+  g_mutex_unlock(&self->lock);
+}
+
+gboolean npu_outlet_is_full(NpuOutlet *self) {
+  g_mutex_lock(&self->lock);
+  gboolean full = self->limit && self->n_work >= self->limit;
+  g_mutex_unlock(&self->lock);
+  return full;
+}
+
+static GstFlowReturn wait_until_below(NpuOutlet *self, const guint *count, guint slack) {
+  g_mutex_lock(&self->lock);
+  while (!self->flushing && self->flow == GST_FLOW_OK && *count >= self->limit + slack)
     g_cond_wait(&self->room, &self->lock);
 
   GstFlowReturn flow = self->flushing ? GST_FLOW_FLUSHING : self->flow;
@@ -101,11 +127,15 @@ GstFlowReturn npu_outlet_wait_for_room(NpuOutlet *self, guint limit) {
   return flow;
 }
 
+GstFlowReturn npu_outlet_wait_for_room(NpuOutlet *self) {
+  return wait_until_below(self, &self->n_work, 0);
+}
+
 void npu_outlet_add(NpuOutlet *self, NpuOutletItem *item) {
   g_mutex_lock(&self->lock);
   item->link.data = item;
   g_queue_push_tail_link(&self->items, &item->link);
-  if (!item->event)
+  if (!item->ready)
     self->n_work++;
   if (!self->task_started && !self->flushing)
     self->task_started = gst_pad_start_task(self->pad, push_head, self, NULL);
@@ -122,14 +152,28 @@ void npu_outlet_complete(NpuOutlet *self, NpuOutletItem *item) {
   g_mutex_unlock(&self->lock);
 }
 
-gboolean npu_outlet_add_event(NpuOutlet *self, GstEvent *event) {
+static void add_ready(NpuOutlet *self, GstMiniObject *ready) {
   NpuOutletItem *item = g_new0(NpuOutletItem, 1);
-  GstEventType type = GST_EVENT_TYPE(event);
 
-  item->event = event;
+  item->ready = ready;
   item->done = TRUE;
   npu_outlet_add(self, item);
+}
 
+GstFlowReturn npu_outlet_add_buffer(NpuOutlet *self, GstBuffer *buffer) {
+  GstFlowReturn flow = wait_until_below(self, &self->items.length, MAX_PASSING);
+
+  if (flow == GST_FLOW_OK)
+    add_ready(self, GST_MINI_OBJECT(buffer));
+  else
+    gst_buffer_unref(buffer);
+  return flow;
+}
+
+gboolean npu_outlet_add_event(NpuOutlet *self, GstEvent *event) {
+  GstEventType type = GST_EVENT_TYPE(event);
+
+  add_ready(self, GST_MINI_OBJECT(event));
   g_mutex_lock(&self->lock);
   gboolean ended = self->flow == GST_FLOW_EOS;
   g_mutex_unlock(&self->lock);
@@ -157,12 +201,10 @@ void npu_outlet_set_flushing(NpuOutlet *self) {
   g_mutex_unlock(&self->lock);
 }
 
-/* A flush spares the sticky events that describe the stream, though they were still queued. */
-static void drop_event(NpuOutlet *self, GstEvent *event) {
-  if (GST_EVENT_IS_STICKY(event) && GST_EVENT_TYPE(event) != GST_EVENT_SEGMENT &&
-      GST_EVENT_TYPE(event) != GST_EVENT_EOS)
-    gst_pad_store_sticky_event(self->pad, event);
-  gst_event_unref(event);
+static void drop_ready(NpuOutlet *self, GstMiniObject *ready) {
+  if (npu_survives_flush(ready))
+    gst_pad_store_sticky_event(self->pad, GST_EVENT(ready));
+  gst_mini_object_unref(ready);
 }
 
 void npu_outlet_stop(NpuOutlet *self) {
@@ -175,7 +217,7 @@ void npu_outlet_reset(NpuOutlet *self) {
   for (GList *link = self->items.tail; link; link = link->prev) {
     NpuOutletItem *item = link->data;
 
-    if (!item->event)
+    if (!item->ready)
       item->cancel(item);
   }
 
@@ -186,8 +228,8 @@ void npu_outlet_reset(NpuOutlet *self) {
 
     NpuOutletItem *item = g_queue_pop_head_link(&self->items)->data;
     g_mutex_unlock(&self->lock);
-    if (item->event) {
-      drop_event(self, item->event);
+    if (item->ready) {
+      drop_ready(self, item->ready);
       g_free(item);
     } else {
       item->collect(item, FALSE, NULL);

@@ -15,20 +15,26 @@ struct NpuOutletItem {
   GstFlowReturn (*collect)(NpuOutletItem *item, gboolean wanted, GstBuffer **buffer);
   /*< private >*/
   GList link;
-  GstEvent *event;
+  GstMiniObject *ready; /* an event or a buffer, in place of work */
   gboolean done;
 };
 
 NpuOutlet *npu_outlet_new(GstPad *pad);
 void npu_outlet_free(NpuOutlet *self);
 
-/* Waits until fewer than @limit pieces of work are queued. Anything but GST_FLOW_OK says why the
- * stream has stopped. */
-GstFlowReturn npu_outlet_wait_for_room(NpuOutlet *self, guint limit);
+/* How many pieces of work may be queued. */
+void npu_outlet_set_limit(NpuOutlet *self, guint limit);
+gboolean npu_outlet_is_full(NpuOutlet *self);
+
+/* Waits until more work may be queued. Anything but GST_FLOW_OK says why the stream has stopped. */
+GstFlowReturn npu_outlet_wait_for_room(NpuOutlet *self);
 
 /* Queues started work. npu_outlet_complete() may come first, from any thread. */
 void npu_outlet_add(NpuOutlet *self, NpuOutletItem *item);
 void npu_outlet_complete(NpuOutlet *self, NpuOutletItem *item);
+
+/* Queues a buffer that needs no work, and takes it. Waits only if very many are queued. */
+GstFlowReturn npu_outlet_add_buffer(NpuOutlet *self, GstBuffer *buffer);
 
 /* Queues a serialized event, and takes it. */
 gboolean npu_outlet_add_event(NpuOutlet *self, GstEvent *event);

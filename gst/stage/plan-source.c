@@ -1,11 +1,14 @@
 #include "gst/stage/plan-source.h"
 
+#include <npu/model.h>
+
 #include "runtime/private.h"
+#include "runtime/stage.h"
 
 #define PLAN_EVENT "npu-plan"
 
 void npu_plan_source_install_properties(GObjectClass *klass) {
-  GParamFlags flags = G_PARAM_READWRITE | G_PARAM_STATIC_STRINGS | GST_PARAM_MUTABLE_READY;
+  GParamFlags flags = G_PARAM_READWRITE | G_PARAM_STATIC_STRINGS | GST_PARAM_MUTABLE_PLAYING;
 
   g_object_class_install_property(
       klass, NPU_PROP_MANIFEST,
@@ -18,7 +21,74 @@ void npu_plan_source_install_properties(GObjectClass *klass) {
       klass, NPU_PROP_PLAN_NAME,
       g_param_spec_string("plan-name", "Plan name",
                           "Which table to take, when the application's context holds several", NULL,
-                          flags));
+                          flags ^ (GST_PARAM_MUTABLE_PLAYING | GST_PARAM_MUTABLE_READY)));
+}
+
+static GPtrArray *launch_models(NpuPlan *plan, GError **error) {
+  const NpuStageTable *table = npu_plan_get_table(plan);
+  g_autoptr(GPtrArray) models = g_ptr_array_new_with_free_func((GDestroyNotify)npu_model_unref);
+
+  for (guint i = 0; i < table->stages_len; i++) {
+    if (table->stages[i].payload_kind != SIMA_PLUGIN_STAGE_PAYLOAD_PROCESSMLA)
+      continue;
+
+    g_autoptr(NpuModel) model = npu_model_new_for_stage(&table->stages[i], error);
+    if (!model || !npu_model_launch(model, error))
+      return NULL;
+    g_ptr_array_add(models, g_steal_pointer(&model));
+  }
+  return g_steal_pointer(&models);
+}
+
+static const SimaPluginStageSpec *last_stage(NpuPlan *plan) {
+  const NpuStageTable *table = npu_plan_get_table(plan);
+
+  return &table->stages[table->stages_len - 1];
+}
+
+/* The elements around the stages have been linked for what the old plan takes and gives. */
+static gboolean check_ends(NpuPlan *old, NpuPlan *plan, GError **error) {
+  if (!old || (npu_stage_is_preprocess(npu_plan_get_table(old)->stages) ==
+                   npu_stage_is_preprocess(npu_plan_get_table(plan)->stages) &&
+               !last_stage(old)->logical_outputs_len == !last_stage(plan)->logical_outputs_len))
+    return TRUE;
+  return npu_fail(error, NPU_ERROR_INVALID,
+                  "\"%s\" does not start and end as \"%s\" does\n"
+                  "hint: both need a preprocess or neither, and likewise a decode",
+                  npu_plan_get_table(plan)->name, npu_plan_get_table(old)->name);
+}
+
+static void swap(NpuPlanSource *source, GstElement *element, const gchar *manifest,
+                 NpuPlan *given) {
+  g_autoptr(GError) error = NULL;
+  g_autoptr(GPtrArray) models = NULL;
+  g_autoptr(NpuPlan) plan = manifest ? npu_plan_load(manifest, &error) : NULL;
+
+  GST_OBJECT_LOCK(element);
+  g_autoptr(NpuPlan) old = source->plan ? npu_plan_ref(source->plan) : NULL;
+  GST_OBJECT_UNLOCK(element);
+  if (given)
+    plan = npu_plan_ref(given);
+  if (plan && check_ends(old, plan, &error))
+    models = launch_models(plan, &error);
+  if (!models) {
+    GST_ELEMENT_WARNING(element, RESOURCE, SETTINGS,
+                        ("%s keeps its model, since the new one cannot run:\n%s",
+                         GST_ELEMENT_NAME(element), error ? error->message : "none is named"),
+                        (NULL));
+    return;
+  }
+
+  GST_OBJECT_LOCK(element);
+  GPtrArray *unwanted = source->models;
+  g_free(source->manifest);
+  g_clear_pointer(&source->plan, npu_plan_unref);
+  source->manifest = g_strdup(manifest);
+  source->plan = g_steal_pointer(&plan);
+  source->models = models;
+  models = unwanted;
+  g_atomic_int_set(&source->swapped, TRUE);
+  GST_OBJECT_UNLOCK(element);
 }
 
 gboolean npu_plan_source_set_property(NpuPlanSource *source, GstElement *element, guint id,
@@ -27,16 +97,20 @@ gboolean npu_plan_source_set_property(NpuPlanSource *source, GstElement *element
     return FALSE;
 
   GST_OBJECT_LOCK(element);
+  gboolean is_swap = source->running && id != NPU_PROP_PLAN_NAME;
   if (id == NPU_PROP_PLAN_NAME) {
     g_free(source->plan_name);
     source->plan_name = g_value_dup_string(value);
-  } else {
+  } else if (!is_swap) {
     g_free(source->manifest);
     g_clear_pointer(&source->plan, npu_plan_unref);
     source->manifest = id == NPU_PROP_MANIFEST ? g_value_dup_string(value) : NULL;
     source->plan = id == NPU_PROP_PLAN ? g_value_dup_boxed(value) : NULL;
   }
   GST_OBJECT_UNLOCK(element);
+  if (is_swap)
+    swap(source, element, id == NPU_PROP_MANIFEST ? g_value_get_string(value) : NULL,
+         id == NPU_PROP_PLAN ? g_value_get_boxed(value) : NULL);
   return TRUE;
 }
 
@@ -60,7 +134,7 @@ void npu_plan_source_clear(NpuPlanSource *source) {
   g_clear_pointer(&source->plan, npu_plan_unref);
 }
 
-gboolean npu_plan_source_load(NpuPlanSource *source, GstElement *element, GError **error) {
+static gboolean load(NpuPlanSource *source, GstElement *element, GError **error) {
   GST_OBJECT_LOCK(element);
   g_autofree gchar *path = source->plan ? NULL : g_strdup(source->manifest);
   GST_OBJECT_UNLOCK(element);
@@ -76,6 +150,23 @@ gboolean npu_plan_source_load(NpuPlanSource *source, GstElement *element, GError
     source->plan = g_steal_pointer(&plan);
   GST_OBJECT_UNLOCK(element);
   return TRUE;
+}
+
+gboolean npu_plan_source_start(NpuPlanSource *source, GstElement *element, GError **error) {
+  if (!load(source, element, error))
+    return FALSE;
+  GST_OBJECT_LOCK(element);
+  source->running = TRUE;
+  g_atomic_int_set(&source->swapped, FALSE);
+  GST_OBJECT_UNLOCK(element);
+  return TRUE;
+}
+
+void npu_plan_source_stop(NpuPlanSource *source, GstElement *element) {
+  GST_OBJECT_LOCK(element);
+  g_autoptr(GPtrArray) models = g_steal_pointer(&source->models);
+  source->running = FALSE;
+  GST_OBJECT_UNLOCK(element);
 }
 
 void npu_plan_source_unload(NpuPlanSource *source, GstElement *element) {
@@ -127,7 +218,7 @@ static NpuPlan *plan_from_context(GstElement *element, const gchar *name, GError
 
 NpuPlan *npu_plan_source_resolve(NpuPlanSource *source, GstElement *element, NpuPlan *upstream,
                                  GError **error) {
-  if (!npu_plan_source_load(source, element, error))
+  if (!load(source, element, error))
     return NULL;
 
   GST_OBJECT_LOCK(element);

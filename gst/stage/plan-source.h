@@ -15,7 +15,10 @@ enum {
 typedef struct {
   gchar *manifest;
   gchar *plan_name;
-  NpuPlan *plan; /* as set, or as loaded from @manifest */
+  NpuPlan *plan;     /* as set, or as loaded from @manifest */
+  gboolean running;  /* between start and stop, when a new manifest is a swap */
+  GPtrArray *models; /* those of the last swap, kept loaded for the stages to join */
+  gint swapped;      /* atomic; the element clears it when it acts on the new plan */
 } NpuPlanSource;
 
 void npu_plan_source_install_properties(GObjectClass *klass);
@@ -28,8 +31,12 @@ gboolean npu_plan_source_get_property(NpuPlanSource *source, GstElement *element
 
 void npu_plan_source_clear(NpuPlanSource *source);
 
-/* Reads the manifest, if one is set and is not loaded; and forgets what was read. */
-gboolean npu_plan_source_load(NpuPlanSource *source, GstElement *element, GError **error);
+/* From start to stop, setting a manifest or a plan loads it and its models on the caller's thread.
+ * If that fails, the element posts a warning and nothing changes. Start reads the manifest. */
+gboolean npu_plan_source_start(NpuPlanSource *source, GstElement *element, GError **error);
+void npu_plan_source_stop(NpuPlanSource *source, GstElement *element);
+
+/* Forgets what was read from the manifest. */
 void npu_plan_source_unload(NpuPlanSource *source, GstElement *element);
 
 /* The element's own plan, else @upstream (which may be NULL), else the context's.

@@ -1,18 +1,35 @@
-/* On a tensor buffer: the frame that it was made from, and how. */
+/* On a tensor buffer: the frame that it was made from, and how.
+ *
+ * A frame travels as one buffer for each batch of its regions. A frame with no region to run on
+ * travels as one buffer with no items and no bytes, which every stage passes on in its turn. */
 #pragma once
 
 #include <gst/gst.h>
 
+#include "runtime/cascade/regions.h"
 #include "runtime/preprocess-meta.h"
 
 typedef struct {
-  GstMeta meta;
-  GstBuffer *frame;
+  NpuRegion region;
   NpuPreprocessMeta preprocess;
-} NpuSourceMeta;
+} NpuSourceItem;
 
-/* Adds a reference to @frame. */
-void npu_source_meta_add(GstBuffer *tensors, GstBuffer *frame, const NpuPreprocessMeta *preprocess);
+typedef struct {
+  GstBuffer *frame;
+  NpuResult *earlier;   /* what was found in the frame before, or NULL */
+  NpuSourceItem *items; /* one for each batch item in use */
+  guint n_items;
+  gboolean first, last; /* among the frame's buffers */
+} NpuSource;
+
+/* Copies @source. */
+void npu_source_meta_add(GstBuffer *tensors, const NpuSource *source);
 
 /* NULL for tensors that came from no frame. */
-const NpuSourceMeta *npu_source_meta_get(GstBuffer *tensors);
+const NpuSource *npu_source_meta_get(GstBuffer *tensors);
+
+/* Whether @tensors stands for a frame with nothing to run on. */
+gboolean npu_source_is_skipped(GstBuffer *tensors);
+
+/* A buffer with no bytes and no items, in place of @tensors. */
+GstBuffer *npu_source_skip(GstBuffer *tensors);

@@ -25,6 +25,8 @@ gboolean gst_npu_stage_send(GstNpuStage *stage, GstEvent *event) {
 static GstFlowReturn ensure_negotiated(GstNpuStage *stage) {
   GError *error = NULL;
 
+  if (g_atomic_int_compare_and_exchange(&stage->plan_source.swapped, TRUE, FALSE))
+    stage->negotiated = stage->failed = FALSE;
   if (stage->failed)
     return GST_FLOW_NOT_NEGOTIATED;
   if (stage->negotiated || gst_npu_stage_negotiate(stage, &error))
@@ -179,7 +181,8 @@ static GstFlowReturn fill(GstNpuStage *stage, NpuInlet *inlet) {
 static gboolean check_required_meta(GstNpuStage *stage, GstBuffer *buffer, GError **error) {
   const SimaPluginStageSpec *row = stage->row;
 
-  if (!row->required_preprocess_meta_fields_len || npu_source_meta_get(buffer))
+  if (!row->required_preprocess_meta_fields_len || stage->has_own_meta ||
+      npu_source_meta_get(buffer))
     return TRUE;
 
   g_autoptr(GString) fields = g_string_new(NULL);
@@ -187,8 +190,8 @@ static gboolean check_required_meta(GstNpuStage *stage, GstBuffer *buffer, GErro
     g_string_append_printf(fields, "%s%s", i ? ", " : "", row->required_preprocess_meta_fields[i]);
   return npu_fail(error, NPU_ERROR_INVALID,
                   "stage \"%s\" requires preprocess meta that its input lacks: %s\n"
-                  "hint: feed it from npuprocesscvu, or remove the requirement from the long form "
-                  "that \"gst-npu expand\" prints",
+                  "hint: feed it from npuprocesscvu; to replay a dump, give npuboxdecode the "
+                  "frame's source-width and source-height",
                   row->logical_stage_id, fields->str);
 }
 
@@ -202,6 +205,13 @@ static GstFlowReturn run_frame(GstNpuStage *stage) {
   if (!input) {
     gst_clear_buffer(&stage->inlets[0]->ready);
     return fail(stage, error, GST_FLOW_ERROR);
+  }
+
+  if (input->skipped && stage->wire.size) {
+    output = npu_source_skip(input->buffer);
+    npu_stage_input_free(input);
+    return stage->outlet ? npu_outlet_add_buffer(stage->outlet, output)
+                         : gst_pad_push(stage->srcpad, output);
   }
 
   GstFlowReturn flow = GST_NPU_STAGE_GET_CLASS(stage)->process(stage, input, &output, &error);
@@ -246,8 +256,45 @@ static GstFlowReturn receive(GstNpuStage *stage, GstPad *pad, GstMiniObject *ite
   return flow;
 }
 
+static void advance_later(GstElement *element, gpointer unused) {
+  GstNpuStage *stage = GST_NPU_STAGE(element);
+
+  g_mutex_lock(&stage->stream_lock);
+  g_atomic_int_set(&stage->scheduled, FALSE);
+
+  GstFlowReturn flow = advance(stage);
+  if (flow != GST_FLOW_OK && flow != GST_FLOW_FLUSHING)
+    g_atomic_int_set(&stage->late_flow, flow);
+  g_mutex_unlock(&stage->stream_lock);
+}
+
+static GstFlowReturn receive_leaky(GstNpuStage *stage, NpuInlet *inlet, GstBuffer *buffer) {
+  g_autoptr(GstBuffer) older = npu_inlet_take_back(inlet);
+  GstFlowReturn flow = npu_inlet_put(inlet, GST_MINI_OBJECT(buffer));
+
+  if (older)
+    gst_npu_stage_count_drop(stage, older);
+  if (flow != GST_FLOW_OK)
+    return flow;
+  if (g_atomic_int_compare_and_exchange(&stage->scheduled, FALSE, TRUE))
+    gst_element_call_async(GST_ELEMENT(stage), advance_later, NULL, NULL);
+
+  flow = g_atomic_int_get(&stage->late_flow);
+  g_atomic_int_compare_and_exchange(&stage->late_flow, flow, GST_FLOW_OK);
+  return flow;
+}
+
 GstFlowReturn gst_npu_stage_chain(GstPad *pad, GstObject *parent, GstBuffer *buffer) {
-  return receive(GST_NPU_STAGE(parent), pad, GST_MINI_OBJECT(buffer));
+  GstNpuStage *stage = GST_NPU_STAGE(parent);
+
+  if (g_atomic_int_get(&stage->leaky) && pad == stage->inlets[0]->pad)
+    return receive_leaky(stage, stage->inlets[0], buffer);
+  return receive(stage, pad, GST_MINI_OBJECT(buffer));
+}
+
+void gst_npu_stage_catch_up(GstNpuStage *stage) {
+  if (g_atomic_int_get(&stage->leaky))
+    advance_later(GST_ELEMENT(stage), NULL);
 }
 
 void gst_npu_stage_set_flushing(GstNpuStage *stage, gboolean flushing) {
@@ -271,6 +318,7 @@ static gboolean stop_flushing(GstNpuStage *stage, GstEvent *event) {
   gst_npu_stage_set_flushing(stage, FALSE);
   npu_inlet_flush(stage->inlets[0]);
   npu_inlet_catch_up(stage->inlets[0]);
+  g_atomic_int_set(&stage->late_flow, GST_FLOW_OK);
   set_ended(stage, FALSE);
   g_mutex_unlock(&stage->stream_lock);
   return pushed;

@@ -7,6 +7,9 @@
 GstFlowReturn gst_npu_stage_chain(GstPad *pad, GstObject *parent, GstBuffer *buffer);
 gboolean gst_npu_stage_sink_event(GstPad *pad, GstObject *parent, GstEvent *event);
 
+/* Returns when a leaky stage has run the frame that it holds. */
+void gst_npu_stage_catch_up(GstNpuStage *stage);
+
 /* Starting to flush ends the waits of every streaming thread but those of other sink pads. */
 void gst_npu_stage_set_flushing(GstNpuStage *stage, gboolean flushing);
 

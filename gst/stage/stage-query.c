@@ -1,6 +1,8 @@
 /* The base class's answers to upstream, which let the source frame ride through the stages. */
 #include "gst/stage/stage-private.h"
 
+#define ROOM_QUERY "npu-room"
+
 /* Any tensors, as long as their source is video that downstream takes. */
 static gboolean query_caps(GstNpuStage *stage, GstPad *pad, GstQuery *query) {
   g_autoptr(GstCaps) template = gst_pad_get_pad_template_caps(pad);
@@ -84,12 +86,31 @@ static gboolean query_allocation(GstNpuStage *stage, gboolean forward, GstQuery 
   return TRUE;
 }
 
+gboolean gst_npu_stage_would_wait(GstNpuStage *stage) {
+  g_autoptr(GstQuery) query =
+      gst_query_new_custom(GST_QUERY_CUSTOM, gst_structure_new_empty(ROOM_QUERY));
+
+  return gst_pad_peer_query(stage->srcpad, query);
+}
+
+/* Only a stage that is full answers. */
+static gboolean answers_room(GstNpuStage *stage, GstQuery *query) {
+  const GstStructure *structure = gst_query_get_structure(query);
+
+  return stage->outlet && structure && gst_structure_has_name(structure, ROOM_QUERY) &&
+         npu_outlet_is_full(stage->outlet);
+}
+
 gboolean gst_npu_stage_sink_query(GstPad *pad, GstObject *parent, GstQuery *query) {
   GstNpuStage *stage = GST_NPU_STAGE(parent);
   gboolean is_main = pad == stage->inlets[0]->pad;
 
   if (GST_QUERY_TYPE(query) == GST_QUERY_CAPS && is_main)
     return query_caps(stage, pad, query);
+  if (answers_room(stage, query))
+    return TRUE;
+  if (GST_QUERY_IS_SERIALIZED(query) && is_main)
+    gst_npu_stage_catch_up(stage);
   if (GST_QUERY_TYPE(query) == GST_QUERY_ALLOCATION)
     return query_allocation(stage, is_main, query);
   if (GST_QUERY_IS_SERIALIZED(query) && (!is_main || !drain(stage)))

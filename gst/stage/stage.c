@@ -24,9 +24,9 @@ GstFlowReturn gst_npu_stage_acquire(GstNpuStage *stage, const NpuStageInput *inp
     return GST_FLOW_ERROR;
   }
 
-  const NpuSourceMeta *source = npu_source_meta_get(input->buffer);
+  const NpuSource *source = npu_source_meta_get(input->buffer);
   if (source)
-    npu_source_meta_add(output->buffer, source->frame, &source->preprocess);
+    npu_source_meta_add(output->buffer, source);
   gst_buffer_copy_into(output->buffer, input->buffer, GST_BUFFER_COPY_TIMESTAMPS, 0, -1);
   GST_BUFFER_FLAG_SET(output->buffer, GST_BUFFER_FLAGS(input->buffer) & GST_BUFFER_FLAG_DISCONT);
   return GST_FLOW_OK;
@@ -40,6 +40,27 @@ GstClockTime gst_npu_stage_count_frame(GstNpuStage *stage, GstClockTime started)
   stage->busy_time += time;
   GST_OBJECT_UNLOCK(stage);
   return time;
+}
+
+void gst_npu_stage_count_drop(GstNpuStage *stage, GstBuffer *buffer) {
+  g_autoptr(GstEvent) event = gst_pad_get_sticky_event(stage->inlets[0]->pad, GST_EVENT_SEGMENT, 0);
+  GstClockTime pts = GST_BUFFER_PTS(buffer);
+  GstClockTime running_time = GST_CLOCK_TIME_NONE, stream_time = GST_CLOCK_TIME_NONE;
+  const GstSegment *segment = NULL;
+
+  if (event)
+    gst_event_parse_segment(event, &segment);
+  if (segment && segment->format == GST_FORMAT_TIME) {
+    running_time = gst_segment_to_running_time(segment, GST_FORMAT_TIME, pts);
+    stream_time = gst_segment_to_stream_time(segment, GST_FORMAT_TIME, pts);
+  }
+
+  GstMessage *message = gst_message_new_qos(GST_OBJECT(stage), TRUE, running_time, stream_time, pts,
+                                            GST_BUFFER_DURATION(buffer));
+  GST_OBJECT_LOCK(stage);
+  gst_message_set_qos_stats(message, GST_FORMAT_BUFFERS, stage->n_frames, ++stage->n_dropped);
+  GST_OBJECT_UNLOCK(stage);
+  gst_element_post_message(GST_ELEMENT(stage), message);
 }
 
 static GstCaps *negotiate_tensors(GstNpuStage *stage, GError **error) {
@@ -132,17 +153,19 @@ static void stop(GstNpuStage *stage) {
   g_queue_clear_full(&stage->pending, (GDestroyNotify)gst_event_unref);
   gst_clear_caps(&stage->source);
   stage->negotiated = stage->failed = stage->ended = stage->nothing_offered = FALSE;
+  g_atomic_int_set(&stage->late_flow, GST_FLOW_OK);
   gst_npu_stage_set_flushing(stage, FALSE);
   g_mutex_unlock(&stage->stream_lock);
+  npu_plan_source_stop(&stage->plan_source, GST_ELEMENT(stage));
 }
 
 static gboolean start(GstNpuStage *stage) {
   g_autoptr(GError) error = NULL;
 
   GST_OBJECT_LOCK(stage);
-  stage->n_frames = stage->busy_time = 0;
+  stage->n_frames = stage->n_dropped = stage->busy_time = 0;
   GST_OBJECT_UNLOCK(stage);
-  if (npu_plan_source_load(&stage->plan_source, GST_ELEMENT(stage), &error))
+  if (npu_plan_source_start(&stage->plan_source, GST_ELEMENT(stage), &error))
     return TRUE;
   npu_report_error(GST_ELEMENT(stage), error);
   return FALSE;
@@ -193,7 +216,8 @@ static void get_property(GObject *object, guint id, GValue *value, GParamSpec *p
   else
     g_value_take_boxed(value,
                        gst_structure_new("npu-stats", "frames", G_TYPE_UINT64, stage->n_frames,
-                                         "time", G_TYPE_UINT64, stage->busy_time, NULL));
+                                         "time", G_TYPE_UINT64, stage->busy_time, "dropped",
+                                         G_TYPE_UINT64, stage->n_dropped, NULL));
   GST_OBJECT_UNLOCK(stage);
 }
 
@@ -251,7 +275,7 @@ static void class_init(gpointer klass, gpointer data) {
                         0, G_MAXUINT16, 0, flags));
   g_object_class_install_property(
       object_class, PROP_STATS,
-      g_param_spec_boxed("stats", "Statistics", "Frames done, and the nanoseconds that they took",
+      g_param_spec_boxed("stats", "Statistics", "Frames done and dropped, and nanoseconds spent",
                          GST_TYPE_STRUCTURE, G_PARAM_READABLE | G_PARAM_STATIC_STRINGS));
 }
 

@@ -26,6 +26,13 @@ typedef struct {
   NpuOutlet *outlet;
   gint frames_held; /* atomic */
 
+  /* Atomic. When set, upstream never waits: another thread runs the stage, and of two frames that
+   * wait for it the older is dropped. */
+  gint leaky;
+
+  /* Set by a subclass that can do without the preprocess meta that its row requires. */
+  gboolean has_own_meta;
+
   /*< private >*/
   GMutex stream_lock;
   NpuInlet *inlets[SIMA_EV_MAX_IO]; /* by pad; written under both locks, as is @pool */
@@ -37,6 +44,8 @@ typedef struct {
   gboolean ended;  /* EOS has been sent */
   GQueue pending;  /* events that wait for the caps */
 
+  gint late_flow;           /* atomic: how the other thread of a leaky stage fared */
+  gint scheduled;           /* atomic: that thread has been called */
   gboolean nothing_offered; /* by downstream's last allocation answer; for the thread of "sink" */
 
   /* Guarded by the object lock. */
@@ -44,7 +53,7 @@ typedef struct {
   gchar *stage_id;
   guint max_buffers;
   gboolean flushing;
-  guint64 n_frames;
+  guint64 n_frames, n_dropped;
   GstClockTime busy_time;
 } GstNpuStage;
 
@@ -62,7 +71,7 @@ typedef struct {
   GstCaps *(*negotiate)(GstNpuStage *stage, GError **error);
 
   /* Takes @input. Gives the buffer to push, unless that goes through the outlet. A failure other
-   * than the flow's own sets @error. */
+   * than the flow's own sets @error. Only a stage with no outputs sees a skipped frame. */
   GstFlowReturn (*process)(GstNpuStage *stage, NpuStageInput *input, GstBuffer **output,
                            GError **error);
 
@@ -83,3 +92,9 @@ GstFlowReturn gst_npu_stage_acquire(GstNpuStage *stage, const NpuStageInput *inp
 
 /* Counts a frame in the statistics, and gives its time. From any thread. */
 GstClockTime gst_npu_stage_count_frame(GstNpuStage *stage, GstClockTime started);
+
+/* Counts a frame that gets no results for want of time, and posts a QoS message. */
+void gst_npu_stage_count_drop(GstNpuStage *stage, GstBuffer *buffer);
+
+/* Whether a frame sent now would have to wait for a stage downstream. */
+gboolean gst_npu_stage_would_wait(GstNpuStage *stage);

@@ -9,7 +9,7 @@
 G_BEGIN_DECLS
 
 /* The results that npuboxdecode attached to @buffer, in the pixels of the picture that its caps
- * describe. They follow a copy or a scale of the frame.
+ * describe. They follow a copy, a scale or a crop meta. NULL for a frame that no model has seen.
  * Returns: (transfer none) (nullable) */
 NPU_API NpuResult *npu_gst_buffer_get_result(GstBuffer *buffer);
 

@@ -1,0 +1,198 @@
+#include "gst/plugin/selection.h"
+
+#include "gst/interop/roi.h"
+#include "gst/plugin/frame.h"
+#include "gst/result-meta.h"
+#include "runtime/decode/result.h"
+
+#define DEFAULT_SLICE_OVERLAP 0.2
+
+enum {
+  PROP_INTERVAL = 1,
+  PROP_OPERATE_ON,
+  PROP_FILTER_LABELS,
+  PROP_MIN_SIZE,
+  PROP_REGIONS,
+  PROP_SLICE_SIZE,
+  PROP_SLICE_OVERLAP,
+};
+
+enum {
+  OPERATE_ON_AUTO,
+  OPERATE_ON_FRAME,
+  OPERATE_ON_DETECTIONS
+};
+
+static const GEnumValue operate_on_values[] = {
+    {OPERATE_ON_AUTO, "An earlier npuboxdecode's detections if there is one, else the frame",
+     "auto"},
+    {OPERATE_ON_FRAME, "The frame, or its fixed regions or slices", "frame"},
+    {OPERATE_ON_DETECTIONS, "Earlier detections, and any element's region-of-interest meta",
+     "detections"},
+    {0},
+};
+
+/* A frame that a detector skipped has a result of no kind. */
+static gboolean follows_detector(const NpuResult *earlier) {
+  return earlier && (earlier->detections || npu_result_is_blank(earlier));
+}
+
+static gboolean choose_locked(NpuSelection *self, GstBuffer *buffer, NpuRect area,
+                              const GstVideoInfo *info, GError **error) {
+  if (!self->fixed)
+    self->fixed = npu_regions_parse(self->fixed_text ? self->fixed_text : "", error);
+  if (!self->fixed)
+    return FALSE;
+  if (self->n_frames++ % self->interval)
+    return TRUE;
+
+  gboolean has_parts = self->fixed->len || self->slice_size;
+  if (self->operate_on == OPERATE_ON_DETECTIONS)
+    self->earlier = npu_roi_import(buffer, self->earlier, info->width, info->height);
+  if (self->operate_on == OPERATE_ON_DETECTIONS ||
+      (self->operate_on == OPERATE_ON_AUTO && !has_parts && follows_detector(self->earlier))) {
+    npu_regions_add_detections(self->regions, area, self->earlier,
+                               (const gchar *const *)self->labels, self->min_size);
+    return TRUE;
+  }
+  if (!has_parts)
+    g_array_append_vals(self->regions, &(NpuRegion){NPU_REGION_FRAME, area}, 1);
+  return npu_regions_add_fixed(self->regions, area, self->fixed, error) &&
+         (!self->slice_size || npu_regions_add_slices(self->regions, area, self->slice_size,
+                                                      self->slice_overlap, error));
+}
+
+gboolean npu_selection_choose(NpuSelection *self, GstElement *element, const GstVideoFrame *frame,
+                              const GstVideoInfo *caps_info, GError **error) {
+  NpuResult *earlier = npu_result_meta_get(frame->buffer, caps_info->width, caps_info->height);
+  NpuRect picture = npu_frame_get_picture(frame, caps_info);
+  NpuRect area = npu_frame_get_crop(frame, caps_info);
+
+  area.x -= picture.x;
+  area.y -= picture.y;
+  g_array_set_size(self->regions, 0);
+  g_clear_pointer(&self->earlier, npu_result_unref);
+  self->earlier = earlier ? npu_result_ref(earlier) : NULL;
+
+  GST_OBJECT_LOCK(element);
+  gboolean chosen = choose_locked(self, frame->buffer, area, caps_info, error);
+  GST_OBJECT_UNLOCK(element);
+  return chosen;
+}
+
+static void set_labels(NpuSelection *self, const gchar *text) {
+  g_free(self->labels_text);
+  g_strfreev(self->labels);
+  self->labels_text = g_strdup(text);
+  self->labels = text && *text ? g_strsplit(text, ",", -1) : NULL;
+  for (GStrv label = self->labels; label && *label; label++)
+    g_strstrip(*label);
+}
+
+void npu_selection_set_property(NpuSelection *self, GstElement *element, guint id,
+                                const GValue *value) {
+  GST_OBJECT_LOCK(element);
+  switch (id) {
+  case PROP_INTERVAL:
+    self->interval = g_value_get_uint(value);
+    break;
+  case PROP_OPERATE_ON:
+    self->operate_on = g_value_get_enum(value);
+    break;
+  case PROP_FILTER_LABELS:
+    set_labels(self, g_value_get_string(value));
+    break;
+  case PROP_MIN_SIZE:
+    self->min_size = g_value_get_uint(value);
+    break;
+  case PROP_REGIONS:
+    g_free(self->fixed_text);
+    g_clear_pointer(&self->fixed, g_array_unref);
+    self->fixed_text = g_value_dup_string(value);
+    break;
+  case PROP_SLICE_SIZE:
+    self->slice_size = g_value_get_uint(value);
+    break;
+  default:
+    self->slice_overlap = g_value_get_double(value);
+    break;
+  }
+  GST_OBJECT_UNLOCK(element);
+}
+
+void npu_selection_get_property(NpuSelection *self, GstElement *element, guint id, GValue *value) {
+  GST_OBJECT_LOCK(element);
+  switch (id) {
+  case PROP_INTERVAL:
+    g_value_set_uint(value, self->interval);
+    break;
+  case PROP_OPERATE_ON:
+    g_value_set_enum(value, self->operate_on);
+    break;
+  case PROP_FILTER_LABELS:
+    g_value_set_string(value, self->labels_text);
+    break;
+  case PROP_MIN_SIZE:
+    g_value_set_uint(value, self->min_size);
+    break;
+  case PROP_REGIONS:
+    g_value_set_string(value, self->fixed_text);
+    break;
+  case PROP_SLICE_SIZE:
+    g_value_set_uint(value, self->slice_size);
+    break;
+  default:
+    g_value_set_double(value, self->slice_overlap);
+    break;
+  }
+  GST_OBJECT_UNLOCK(element);
+}
+
+void npu_selection_install_properties(GObjectClass *klass) {
+  GParamFlags flags = G_PARAM_READWRITE | G_PARAM_STATIC_STRINGS | GST_PARAM_MUTABLE_PLAYING;
+  GParamSpec *pspecs[] = {
+      [PROP_INTERVAL] =
+          g_param_spec_uint("interval", "Interval",
+                            "Infer on every Nth frame, and pass the others on without results", 1,
+                            G_MAXUINT, 1, flags),
+      [PROP_OPERATE_ON] = g_param_spec_enum(
+          "operate-on", "Operate on", "What the model is shown",
+          g_enum_register_static("GstNpuOperateOn", operate_on_values), OPERATE_ON_AUTO, flags),
+      [PROP_FILTER_LABELS] = g_param_spec_string(
+          "filter-labels", "Filter labels",
+          "Operate only on detections with these labels, separated by commas", NULL, flags),
+      [PROP_MIN_SIZE] =
+          g_param_spec_uint("min-size", "Minimum size",
+                            "Operate only on detections at least this many pixels wide and high", 0,
+                            G_MAXUINT16, 0, flags),
+      [PROP_REGIONS] = g_param_spec_string(
+          "regions", "Regions", "Fixed regions to operate on, as \"X,Y,WIDTH,HEIGHT;...\"", NULL,
+          flags),
+      [PROP_SLICE_SIZE] = g_param_spec_uint(
+          "slice-size", "Slice size",
+          "Also operate on square slices with sides of this many pixels (0: none)", 0, G_MAXUINT16,
+          0, flags),
+      [PROP_SLICE_OVERLAP] = g_param_spec_double(
+          "slice-overlap", "Slice overlap", "The least share of a slice that its neighbour covers",
+          0, 0.9, DEFAULT_SLICE_OVERLAP, flags),
+  };
+
+  for (guint id = 1; id < G_N_ELEMENTS(pspecs); id++)
+    g_object_class_install_property(klass, id, pspecs[id]);
+}
+
+void npu_selection_init(NpuSelection *self) {
+  *self = (NpuSelection){
+      .regions = g_array_new(FALSE, FALSE, sizeof(NpuRegion)),
+      .interval = 1,
+      .slice_overlap = DEFAULT_SLICE_OVERLAP,
+  };
+}
+
+void npu_selection_clear(NpuSelection *self) {
+  g_clear_pointer(&self->regions, g_array_unref);
+  g_clear_pointer(&self->earlier, npu_result_unref);
+  g_clear_pointer(&self->fixed, g_array_unref);
+  g_clear_pointer(&self->fixed_text, g_free);
+  set_labels(self, NULL);
+}

@@ -1,0 +1,208 @@
+#include "runtime/cascade/gather.h"
+
+#include "runtime/decode/result.h"
+
+/* A box this near a side of its region, as a share of that region, may be cut off there. */
+#define EDGE_MARGIN 0.01f
+
+/* A cut-off box is a part of another if this much of it lies inside that. */
+#define MIN_PART_INSIDE 0.6f
+
+typedef struct {
+  NpuDetection *detection;
+  guint region; /* in order of arrival */
+  gboolean cut;
+} Candidate;
+
+struct NpuGather {
+  NpuResult *result;
+  GPtrArray *parents;
+  GArray *candidates;
+  guint n_regions;
+  gint width, height;
+};
+
+static void candidate_clear(gpointer data) {
+  npu_detection_unref(((Candidate *)data)->detection);
+}
+
+NpuGather *npu_gather_new(const NpuResult *earlier, gint width, gint height) {
+  NpuGather *self = g_new(NpuGather, 1);
+
+  *self = (NpuGather){
+      .result = earlier ? npu_result_copy(earlier) : npu_result_new(),
+      .candidates = g_array_new(FALSE, FALSE, sizeof(Candidate)),
+      .width = width,
+      .height = height,
+  };
+  self->parents = npu_result_flatten(self->result);
+  g_array_set_clear_func(self->candidates, candidate_clear);
+  return self;
+}
+
+void npu_gather_free(NpuGather *self) {
+  npu_result_unref(self->result);
+  g_ptr_array_unref(self->parents);
+  g_array_unref(self->candidates);
+  g_free(self);
+}
+
+static void ensure_detections(NpuResult *result) {
+  if (!result->detections)
+    result->detections = g_ptr_array_new_with_free_func((GDestroyNotify)npu_detection_unref);
+}
+
+static gint compare_scores(gconstpointer a, gconstpointer b) {
+  gfloat first = (*(NpuDetection *const *)a)->score, second = (*(NpuDetection *const *)b)->score;
+
+  return (first < second) - (first > second);
+}
+
+/* Lists grow; an embedding or a mask is replaced. */
+static void merge(NpuResult *into, NpuResult *from) {
+  if (from->detections) {
+    ensure_detections(into);
+    g_ptr_array_extend_and_steal(into->detections, g_steal_pointer(&from->detections));
+    g_ptr_array_sort(into->detections, compare_scores);
+  }
+  for (guint i = 0; i < npu_result_get_n_classes(from) && into->classes; i++)
+    g_array_append_val(into->classes, g_array_index(from->classes, NpuClass, i));
+  if (!into->classes)
+    into->classes = g_steal_pointer(&from->classes);
+  if (from->embedding) {
+    g_clear_pointer(&into->embedding, g_array_unref);
+    into->embedding = g_steal_pointer(&from->embedding);
+  }
+  if (from->mask) {
+    g_clear_pointer(&into->mask, npu_mask_unref);
+    into->mask = g_steal_pointer(&from->mask);
+  }
+}
+
+/* Along one axis. A side that is the parent's is copied, so that no rounding tells them apart. */
+static void clip_span(gfloat *start, gfloat *length, gfloat parent_start, gfloat parent_length) {
+  gfloat end = *start + *length, parent_end = parent_start + parent_length;
+  gboolean covers = *start <= parent_start && end >= parent_end;
+
+  *start = MAX(*start, parent_start);
+  *length = covers ? parent_length : MIN(end, parent_end) - *start;
+}
+
+static NpuBox intersect(NpuBox box, const NpuBox *other) {
+  clip_span(&box.x, &box.width, other->x, other->width);
+  clip_span(&box.y, &box.height, other->y, other->height);
+  return box;
+}
+
+static gfloat area(NpuBox box) {
+  return MAX(box.width, 0) * MAX(box.height, 0);
+}
+
+static void clip_detections(NpuResult *result, const NpuBox *bounds) {
+  for (guint i = npu_result_get_n_detections(result); i-- > 0;) {
+    NpuDetection *detection = npu_result_get_detection(result, i);
+
+    if (!detection->oriented)
+      detection->box = intersect(detection->box, bounds);
+    if (area(detection->box) == 0)
+      g_ptr_array_remove_index(result->detections, i);
+  }
+}
+
+static void attach(NpuDetection *parent, NpuResult *found) {
+  const NpuDetection *best = npu_result_get_detection(found, 0);
+
+  if (best && best->n_keypoints && !parent->n_keypoints) {
+    parent->keypoints = g_memdup2(best->keypoints, best->n_keypoints * sizeof(NpuKeypoint));
+    parent->n_keypoints = best->n_keypoints;
+  }
+  if (!parent->result)
+    parent->result = npu_result_new();
+  merge(parent->result, found);
+}
+
+static gboolean span_is_cut(gfloat start, gfloat length, gfloat region_start, gfloat region_length,
+                            gint frame_length) {
+  gfloat margin = region_length * EDGE_MARGIN, region_end = region_start + region_length;
+
+  return (region_start > 0 && start < region_start + margin) ||
+         (region_end < (gfloat)frame_length && start + length > region_end - margin);
+}
+
+static void add_candidates(NpuGather *self, const NpuBox *bounds, NpuResult *found) {
+  ensure_detections(self->result);
+  for (guint i = 0; i < found->detections->len; i++) {
+    NpuDetection *detection = npu_detection_ref(found->detections->pdata[i]);
+    const NpuBox *box = &detection->box;
+    Candidate candidate = {
+        detection,
+        self->n_regions,
+        span_is_cut(box->x, box->width, bounds->x, bounds->width, self->width) ||
+            span_is_cut(box->y, box->height, bounds->y, bounds->height, self->height),
+    };
+
+    g_array_append_val(self->candidates, candidate);
+  }
+  self->n_regions++;
+}
+
+void npu_gather_add(NpuGather *self, const NpuRegion *region, NpuResult *found) {
+  const NpuRect *rect = &region->rect;
+  NpuBox bounds = {(gfloat)rect->x, (gfloat)rect->y, (gfloat)rect->width, (gfloat)rect->height};
+
+  if (region->kind == NPU_REGION_FRAME) {
+    merge(self->result, found);
+  } else if (region->kind == NPU_REGION_DETECTION) {
+    NpuDetection *parent = self->parents->pdata[region->index];
+
+    clip_detections(found, parent->oriented ? &bounds : &parent->box);
+    attach(parent, found);
+  } else if (found->detections) {
+    clip_detections(found, &bounds);
+    add_candidates(self, &bounds, found);
+  } else {
+    attach(npu_result_add_detection(self->result, &bounds, 1, (gint)region->index, "region"),
+           found);
+  }
+  npu_result_unref(found);
+}
+
+/* A whole box beats a cut-off one, whatever their scores. */
+static gint compare_candidates(gconstpointer a, gconstpointer b) {
+  const Candidate *first = a, *second = b;
+
+  return first->cut != second->cut ? first->cut - second->cut
+                                   : compare_scores(&first->detection, &second->detection);
+}
+
+static gboolean suppresses(const Candidate *kept, const Candidate *other, gfloat max_iou) {
+  if (kept->region == other->region || kept->detection->class_id != other->detection->class_id)
+    return FALSE;
+
+  NpuBox a = kept->detection->box, b = other->detection->box;
+  gfloat common = area(intersect(a, &b));
+  return common > max_iou * (area(a) + area(b) - common) ||
+         (other->cut && max_iou < 1 && common > MIN_PART_INSIDE * area(b));
+}
+
+NpuResult *npu_gather_finish(NpuGather *self, const NpuDecodeLimits *limits) {
+  g_autoptr(GPtrArray) kept = g_ptr_array_new();
+  NpuResult *result = npu_result_ref(self->result);
+
+  g_array_sort(self->candidates, compare_candidates);
+  for (guint i = 0; i < self->candidates->len && kept->len < limits->top_k; i++) {
+    Candidate *candidate = &g_array_index(self->candidates, Candidate, i);
+    guint j = 0;
+
+    while (j < kept->len && !suppresses(kept->pdata[j], candidate, limits->nms_iou))
+      j++;
+    if (j == kept->len) {
+      g_ptr_array_add(kept, candidate);
+      g_ptr_array_add(result->detections, npu_detection_ref(candidate->detection));
+    }
+  }
+  if (kept->len)
+    g_ptr_array_sort(result->detections, compare_scores);
+  npu_gather_free(self);
+  return result;
+}

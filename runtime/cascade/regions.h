@@ -1,0 +1,48 @@
+/* Which parts of a frame a model runs on. */
+#pragma once
+
+#include <npu/result.h>
+
+#include "runtime/kernels/image.h"
+#include "runtime/private.h"
+
+#define NPU_MAX_REGIONS 4096
+
+typedef enum {
+  NPU_REGION_FRAME,
+  NPU_REGION_DETECTION,
+  NPU_REGION_FIXED,
+  NPU_REGION_SLICE,
+} NpuRegionKind;
+
+typedef struct {
+  NpuRegionKind kind;
+  NpuRect rect;
+  guint index; /* among the fixed regions, or in npu_result_flatten() of the earlier result */
+} NpuRegion;
+
+/* Whether @result is of no kind, as that of a frame which no model has seen. */
+NPU_PRIVATE gboolean npu_result_is_blank(const NpuResult *result);
+
+/* Every detection, each before those that are nested in it.
+ * Returns: (transfer container) */
+NPU_PRIVATE GPtrArray *npu_result_flatten(const NpuResult *result);
+
+/* Reads "X,Y,WIDTH,HEIGHT;..." into an array of NpuRect. */
+NPU_PRIVATE GArray *npu_regions_parse(const gchar *text, GError **error);
+
+/* These append NpuRegions, clipped to @area, to @regions. */
+
+/* The outermost detections whose sides are at least @min_size. With @labels, which may be NULL,
+ * those of any depth that have one of them. */
+NPU_PRIVATE void npu_regions_add_detections(GArray *regions, NpuRect area, const NpuResult *earlier,
+                                            const gchar *const *labels, guint min_size);
+
+/* Fails for one that lies wholly outside. */
+NPU_PRIVATE gboolean npu_regions_add_fixed(GArray *regions, NpuRect area, const GArray *fixed,
+                                           GError **error);
+
+/* Evenly spread squares of @size that overlap by at least that fraction, and then all of @area, for
+ * objects larger than a slice. */
+NPU_PRIVATE gboolean npu_regions_add_slices(GArray *regions, NpuRect area, guint size,
+                                            gdouble overlap, GError **error);
