@@ -68,5 +68,6 @@ void bench_check(const GError *error);
 /* The areas, which main.c lists. */
 void bench_preprocess(void);
 void bench_convert(void);
+void bench_decode(void);
 
 G_END_DECLS

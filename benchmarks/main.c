@@ -7,6 +7,7 @@
 static void (*const areas[])(void) = {
     bench_preprocess,
     bench_convert,
+    bench_decode,
 };
 
 static gchar *find_processor(void) {

@@ -1,4 +1,4 @@
-/* From scores to the candidates that pass, and their order. */
+/* From scores to the candidates that pass. */
 #include "runtime/decode/family.h"
 
 /* The greatest class id that a float holds exactly. */
@@ -183,37 +183,4 @@ void npu_collect_candidates(NpuDecoder *self) {
     else
       collect_by_class(self, i, bound);
   }
-}
-
-static inline gboolean is_better(const NpuCandidate *a, const NpuCandidate *b) {
-  if (a->score != b->score)
-    return a->score > b->score;
-  return a->index != b->index ? a->index < b->index : a->class_id < b->class_id;
-}
-
-static void sift_down(NpuCandidate *heap, guint count, guint at, NpuCandidate moved) {
-  for (guint child; (child = 2 * at + 1) < count; at = child) {
-    child += child + 1 < count && is_better(&heap[child + 1], &heap[child]);
-    if (!is_better(&heap[child], &moved))
-      break;
-    heap[at] = heap[child];
-  }
-  heap[at] = moved;
-}
-
-/* A heap, since a frame is often full long before its candidates run out. */
-void npu_candidates_make_heap(GArray *candidates) {
-  NpuCandidate *heap = &g_array_index(candidates, NpuCandidate, 0);
-
-  for (guint at = candidates->len / 2; at-- > 0;)
-    sift_down(heap, candidates->len, at, heap[at]);
-}
-
-NpuCandidate npu_candidates_pop(GArray *candidates) {
-  NpuCandidate *heap = &g_array_index(candidates, NpuCandidate, 0), best = heap[0];
-  guint left = candidates->len - 1;
-
-  sift_down(heap, left, 0, heap[left]);
-  g_array_set_size(candidates, left);
-  return best;
 }

@@ -120,6 +120,7 @@ void npu_decoder_free(NpuDecoder *self) {
   g_array_unref(self->candidates);
   g_array_unref(self->boxes);
   g_array_unref(self->floats);
+  npu_queue_clear(&self->queue);
   npu_nms_free(self->nms);
   g_free(self->row);
   g_free(self->slots);

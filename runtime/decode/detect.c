@@ -5,7 +5,8 @@
 #define GREATEST_NORMALIZED 2.f
 
 enum {
-  SAMPLED_BOXES = 16
+  SAMPLED_BOXES = 16,
+  PREFETCHED_BOXES = 256,
 };
 
 typedef struct {
@@ -109,6 +110,16 @@ static void add_detection(NpuDecoder *self, NpuResult *result, const NpuCandidat
     self->plan.complete(self, candidate, detection);
 }
 
+/* Boxes lie in memory that the scan did not touch. Asked for together, they arrive together. */
+static void prefetch_boxes(const NpuDecoder *self) {
+  for (guint i = 0; !self->plan.get_box && i < MIN(self->candidates->len, PREFETCHED_BOXES); i++) {
+    const NpuCandidate *candidate = &g_array_index(self->candidates, NpuCandidate, i);
+    npu_field_prefetch(npu_candidate_field(self, candidate, NPU_ROLE_BOX), candidate->cell);
+    if (self->plan.units == NPU_BOX_UNITS_OFFSETS)
+      __builtin_prefetch(npu_candidate_prior(self, candidate));
+  }
+}
+
 NpuResult *npu_detect(NpuDecoder *self) {
   const NpuHeadPlan *plan = &self->plan;
   NpuResult *result = npu_result_new_detections();
@@ -120,14 +131,15 @@ NpuResult *npu_detect(NpuDecoder *self) {
     npu_collect_candidates(self);
   if (self->candidates->len == 0)
     return result;
+  prefetch_boxes(self);
   if (plan->units == NPU_BOX_UNITS_AUTO)
     detect_units(self);
 
-  npu_candidates_make_heap(self->candidates);
+  npu_queue_fill(&self->queue, self->candidates);
   npu_nms_start(self->nms, plan->suppressed && !agnostic ? 1 : self->limits.nms_iou,
                 plan->oriented);
-  while (self->candidates->len > 0 && result->detections->len < self->limits.top_k) {
-    NpuCandidate candidate = npu_candidates_pop(self->candidates);
+  for (NpuCandidate candidate;
+       result->detections->len < self->limits.top_k && npu_queue_pop(&self->queue, &candidate);) {
     NpuEdges box = get_box(self, &candidate);
     if (is_sound(&box) && is_in_frame(self, &box) &&
         npu_nms_offer(self->nms, &box, agnostic ? 0 : candidate.class_id))
@@ -138,9 +150,8 @@ NpuResult *npu_detect(NpuDecoder *self) {
 
 void npu_add_classes(NpuDecoder *self, NpuResult *result, guint limit) {
   result->classes = g_array_new(FALSE, FALSE, sizeof(NpuClass));
-  npu_candidates_make_heap(self->candidates);
-  while (self->candidates->len > 0 && result->classes->len < limit) {
-    NpuCandidate best = npu_candidates_pop(self->candidates);
+  npu_queue_fill(&self->queue, self->candidates);
+  for (NpuCandidate best; result->classes->len < limit && npu_queue_pop(&self->queue, &best);) {
     npu_result_add_class(result, (gint)best.class_id, best.score,
                          npu_decoder_label(self, best.class_id));
   }

@@ -9,6 +9,7 @@
 
 #include "runtime/decode/decoder.h"
 #include "runtime/decode/nms.h"
+#include "runtime/decode/queue.h"
 #include "runtime/decode/result.h"
 #include "runtime/decode/scan.h"
 
@@ -59,13 +60,6 @@ typedef struct {
 typedef struct {
   gfloat x, y, width, height;
 } NpuPrior;
-
-typedef struct {
-  gfloat score;
-  guint index;
-  guint class_id;
-  guint level, cell;
-} NpuCandidate;
 
 /* How the heads are read: what a family's match() fills in. */
 typedef struct {
@@ -133,6 +127,7 @@ struct NpuDecoder {
   gfloat *row; /* as long as any head's cell */
   guint *slots;
   GArray *hits, *candidates, *boxes, *floats;
+  NpuQueue queue;
   NpuNms *nms;
 };
 
@@ -241,9 +236,6 @@ NpuField npu_level_scanned(const NpuDecoder *self, const NpuLevel *level);
 /* Adds @candidate if its score passes. */
 void npu_offer(NpuDecoder *self, const NpuCandidate *candidate);
 void npu_collect_candidates(NpuDecoder *self);
-/* Best first; equal scores by position, then by class. */
-void npu_candidates_make_heap(GArray *candidates);
-NpuCandidate npu_candidates_pop(GArray *candidates);
 
 /* detect.c */
 

@@ -177,12 +177,34 @@ static inline gfloat from_half(guint32 bits) {
 }
 
 #define READ_INTEGERS(type)                                                                        \
-  for (gsize i = 0, p = 0; i < count; i++, p += from->scale_step)                                  \
+  for (gsize i = done, p = 0; i < count; i++, p += from->scale_step)                               \
   values[i] =                                                                                      \
       (gfloat)((gint64)(type)load(from, i, sizeof(type)) - from->zero_points[p]) * from->scales[p]
 
+/* A loop of fixed length, which compilers turn into vectors. A byte less its zero point is exact.
+ */
+static inline gsize convert_bytes(gboolean is_signed, const Source *from, gsize count,
+                                  gfloat *restrict values) {
+  const guint8 flip = is_signed ? 0x80 : 0;
+  const gint32 zero_point = *from->zero_points + flip;
+  const gfloat scale = *from->scales;
+  gsize done = 0;
+
+  for (; done + 16 <= count; done += 16) {
+    const guint8 *restrict bytes = from->at + done;
+    for (gsize i = 0; i < 16; i++)
+      values[done + i] = (gfloat)((bytes[i] ^ flip) - zero_point) * scale;
+  }
+  return done;
+}
+
 static inline void convert(guint32 dtype, const Source *from, gsize count,
                            gfloat *restrict values) {
+  gboolean bytes = dtype == SIMA_EV_DTYPE_INT8 || dtype == SIMA_EV_DTYPE_UINT8;
+  gsize done = bytes && from->stride == 1 && from->scale_step == 0
+                   ? convert_bytes(dtype == SIMA_EV_DTYPE_INT8, from, count, values)
+                   : 0;
+
   switch (dtype) {
   case SIMA_EV_DTYPE_FP32:
     for (gsize i = 0; i < count; i++)
@@ -236,7 +258,8 @@ static inline guint find_scale(const NpuHead *self, guint cell, guint channel, g
   return channel;
 }
 
-void npu_head_read(const NpuHead *self, guint cell, guint first, guint count, gfloat *values) {
+static __attribute__((noinline)) void read_runs(const NpuHead *self, guint cell, guint first,
+                                                guint count, gfloat *values) {
   const NpuHeadIndex *index = &self->index;
   gsize entries = ((gsize)self->item * self->cells + cell) * index->n_runs;
 
@@ -255,5 +278,31 @@ void npu_head_read(const NpuHead *self, guint cell, guint first, guint count, gf
     first += length;
     values += length;
     count -= length;
+  }
+}
+
+void npu_head_read(const NpuHead *self, guint cell, guint first, guint count, gfloat *values) {
+  const NpuHeadIndex *index = &self->index;
+
+  if (self->desc.dtype != SIMA_EV_DTYPE_FP32 || index->n_runs > 1 || index->planes) {
+    read_runs(self, cell, first, count, values);
+    return;
+  }
+  const guint8 *at = self->data + index->offsets[(gsize)self->item * self->cells + cell];
+  for (gsize i = 0, stride = index->channel_stride; i < count; i++)
+    memcpy(&values[i], at + (first + i) * stride, sizeof *values);
+}
+
+void npu_field_prefetch(const NpuField *field, guint cell) {
+  const NpuHead *head = field->head;
+  const NpuHeadIndex *index = &head->index;
+  const guint32 *offsets =
+      index->offsets + ((gsize)head->item * head->cells + cell) * index->n_runs;
+  guint step = index->channel_stride > index->element ? 1 : 16;
+
+  for (guint channel = field->first; channel < field->first + field->count; channel += step) {
+    guint run = index->run_of[channel];
+    __builtin_prefetch(head->data + offsets[run] +
+                       (channel - index->run_starts[run]) * index->channel_stride);
   }
 }

@@ -77,6 +77,9 @@ void npu_head_clear(NpuHead *self);
 /* Reads real values from the frame being decoded. */
 void npu_head_read(const NpuHead *self, guint cell, guint first, guint count, gfloat *values);
 
+/* Starts fetching what npu_field_read() will need. */
+void npu_field_prefetch(const NpuField *field, guint cell);
+
 static inline void npu_field_read(const NpuField *field, guint cell, gfloat *values) {
   npu_head_read(field->head, cell, field->first, field->count, values);
 }

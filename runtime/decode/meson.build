@@ -12,6 +12,7 @@ runtime_sources += files(
   'match.c',
   'nms.c',
   'offsets.c',
+  'queue.c',
   'result-bbox.c',
   'result-json.c',
   'result-map.c',

@@ -7,7 +7,7 @@
 #include "runtime/tensor.h"
 
 /* Bounds the scratch space for one kernel call, unless a single row is longer. */
-#define SPAN_VALUES 16384
+#define SPAN_VALUES (1u << 20)
 
 /* Values that touch in memory: channels of one cell, or one channel of consecutive cells. */
 typedef struct {
@@ -106,6 +106,7 @@ static void plan_item(NpuScan *self, guint item) {
 NpuScan *npu_scan_new(const NpuField *field, const NpuScanKernels *kernels) {
   const NpuHead *head = field->head;
   NpuScan *self = g_new0(NpuScan, 1);
+  guint largest = 0;
 
   self->field = *field;
   self->unit = head->index.planes ? 1 : head->index.element;
@@ -117,7 +118,11 @@ NpuScan *npu_scan_new(const NpuField *field, const NpuScanKernels *kernels) {
   self->item_spans = g_new0(guint, head->batch + 1);
   for (guint item = 0; item < head->batch; item++)
     plan_item(self, item);
-  self->found = g_new(guint32, MAX(SPAN_VALUES, MAX(head->cells, field->count)));
+  for (guint i = 0; i < self->spans->len; i++) {
+    const Span *span = &g_array_index(self->spans, Span, i);
+    largest = MAX(largest, span->rows * span->length);
+  }
+  self->found = g_new(guint32, largest);
   return self;
 }
 

@@ -1,4 +1,4 @@
-/* The one scan: finds a field's high values by their stored bits, in the order of memory. */
+/* The one scan: finds a field's high values by their stored bits, where they lie. */
 #pragma once
 
 #include "runtime/decode/head.h"

@@ -4,6 +4,8 @@
  *   least(a, b, size), unsigned; within(distance, range, size): a mask of those at most @range. */
 #pragma once
 
+#include <stdbool.h>
+
 #include "runtime/kernels/scan-row.h"
 
 /* @first is the number of the value in the vector's first lane. */
@@ -15,50 +17,82 @@ NPU_SCAN_INLINE uint32_t *emit(uint64_t mask, uint32_t first, size_t size, uint3
   return hits;
 }
 
-/* Hits are rare, so four vectors share one test. The last vector overlaps the one before it. */
-NPU_SCAN_INLINE uint32_t *find_in_wide_row(const uint8_t *data, size_t bytes, uint32_t first,
-                                           Vector low, Vector range, size_t size, uint32_t *hits) {
-  const size_t step = sizeof(Vector);
-  size_t at = 0;
+/* One core draws a third more from memory when it reads several places at once. */
+enum {
+  STREAMS = 8,
+  GROUP = 4 * sizeof(Vector),
+};
 
-  for (; at + 4 * step <= bytes; at += 4 * step) {
-    Vector a = distance(data + at, low, size), b = distance(data + at + step, low, size);
-    Vector c = distance(data + at + 2 * step, low, size);
-    Vector d = distance(data + at + 3 * step, low, size);
-    Vector nearest = least(least(a, b, size), least(c, d, size), size);
-    if (__builtin_expect(within(nearest, range, size) == 0, 1))
-      continue;
-    hits = emit(within(a, range, size), first + at / size, size, hits);
-    hits = emit(within(b, range, size), first + (at + step) / size, size, hits);
-    hits = emit(within(c, range, size), first + (at + 2 * step) / size, size, hits);
-    hits = emit(within(d, range, size), first + (at + 3 * step) / size, size, hits);
+typedef struct {
+  Vector low, range;
+} Test;
+
+NPU_SCAN_INLINE uint64_t test_vector(const uint8_t *data, Test test, size_t size) {
+  return within(distance(data, test.low, size), test.range, size);
+}
+
+/* Hits are rare, so four vectors share one test. */
+NPU_SCAN_INLINE uint32_t *find_in_group(const uint8_t *data, size_t at, uint32_t first, Test test,
+                                        size_t size, uint32_t *hits) {
+  const size_t step = sizeof(Vector);
+  Vector a = distance(data + at, test.low, size), b = distance(data + at + step, test.low, size);
+  Vector c = distance(data + at + 2 * step, test.low, size);
+  Vector d = distance(data + at + 3 * step, test.low, size);
+
+  if (__builtin_expect(!within(least(least(a, b, size), least(c, d, size), size), test.range, size),
+                       1))
+    return hits;
+  for (size_t end = at + GROUP; at < end; at += step)
+    hits = emit(test_vector(data + at, test, size), first + at / size, size, hits);
+  return hits;
+}
+
+/* The last vector overlaps the one before it. */
+NPU_SCAN_INLINE uint32_t *find_in_wide_row(const uint8_t *data, size_t bytes, uint32_t first,
+                                           Test test, size_t size, uint32_t *hits) {
+  const size_t step = sizeof(Vector), part = bytes / STREAMS / GROUP * GROUP;
+  size_t at = STREAMS * part;
+
+  for (size_t start = 0; start < part; start += GROUP) {
+    for (size_t group = start; group < at; group += part)
+      hits = find_in_group(data, group, first, test, size, hits);
   }
+  for (; at + GROUP <= bytes; at += GROUP)
+    hits = find_in_group(data, at, first, test, size, hits);
   for (; at + step <= bytes; at += step)
-    hits = emit(within(distance(data + at, low, size), range, size), first + at / size, size, hits);
+    hits = emit(test_vector(data + at, test, size), first + at / size, size, hits);
   if (at < bytes) {
-    uint64_t mask = within(distance(data + bytes - step, low, size), range, size);
+    uint64_t mask = test_vector(data + bytes - step, test, size);
     hits = emit(mask >> (at + step - bytes) * MASK_BITS, first + at / size, size, hits);
   }
   return hits;
 }
 
-NPU_SCAN_INLINE size_t find(const NpuScanBlock *block, size_t size, uint32_t *hits) {
-  const Vector low = splat(block->low, size), range = splat(block->range, size);
-  const uint32_t width = block->width, rows = npu_scan_vector_rows(block, size, sizeof(Vector));
+NPU_SCAN_INLINE uint32_t *find_in_rows(const NpuScanBlock *block, uint32_t rows, bool wide,
+                                       size_t size, uint32_t *hits) {
+  const Test test = {splat(block->low, size), splat(block->range, size)};
+  const uint32_t width = block->width, part = (rows + STREAMS - 1) / STREAMS;
   const size_t bytes = width * size, stride = block->stride;
+  const uint64_t in_row = wide ? 0 : (UINT64_C(1) << bytes * MASK_BITS) - 1;
   const uint8_t *data = block->data;
-  uint32_t *end = hits;
 
-  if (bytes >= sizeof(Vector)) {
-    for (uint32_t row = 0; row < rows; row++)
-      end = find_in_wide_row(data + row * stride, bytes, row * width, low, range, size, end);
-    return end - hits;
+  for (uint32_t start = 0; start < part; start++) {
+    for (uint32_t row = start; row < rows; row += part) {
+      if (wide)
+        hits = find_in_wide_row(data + row * stride, bytes, row * width, test, size, hits);
+      else
+        hits = emit(test_vector(data + row * stride, test, size) & in_row, row * width, size, hits);
+    }
   }
-  const uint64_t in_row = (UINT64_C(1) << bytes * MASK_BITS) - 1;
-  for (uint32_t row = 0; row < rows; row++) {
-    uint64_t mask = within(distance(data + row * stride, low, size), range, size);
-    end = emit(mask & in_row, row * width, size, end);
-  }
+  return hits;
+}
+
+NPU_SCAN_INLINE size_t find(const NpuScanBlock *block, size_t size, uint32_t *hits) {
+  const uint32_t rows = npu_scan_vector_rows(block, size, sizeof(Vector));
+  uint32_t *end = block->width * size >= sizeof(Vector)
+                      ? find_in_rows(block, rows, true, size, hits)
+                      : find_in_rows(block, rows, false, size, hits);
+
   for (uint32_t row = rows; row < block->rows; row++)
     end = npu_scan_row(block, row, size, end);
   return end - hits;

@@ -14,7 +14,7 @@ typedef struct {
   uint32_t low, range;
 } NpuScanBlock;
 
-/* Writes row * width + column for each hit, in order, and returns how many. May load the bytes
+/* Writes row * width + column for each hit, in any order, and returns how many. May load the bytes
  * between rows, but none past the end of the last. */
 typedef size_t (*NpuScanFunc)(const NpuScanBlock *block, uint32_t *hits);
 

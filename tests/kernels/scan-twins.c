@@ -42,13 +42,17 @@ static size_t plant(const NpuScanBlock *block, size_t size, uint8_t *data, uint3
   return count;
 }
 
+static int compare_hits(const void *a, const void *b) {
+  return (int)*(const uint32_t *)a - (int)*(const uint32_t *)b;
+}
+
 static bool run_case(const NpuKernels kernels[2], uint8_t *arena) {
   static uint32_t expected[ARENA], found[ARENA];
   size_t size = (size_t)1 << next_random() % 3;
   uint32_t top = UINT32_MAX >> (32 - 8 * size);
   NpuScanBlock block = {.rows = 1 + next_random() % 40};
 
-  block.width = 1 + next_random() % (next_random() % 2 ? 20 : 300);
+  block.width = 1 + next_random() % (next_random() % 2 ? 20 : 12000 / block.rows);
   block.stride = block.width * size + (next_random() % 2 ? next_random() % 40 : 0);
   block.low = (uint32_t[]){0, top, top / 2, next_random() & top}[next_random() % 4];
   block.range = (uint32_t[]){0, top, top / 2, next_random() & top}[next_random() % 4];
@@ -59,8 +63,9 @@ static bool run_case(const NpuKernels kernels[2], uint8_t *arena) {
 
   size_t count = plant(&block, size, data, expected);
   for (int i = 0; i < 2; i++) {
-    if (choose(&kernels[i], size)(&block, found) != count ||
-        memcmp(found, expected, count * sizeof *found) != 0) {
+    size_t length = choose(&kernels[i], size)(&block, found);
+    qsort(found, length, sizeof *found, compare_hits);
+    if (length != count || memcmp(found, expected, count * sizeof *found) != 0) {
       printf("%s: %u rows of %u values of %zu bytes differ\n", npu_cpu_name(kernels[i].cpu),
              block.rows, block.width, size);
       return false;
