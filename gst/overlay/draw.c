@@ -2,7 +2,11 @@
 
 #include <math.h>
 
+#include "gst/overlay/shapes.h"
 #include "runtime/decode/result.h"
+
+/* Classes that score less are left out of the list in the corner, but for the best. */
+#define LEAST_LISTED 0.01f
 
 /* Lines and letters grow with the picture. Lines lie on even pixels, so that they keep their colour
  * where chroma is subsampled. */
@@ -38,28 +42,112 @@ static void draw_box(const NpuCanvas *canvas, NpuRect box, guint32 color) {
   npu_canvas_fill(canvas, (NpuRect){box.x + box.width - line, box.y, line, box.height}, color);
 }
 
+static void append_class(GString *text, const gchar *label, gfloat score) {
+  g_string_append_printf(text, "%s %ld%%", label, lroundf(score * 100));
+}
+
+static const NpuClass *get_class(const NpuResult *result, guint index) {
+  return &g_array_index(result->classes, NpuClass, index);
+}
+
+/* "car 91% #7: taxi 80%" */
+static gchar *describe(const NpuDetection *detection) {
+  const NpuResult *inner = detection->result;
+  GString *text = g_string_new(NULL);
+
+  append_class(text, detection->label, detection->score);
+  if (detection->tracked)
+    g_string_append_printf(text, " #%" G_GUINT64_FORMAT, detection->track);
+  if (inner && !inner->mask && npu_result_get_n_classes(inner) > 0) {
+    g_string_append(text, ": ");
+    append_class(text, get_class(inner, 0)->label, get_class(inner, 0)->score);
+  }
+  return g_string_free(text, FALSE);
+}
+
+/* The top left corner, or a turned box's highest. */
+static NpuRect find_label_place(const NpuDetection *detection) {
+  NpuBox box = detection->box;
+  gfloat corners[4][2];
+
+  npu_detection_get_corners(detection, corners);
+  for (guint i = 0; detection->oriented && i < 4; i++) {
+    if (i == 0 || corners[i][1] < box.y)
+      box = (NpuBox){corners[i][0], corners[i][1]};
+  }
+  return to_rect(&box);
+}
+
 /* Above the box, or inside it where there is no room, and never past the picture's side. */
 static void draw_label(const NpuCanvas *canvas, NpuLabels *labels, const NpuDetection *detection) {
-  g_autofree gchar *text =
-      g_strdup_printf("%s %ld%%", detection->label, lroundf(detection->score * 100));
+  g_autofree gchar *text = describe(detection);
   cairo_surface_t *image =
       npu_labels_get(labels, text, text_size(canvas), npu_class_color(detection->class_id));
-  NpuRect box = to_rect(&detection->box);
+  NpuRect box = find_label_place(detection);
   gint height = cairo_image_surface_get_height(image);
   gint x = MIN(box.x, (canvas->picture.width - cairo_image_surface_get_width(image)) & ~1);
 
   npu_canvas_paint(canvas, image, MAX(x, 0), box.y >= height ? box.y - height : MAX(box.y, 0));
 }
 
-/* The best detection is drawn last, and labels go over every box. */
-void npu_draw_result(const NpuCanvas *canvas, NpuLabels *labels, const NpuResult *result) {
-  guint count = npu_result_get_n_detections(result);
+/* A classifier's answers, or a semantic mask's legend, down the left side. */
+static void draw_classes(const NpuCanvas *canvas, NpuLabels *labels, const NpuResult *result) {
+  g_autoptr(GString) text = g_string_new(NULL);
+  gint y = 0;
 
-  for (guint i = count; i-- > 0;) {
+  for (guint i = 0; i < npu_result_get_n_classes(result) && y < canvas->picture.height; i++) {
+    const NpuClass *entry = get_class(result, i);
+
+    if ((result->mask && entry->class_id == 0) || (y > 0 && entry->score < LEAST_LISTED))
+      continue;
+    append_class(g_string_truncate(text, 0), entry->label, entry->score);
+    cairo_surface_t *image =
+        npu_labels_get(labels, text->str, text_size(canvas), npu_class_color(entry->class_id));
+    npu_canvas_paint(canvas, image, 0, y);
+    y += cairo_image_surface_get_height(image);
+  }
+}
+
+typedef enum {
+  LAYER_MASKS,
+  LAYER_LINES,
+  LAYER_LABELS,
+} Layer;
+
+static void draw_lines(const NpuCanvas *canvas, const NpuDetection *detection) {
+  guint32 color = npu_class_color(detection->class_id);
+
+  if (detection->oriented)
+    npu_draw_oriented_box(canvas, detection, line_width(canvas), color);
+  else
+    draw_box(canvas, to_rect(&detection->box), color);
+  npu_draw_keypoints(canvas, detection, line_width(canvas), color);
+}
+
+/* The best detection is drawn last. */
+static void draw_layer(const NpuCanvas *canvas, NpuLabels *labels, const NpuResult *result,
+                       Layer layer) {
+  if (layer == LAYER_MASKS && result->mask)
+    npu_draw_mask(canvas, result->mask, 0);
+  for (guint i = npu_result_get_n_detections(result); i-- > 0;) {
     const NpuDetection *detection = npu_result_get_detection(result, i);
 
-    draw_box(canvas, to_rect(&detection->box), npu_class_color(detection->class_id));
+    if (layer == LAYER_MASKS && detection->mask)
+      npu_draw_mask(canvas, detection->mask, npu_class_color(detection->class_id));
+    else if (layer == LAYER_LINES)
+      draw_lines(canvas, detection);
+    else if (layer == LAYER_LABELS)
+      draw_label(canvas, labels, detection);
+    if (detection->result)
+      draw_layer(canvas, labels, detection->result, layer);
   }
-  for (guint i = count; labels && i-- > 0;)
-    draw_label(canvas, labels, npu_result_get_detection(result, i));
+}
+
+void npu_draw_result(const NpuCanvas *canvas, NpuLabels *labels, const NpuResult *result) {
+  draw_layer(canvas, labels, result, LAYER_MASKS);
+  draw_layer(canvas, labels, result, LAYER_LINES);
+  if (labels) {
+    draw_layer(canvas, labels, result, LAYER_LABELS);
+    draw_classes(canvas, labels, result);
+  }
 }
