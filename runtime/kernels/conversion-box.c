@@ -7,6 +7,8 @@
 /* Elements in a piece, and along a row of one that is transposed. */
 #define PIECE 2048
 #define TRANSPOSED_ROW 64
+/* What the kernels' main loops take at once. */
+#define WHOLE_STEP 16
 
 typedef struct {
   alignas(64) uint8_t bytes[2][PIECE * sizeof(int64_t)];
@@ -283,9 +285,9 @@ static bool needs_buffer(const Job *job, int side) {
 
 /* About @limit of @count, such that the last piece is not too short for a vector. */
 static ptrdiff_t piece_size(ptrdiff_t count, ptrdiff_t limit) {
-  if (count <= limit || limit < 2 * NPU_SHORT_ROW)
+  if (count <= limit || limit < WHOLE_STEP)
     return min(count, limit);
-  limit -= limit % (2 * NPU_SHORT_ROW);
+  limit -= limit % WHOLE_STEP;
   return count % limit && count % limit < NPU_SHORT_ROW ? limit - NPU_SHORT_ROW : limit;
 }
 

@@ -98,7 +98,7 @@ static int64_t run_length(const NpuConversionSide *side, int axis, int64_t at, i
     length = min(length, tiling->block - local % tiling->block);
     if (length < tiling->block)
       *even = length;
-  } else if (length == tile) {
+  } else if (tile && length == tile) {
     *even = (size - at) / tile * tile;
   }
   return length;

@@ -3,7 +3,7 @@
 
 #include "runtime/kernels/convert.h"
 
-/* Such a function is compiled once for each set of constants that it is called with. */
+/* Such a function is always inlined, so it is compiled for the constants that it is called with. */
 #define NPU_SPECIALISED static inline __attribute__((always_inline))
 
 typedef struct {
@@ -13,80 +13,121 @@ typedef struct {
   const int32_t *zero_point;
 } NpuBlockRow;
 
-static inline uint8_t *npu_view_row(const NpuView *view, ptrdiff_t y, ptrdiff_t z) {
+NPU_SPECIALISED uint8_t *npu_view_row(const NpuView *view, ptrdiff_t y, ptrdiff_t z) {
   return view->data + y * view->stride[NPU_Y] + z * view->stride[NPU_Z];
 }
 
-static inline NpuBlockRow npu_block_row(const NpuBlock *block, ptrdiff_t y, ptrdiff_t z) {
+NPU_SPECIALISED NpuBlockRow npu_block_row(const NpuBlock *block, ptrdiff_t y, ptrdiff_t z) {
   ptrdiff_t entry = y * block->quant.stride[NPU_Y] + z * block->quant.stride[NPU_Z];
 
   return (NpuBlockRow){npu_view_row(&block->from, y, z), npu_view_row(&block->to, y, z),
                        block->quant.scale + entry, block->quant.zero_point + entry};
 }
 
-static inline bool npu_block_is_per_tensor(const NpuBlock *block) {
+NPU_SPECIALISED bool npu_block_is_per_tensor(const NpuBlock *block) {
   const ptrdiff_t *stride = block->quant.stride;
 
   return !stride[NPU_X] && !stride[NPU_Y] && !stride[NPU_Z];
 }
 
-static inline bool npu_rounds_to_even(sima_ev_round_mode rounding) {
+NPU_SPECIALISED bool npu_rounds_to_even(sima_ev_round_mode rounding) {
   return rounding == SIMA_EV_ROUND_DEFAULT || rounding == SIMA_EV_ROUND_TO_EVEN;
 }
 
 /* Where a vector of @lanes goes to cover position @at of @count: the last one steps back, and
  * does some elements again, so that it stays inside. */
-static inline ptrdiff_t npu_step_back(ptrdiff_t at, ptrdiff_t lanes, ptrdiff_t count) {
+NPU_SPECIALISED ptrdiff_t npu_step_back(ptrdiff_t at, ptrdiff_t lanes, ptrdiff_t count) {
   return at + lanes <= count ? at : count - lanes;
 }
 
 /* Asks for the input some way on from @from. Conversions read in memory order, and the hardware's
  * own prefetching falls behind while a piece is in the buffers. This never faults. */
-static inline void npu_read_ahead(const uint8_t *from) {
+NPU_SPECIALISED void npu_read_ahead(const uint8_t *from) {
   __builtin_prefetch((const void *)((uintptr_t)from + 2048), 0, 2);
 }
 
-typedef void (*NpuTypedFunc)(const NpuBlock *block, uint32_t dtype, bool planes);
+/* What is known about a block's arithmetic when its loops are compiled. */
+typedef struct {
+  uint32_t dtype; /* of the side that is not float32 */
+  bool planes;
+  bool plain; /* one scale, and rounding to even */
+  bool multiply;
+  ptrdiff_t length; /* of a row, or 0 */
+} NpuForm;
 
-NPU_SPECIALISED void npu_convert_words(const NpuBlock *block, const NpuView *stored, uint32_t dtype,
-                                       NpuTypedFunc body) {
-  if (stored->byte_stride == 1)
-    body(block, dtype, false);
+typedef void (*NpuFormFunc)(const NpuBlock *block, NpuForm form);
+
+NPU_SPECIALISED void npu_to_float_as(const NpuBlock *block, uint32_t dtype, bool planes,
+                                     NpuFormFunc rows) {
+  if (!npu_block_is_per_tensor(block))
+    rows(block, (NpuForm){dtype, planes});
+  else if (block->count[NPU_X] == 16) /* the usual blocks of channels */
+    rows(block, (NpuForm){dtype, planes, .plain = true, .length = 16});
+  else if (block->count[NPU_X] == 8)
+    rows(block, (NpuForm){dtype, planes, .plain = true, .length = 8});
   else
-    body(block, dtype, true);
+    rows(block, (NpuForm){dtype, planes, .plain = true});
 }
 
-/* Calls @body with constants for the form of @stored, the side that is not float32, or @twin if
- * the block does not suit vectors. */
-NPU_SPECIALISED void npu_convert_specialise(const NpuBlock *block, const NpuView *stored,
-                                            NpuTypedFunc body, NpuBlockFunc twin) {
+NPU_SPECIALISED void npu_from_float_as(const NpuBlock *block, uint32_t dtype, bool planes,
+                                       NpuFormFunc rows) {
+  bool is_float = dtype == SIMA_EV_DTYPE_BF16 || dtype == SIMA_EV_DTYPE_FP16;
+  bool plain = npu_block_is_per_tensor(block) && npu_rounds_to_even(block->quant.rounding);
+
+  if (is_float || (plain && block->quant.multiply))
+    rows(block, (NpuForm){dtype, planes, .plain = true, .multiply = true});
+  else if (plain)
+    rows(block, (NpuForm){dtype, planes, .plain = true});
+  else
+    rows(block, (NpuForm){dtype, planes, .multiply = block->quant.multiply});
+}
+
+NPU_SPECIALISED void npu_convert_as(const NpuBlock *block, bool to_float, uint32_t dtype,
+                                    bool planes, NpuFormFunc rows) {
+  if (to_float)
+    npu_to_float_as(block, dtype, planes, rows);
+  else
+    npu_from_float_as(block, dtype, planes, rows);
+}
+
+NPU_SPECIALISED void npu_convert_words(const NpuBlock *block, bool to_float, uint32_t dtype,
+                                       NpuFormFunc rows) {
+  if ((to_float ? block->from : block->to).byte_stride == 1)
+    npu_convert_as(block, to_float, dtype, false, rows);
+  else
+    npu_convert_as(block, to_float, dtype, true, rows);
+}
+
+/* Calls @rows with the block's form as constants, or the C twin if vectors do not suit it. */
+NPU_SPECIALISED void npu_convert_with(const NpuBlock *block, bool to_float, NpuFormFunc rows) {
+  const NpuView *stored = to_float ? &block->from : &block->to;
   bool suits =
       block->count[NPU_X] >= NPU_SHORT_ROW && (stored->byte_stride == 1 || stored->element == 2);
 
   switch (suits ? stored->dtype : SIMA_EV_DTYPE_INVALID) {
   case SIMA_EV_DTYPE_INT8:
-    body(block, SIMA_EV_DTYPE_INT8, false);
+    npu_convert_as(block, to_float, SIMA_EV_DTYPE_INT8, false, rows);
     break;
   case SIMA_EV_DTYPE_UINT8:
-    body(block, SIMA_EV_DTYPE_UINT8, false);
+    npu_convert_as(block, to_float, SIMA_EV_DTYPE_UINT8, false, rows);
     break;
   case SIMA_EV_DTYPE_INT32:
-    body(block, SIMA_EV_DTYPE_INT32, false);
+    npu_convert_as(block, to_float, SIMA_EV_DTYPE_INT32, false, rows);
     break;
   case SIMA_EV_DTYPE_INT16:
-    npu_convert_words(block, stored, SIMA_EV_DTYPE_INT16, body);
+    npu_convert_words(block, to_float, SIMA_EV_DTYPE_INT16, rows);
     break;
   case SIMA_EV_DTYPE_UINT16:
-    npu_convert_words(block, stored, SIMA_EV_DTYPE_UINT16, body);
+    npu_convert_words(block, to_float, SIMA_EV_DTYPE_UINT16, rows);
     break;
   case SIMA_EV_DTYPE_BF16:
-    npu_convert_words(block, stored, SIMA_EV_DTYPE_BF16, body);
+    npu_convert_words(block, to_float, SIMA_EV_DTYPE_BF16, rows);
     break;
   case SIMA_EV_DTYPE_FP16:
-    npu_convert_words(block, stored, SIMA_EV_DTYPE_FP16, body);
+    npu_convert_words(block, to_float, SIMA_EV_DTYPE_FP16, rows);
     break;
   default:
-    twin(block);
+    (to_float ? npu_to_float_c : npu_from_float_c)(block);
   }
 }
 

@@ -201,7 +201,7 @@ static void check_seed(guint seed) {
   g_autoptr(GRand) rand = g_rand_new_with_seed(seed);
   g_autoptr(GError) error = NULL;
   gint64 size[5], count = choose_sizes(rand, size);
-  g_autofree guint64 *values = g_new(guint64, count);
+  static guint64 values[MAX_ELEMENTS];
   sima_ev_round_mode rounding = one_in(rand, 2) ? 0 : g_rand_int_range(rand, 1, 5);
   Side from, to;
 

@@ -7,11 +7,15 @@
 NPU_SPECIALISED void join(const uint8_t *from, uint8_t *to, ptrdiff_t planes, int element) {
   uint8x8_t first = vld1_u8(from), second = vld1_u8(from + planes);
 
-  if (element == 2)
-    vst2_u8(to, (uint8x8x2_t){{first, second}});
-  else
-    vst4_u8(to,
-            (uint8x8x4_t){{first, second, vld1_u8(from + 2 * planes), vld1_u8(from + 3 * planes)}});
+  if (element == 2) {
+    uint8x8x2_t bytes = {{first, second}};
+
+    vst2_u8(to, bytes);
+  } else {
+    uint8x8x4_t bytes = {{first, second, vld1_u8(from + 2 * planes), vld1_u8(from + 3 * planes)}};
+
+    vst4_u8(to, bytes);
+  }
 }
 
 NPU_SPECIALISED void split(const uint8_t *from, uint8_t *to, ptrdiff_t planes, int element) {

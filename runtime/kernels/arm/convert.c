@@ -4,25 +4,16 @@
 
 #include "runtime/kernels/convert-loops.h"
 
-/* What is known when a loop is compiled. */
-typedef struct {
-  uint32_t dtype;
-  bool planes;
-  bool plain; /* one scale, and rounding to even */
-  bool multiply;
-  ptrdiff_t length; /* of a row, or 0 */
-} Form;
-
 typedef struct {
   float32x4_t scale;
   int32x4_t zero_point;
 } Quant;
 
-static inline Quant spread_quant(const float *scale, const int32_t *zero_point) {
+NPU_SPECIALISED Quant spread_quant(const float *scale, const int32_t *zero_point) {
   return (Quant){vld1q_dup_f32(scale), vld1q_dup_s32(zero_point)};
 }
 
-NPU_SPECIALISED Quant quant_at(Form form, const NpuBlock *block, const NpuBlockRow *row,
+NPU_SPECIALISED Quant quant_at(NpuForm form, const NpuBlock *block, const NpuBlockRow *row,
                                ptrdiff_t x, Quant only) {
   if (form.plain)
     return only;
@@ -32,7 +23,7 @@ NPU_SPECIALISED Quant quant_at(Form form, const NpuBlock *block, const NpuBlockR
 }
 
 /* Eight values of one or two bytes, in 16 bits each. */
-NPU_SPECIALISED uint16x8_t load_words(Form form, const uint8_t *row, ptrdiff_t x,
+NPU_SPECIALISED uint16x8_t load_words(NpuForm form, const uint8_t *row, ptrdiff_t x,
                                       ptrdiff_t planes) {
   if (form.dtype == SIMA_EV_DTYPE_INT8)
     return vreinterpretq_u16_s16(vmovl_s8(vreinterpret_s8_u8(vld1_u8(row + x))));
@@ -43,7 +34,7 @@ NPU_SPECIALISED uint16x8_t load_words(Form form, const uint8_t *row, ptrdiff_t x
   return vreinterpretq_u16_u8(vld1q_u8(row + 2 * x));
 }
 
-NPU_SPECIALISED float32x4_t dequantise(Form form, uint16x4_t words, Quant quant) {
+NPU_SPECIALISED float32x4_t dequantise(NpuForm form, uint16x4_t words, Quant quant) {
   int32x4_t stored;
 
   switch (form.dtype) {
@@ -61,7 +52,7 @@ NPU_SPECIALISED float32x4_t dequantise(Form form, uint16x4_t words, Quant quant)
 }
 
 /* The difference may need 33 bits, so its size and its sign are found apart. */
-static inline float32x4_t dequantise_wide(const uint8_t *from, Quant quant) {
+NPU_SPECIALISED float32x4_t dequantise_wide(const uint8_t *from, Quant quant) {
   int32x4_t stored = vreinterpretq_s32_u8(vld1q_u8(from));
   float32x4_t size = vcvtq_f32_u32(vreinterpretq_u32_s32(vabdq_s32(stored, quant.zero_point)));
 
@@ -69,7 +60,7 @@ static inline float32x4_t dequantise_wide(const uint8_t *from, Quant quant) {
                    quant.scale);
 }
 
-NPU_SPECIALISED void to_float_at(Form form, const NpuBlock *block, const NpuBlockRow *row,
+NPU_SPECIALISED void to_float_at(NpuForm form, const NpuBlock *block, const NpuBlockRow *row,
                                  ptrdiff_t x, Quant only) {
   Quant first = quant_at(form, block, row, x, only),
         second = quant_at(form, block, row, x + 4, only);
@@ -89,7 +80,7 @@ NPU_SPECIALISED void to_float_at(Form form, const NpuBlock *block, const NpuBloc
 }
 
 /* These conversions saturate, and give 0 for NaN. */
-static inline int32x4_t round_narrow(float32x4_t value, sima_ev_round_mode rounding) {
+NPU_SPECIALISED int32x4_t round_narrow(float32x4_t value, sima_ev_round_mode rounding) {
   switch (rounding) {
   case SIMA_EV_ROUND_TO_ZERO:
     return vcvtq_s32_f32(value);
@@ -104,8 +95,8 @@ static inline int32x4_t round_narrow(float32x4_t value, sima_ev_round_mode round
 
 /* A zero point can bring a value from beyond 32 bits back into range. Floats that large are whole,
  * so what the first conversion lost is the value less 2^31, or plus it, found exactly. */
-static inline int32x4_t round_wide(float32x4_t value, sima_ev_round_mode rounding,
-                                   int32x4_t zero_point) {
+NPU_SPECIALISED int32x4_t round_wide(float32x4_t value, sima_ev_round_mode rounding,
+                                     int32x4_t zero_point) {
   int32x4_t first = round_narrow(value, rounding);
   float32x4_t limit = vdupq_n_f32(0x1p31f);
   float32x4_t beyond = vsubq_f32(value, vmaxq_f32(vminq_f32(value, limit), vnegq_f32(limit)));
@@ -115,7 +106,7 @@ static inline int32x4_t round_wide(float32x4_t value, sima_ev_round_mode roundin
   return vqsubq_s32(vqaddq_s32(vqaddq_s32(first, zero_point), vcvtq_s32_f32(beyond)), short_by_one);
 }
 
-static inline uint16x4_t to_bf16(float32x4_t value) {
+NPU_SPECIALISED uint16x4_t to_bf16(float32x4_t value) {
   uint32x4_t bits = vreinterpretq_u32_f32(value);
   uint32x4_t bias =
       vaddq_u32(vandq_u32(vshrq_n_u32(bits, 16), vdupq_n_u32(1)), vdupq_n_u32(0x7fff));
@@ -125,11 +116,11 @@ static inline uint16x4_t to_bf16(float32x4_t value) {
                      16);
 }
 
-static inline float32x4_t load_floats(const NpuBlockRow *row, ptrdiff_t x) {
+NPU_SPECIALISED float32x4_t load_floats(const NpuBlockRow *row, ptrdiff_t x) {
   return vreinterpretq_f32_u8(vld1q_u8(row->from + 4 * x));
 }
 
-NPU_SPECIALISED int32x4_t quantise(Form form, const NpuBlock *block, const NpuBlockRow *row,
+NPU_SPECIALISED int32x4_t quantise(NpuForm form, const NpuBlock *block, const NpuBlockRow *row,
                                    ptrdiff_t x, Quant only) {
   sima_ev_round_mode rounding = form.plain ? SIMA_EV_ROUND_TO_EVEN : block->quant.rounding;
   Quant quant = quant_at(form, block, row, x, only);
@@ -142,7 +133,7 @@ NPU_SPECIALISED int32x4_t quantise(Form form, const NpuBlock *block, const NpuBl
 }
 
 /* Four results in 16 bits each. Those of 8 bits are saturated again as they are stored. */
-NPU_SPECIALISED uint16x4_t to_words(Form form, const NpuBlock *block, const NpuBlockRow *row,
+NPU_SPECIALISED uint16x4_t to_words(NpuForm form, const NpuBlock *block, const NpuBlockRow *row,
                                     ptrdiff_t x, Quant only) {
   switch (form.dtype) {
   case SIMA_EV_DTYPE_BF16:
@@ -156,7 +147,7 @@ NPU_SPECIALISED uint16x4_t to_words(Form form, const NpuBlock *block, const NpuB
   }
 }
 
-NPU_SPECIALISED void from_float_at(Form form, const NpuBlock *block, const NpuBlockRow *row,
+NPU_SPECIALISED void from_float_at(NpuForm form, const NpuBlock *block, const NpuBlockRow *row,
                                    ptrdiff_t x, Quant only) {
   if (form.dtype == SIMA_EV_DTYPE_INT32) {
     for (ptrdiff_t i = x; i < x + 8; i += 4)
@@ -178,10 +169,10 @@ NPU_SPECIALISED void from_float_at(Form form, const NpuBlock *block, const NpuBl
   }
 }
 
-typedef void (*Step)(Form form, const NpuBlock *block, const NpuBlockRow *row, ptrdiff_t x,
+typedef void (*Step)(NpuForm form, const NpuBlock *block, const NpuBlockRow *row, ptrdiff_t x,
                      Quant only);
 
-NPU_SPECIALISED void convert_rows(const NpuBlock *shared, Form form, Step step) {
+NPU_SPECIALISED void convert_rows(const NpuBlock *shared, NpuForm form, Step step) {
   const NpuBlock block = *shared; /* a copy, which no store can change */
   ptrdiff_t length = form.length ? form.length : block.count[NPU_X];
   Quant only = spread_quant(block.quant.scale, block.quant.zero_point);
@@ -201,33 +192,20 @@ NPU_SPECIALISED void convert_rows(const NpuBlock *shared, Form form, Step step) 
   }
 }
 
-NPU_SPECIALISED void to_float_as(const NpuBlock *block, uint32_t dtype, bool planes) {
-  if (!npu_block_is_per_tensor(block))
-    convert_rows(block, (Form){dtype, planes}, to_float_at);
-  else if (block->count[NPU_X] == 16) /* a block of channels */
-    convert_rows(block, (Form){dtype, planes, .plain = true, .length = 16}, to_float_at);
-  else
-    convert_rows(block, (Form){dtype, planes, .plain = true}, to_float_at);
+NPU_SPECIALISED void to_float_rows(const NpuBlock *block, NpuForm form) {
+  convert_rows(block, form, to_float_at);
 }
 
-NPU_SPECIALISED void from_float_as(const NpuBlock *block, uint32_t dtype, bool planes) {
-  bool is_float = dtype == SIMA_EV_DTYPE_BF16 || dtype == SIMA_EV_DTYPE_FP16;
-  bool plain = npu_block_is_per_tensor(block) && npu_rounds_to_even(block->quant.rounding);
-
-  if (is_float || (plain && block->quant.multiply))
-    convert_rows(block, (Form){dtype, planes, .plain = true, .multiply = true}, from_float_at);
-  else if (plain)
-    convert_rows(block, (Form){dtype, planes, .plain = true}, from_float_at);
-  else
-    convert_rows(block, (Form){dtype, planes, .multiply = block->quant.multiply}, from_float_at);
+NPU_SPECIALISED void from_float_rows(const NpuBlock *block, NpuForm form) {
+  convert_rows(block, form, from_float_at);
 }
 
 static void to_float(const NpuBlock *block) {
-  npu_convert_specialise(block, &block->from, to_float_as, npu_to_float_c);
+  npu_convert_with(block, true, to_float_rows);
 }
 
 static void from_float(const NpuBlock *block) {
-  npu_convert_specialise(block, &block->to, from_float_as, npu_from_float_c);
+  npu_convert_with(block, false, from_float_rows);
 }
 
 void npu_convert_kernels_init_neon(NpuConvertKernels *kernels) {

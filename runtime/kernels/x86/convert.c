@@ -3,25 +3,16 @@
 
 #include "runtime/kernels/convert-loops.h"
 
-/* What is known when a loop is compiled. */
-typedef struct {
-  uint32_t dtype;
-  bool planes;
-  bool plain; /* one scale, and rounding to even */
-  bool multiply;
-  ptrdiff_t length; /* of a row, or 0 */
-} Form;
-
 typedef struct {
   __m256 scale;
   __m256i zero_point;
 } Quant;
 
-static inline Quant spread_quant(const float *scale, const int32_t *zero_point) {
+NPU_SPECIALISED Quant spread_quant(const float *scale, const int32_t *zero_point) {
   return (Quant){_mm256_set1_ps(*scale), _mm256_set1_epi32(*zero_point)};
 }
 
-NPU_SPECIALISED Quant quant_at(Form form, const NpuBlock *block, const NpuBlockRow *row,
+NPU_SPECIALISED Quant quant_at(NpuForm form, const NpuBlock *block, const NpuBlockRow *row,
                                ptrdiff_t x, Quant only) {
   if (form.plain)
     return only;
@@ -31,18 +22,19 @@ NPU_SPECIALISED Quant quant_at(Form form, const NpuBlock *block, const NpuBlockR
                  _mm256_loadu_si256((const __m256i_u *)(row->zero_point + x))};
 }
 
-NPU_SPECIALISED __m128i load_words(Form form, const uint8_t *row, ptrdiff_t x, ptrdiff_t planes) {
+NPU_SPECIALISED __m128i load_words(NpuForm form, const uint8_t *row, ptrdiff_t x,
+                                   ptrdiff_t planes) {
   if (!form.planes)
     return _mm_loadu_si128((const __m128i_u *)(row + 2 * x));
   return _mm_unpacklo_epi8(_mm_loadu_si64(row + x), _mm_loadu_si64(row + x + planes));
 }
 
 /* The difference may need 33 bits, which a double holds. */
-static inline __m128 subtract_wide(__m128i stored, __m128i zero_point) {
+NPU_SPECIALISED __m128 subtract_wide(__m128i stored, __m128i zero_point) {
   return _mm256_cvtpd_ps(_mm256_sub_pd(_mm256_cvtepi32_pd(stored), _mm256_cvtepi32_pd(zero_point)));
 }
 
-NPU_SPECIALISED __m256 dequantise(Form form, const uint8_t *row, ptrdiff_t x, ptrdiff_t planes,
+NPU_SPECIALISED __m256 dequantise(NpuForm form, const uint8_t *row, ptrdiff_t x, ptrdiff_t planes,
                                   Quant quant) {
   __m256i stored;
 
@@ -74,14 +66,14 @@ NPU_SPECIALISED __m256 dequantise(Form form, const uint8_t *row, ptrdiff_t x, pt
   return _mm256_mul_ps(_mm256_cvtepi32_ps(_mm256_sub_epi32(stored, quant.zero_point)), quant.scale);
 }
 
-NPU_SPECIALISED void to_float_at(Form form, const NpuBlock *block, const NpuBlockRow *row,
+NPU_SPECIALISED void to_float_at(NpuForm form, const NpuBlock *block, const NpuBlockRow *row,
                                  ptrdiff_t x, Quant only) {
   _mm256_storeu_ps(
       (float *)(row->to + 4 * x),
       dequantise(form, row->from, x, block->from.byte_stride, quant_at(form, block, row, x, only)));
 }
 
-NPU_SPECIALISED void to_float_rows(const NpuBlock *shared, Form form) {
+NPU_SPECIALISED void to_float_rows(const NpuBlock *shared, NpuForm form) {
   const NpuBlock block = *shared; /* a copy, which no store can change */
   ptrdiff_t length = form.length ? form.length : block.count[NPU_X];
   Quant only = spread_quant(block.quant.scale, block.quant.zero_point);
@@ -102,17 +94,6 @@ NPU_SPECIALISED void to_float_rows(const NpuBlock *shared, Form form) {
   }
 }
 
-NPU_SPECIALISED void to_float_as(const NpuBlock *block, uint32_t dtype, bool planes) {
-  if (!npu_block_is_per_tensor(block))
-    to_float_rows(block, (Form){dtype, planes});
-  else if (block->count[NPU_X] == 16) /* a block of channels */
-    to_float_rows(block, (Form){dtype, planes, .plain = true, .length = 16});
-  else if (block->count[NPU_X] == 8)
-    to_float_rows(block, (Form){dtype, planes, .plain = true, .length = 8});
-  else
-    to_float_rows(block, (Form){dtype, planes, .plain = true});
-}
-
 NPU_SPECIALISED __m256 round_as(__m256 value, sima_ev_round_mode rounding) {
   switch (rounding) {
   case SIMA_EV_ROUND_TO_ZERO:
@@ -126,14 +107,14 @@ NPU_SPECIALISED __m256 round_as(__m256 value, sima_ev_round_mode rounding) {
   }
 }
 
-static inline __m128i add_wide(__m128 whole, __m128i zero_point) {
+NPU_SPECIALISED __m128i add_wide(__m128 whole, __m128i zero_point) {
   __m256d sum = _mm256_add_pd(_mm256_cvtps_pd(whole), _mm256_cvtepi32_pd(zero_point));
 
   /* Anything too low converts to the lowest value. */
   return _mm256_cvtpd_epi32(_mm256_min_pd(sum, _mm256_set1_pd(INT32_MAX)));
 }
 
-static inline __m256i to_bf16(__m256 value) {
+NPU_SPECIALISED __m256i to_bf16(__m256 value) {
   __m256i bits = _mm256_castps_si256(value), high = _mm256_srli_epi32(bits, 16);
   __m256i bias =
       _mm256_add_epi32(_mm256_and_si256(high, _mm256_set1_epi32(1)), _mm256_set1_epi32(0x7fff));
@@ -144,7 +125,7 @@ static inline __m256i to_bf16(__m256 value) {
 }
 
 /* Eight results in 32 bits each. Narrower integers are saturated later, as they are packed. */
-NPU_SPECIALISED __m256i quantise(Form form, const NpuBlock *block, const NpuBlockRow *row,
+NPU_SPECIALISED __m256i quantise(NpuForm form, const NpuBlock *block, const NpuBlockRow *row,
                                  ptrdiff_t x, Quant only) {
   __m256 value = _mm256_loadu_ps((const float *)(row->from + 4 * x));
 
@@ -169,11 +150,11 @@ NPU_SPECIALISED __m256i quantise(Form form, const NpuBlock *block, const NpuBloc
   return _mm256_add_epi32(_mm256_cvtps_epi32(value), quant.zero_point);
 }
 
-NPU_SPECIALISED bool is_byte(Form form) {
+NPU_SPECIALISED bool is_byte(NpuForm form) {
   return form.dtype == SIMA_EV_DTYPE_INT8 || form.dtype == SIMA_EV_DTYPE_UINT8;
 }
 
-NPU_SPECIALISED __m256i pack_bytes(Form form, __m256i a, __m256i b, __m256i c, __m256i d) {
+NPU_SPECIALISED __m256i pack_bytes(NpuForm form, __m256i a, __m256i b, __m256i c, __m256i d) {
   __m256i low = _mm256_packs_epi32(a, b), high = _mm256_packs_epi32(c, d);
 
   return _mm256_permutevar8x32_epi32(form.dtype == SIMA_EV_DTYPE_INT8
@@ -182,7 +163,7 @@ NPU_SPECIALISED __m256i pack_bytes(Form form, __m256i a, __m256i b, __m256i c, _
                                      _mm256_setr_epi32(0, 4, 1, 5, 2, 6, 3, 7));
 }
 
-NPU_SPECIALISED __m256i pack_words(Form form, __m256i a, __m256i b) {
+NPU_SPECIALISED __m256i pack_words(NpuForm form, __m256i a, __m256i b) {
   __m256i words = _mm256_permute4x64_epi64(
       form.dtype == SIMA_EV_DTYPE_INT16 ? _mm256_packs_epi32(a, b) : _mm256_packus_epi32(a, b),
       0xd8);
@@ -194,7 +175,7 @@ NPU_SPECIALISED __m256i pack_words(Form form, __m256i a, __m256i b) {
                                         0, 2, 4, 6, 8, 10, 12, 14, 1, 3, 5, 7, 9, 11, 13, 15)));
 }
 
-NPU_SPECIALISED void store_8(Form form, uint8_t *row, ptrdiff_t x, ptrdiff_t planes, __m256i a) {
+NPU_SPECIALISED void store_8(NpuForm form, uint8_t *row, ptrdiff_t x, ptrdiff_t planes, __m256i a) {
   __m128i words = _mm256_castsi256_si128(pack_words(form, a, a));
 
   if (form.dtype == SIMA_EV_DTYPE_INT32) {
@@ -209,7 +190,7 @@ NPU_SPECIALISED void store_8(Form form, uint8_t *row, ptrdiff_t x, ptrdiff_t pla
   }
 }
 
-NPU_SPECIALISED void store_16(Form form, uint8_t *row, ptrdiff_t x, ptrdiff_t planes, __m256i a,
+NPU_SPECIALISED void store_16(NpuForm form, uint8_t *row, ptrdiff_t x, ptrdiff_t planes, __m256i a,
                               __m256i b) {
   if (is_byte(form))
     _mm_storeu_si128((__m128i_u *)(row + x), _mm256_castsi256_si128(pack_bytes(form, a, b, a, b)));
@@ -220,7 +201,7 @@ NPU_SPECIALISED void store_16(Form form, uint8_t *row, ptrdiff_t x, ptrdiff_t pl
     _mm256_storeu_si256((__m256i_u *)(row + 2 * x), pack_words(form, a, b));
 }
 
-NPU_SPECIALISED void from_float_rows(const NpuBlock *shared, Form form) {
+NPU_SPECIALISED void from_float_rows(const NpuBlock *shared, NpuForm form) {
   const NpuBlock block = *shared;
   ptrdiff_t length = block.count[NPU_X], planes = block.to.byte_stride;
   Quant only = spread_quant(block.quant.scale, block.quant.zero_point);
@@ -247,24 +228,12 @@ NPU_SPECIALISED void from_float_rows(const NpuBlock *shared, Form form) {
   }
 }
 
-NPU_SPECIALISED void from_float_as(const NpuBlock *block, uint32_t dtype, bool planes) {
-  bool is_float = dtype == SIMA_EV_DTYPE_BF16 || dtype == SIMA_EV_DTYPE_FP16;
-  bool plain = npu_block_is_per_tensor(block) && npu_rounds_to_even(block->quant.rounding);
-
-  if (is_float || (plain && block->quant.multiply))
-    from_float_rows(block, (Form){dtype, planes, .plain = true, .multiply = true});
-  else if (plain)
-    from_float_rows(block, (Form){dtype, planes, .plain = true});
-  else
-    from_float_rows(block, (Form){dtype, planes, .multiply = block->quant.multiply});
-}
-
 static void to_float(const NpuBlock *block) {
-  npu_convert_specialise(block, &block->from, to_float_as, npu_to_float_c);
+  npu_convert_with(block, true, to_float_rows);
 }
 
 static void from_float(const NpuBlock *block) {
-  npu_convert_specialise(block, &block->to, from_float_as, npu_from_float_c);
+  npu_convert_with(block, false, from_float_rows);
 }
 
 void npu_convert_kernels_init_avx2(NpuConvertKernels *kernels) {
