@@ -62,6 +62,8 @@ typedef struct {
   guint physical_index;
   sima_ev_tensor_desc desc;
   const SimaPluginQuantSpec *quant; /* NULL unless quantised */
+  const guint8 *value; /* a constant: none, or all the bytes of an input that is not required */
+  guint value_len;
   guint64 reserved[2];
 } SimaPluginLogicalInput;
 
@@ -72,7 +74,7 @@ typedef struct {
   guint source_stage; /* a logical_stage_id, or NPU_NO_NAME for bytes from outside the table */
   guint source_slot;  /* that stage's output slot */
   guint sink_pad;     /* 0 is the pad "sink"; N is the request pad "sink_N" */
-  gboolean required;  /* if not, and the pad is absent, the input reads as zero bytes */
+  gboolean required;  /* if not, and the pad is absent, the input reads as its value, or as zeros */
   guint reserved[3];
 } SimaPluginInputBinding;
 
