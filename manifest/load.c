@@ -1,0 +1,129 @@
+#include "manifest/load.h"
+
+#include "manifest/read/reader.h"
+#include "manifest/yaml/text.h"
+
+#define FORMAT_VERSION 1
+
+static gboolean check_version(const NpuNode *root) {
+  const NpuNode *node = npu_node_get(root, "version");
+  gint64 version = FORMAT_VERSION;
+
+  if (npu_node_int(node, 0, G_MAXINT, &version) && version != FORMAT_VERSION)
+    return npu_node_fail(node,
+                         "is %s, but this gst-npu reads version %d\n"
+                         "hint: this is the version of the manifest's format, not of the model",
+                         node->text, FORMAT_VERSION);
+  return TRUE;
+}
+
+static NpuBuilder *new_builder(const NpuDocument *document) {
+  g_autofree gchar *stem = g_path_get_basename(document->name);
+  gchar *dot = strrchr(stem, '.');
+  const gchar *name = stem;
+
+  if (dot && dot != stem)
+    *dot = '\0';
+  npu_node_text(npu_node_get(document->root, "name"), &name);
+  return npu_builder_new(name);
+}
+
+static void place_fault(gconstpointer origin, const gchar *message, gpointer data) {
+  const NpuDocument *document = data;
+  GError error = {NPU_ERROR, NPU_ERROR_INVALID, (gchar *)message};
+
+  npu_node_fail_error(origin ? origin : document->root, &error);
+}
+
+static void keep_source(NpuPlan *plan, const NpuReader *reader) {
+  plan->canvas_multiple = reader->canvas_multiple;
+  plan->source = reader->source;
+  plan->source.name = npu_arena_text(plan->arena, reader->source.name);
+  plan->source.folder = npu_arena_text(plan->arena, reader->source.folder);
+  plan->source.text = npu_arena_text(plan->arena, reader->source.text);
+}
+
+static NpuPlan *plan_document(NpuDocument *document, const NpuPlanSource *source) {
+  g_autoptr(NpuBuilder) builder = new_builder(document);
+  NpuReader reader = {.document = document, .builder = builder, .source = *source};
+  const NpuNode *root = document->root;
+  gboolean complete;
+  NpuPlan *plan;
+
+  if (root->kind != NPU_NODE_MAP) {
+    npu_node_fail(root, "must be a mapping with a \"model\" or \"stages\"\n"
+                        "hint: \"gst-npu init MODEL\" writes one");
+    return NULL;
+  }
+  if (!check_version(root))
+    return NULL;
+  complete =
+      npu_node_get(root, "stages") ? npu_read_long_form(&reader) : npu_read_short_form(&reader);
+  plan = complete ? npu_builder_finish(builder, place_fault, document, NULL) : NULL;
+  if (plan && reader.canvas_multiple > 0)
+    keep_source(plan, &reader);
+  return plan;
+}
+
+static NpuPlan *plan_source(const NpuPlanSource *source, GError **error) {
+  g_autoptr(NpuDocument) document = npu_document_parse(source->name, source->folder, source->text);
+  g_autoptr(NpuPlan) plan = document->root ? plan_document(document, source) : NULL;
+
+  return npu_document_finish(document, error) ? g_steal_pointer(&plan) : NULL;
+}
+
+static NpuPlan *plan_text(const gchar *text, const gchar *name, const gchar *folder,
+                          GError **error) {
+  g_autofree gchar *shown = g_utf8_make_valid(name, -1);
+  g_autofree gchar *here = g_get_current_dir();
+  g_autofree gchar *absolute =
+      g_build_filename(g_path_is_absolute(folder) ? "" : here, folder, NULL);
+
+  return plan_source(&(NpuPlanSource){shown, absolute, text}, error);
+}
+
+NpuPlan *npu_plan_load(const gchar *path, GError **error) {
+  g_autofree gchar *folder = NULL;
+  g_autofree gchar *text = NULL;
+
+  g_return_val_if_fail(path, NULL);
+  text = npu_text_read(path, error);
+  /* What comes through a pipe has no folder of its own. */
+  folder = g_file_test(path, G_FILE_TEST_IS_REGULAR) && !g_str_equal(path, "/dev/stdin")
+               ? g_path_get_dirname(path)
+               : g_strdup(".");
+  return text ? plan_text(text, path, folder, error) : NULL;
+}
+
+NpuPlan *npu_plan_load_text(const gchar *text, gssize length, const gchar *name,
+                            const gchar *folder, GError **error) {
+  g_autofree gchar *clean =
+      npu_text_decode(name, text, length < 0 ? strlen(text) : (gsize)length, error);
+
+  return clean ? plan_text(clean, name, folder, error) : NULL;
+}
+
+gboolean npu_plan_depends_on_frame(const NpuPlan *plan) {
+  return plan->canvas_multiple > 0;
+}
+
+NpuPlan *npu_plan_for_frame(NpuPlan *plan, guint width, guint height, GError **error) {
+  NpuPlanSource source = plan->source;
+
+  if (!npu_plan_depends_on_frame(plan))
+    return npu_plan_ref(plan);
+  source.frame_width = npu_round_canvas(width, plan->canvas_multiple);
+  source.frame_height = npu_round_canvas(height, plan->canvas_multiple);
+  if (source.frame_width == plan->source.frame_width &&
+      source.frame_height == plan->source.frame_height)
+    return npu_plan_ref(plan);
+  return plan_source(&source, error);
+}
+
+gboolean npu_plan_check_fixed(const NpuPlan *plan, GError **error) {
+  return !npu_plan_depends_on_frame(plan) ||
+         npu_fail(error, NPU_ERROR_UNSUPPORTED,
+                  "%s: with \"resize: none\" this model has a table for each size of frame\n"
+                  "hint: choose one, with a \"shape\" in model.inputs",
+                  plan->source.name);
+}

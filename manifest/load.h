@@ -1,0 +1,24 @@
+/* More ways to make a plan. */
+#pragma once
+
+#include <npu/plan.h>
+
+#include "runtime/private.h"
+
+/* Plans the manifest in the @length bytes at @text (-1: up to its NUL). Messages call it @name, and
+ * its relative paths start from @folder.
+ * Returns: (transfer full) (nullable) */
+NPU_PRIVATE NpuPlan *npu_plan_load_text(const gchar *text, gssize length, const gchar *name,
+                                        const gchar *folder, GError **error);
+
+/* Whether the table changes with the frame's size: "resize: none" on a model of free size. Until
+ * npu_plan_for_frame() is called, such a table is for a nominal frame. */
+NPU_PRIVATE gboolean npu_plan_depends_on_frame(const NpuPlan *plan);
+
+/* The plan for frames of this size, with the same stages: @plan itself if nothing would change.
+ * Otherwise this asks the model again, which may run it once.
+ * Returns: (transfer full) (nullable) */
+NPU_PRIVATE NpuPlan *npu_plan_for_frame(NpuPlan *plan, guint width, guint height, GError **error);
+
+/* Fails for such a plan, of which no one table can be written down. */
+gboolean npu_plan_check_fixed(const NpuPlan *plan, GError **error);

@@ -1,0 +1,25 @@
+/* Inside a plan, for the files of this folder. */
+#pragma once
+
+#include <npu/plan.h>
+
+#include "manifest/table/arena.h"
+#include "runtime/private.h"
+
+/* A manifest, and the frame to plan it for. */
+typedef struct {
+  const gchar *name;
+  const gchar *folder;
+  const gchar *text;
+  guint frame_width, frame_height; /* 0 before there is a frame */
+} NpuPlanSource;
+
+struct NpuPlan {
+  const NpuStageTable *table;
+  NpuArena *arena;  /* NULL for a static table, as is the next */
+  GPtrArray *notes; /* a stage's id, a note on it, and so on */
+  /* Nonzero if the canvas is the frame's size rounded up to a multiple of this. @source is then
+   * kept, with the canvas that the table is for. */
+  guint canvas_multiple;
+  NpuPlanSource source;
+};

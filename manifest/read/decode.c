@@ -1,0 +1,219 @@
+#include "manifest/read/decode.h"
+
+#include "manifest/read/tensor.h"
+#include "manifest/yaml/text.h"
+#include "runtime/decode/decoder.h"
+#include "runtime/stage.h"
+
+typedef struct {
+  sima_ev_tensor_desc descs[SIMA_EV_MAX_IO];
+  const gchar *names[SIMA_EV_MAX_IO];
+  guint count;
+} Heads;
+
+static gboolean read_type(const NpuNode *section, SimaPluginBoxDecodeStagePayload *payload) {
+  g_autofree const gchar **types = npu_decoder_list_types();
+  NpuDecodeLimits limits;
+  guint index;
+
+  if (!npu_node_choice(npu_node_require(section, "type", "yolov8"), types, &index))
+    return FALSE;
+  limits = npu_decoder_get_default_limits(types[index]);
+  payload->decode_type = types[index];
+  payload->threshold = limits.threshold;
+  payload->nms_iou = limits.nms_iou;
+  payload->top_k = limits.top_k;
+  return TRUE;
+}
+
+void npu_decode_section_read(NpuDecodeSection *self, const NpuNode *node) {
+  const NpuNode *labels = npu_node_get(node, "labels");
+  const NpuNode *priors = npu_node_get(node, "priors");
+
+  *self = (NpuDecodeSection){node, .labels = g_array_new(FALSE, FALSE, sizeof(NpuLabels))};
+  npu_fields_init(npu_decode_fields, &self->payload);
+  self->sound = read_type(node, &self->payload);
+  npu_read_fields(node, npu_decode_fields, &self->payload);
+  if (labels && !npu_read_labels(labels, self->labels))
+    g_array_set_size(self->labels, 0);
+  if (priors && !npu_read_priors(priors, &self->payload))
+    self->sound = FALSE;
+}
+
+void npu_decode_section_clear(NpuDecodeSection *self) {
+  g_clear_pointer(&self->labels, g_array_unref);
+}
+
+static NpuDecoder *try_classes(const NpuDecodeSection *self, const Heads *heads, guint classes,
+                               GError **error) {
+  SimaPluginBoxDecodeStagePayload payload = self->payload;
+
+  payload.num_classes = classes;
+  return npu_decoder_new(&payload, heads->descs, heads->names, heads->count, error);
+}
+
+/* Labels can settle what the heads leave open, such as how channels divide. */
+static NpuDecoder *match_heads(const NpuDecodeSection *self, const Heads *heads) {
+  guint stated = self->payload.num_classes;
+  GError *error = NULL;
+  NpuDecoder *decoder = try_classes(self, heads, stated, &error);
+  g_autoptr(NpuDecoder) unstated =
+      decoder || stated == 0 ? NULL : try_classes(self, heads, 0, NULL);
+
+  for (guint i = 0; !decoder && stated == 0 && i < self->labels->len; i++)
+    decoder = try_classes(self, heads, g_array_index(self->labels, NpuLabels, i).length, NULL);
+  npu_reader_accept(decoder != NULL, npu_node_place(self->node, unstated ? "num-classes" : "type"),
+                    &error);
+  return decoder;
+}
+
+/* With @classes of 0, any labels fit. */
+static const NpuLabels *find_labels(const GArray *choices, guint classes) {
+  for (guint i = 0; i < choices->len; i++) {
+    if (classes == 0 || g_array_index(choices, NpuLabels, i).length == classes)
+      return &g_array_index(choices, NpuLabels, i);
+  }
+  return NULL;
+}
+
+static void refuse_labels(const NpuDecodeSection *self, const Heads *heads, guint head,
+                          guint classes) {
+  NpuDocument *document = self->node->document;
+  const NpuNode *node = npu_node_get(self->node, "labels");
+  guint count = g_array_index(self->labels, NpuLabels, 0).length;
+  const gchar *fix = "give one name for each class";
+
+  if (classes == 80 || classes == 81 || classes == 90 || classes == 91)
+    fix = "use \"labels: coco\"";
+  else if (classes == 20 || classes == 21)
+    fix = "use \"labels: voc\"";
+  npu_node_fail(node,
+                "has %u name%s, but output \"%s\" %s holds %u class%s\n"
+                "hint: %s, or remove the key to take the names stored in the model",
+                count, count == 1 ? "" : "s", heads->names[head],
+                npu_shape_text(document, &heads->descs[head].logical), classes,
+                classes == 1 ? "" : "es", fix);
+}
+
+static gboolean read_class(const NpuNode *node, const SimaPluginBoxDecodeStagePayload *payload,
+                           guint *id) {
+  guint classes = payload->num_classes > 0 ? payload->num_classes : NPU_MAX_CLASSES;
+  g_autofree const gchar **names = NULL;
+  g_autofree gchar *hint = NULL;
+  const gchar *text = NULL;
+  guint64 number;
+
+  if (!npu_node_text(node, &text))
+    return FALSE;
+  if (g_ascii_string_to_unsigned(text, 10, 0, classes - 1, &number, NULL)) {
+    *id = (guint)number;
+    return TRUE;
+  }
+  for (guint pass = 0; pass < 2; pass++) {
+    for (*id = 0; *id < payload->labels_len; ++*id) {
+      if ((pass == 0 ? g_str_equal(text, payload->labels[*id])
+                     : npu_text_same_word(text, payload->labels[*id])))
+        return TRUE;
+    }
+  }
+  names = g_new0(const gchar *, payload->labels_len + 1);
+  for (guint i = 0; i < payload->labels_len; i++)
+    names[i] = payload->labels[i];
+  hint = npu_text_suggest(text, names);
+  hint = g_strdup_printf("\"%s\" is neither a label nor a class number below %u%s", text, classes,
+                         (const gchar *)npu_arena_take(node->document->arena, hint));
+  npu_document_fail(node->document, node->line, node->column, NPU_ERROR_INVALID, hint);
+  return FALSE;
+}
+
+static void read_keep(const NpuNode *node, SimaPluginBoxDecodeStagePayload *payload) {
+  guint count = npu_node_count(node);
+  guint *ids = npu_arena_alloc(node->document->arena, count, sizeof *ids);
+
+  for (guint i = 0; i < count; i++) {
+    if (!read_class(npu_node_item(node, i), payload, &ids[i]))
+      return;
+  }
+  payload->keep_classes = ids;
+  payload->keep_classes_len = count;
+}
+
+static void read_thresholds(const NpuNode *node, SimaPluginBoxDecodeStagePayload *payload) {
+  g_autoptr(GArray) values = g_array_new(FALSE, FALSE, sizeof(gfloat));
+  const gfloat unset = -1;
+
+  if (node->kind == NPU_NODE_LIST) {
+    npu_read_field(node, npu_field_find(npu_decode_fields, "class_thresholds"), payload);
+    return;
+  }
+  if (node->kind == NPU_NODE_SCALAR)
+    npu_node_fail(node, "must map classes to numbers\nhint: one number for all is \"threshold\"");
+  for (guint i = node->length; i-- > 0;) {
+    guint id;
+
+    if (!read_class(node->items[i]->key, payload, &id))
+      return;
+    while (values->len < MAX(id + 1, payload->num_classes))
+      g_array_append_val(values, unset);
+    npu_node_float(node->items[i], 0, 1, &g_array_index(values, gfloat, id));
+  }
+  payload->class_thresholds =
+      npu_arena_copy(node->document->arena, values->data, values->len * sizeof(gfloat));
+  payload->class_thresholds_len = values->len;
+}
+
+static void settle_labels(NpuDecodeSection *self, NpuReader *reader, const gchar *id,
+                          const Heads *heads, guint head) {
+  SimaPluginBoxDecodeStagePayload *payload = &self->payload;
+  const NpuLabels *labels = find_labels(self->labels, payload->num_classes);
+  gboolean stated = npu_node_get(self->node, "labels") != NULL;
+
+  if (labels) {
+    payload->labels = labels->names;
+    payload->labels_len = payload->num_classes = labels->length;
+  } else if (stated && self->labels->len > 0) {
+    refuse_labels(self, heads, head, payload->num_classes);
+  }
+  if (!stated && self->labels->len > 0)
+    npu_builder_note(reader->builder, id,
+                     labels ? "the labels are the names stored in the model"
+                            : "the names stored in the model do not fit its classes");
+}
+
+gboolean npu_decode_section_plan(NpuDecodeSection *self, NpuReader *reader,
+                                 SimaPluginStageSpec *row, const sima_ev_strided_desc *canvas,
+                                 const NpuModel *model) {
+  SimaPluginBoxDecodeStagePayload *payload = &self->payload;
+  const NpuNode *keep = npu_node_get(self->node, "keep");
+  const NpuNode *thresholds = npu_node_get(self->node, "thresholds");
+  Heads heads = {.count = row->logical_inputs_len};
+  g_autoptr(NpuDecoder) decoder = NULL;
+  g_autofree gchar *description = NULL;
+  guint faults = reader->document->n_faults;
+  guint head;
+
+  for (guint i = 0; i < heads.count; i++) {
+    heads.descs[i] = npu_stage_input_desc(row, i, NULL);
+    heads.names[i] = npu_stage_name(row, row->logical_inputs[i].name);
+  }
+  if (canvas && payload->canvas_width == 0)
+    payload->canvas_width = (guint)npu_shape_get(canvas, SIMA_EV_AXIS_W);
+  if (canvas && payload->canvas_height == 0)
+    payload->canvas_height = (guint)npu_shape_get(canvas, SIMA_EV_AXIS_H);
+  if (model && !npu_node_get(self->node, "labels"))
+    npu_labels_from_model(reader->document, model, self->labels);
+  decoder = self->sound ? match_heads(self, &heads) : NULL;
+  if (!decoder)
+    return FALSE;
+  description = npu_decoder_describe(decoder);
+  npu_builder_note(reader->builder, row->logical_stage_id, "%s", description);
+  head = npu_decoder_resolve(decoder, payload);
+  npu_fields_adopt(npu_decode_fields, payload, reader->document->arena);
+  settle_labels(self, reader, row->logical_stage_id, &heads, head);
+  if (keep && faults == reader->document->n_faults)
+    read_keep(keep, payload);
+  if (thresholds && faults == reader->document->n_faults)
+    read_thresholds(thresholds, payload);
+  row->payload.boxdecode = *payload;
+  return TRUE;
+}

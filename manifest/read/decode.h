@@ -1,0 +1,26 @@
+/* The keys of a decoder. */
+#pragma once
+
+#include "manifest/read/labels.h"
+
+typedef struct {
+  const NpuNode *node;
+  SimaPluginBoxDecodeStagePayload payload;
+  GArray *labels; /* of NpuLabels */
+  gboolean sound; /* whether it can be matched to heads */
+} NpuDecodeSection;
+
+/* Reads what does not depend on the model. */
+void npu_decode_section_read(NpuDecodeSection *self, const NpuNode *node);
+void npu_decode_section_clear(NpuDecodeSection *self);
+
+/* Matches the section to the inputs of @row, the stage in hand, and fills its payload. @canvas is
+ * the shape of the model's picture; it and @model may be NULL. */
+gboolean npu_decode_section_plan(NpuDecodeSection *self, NpuReader *reader,
+                                 SimaPluginStageSpec *row, const sima_ev_strided_desc *canvas,
+                                 const NpuModel *model);
+
+/* A list of numbers, or a file of them. */
+gboolean npu_read_priors(const NpuNode *node, SimaPluginBoxDecodeStagePayload *payload);
+
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(NpuDecodeSection, npu_decode_section_clear)

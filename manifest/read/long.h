@@ -1,0 +1,31 @@
+/* The long form: what its files share. */
+#pragma once
+
+#include "manifest/read/model.h"
+#include "manifest/table/kinds.h"
+
+/* A stage as written. */
+typedef struct {
+  NpuReader *reader;
+  const NpuNode *node;
+  const gchar *id;
+  const NpuKernelKind *kernel;
+  const gchar *previous;    /* the id of the stage above it, or NULL */
+  SimaPluginStageSpec *row; /* once it has begun */
+  NpuModelSection model;    /* of an infer stage */
+} NpuLongStage;
+
+/* Splits "STAGE" or "STAGE.NAME", the text of @node. @name is then NULL for the first. */
+gboolean npu_read_reference(const NpuNode *node, const gchar **stage, const gchar **name);
+
+/* The node of what feeds @entry, an input; or NULL. */
+const NpuNode *npu_long_input_source(const NpuNode *entry);
+
+/* Whether the stage reads every output of the one above it, as it does by default. */
+gboolean npu_long_stage_follows(const NpuLongStage *self);
+
+/* Each hands one of the stage's keys to the builder. */
+gboolean npu_long_read_segments(NpuLongStage *self, NpuDirection direction);
+gboolean npu_long_read_inputs(NpuLongStage *self);
+gboolean npu_long_read_outputs(NpuLongStage *self);
+gboolean npu_long_read_order(NpuLongStage *self);

@@ -1,0 +1,159 @@
+/* Finds and opens the model that a section names. */
+#include "manifest/read/model.h"
+
+#include "manifest/fetch.h"
+
+const gchar *const npu_download_keys[] = {"url", "sha256", NULL};
+
+static gboolean read_options(const NpuNode *node, SimaPluginProcessMlaStagePayload *payload) {
+  NpuOption *options = npu_arena_alloc(node->document->arena, node->length, sizeof *options);
+
+  if (node->kind != NPU_NODE_MAP && node->kind != NPU_NODE_NULL)
+    return npu_node_fail(node, "must be a mapping\nhint: write it as {key: value}");
+  for (guint i = 0; i < node->length; i++) {
+    options[i] = (NpuOption){node->items[i]->key->text, node->items[i]->text};
+    if (!options[i].value)
+      return npu_node_text(node->items[i], &options[i].value);
+  }
+  payload->options = options;
+  payload->options_len = node->length;
+  return TRUE;
+}
+
+static const gchar *read_checksum(const NpuNode *node) {
+  const gchar *text = NULL;
+
+  if (!npu_node_text(node, &text))
+    return NULL;
+  if (strlen(text) != 64 || strspn(text, "0123456789abcdefABCDEF") != 64) {
+    npu_node_fail(node, "must be 64 hexadecimal digits\nhint: \"sha256sum FILE\" prints them");
+    return NULL;
+  }
+  return npu_arena_take(node->document->arena, g_ascii_strdown(text, -1));
+}
+
+static gboolean download(const NpuNode *section, const NpuNode *url, const gchar **path) {
+  const gchar *checksum = read_checksum(npu_node_require(section, "sha256", "CHECKSUM"));
+  const gchar *address = NULL;
+  GError *error = NULL;
+
+  if (npu_node_get(section, "path"))
+    return npu_node_fail(url, "and \"path\" both name the model\nhint: keep one of the two");
+  /* A manifest that is already at fault is not worth the wait. */
+  if (!npu_node_text(url, &address) || !checksum || url->document->n_faults > 0)
+    return FALSE;
+  *path =
+      npu_arena_take(url->document->arena, npu_fetch(address, checksum, NPU_FETCH_LIMITS, &error));
+  return npu_reader_accept(*path != NULL, url, &error);
+}
+
+static gboolean locate(const NpuNode *section, const gchar **path) {
+  const NpuNode *url = npu_node_get(section, "url");
+  const NpuNode *file = npu_node_get(section, "path");
+  const NpuNode *sha256 = npu_node_get(section, "sha256");
+  g_autofree gchar *found = NULL;
+  const gchar *checksum;
+
+  if (url)
+    return download(section, url, path);
+  if (file && file->text && strstr(file->text, "://"))
+    return npu_node_fail(file, "is an address\nhint: use \"url\", with \"sha256\"");
+  if (file && !npu_node_file(file, path))
+    return FALSE;
+  checksum = read_checksum(sha256);
+  found = checksum && file ? npu_file_sha256(*path) : NULL;
+  if (found && !g_str_equal(found, checksum))
+    return npu_node_fail(sha256, "is not that of %s, which has %s", *path, found);
+  return TRUE;
+}
+
+/* Why no engine can be asked about @path, or NULL. */
+static const gchar *find_obstacle(const gchar *path) {
+  if (!path)
+    return "no model file is named";
+  if (!g_file_test(path, G_FILE_TEST_EXISTS))
+    return "the model file is absent";
+  if (g_str_has_suffix(path, ".elf") || g_str_has_suffix(path, ".so"))
+    return "the model is a program for a board";
+  return NULL;
+}
+
+static gboolean refuse_missing(const NpuNode *section, const gchar *path) {
+  const NpuNode *file = npu_node_require(section, "path", "model.onnx");
+  GError *error = NULL;
+
+  if (!file)
+    return FALSE;
+  if (g_file_test(path, G_FILE_TEST_EXISTS))
+    return npu_node_fail(file, "is a board's program, which does not describe itself\n"
+                               "hint: give a dtype and a shape for each input and output");
+  g_set_error(&error, NPU_ERROR, NPU_ERROR_NOT_FOUND, "there is no model file %s\nhint: %s", path,
+              strchr(path, '\\') ? "separate folders with \"/\""
+                                 : "a path starts from the manifest's folder");
+  return npu_reader_accept(FALSE, file, &error);
+}
+
+/* The key that the runtime's refusal is about. */
+static const NpuNode *blame(const NpuModelSection *self, const GError *error) {
+  const SimaPluginProcessMlaStagePayload *payload = &self->payload;
+  gboolean absent = error->code == NPU_ERROR_NOT_FOUND || error->code == NPU_ERROR_UNSUPPORTED;
+
+  for (guint i = 0; i < payload->options_len; i++) {
+    if (strstr(error->message, "option") && strstr(error->message, payload->options[i].key))
+      return npu_node_get(self->node, "options")->items[i];
+  }
+  if (absent && payload->device && strstr(error->message, "device"))
+    return npu_node_get(self->node, "device");
+  if (absent && payload->engine)
+    return npu_node_get(self->node, "engine");
+  return npu_node_place(self->node, npu_node_get(self->node, "url") ? "url" : "path");
+}
+
+static const gchar *lower(NpuDocument *document, const gchar *text) {
+  return text ? npu_arena_take(document->arena, g_ascii_strdown(text, -1)) : NULL;
+}
+
+gboolean npu_model_section_open(NpuModelSection *self, NpuReader *reader, const NpuNode *node,
+                                const gchar *id, gboolean is_whole) {
+  SimaPluginProcessMlaStagePayload *payload = &self->payload;
+  const NpuNode *options = npu_node_get(node, "options");
+  g_autoptr(GError) error = NULL;
+  const gchar *obstacle;
+
+  self->node = node;
+  if (!npu_read_fields(node, npu_mla_fields, payload) ||
+      (options && !read_options(options, payload)) || !locate(node, &payload->model_path))
+    return FALSE;
+  payload->engine = lower(reader->document, payload->engine);
+  payload->device = lower(reader->document, payload->device);
+  self->emulated = g_strcmp0(payload->engine, "emulator") == 0;
+  obstacle = find_obstacle(payload->model_path);
+  if (obstacle && !is_whole)
+    return refuse_missing(node, payload->model_path);
+  if (obstacle) {
+    npu_builder_note(reader->builder, id, "%s, so the contract is taken as written", obstacle);
+    return TRUE;
+  }
+  self->model = npu_model_new(payload->model_path, payload->engine, payload->device,
+                              payload->options, payload->options_len, &error);
+  if (!self->model)
+    return npu_node_fail_error(blame(self, error), error);
+  npu_builder_note(reader->builder, id, "runs on the engine %s, device %s",
+                   npu_model_get_engine(self->model), npu_model_get_device(self->model));
+  return TRUE;
+}
+
+void npu_model_section_clear(NpuModelSection *self) {
+  g_clear_pointer(&self->model, npu_model_unref);
+}
+
+gboolean npu_model_section_verify(const NpuModelSection *self, NpuReader *reader) {
+  const NpuStageTable *table = npu_builder_get_table(reader->builder);
+  g_autoptr(NpuModel) model = NULL;
+  GError *error = NULL;
+
+  if (!self->model)
+    return TRUE;
+  model = npu_model_new_for_stage(&table->stages[table->stages_len - 1], &error);
+  return npu_reader_accept(model != NULL, self->node, &error);
+}

@@ -1,0 +1,69 @@
+/* The keys that name a model, and its contract: the tensors that its device reads and writes. */
+#pragma once
+
+#include "manifest/read/tensor.h"
+
+extern const gchar *const npu_download_keys[];
+
+typedef struct {
+  const NpuNode *node;
+  SimaPluginProcessMlaStagePayload payload;
+  NpuModel *model;   /* NULL unless the file is there, and an engine can read it */
+  gboolean emulated; /* then a contract may differ from the model's own tensors */
+} NpuModelSection;
+
+typedef struct {
+  const gchar *name; /* in the model */
+  sima_ev_tensor_desc desc;
+  const NpuNode *node; /* its entry, or NULL */
+} NpuEnd;
+
+typedef struct {
+  NpuEnd ends[SIMA_EV_MAX_IO];
+  guint count;
+} NpuEnds;
+
+/* Reads the keys, downloads the model if need be, and opens it. Its file may be absent, or be a
+ * board's program, only if the manifest states the whole contract: @is_whole. */
+gboolean npu_model_section_open(NpuModelSection *self, NpuReader *reader, const NpuNode *node,
+                                const gchar *id, gboolean is_whole);
+void npu_model_section_clear(NpuModelSection *self);
+
+/* Asks the runtime whether the model can serve the stage that has just ended. */
+gboolean npu_model_section_verify(const NpuModelSection *self, NpuReader *reader);
+
+/* Whether @list has entries, each with a type and a shape. */
+gboolean npu_contract_is_whole(const NpuNode *list);
+
+/* The rest need the model. */
+
+/* The index of the tensor that @node, a name, stands for; or -1. */
+gint npu_contract_find(const NpuModelSection *self, NpuDirection direction, const NpuNode *node);
+
+/* The node of an entry's name in the model, or NULL. */
+const NpuNode *npu_contract_name(const NpuNode *entry);
+
+/* Makes the entries of @list the model's outputs, if @always or if they name inner tensors. It
+ * comes before the inputs are fixed. */
+gboolean npu_contract_select(NpuModelSection *self, const NpuNode *list, gboolean always);
+
+/* The shape of a model's tensor as @entry restates it, with the model's sizes where it has none. */
+gboolean npu_contract_read_shape(const NpuModelSection *self, NpuDirection direction, guint index,
+                                 const NpuNode *entry, sima_ev_strided_desc *shape);
+
+/* Gives an input of the model the sizes of @shape, which is in the contract's order. */
+gboolean npu_contract_fix_input(NpuModelSection *self, guint index,
+                                const sima_ev_strided_desc *shape, const NpuNode *place);
+
+/* Fills @end with a fixed tensor of the model, of @shape and as @end's entry restates it. */
+gboolean npu_contract_read_format(const NpuModelSection *self, NpuDirection direction, guint index,
+                                  const sima_ev_strided_desc *shape, NpuEnd *end);
+
+/* Finds the entry of @list for each of the model's tensors. */
+gboolean npu_contract_match(const NpuModelSection *self, NpuDirection direction,
+                            const NpuNode *list, NpuEnds *ends);
+
+/* The model's outputs as @list restates them, once its inputs are fixed. */
+gboolean npu_contract_read_outputs(NpuModelSection *self, const NpuNode *list, NpuEnds *outputs);
+
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(NpuModelSection, npu_model_section_clear)

@@ -1,0 +1,20 @@
+/* The short form: what its two files share. */
+#pragma once
+
+#include "manifest/read/decode.h"
+#include "manifest/read/model.h"
+
+typedef struct {
+  NpuReader *reader;
+  const NpuNode *preprocess_node; /* may be NULL */
+  gboolean from_tensors;          /* "preprocess: none" */
+  SimaPluginProcessCvuStagePayload preprocess;
+  gboolean fuse_input, fuse_output;
+  NpuModelSection model;
+  NpuDecodeSection decode; /* its node may be NULL */
+  NpuEnds inputs, outputs;
+  const NpuEnd *picture; /* the input that video feeds, or NULL */
+} NpuShortForm;
+
+/* Fills the inputs, the outputs and the picture, from the model and from what is stated. */
+gboolean npu_short_form_read_contract(NpuShortForm *self);

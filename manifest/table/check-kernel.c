@@ -1,0 +1,151 @@
+/* Whether each stage's kernel can run on its tensors: the runtime is asked to plan it. */
+#include "manifest/table/checker.h"
+
+#include "manifest/table/kinds.h"
+#include "runtime/converter.h"
+#include "runtime/decode/decoder.h"
+#include "runtime/preprocess.h"
+#include "runtime/stage.h"
+#include "runtime/tensor.h"
+
+#include <math.h>
+
+static gboolean check_rounding(NpuChecker *self) {
+  const SimaPluginQuantLikeStagePayload *quant = npu_stage_quant_payload(self->stage);
+
+  if (quant->rounding > SIMA_EV_ROUND_TO_NEG_INF)
+    return npu_check_fail(self, NPU_PART_STAGE, 0, "there is no rounding %d", quant->rounding);
+  if (quant->multipliers_len > 0 &&
+      (!quant->multipliers || quant->multipliers_len != self->stage->logical_outputs_len))
+    return npu_check_fail(self, NPU_PART_STAGE, 0, "it has %u multipliers for %u outputs",
+                          quant->multipliers_len, self->stage->logical_outputs_len);
+  for (guint i = 0; i < quant->multipliers_len; i++) {
+    const sima_ev_quant_desc *stated = &self->stage->logical_outputs[i].desc.quant;
+
+    if (quant->multipliers[i] != 0 && (stated->scheme != SIMA_EV_QUANT_PER_TENSOR_AFFINE ||
+                                       !(fabsf(quant->multipliers[i] * stated->scale - 1) < 1e-3F)))
+      return npu_check_fail(self, NPU_PART_OUTPUT, i,
+                            "its multiplier is not the reciprocal of a per-tensor scale");
+  }
+  return TRUE;
+}
+
+static void check_preprocess(NpuChecker *self) {
+  const SimaPluginStageSpec *stage = self->stage;
+  g_autoptr(NpuPreprocess) preprocess = NULL;
+  g_autoptr(GError) error = NULL;
+  sima_ev_tensor_desc output;
+
+  if (stage->logical_inputs_len != 0 || stage->logical_outputs_len != 1) {
+    npu_check_fail(self, NPU_PART_STAGE, 0,
+                   "preproc reads video and writes one tensor, but it has %u inputs and %u outputs",
+                   stage->logical_inputs_len, stage->logical_outputs_len);
+    return;
+  }
+  if (!check_rounding(self))
+    return;
+  output = npu_stage_output_desc(stage, 0, NULL);
+  preprocess = npu_preprocess_new(&stage->payload.processcvu, &output, 1, &error);
+  if (!preprocess)
+    npu_check_fail(self, NPU_PART_OUTPUT, 0, "%s", error->message);
+}
+
+/* Returns the steps that it takes. */
+static guint check_pair(NpuChecker *self, const NpuKernelKind *kernel, guint index) {
+  const SimaPluginQuantLikeStagePayload *quant = npu_stage_quant_payload(self->stage);
+  sima_ev_tensor_desc from = npu_stage_input_desc(self->stage, index, NULL);
+  sima_ev_tensor_desc to = npu_stage_output_desc(self->stage, index, NULL);
+  guint steps = npu_conversion_steps(&from, &to);
+  g_autoptr(NpuConverter) converter = NULL;
+  g_autoptr(GError) error = NULL;
+
+  if (steps & ~kernel->steps) {
+    const NpuKernelKind *fit = npu_kernel_kind_for_steps(steps);
+    g_autofree gchar *from_text = npu_tensor_to_string(&from);
+    g_autofree gchar *to_text = npu_tensor_to_string(&to);
+
+    npu_check_fail(self, NPU_PART_OUTPUT, index, "%s cannot turn %s into %s\nhint: use %s",
+                   kernel->name, from_text, to_text,
+                   fit ? fit->name : "two stages, with a dense tensor between them");
+    return steps;
+  }
+  converter = npu_converter_new(&from, &to, quant->rounding,
+                                quant->multipliers_len > 0 ? quant->multipliers[index] : 0, &error);
+  if (!converter)
+    npu_check_fail(self, NPU_PART_OUTPUT, index, "%s", error->message);
+  return steps;
+}
+
+static void check_conversion(NpuChecker *self, const NpuKernelKind *kernel) {
+  const SimaPluginStageSpec *stage = self->stage;
+  guint before = self->faults;
+  guint unused = kernel->steps;
+
+  if (stage->logical_inputs_len == 0 || stage->logical_inputs_len != stage->logical_outputs_len) {
+    npu_check_fail(self, NPU_PART_STAGE, 0,
+                   "%s turns each input into one output, but it has %u inputs and %u outputs",
+                   kernel->name, stage->logical_inputs_len, stage->logical_outputs_len);
+    return;
+  }
+  if (!check_rounding(self))
+    return;
+  for (guint i = 0; i < stage->logical_inputs_len; i++)
+    unused &= ~check_pair(self, kernel, i);
+  if (self->faults == before && (unused & (NPU_STEP_QUANT | NPU_STEP_DEQUANT)))
+    npu_check_fail(self, NPU_PART_STAGE, 0,
+                   "%s has nothing to %s\nhint: give an %s a scale, or use %s", kernel->name,
+                   unused & NPU_STEP_QUANT ? "quantise" : "dequantise",
+                   unused & NPU_STEP_QUANT ? "output" : "input",
+                   npu_kernel_kind_for_steps(kernel->steps & ~unused)->name);
+}
+
+static void check_infer(NpuChecker *self) {
+  const SimaPluginStageSpec *stage = self->stage;
+  const SimaPluginProcessMlaStagePayload *payload = &stage->payload.processmla;
+
+  if (stage->logical_inputs_len == 0 || stage->logical_outputs_len == 0)
+    npu_check_fail(self, NPU_PART_STAGE, 0, "infer needs at least one input and one output");
+  for (guint i = 0; i < payload->options_len; i++) {
+    if (!payload->options || !payload->options[i].key || !payload->options[i].value) {
+      npu_check_fail(self, NPU_PART_STAGE, 0, "option %u has no key or no value", i);
+      return;
+    }
+  }
+}
+
+static void check_decode(NpuChecker *self) {
+  const SimaPluginStageSpec *stage = self->stage;
+  const SimaPluginBoxDecodeStagePayload *payload = &stage->payload.boxdecode;
+  sima_ev_tensor_desc heads[SIMA_EV_MAX_IO];
+  const gchar *names[SIMA_EV_MAX_IO];
+  g_autoptr(NpuDecoder) decoder = NULL;
+  g_autoptr(GError) error = NULL;
+
+  if (stage->logical_inputs_len == 0 || stage->logical_outputs_len != 0 || !payload->decode_type) {
+    npu_check_fail(self, NPU_PART_STAGE, 0, "boxdecode has a type and inputs, and no outputs");
+    return;
+  }
+  if (payload->labels_len > 0 && payload->labels_len != payload->num_classes) {
+    npu_check_fail(self, NPU_PART_STAGE, 0, "it has %u labels for %u classes", payload->labels_len,
+                   payload->num_classes);
+    return;
+  }
+  for (guint i = 0; i < stage->logical_inputs_len; i++) {
+    heads[i] = npu_stage_input_desc(stage, i, NULL);
+    names[i] = npu_stage_name(stage, stage->logical_inputs[i].name);
+  }
+  decoder = npu_decoder_new(payload, heads, names, stage->logical_inputs_len, &error);
+  if (!decoder)
+    npu_check_fail(self, NPU_PART_STAGE, 0, "%s", error->message);
+}
+
+void npu_check_kernel(NpuChecker *self) {
+  if (self->stage->payload_kind == SIMA_PLUGIN_STAGE_PAYLOAD_PROCESSMLA)
+    check_infer(self);
+  else if (self->stage->payload_kind == SIMA_PLUGIN_STAGE_PAYLOAD_BOXDECODE)
+    check_decode(self);
+  else if (npu_stage_is_preprocess(self->stage))
+    check_preprocess(self);
+  else
+    check_conversion(self, npu_kernel_kind_find(self->stage->kernel_kind));
+}

@@ -1,0 +1,65 @@
+/* A YAML document as a tree of nodes that know their places, and the faults found in it. */
+#pragma once
+
+#include "manifest/table/arena.h"
+#include "runtime/private.h"
+
+#define NPU_MAX_DEPTH 32
+#define NPU_MAX_SCALAR_BYTES 4095 /* what every C compiler takes in one string */
+/* These two count an alias as a copy of its anchor. */
+#define NPU_MAX_NODES 500000
+#define NPU_MAX_EXPANDED_BYTES ((gsize)16 << 20)
+#define NPU_MAX_FAULTS 20
+
+typedef struct NpuNode NpuNode;
+
+typedef struct {
+  const gchar *name;   /* for messages */
+  const gchar *folder; /* what relative paths start from */
+  const gchar *text;
+  const NpuNode *root; /* NULL if the text is not YAML */
+  NpuArena *arena;     /* readers may keep things here too */
+  GArray *faults;
+  guint n_faults; /* only the first NPU_MAX_FAULTS are kept */
+  NpuError code;  /* of the first */
+} NpuDocument;
+
+typedef enum {
+  NPU_NODE_NULL,
+  NPU_NODE_SCALAR,
+  NPU_NODE_LIST,
+  NPU_NODE_MAP,
+} NpuNodeKind;
+
+struct NpuNode {
+  NpuDocument *document;
+  const NpuNode *parent;
+  const NpuNode *key; /* in a map */
+  const gchar *text;  /* as written, even for a null; NULL for a list or a map */
+  NpuNode **items;    /* a map's are its values */
+  guint length;
+  guint line, column; /* from 0 */
+  NpuNodeKind kind;
+  gboolean merged; /* "<<" brought it in, so the map's own keys win */
+};
+
+/* @text is from npu_text_decode(). The strings must outlive the document. Never NULL. */
+NpuDocument *npu_document_parse(const gchar *name, const gchar *folder, const gchar *text);
+void npu_document_free(NpuDocument *self);
+
+/* Records a fault. A last line of the message that starts "hint: " is shown after the excerpt. */
+void npu_document_fail(NpuDocument *self, guint line, guint column, NpuError code,
+                       const gchar *message);
+
+/* Fails with every fault, in the file's order, if there is one. */
+gboolean npu_document_finish(NpuDocument *self, GError **error);
+
+/* These record a fault at @node and return FALSE. The first puts the node's path, such as
+ * "decode.labels", and a space before the message. */
+gboolean npu_node_fail(const NpuNode *node, const gchar *format, ...) G_GNUC_PRINTF(2, 3);
+gboolean npu_node_fail_error(const NpuNode *node, const GError *error);
+
+/* "stages[2].inputs", or "the manifest" for the root. */
+gchar *npu_node_path(const NpuNode *node);
+
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(NpuDocument, npu_document_free)

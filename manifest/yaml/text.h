@@ -1,0 +1,29 @@
+/* Text files as people save them. */
+#pragma once
+
+#include "runtime/private.h"
+
+#define NPU_MAX_TEXT_BYTES ((gsize)4 << 20)
+
+/* Turns UTF-8, UTF-16 or UTF-32, with or without a byte order mark and with any line ends, into
+ * UTF-8 with "\n". Messages start with @name. */
+NPU_PRIVATE gchar *npu_text_decode(const gchar *name, const gchar *bytes, gsize length,
+                                   GError **error);
+
+/* The same for a file or a pipe. */
+NPU_PRIVATE gchar *npu_text_read(const gchar *path, GError **error);
+
+/* Whether the two differ only in letter case, "-", "_" and spaces. */
+gboolean npu_text_same_word(const gchar *a, const gchar *b);
+
+/* The one of @words, which ends in NULL, that @word is probably a slip for; or NULL. */
+const gchar *npu_text_nearest(const gchar *word, const gchar *const *words);
+
+/* A hint line, with its leading "\n", that offers the nearest of @words, or else lists them. */
+gchar *npu_text_suggest(const gchar *word, const gchar *const *words);
+
+/* Reads all of @text as a finite number, whatever the locale. */
+gboolean npu_text_to_number(const gchar *text, gdouble *value);
+
+/* Appends the shortest form that reads back as @value. */
+void npu_text_append_float(GString *out, gfloat value);
