@@ -43,6 +43,12 @@ foreach name : ['gstreamer-1.0', 'gstreamer-base-1.0', 'gstreamer-video-1.0']
   have_gst = have_gst and dep.found()
 endforeach
 have_tools = get_option('tools').require(have_gst).allowed()
+tools_deps = []
+foreach name : ['gstreamer-app-1.0', 'gdk-pixbuf-2.0']
+  dep = dependency(name, required: get_option('tools'), include_type: 'system')
+  tools_deps += dep
+  have_tools = have_tools and dep.found()
+endforeach
 
 conf = configuration_data()
 conf.set_quoted('PACKAGE', meson.project_name())

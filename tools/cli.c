@@ -1,12 +1,34 @@
 #include "tools/cli.h"
 
 #include <errno.h>
+#include <stdatomic.h>
 #include <stdio.h>
+#include <unistd.h>
+
+static atomic_bool progress_shown;
+
+void cli_progress(const gchar *format, ...) {
+  va_list arguments;
+
+  if (!isatty(STDERR_FILENO))
+    return;
+  va_start(arguments, format);
+  g_autofree gchar *text = g_strdup_vprintf(format, arguments);
+  va_end(arguments);
+  fprintf(stderr, "\r%s\033[K", text);
+  progress_shown = TRUE;
+}
+
+void cli_progress_end(void) {
+  if (atomic_exchange(&progress_shown, FALSE))
+    fputs("\r\033[K", stderr);
+}
 
 /* g_printerr() is avoided, since it would turn a path's bytes into question marks. */
 G_GNUC_PRINTF(1, 0) static void print_message(const gchar *format, va_list arguments) {
   g_autofree gchar *text = g_strchomp(g_strdup_vprintf(format, arguments));
 
+  cli_progress_end();
   fprintf(stderr, "gst-npu: %s\n", text);
 }
 
@@ -22,6 +44,7 @@ void cli_message(const gchar *format, ...) {
 CliStatus cli_fail(const GError *error) {
   g_autofree gchar *text = g_strchomp(g_strdup(error->message));
 
+  cli_progress_end();
   fprintf(stderr, "%s\n", text);
   return CLI_FAILED;
 }
@@ -41,4 +64,24 @@ CliStatus cli_print(const gchar *text) {
     return CLI_OK;
   cli_message("cannot write to standard output: %s", g_strerror(errno));
   return CLI_FAILED;
+}
+
+gboolean cli_parse_count(const gchar *option, const gchar *text, guint64 *value) {
+  if (!text || g_ascii_string_to_unsigned(text, 10, 1, G_MAXUINT64, value, NULL))
+    return TRUE;
+  cli_usage_error("%s takes a whole number from 1, not \"%s\"", option, text);
+  return FALSE;
+}
+
+gboolean cli_parse_number(const gchar *option, const gchar *text, gdouble min, gdouble max,
+                          gdouble *value) {
+  gchar *end;
+
+  if (!text)
+    return TRUE;
+  *value = g_ascii_strtod(text, &end);
+  if (end > text && !*end && *value >= min && *value <= max)
+    return TRUE;
+  cli_usage_error("%s takes a number from %g to %g, not \"%s\"", option, min, max, text);
+  return FALSE;
 }

@@ -21,6 +21,11 @@ typedef struct {
   CliStatus (*run)(gchar **arguments);
 } CliCommand;
 
+extern const CliCommand cli_bench;
+extern const CliCommand cli_check;
+extern const CliCommand cli_pipeline;
+extern const CliCommand cli_run;
+
 /* Prints a message, with the program's name in front. */
 void cli_message(const gchar *format, ...) G_GNUC_PRINTF(1, 2);
 
@@ -30,3 +35,12 @@ CliStatus cli_usage_error(const gchar *format, ...) G_GNUC_PRINTF(1, 2);
 
 /* Writes @text to standard output as it is, and reports a failure to. */
 CliStatus cli_print(const gchar *text);
+
+/* On a terminal, shows a line that the next one, or any message, replaces. */
+void cli_progress(const gchar *format, ...) G_GNUC_PRINTF(1, 2);
+void cli_progress_end(void);
+
+/* Read the value of @option, or report wrong usage. A NULL @text leaves @value alone. */
+gboolean cli_parse_count(const gchar *option, const gchar *text, guint64 *value);
+gboolean cli_parse_number(const gchar *option, const gchar *text, gdouble min, gdouble max,
+                          gdouble *value);

@@ -5,6 +5,9 @@ from pathlib import Path
 
 import pytest
 
+pytest.register_assert_rewrite("scene")
+import scene  # noqa: E402
+
 ROOT = Path(__file__).resolve().parents[2]
 TIMEOUT = 300
 
@@ -71,3 +74,27 @@ def data():
     if not folder.is_dir():
         pytest.skip("needs ../shared/data, which is absent")
     return folder
+
+
+@pytest.fixture(scope="session")
+def onnxruntime(build_dir, tmp_path_factory):
+    """Skips the test where that engine is not installed."""
+    folder = tmp_path_factory.mktemp("probe")
+    scene.picture().save(folder / "a.png")
+    command = ["gst-npu", "run", scene.write_detector(build_dir, folder), "-i", folder / "a.png"]
+    done = subprocess.run(command, capture_output=True, text=True)
+    if done.returncode and "libonnxruntime" in done.stderr:
+        pytest.skip("needs ONNX Runtime, which is not on NPU_LIBRARY_PATH")
+
+
+@pytest.fixture
+def cells(onnxruntime, build_dir, tmp_path):
+    """The manifest of the detector that scene.py describes."""
+    return scene.write_detector(build_dir, tmp_path)
+
+
+@pytest.fixture
+def cell_heads(cells):
+    """The same, ending in tensors."""
+    cells.write_text(scene.MANIFEST)
+    return cells

@@ -1,0 +1,30 @@
+"""gst-npu bench. No test here depends on how fast the machine is."""
+
+import re
+
+import pytest
+from scene import write_clip
+
+
+def test_report(npu, cells):
+    text = npu("bench", cells, "--size", "320x240", "--frames", 40).stdout
+    assert "320x240 NV12" in text
+    for element in ("npuprocesscvu", "npuprocessmla", "npuboxdecode"):
+        assert re.search(rf"\d ms +{element}\n", text)
+    latencies = re.findall(r"median +([\d.]+) ms, p99 +([\d.]+) ms +\(40 frames\)", text)
+    assert len(latencies) == 2
+    assert all(0 < float(median) <= float(p99) for median, p99 in latencies)
+    assert re.search(r"pipeline +[\d.]+ fps\n +engine alone +[\d.]+ fps", text)
+    assert "\nlimit: " in text
+
+
+def test_own_input_and_no_decoder(npu, cell_heads, launch):
+    write_clip(launch, "a.mp4")
+    text = npu("bench", cell_heads, "-i", "a.mp4", "-n", 5).stdout
+    assert "320x240 I420 input" in text
+    assert text.count("(5 frames)") == 2
+
+
+@pytest.mark.parametrize("option", ["--size=0x5", "--size=big", "--seconds=-1", "--frames=x"])
+def test_wrong_usage(npu, option):
+    assert option.split("=")[0] in npu("bench", "any.yaml", option, status=2).stderr

@@ -1,0 +1,183 @@
+"""What gst-npu run writes, and how it stops."""
+
+import contextlib
+import os
+import pty
+import resource
+import signal
+import subprocess
+from pathlib import Path
+
+import pytest
+from PIL import Image
+from scene import (
+    assert_annotated,
+    assert_finds,
+    parse_lines,
+    picture,
+    read_clip,
+    read_lines,
+    write_clip,
+)
+
+CAMERA = "testbin://video,is-live=true,pattern=snow"
+
+
+def listing(folder="."):
+    return sorted(path.name for path in Path(folder).iterdir() if path.name != ".cache")
+
+
+@pytest.mark.parametrize("extension", ["mp4", "MKV", "mov", "webm", "avi", "ts"])
+def test_video(npu, cells, launch, extension):
+    write_clip(launch, "a.mp4", sound=True)
+    done = npu("run", cells, "-i", "a.mp4", "-o", f"out.{extension}", "--json", "out.jsonl")
+    assert done.stdout == ""
+    assert len(read_lines("out.jsonl")) == 8
+    frames = read_clip(launch, f"out.{extension}")
+    assert len(frames) == 8
+    for i, frame in enumerate(frames):
+        assert_annotated(frame, picture(i % 4, i // 4))
+
+
+def test_one_video_from_unlike_inputs(npu, cells, launch):
+    picture(size=(333, 251)).save("odd.png")
+    picture(size=(31, 200)).save("tall.jpg")
+    write_clip(launch, "a.mp4", frames=3)
+    npu("run", cells, "-i", "odd.png", "-i", "a.mp4", "-i", "tall.jpg", "-o", "out.mp4")
+    lines = parse_lines(npu("run", cells, "-i", "out.mp4").stdout)
+    assert [line["time"] for line in lines] == pytest.approx([0, 1, 1.1, 1.2, 1.3], abs=0.002)
+    assert {(line["width"], line["height"]) for line in lines} == {(334, 252)}
+
+
+@pytest.mark.parametrize(
+    ("name", "kind"), [("o.png", "PNG"), ("o.jpg", "JPEG"), ("o.bmp", "BMP"), ("o.tif", "TIFF")]
+)
+def test_image(npu, cells, name, kind):
+    original = picture(size=(333, 251))
+    original.save("a.png")
+    npu("run", cells, "-i", "a.png", "-o", name)
+    assert Image.open(name).format == kind
+    assert_annotated(Image.open(name), original)
+
+
+def test_folder(npu, cells, launch):
+    for folder in ("one", "two"):
+        Path(folder).mkdir()
+        picture().save(f"{folder}/a.png")
+    for name in ("a.ppm", "a-2.png", "b%d.jpg"):
+        picture().save(f"two/{name}")
+    write_clip(launch, "c.mkv")
+    npu("run", cells, "-i", "one", "-i", "c.mkv", "-i", "two", "-o", "new/out")
+    assert listing("new/out") == ["a-2.png", "a-3.png", "a-4.png", "a.png", "b%d.jpg", "c.mkv"]
+    for path in Path("new/out").glob("*.*g"):
+        assert_annotated(Image.open(path), picture())
+    assert len(read_clip(launch, "new/out/c.mkv")) == 8
+
+
+@pytest.mark.parametrize(
+    "arguments",
+    [
+        ["-o", "a.png"],
+        ["-o", "./link.png"],
+        ["-o", "."],
+        ["--json", "a.png"],
+        ["--json", "cells.yaml"],
+        ["--json", "cells.onnx"],
+        ["-o", "new.png", "--json", "./new.png"],
+    ],
+)
+def test_nothing_in_use_is_overwritten(npu, cells, arguments):
+    picture().save("a.png")
+    Path("link.png").symlink_to("a.png")
+    before = {name: Path(name).read_bytes() for name in listing()}
+    assert "it is also" in npu("run", cells, "-i", "a.png", *arguments, status=1).stderr
+    assert {name: Path(name).read_bytes() for name in listing()} == before
+
+
+def test_an_old_file_is_replaced_through_its_link(npu, cells):
+    picture().save("a.png")
+    Path("old").write_text("old\n" * 999)
+    Path("old").chmod(0o600)
+    Path("link").symlink_to("old")
+    npu("run", cells, "-i", "a.png", "--json", "link")
+    assert_finds(*read_lines("old"))
+    assert Path("link").is_symlink()
+    assert Path("old").stat().st_mode & 0o777 == 0o600
+
+
+@pytest.mark.parametrize(
+    ("option", "path", "cause"),
+    [
+        ("--json", "absent/out.jsonl", "No such file"),
+        ("--json", ".", "Is a directory"),
+        ("--json", "/dev/full", "No space left"),
+        ("-o", "absent/out.mp4", "No such file"),
+        ("-o", "a.png/out", "Not a directory"),
+        ("-o", "full.mp4", "No space left"),
+        ("-o", "full.png", "No space left"),
+    ],
+)
+def test_unwritable_output(npu, cells, option, path, cause):
+    picture().save("a.png")
+    for name in ("full.mp4", "full.png"):
+        Path(name).symlink_to("/dev/full")
+    (message,) = npu("run", cells, "-i", "a.png", option, path, status=1).stderr.splitlines()
+    assert path in message
+    assert cause in message
+
+
+@pytest.mark.parametrize(("option", "name"), [("--json", "old.jsonl"), ("-o", "old.mp4")])
+def test_a_failure_midway_keeps_the_old_file(npu, cells, option, name):
+    def limit_files():
+        resource.setrlimit(resource.RLIMIT_FSIZE, (2000, 2000))
+
+    Path(name).write_text("old")
+    before = listing()
+    done = npu(
+        "run", cells, "-i", "testbin://video", option, name, status=1, preexec_fn=limit_files
+    )
+    (message,) = done.stderr.splitlines()
+    assert f"cannot write {name}" in message
+    assert "File too large" in message
+    assert Path(name).read_text() == "old"
+    assert listing() == before
+
+
+def test_closed_pipe(npu, cells):
+    reading, writing = os.pipe()
+    os.close(reading)
+    done = npu("run", cells, "-i", CAMERA, stdout=writing, status=1)
+    os.close(writing)
+    assert done.stderr == "cannot write to standard output: Broken pipe\n"
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+def test_interrupt_leaves_a_playable_file(cells, launch, number):
+    command = ["gst-npu", "run", cells, "-i", CAMERA, "-o", "out.mp4", "--json", "-"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as child:
+        text = "".join(child.stdout.readline() for _ in range(5))
+        child.send_signal(number)
+        text += child.stdout.read()
+    assert child.returncode == 0
+    assert len(read_clip(launch, "out.mp4")) == len(parse_lines(text)) >= 5
+
+
+def test_progress_only_on_a_terminal(npu, cells):
+    arguments = ["run", cells, "-i", CAMERA, "-n", 5, "--json", "out.jsonl"]
+    assert "\x1b" not in npu(*arguments).stderr
+
+    screen, terminal = pty.openpty()
+    subprocess.run(["gst-npu", *map(str, arguments)], stderr=terminal, check=True)
+    os.close(terminal)
+    shown = b""
+    with contextlib.suppress(OSError):
+        while chunk := os.read(screen, 4096):
+            shown += chunk
+    os.close(screen)
+    assert b"\rframe 1, " in shown
+    assert b"20%" in shown
+
+
+def test_a_manifest_without_a_decoder_is_refused(npu, cell_heads):
+    picture().save("a.png")
+    assert "ends in tensors" in npu("run", cell_heads, "-i", "a.png", status=1).stderr

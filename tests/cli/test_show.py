@@ -1,0 +1,35 @@
+"""gst-npu run --show, on a virtual screen."""
+
+import os
+import shutil
+import subprocess
+import time
+
+import numpy as np
+import pytest
+from PIL import ImageGrab
+
+
+@pytest.fixture
+def display(monkeypatch):
+    if not shutil.which("Xvfb"):
+        pytest.skip("needs Xvfb")
+    command = ["Xvfb", "-displayfd", "1", "-nolisten", "tcp", "-noreset"]
+    with subprocess.Popen([*command, "-screen", "0", "640x480x24"], stdout=subprocess.PIPE) as xvfb:
+        monkeypatch.setenv("DISPLAY", f":{int(xvfb.stdout.readline())}")
+        yield os.environ["DISPLAY"]
+        xvfb.terminate()
+
+
+def test_the_picture_and_its_boxes_are_shown(cells, display):
+    camera = "testbin://video,is-live=true,pattern=blue"
+    with subprocess.Popen(["gst-npu", "run", cells, "-i", camera, "--show"]) as child:
+        deadline = time.monotonic() + 60
+        blue = 0
+        while blue < 0.5 and child.poll() is None and time.monotonic() < deadline:
+            time.sleep(0.1)
+            window = np.asarray(ImageGrab.grab((0, 0, 320, 240), xdisplay=display), int)
+            blue = (np.abs(window - (0, 0, 255)).max(axis=2) < 20).mean()
+        child.terminate()
+    assert 0.5 <= blue < 0.97
+    assert child.returncode == 0

@@ -1,0 +1,25 @@
+/* What -o writes: frames with their results drawn on, as a video, an image or a folder of both. */
+#pragma once
+
+#include "tools/media/feed.h"
+#include "tools/media/outfile.h"
+
+typedef struct Annotator Annotator;
+
+typedef enum {
+  ANNOTATE_UNKNOWN,
+  ANNOTATE_VIDEO,  /* all inputs, one after another */
+  ANNOTATE_IMAGE,  /* one frame */
+  ANNOTATE_FOLDER, /* a file for each input, of its name */
+} AnnotateKind;
+
+AnnotateKind annotator_find_kind(const gchar *path);
+
+/* Fails at once if @path cannot be written, or if a file to be written is among @claims. */
+Annotator *annotator_new(const gchar *path, GPtrArray *inputs, FileClaims *claims, GError **error);
+
+/* Removes a file that is not finished. */
+void annotator_free(Annotator *self);
+
+gboolean annotator_write(Annotator *self, const FeedFrame *frame, GError **error);
+gboolean annotator_finish(Annotator *self, GError **error);

@@ -1,0 +1,24 @@
+/* What the user names with -i: videos, images, folders of images, URIs and cameras. */
+#pragma once
+
+#include <glib.h>
+
+typedef struct {
+  gchar *name; /* as the user would write it */
+  gchar *uri;
+  gchar *path;    /* NULL unless it is on this machine */
+  gboolean still; /* its name says that it is an image */
+} Input;
+
+/* Checks that each of @arguments can be read, and lists folders in the order of their names.
+ * Returns: (element-type Input) (nullable) */
+GPtrArray *inputs_expand(gchar **arguments, GError **error);
+
+/* The last part of its name, which is not empty and has no slash. */
+gchar *input_get_basename(const Input *self);
+
+/* Not canonical: "link/.." is for the system to resolve. */
+gchar *path_make_absolute(const gchar *path);
+
+/* The extension of @path without its dot, or "". */
+const gchar *path_get_extension(const gchar *path);

@@ -1,0 +1,34 @@
+/* An output file that takes the place of an old one only once it is whole. */
+#pragma once
+
+#include <glib.h>
+
+typedef struct Outfile Outfile;
+
+typedef enum {
+  OUTFILE_WHOLE, /* it appears when it is committed */
+  OUTFILE_GROWS, /* if there is no old file it appears at once, so that others can follow it */
+} OutfileMode;
+
+/* "-" is standard output. That, a device and a pipe are written directly. */
+Outfile *outfile_new(const gchar *path, OutfileMode mode, GError **error);
+
+/* Removes the file, unless it was committed. */
+void outfile_free(Outfile *self);
+
+int outfile_get_fd(const Outfile *self);
+gboolean outfile_write(Outfile *self, gconstpointer data, gsize size, GError **error);
+gboolean outfile_commit(Outfile *self, GError **error);
+
+/* A set of files, by identity and not by name, that a run must not write. */
+typedef GHashTable FileClaims;
+
+FileClaims *file_claims_new(void);
+
+/* Notes that @path, which need not exist yet, is in use as @role, such as "an input". */
+void file_claims_add(FileClaims *self, const gchar *path, const gchar *role);
+
+/* Claims @path as an output, unless it is in use. */
+gboolean file_claims_add_output(FileClaims *self, const gchar *path, GError **error);
+
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Outfile, outfile_free)

@@ -1,0 +1,20 @@
+/* Encodes annotated frames into a video file. */
+#pragma once
+
+#include "tools/media/feed.h"
+
+typedef struct VideoFile VideoFile;
+
+/* Whether @path's extension names a container. */
+gboolean video_file_supports(const gchar *path);
+
+VideoFile *video_file_new(const gchar *path, GError **error);
+
+/* Removes the file, unless it was finished. */
+void video_file_free(VideoFile *self);
+
+/* The first frame sets the size, and later ones are fitted into it. An image lasts a second. */
+gboolean video_file_write(VideoFile *self, const FeedFrame *frame, GError **error);
+
+/* Writes nothing if there were no frames. */
+gboolean video_file_finish(VideoFile *self, GError **error);
