@@ -1,0 +1,1 @@
+executable('own-decoder', 'own-decoder.c', dependencies: npu_gst_dep)

@@ -29,7 +29,8 @@ if pango_dep.found()
   plugin_sources += files(
     'overlay/canvas.c',
     'overlay/draw.c',
-    'overlay/labels.c', 'overlay/shapes.c',
+    'overlay/labels.c',
+    'overlay/shapes.c',
     'plugin/overlay.c',
   )
 endif

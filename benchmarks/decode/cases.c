@@ -2,6 +2,7 @@
 #include <math.h>
 
 #include "benchmarks/bench.h"
+#include "benchmarks/decode/element.h"
 #include "benchmarks/decode/opencv.h"
 #include "benchmarks/decode/scene.h"
 #include "runtime/converter.h"
@@ -135,6 +136,7 @@ static void bench_float(BenchGroup *group, gboolean cached) {
   scene.copies = cached ? 1 : scene.copies;
   Route *direct = direct_new(&scene), *usual = opencv_new(&scene, FALSE);
   BenchCase *ours = bench_add(group, BENCH_OURS, "decoder", run_ours, direct, route_free);
+  BenchCase *element = bench_add_decode_element(group, &scene);
   BenchCase *chain = bench_add(group, BENCH_PEER, "OpenCV transpose, minMaxLoc, NMSBoxes",
                                run_opencv, usual, route_free);
 
@@ -143,8 +145,8 @@ static void bench_float(BenchGroup *group, gboolean cached) {
   BenchCase *floor = bench_add(group, BENCH_FLOOR, "read the tensor", run_floor, &scene, NULL);
   compare_with_opencv(group, ours, direct, usual);
   bench_group_run(group);
-  bench_expect_within(group, ours, floor, 1.5);
-  bench_expect_faster(group, ours, chain, 12);
+  bench_expect_within(group, element, floor, 1.5);
+  bench_expect_faster(group, element, chain, 12);
   scene_clear(&scene);
 }
 
@@ -159,6 +161,7 @@ static void bench_tiled(BenchGroup *group, guint32 dtype) {
   guint count = npu_result_get_n_detections(wanted);
   g_autofree gfloat(*boxes)[4] = g_malloc_n(count, sizeof *boxes);
 
+  bench_add_decode_element(group, &scene);
   bench_add(group, BENCH_FLOOR, "read all six heads", run_floor, &scene, NULL);
   for (guint i = 0; i < count; i++)
     npu_detection_get_box(npu_result_get_detection(wanted, i), &boxes[i][0], &boxes[i][1],
