@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "benchmarks/bench.h"
+#include "benchmarks/convert/element.h"
 #include "runtime/converter.h"
 #include "tests/runtime/oracle.h"
 
@@ -96,6 +97,7 @@ typedef struct {
   guint count, inputs;
   Side from, to;
   NpuConverter *converters[MAX_TENSORS];
+  ConvertElement *element;
 } State;
 
 static void add_tensor(Side *side, guint index, const Form *form, const Shape *shape) {
@@ -120,15 +122,13 @@ static void add_tensor(Side *side, guint index, const Form *form, const Shape *s
     side->scales[c] = quantised ? 0.0039f * (gfloat)(form->per_channel ? c + 1 : 1) : 1;
     side->zero_points[c] = quantised && form->dtype != U8 ? -128 : 0;
   }
-  if (quantised)
-    desc->quant = (sima_ev_quant_desc){form->per_channel ? SIMA_EV_QUANT_PER_AXIS_AFFINE
-                                                         : SIMA_EV_QUANT_PER_TENSOR_AFFINE,
-                                       3,
-                                       side->scales[0],
-                                       side->zero_points[0],
-                                       (guintptr)side->scales,
-                                       (guintptr)side->zero_points,
-                                       shape->channels};
+  if (form->per_channel)
+    desc->quant = (sima_ev_quant_desc){
+        SIMA_EV_QUANT_PER_AXIS_AFFINE, 3, .scale_addr = (guintptr)side->scales,
+        .zero_point_addr = (guintptr)side->zero_points, .param_count = shape->channels};
+  else if (quantised)
+    desc->quant = (sima_ev_quant_desc){SIMA_EV_QUANT_PER_TENSOR_AFFINE, 0, side->scales[0],
+                                       side->zero_points[0]};
   desc->storage.storage_offset_bytes = (gint64)side->nbytes;
   side->nbytes += desc->storage.nbytes;
 }
@@ -142,6 +142,12 @@ static void run_converters(gpointer data, guint turn) {
 
   for (guint i = 0; i < self->count; i++)
     npu_converter_run(self->converters[i], input_for(self, turn), self->to.data);
+}
+
+static void run_element(gpointer data, guint turn) {
+  const State *self = data;
+
+  convert_element_run(self->element, input_for(self, turn), NULL);
 }
 
 static void move_bytes(const State *self, guint turn, gsize pieces) {
@@ -223,6 +229,10 @@ static void fill_inputs(State *self) {
     memcpy(from->data + i * from->nbytes, from->data, from->nbytes);
 }
 
+static gfloat multiplier(const State *self) {
+  return self->work->multiply ? 1 / self->to.scales[0] : 0;
+}
+
 static void prepare(State *self) {
   const Work *work = self->work;
   g_autoptr(GError) error = NULL;
@@ -230,9 +240,8 @@ static void prepare(State *self) {
   for (guint i = 0; work->shapes[i].side; i++, self->count++) {
     add_tensor(&self->from, i, &work->from, &work->shapes[i]);
     add_tensor(&self->to, i, &work->to, &work->shapes[i]);
-    self->converters[i] =
-        npu_converter_new(&self->from.descs[i], &self->to.descs[i], SIMA_EV_ROUND_DEFAULT,
-                          work->multiply ? 1 / self->to.scales[0] : 0, &error);
+    self->converters[i] = npu_converter_new(&self->from.descs[i], &self->to.descs[i],
+                                            SIMA_EV_ROUND_DEFAULT, multiplier(self), &error);
     bench_check(error);
   }
   self->inputs = bench_count_inputs(self->from.nbytes);
@@ -240,6 +249,18 @@ static void prepare(State *self) {
   self->to.data = aligned_alloc(64, self->to.nbytes);
   g_assert(self->from.data && self->to.data);
   fill_inputs(self);
+}
+
+/* After a run of the converters on the first input. */
+static BenchCase *add_element(BenchGroup *group, State *self) {
+  self->element =
+      convert_element_new(self->from.descs, self->to.descs, self->count, multiplier(self));
+  convert_element_run(self->element, input_for(self, 0), self->to.data);
+
+  BenchCase *added = bench_add(group, BENCH_OURS, convert_element_get_name(self->element),
+                               run_element, self, NULL);
+  set_error(added, self);
+  return added;
 }
 
 static void run_group(BenchGroup *group, const Work *work) {
@@ -252,10 +273,14 @@ static void run_group(BenchGroup *group, const Work *work) {
   BenchCase *mixed = bench_add(group, BENCH_FLOOR, "read and write", read_and_write, &self, NULL);
   run_converters(&self, 0);
   set_error(ours, &self);
+  BenchCase *element = work->has_target ? add_element(group, &self) : NULL;
   bench_group_run(group);
   BenchCase *fastest = bench_case_get_time(apart) < bench_case_get_time(mixed) ? apart : mixed;
-  if (work->has_target)
+  if (element) {
     bench_expect_within(group, ours, fastest, TARGET);
+    bench_expect_within(group, element, fastest, TARGET);
+    convert_element_free(self.element);
+  }
   for (guint i = 0; i < self.count; i++)
     npu_converter_free(self.converters[i]);
   free(self.from.data);
