@@ -6,6 +6,7 @@ enum {
   MAX_CANVAS = 16384,
   MAX_CLASSES = 1 << 20,
   MAX_KEYPOINTS = 4096,
+  NUMBERED_CLASSES = 1024, /* whose numbers are made into labels ahead of time */
 };
 
 #define REFUSE(error, ...) npu_fail(error, NPU_ERROR_INVALID, __VA_ARGS__)
@@ -148,8 +149,10 @@ static gboolean take_classes(NpuDecoder *self, GError **error) {
     g_array_index(self->thresholds, gfloat, id) =
         id < stated->class_thresholds_len ? stated->class_thresholds[id] : -1;
   }
-  for (guint i = 0; i < stated->labels_len; i++)
-    g_ptr_array_add(self->labels, (gpointer)g_intern_string(stated->labels[i]));
+  for (guint i = 0; i < MAX(stated->labels_len, MIN(classes, NUMBERED_CLASSES)); i++) {
+    const gchar *label = i < stated->labels_len ? stated->labels[i] : NULL;
+    g_ptr_array_add(self->labels, (gpointer)npu_intern_label(label, (gint)i));
+  }
   stated->num_classes = classes;
   return TRUE;
 }
@@ -190,6 +193,7 @@ static gboolean prepare(NpuDecoder *self, GError **error) {
 
   if (!kernels)
     return FALSE;
+  self->kernels = &kernels->scan;
   for (guint i = 0; i < self->n_heads; i++) {
     NpuHead *head = &self->heads[i];
     if (head->cells > NPU_MAX_HEAD_CELLS)
@@ -210,7 +214,7 @@ static gboolean prepare(NpuDecoder *self, GError **error) {
                     "output \"%s\" holds scores as %s, which cannot be read as real numbers"
                     "\nhint: give that output's scale and zero point",
                     field.head->name, npu_dtype_name(field.head->desc.dtype));
-    npu_level(self, i)->scan = npu_scan_new(&field, &kernels->scan);
+    npu_level(self, i)->scan = npu_scan_new(&field, self->kernels);
   }
   self->row = g_new(gfloat, longest + 1);
   self->slots = g_new0(guint, self->plan.n_candidates);

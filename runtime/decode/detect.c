@@ -101,11 +101,15 @@ static void add_detection(NpuDecoder *self, NpuResult *result, const NpuCandidat
     box =
         (NpuEdges){MAX(box.left, self->frame.left - 1), MAX(box.top, self->frame.top - 1),
                    MIN(box.right, self->frame.right + 1), MIN(box.bottom, self->frame.bottom + 1)};
-  NpuDetection *detection = npu_result_add_detection(
-      result, &(NpuBox){box.left, box.top, box.right - box.left, box.bottom - box.top},
-      candidate->score, (gint)candidate->class_id, npu_decoder_label(self, candidate->class_id));
-  detection->oriented = self->plan.oriented;
-  detection->angle = box.angle;
+  NpuDetection *detection = npu_result_append(
+      result, &(NpuDetection){
+                  .box = {box.left, box.top, box.right - box.left, box.bottom - box.top},
+                  .score = candidate->score,
+                  .class_id = (gint)candidate->class_id,
+                  .label = npu_decoder_label(self, candidate->class_id),
+                  .oriented = self->plan.oriented,
+                  .angle = box.angle,
+              });
   if (self->plan.complete)
     self->plan.complete(self, candidate, detection);
 }

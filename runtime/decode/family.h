@@ -113,6 +113,7 @@ struct NpuDecoder {
   NpuHead *heads;
   guint n_heads;
   NpuHeadPlan plan;
+  const NpuScanKernels *kernels;
   GPtrArray *labels;
   GArray *thresholds;     /* gfloat by class: negative for the frame's, infinite to drop it */
   gfloat other_threshold; /* the same, for classes past those */
@@ -152,7 +153,8 @@ static inline NpuCandidate npu_candidate_at(const NpuDecoder *self, guint level,
 }
 
 static inline const gchar *npu_decoder_label(const NpuDecoder *self, guint class_id) {
-  return class_id < self->labels->len ? self->labels->pdata[class_id] : NULL;
+  return class_id < self->labels->len ? self->labels->pdata[class_id]
+                                      : npu_intern_label(NULL, (gint)class_id);
 }
 
 static inline NpuEdges npu_edges_around(gfloat x, gfloat y, gfloat width, gfloat height) {

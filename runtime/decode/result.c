@@ -13,7 +13,7 @@ static void get_box(const NpuBox *box, gfloat *x, gfloat *y, gfloat *width, gflo
   SET_OUT(height, box->height);
 }
 
-static const gchar *intern_label(const gchar *label, gint class_id) {
+const gchar *npu_intern_label(const gchar *label, gint class_id) {
   gchar number[16];
   if (label)
     return g_intern_string(label);
@@ -177,8 +177,13 @@ void npu_result_unref(NpuResult *self) {
 
 NpuDetection *npu_result_add_detection(NpuResult *self, const NpuBox *box, gfloat score,
                                        gint class_id, const gchar *label) {
+  return npu_result_append(
+      self, &(NpuDetection){*box, score, class_id, npu_intern_label(label, class_id)});
+}
+
+NpuDetection *npu_result_append(NpuResult *self, const NpuDetection *parts) {
   NpuDetection *detection = g_atomic_rc_box_new(NpuDetection);
-  *detection = (NpuDetection){*box, score, class_id, intern_label(label, class_id)};
+  *detection = *parts;
   if (!self->detections)
     self->detections = detections_new();
   g_ptr_array_add(self->detections, detection);
@@ -186,7 +191,7 @@ NpuDetection *npu_result_add_detection(NpuResult *self, const NpuBox *box, gfloa
 }
 
 void npu_result_add_class(NpuResult *self, gint class_id, gfloat score, const gchar *label) {
-  NpuClass entry = {class_id, score, intern_label(label, class_id)};
+  NpuClass entry = {class_id, score, npu_intern_label(label, class_id)};
   if (!self->classes)
     self->classes = g_array_new(FALSE, FALSE, sizeof entry);
   g_array_append_val(self->classes, entry);

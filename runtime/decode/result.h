@@ -66,6 +66,10 @@ NPU_PRIVATE NpuDetection *npu_result_add_detection(NpuResult *self, const NpuBox
 NPU_PRIVATE void npu_result_add_class(NpuResult *self, gint class_id, gfloat score,
                                       const gchar *label);
 
+/* The same, for a caller that has interned the label. Takes what @parts owns. */
+NpuDetection *npu_result_append(NpuResult *self, const NpuDetection *parts);
+const gchar *npu_intern_label(const gchar *label, gint class_id);
+
 /* Takes @cells, from g_malloc(). */
 NPU_PRIVATE NpuMask *npu_mask_new(const NpuBox *box, const NpuBox *canvas, guint columns,
                                   guint rows, guint8 *cells);

@@ -1,3 +1,5 @@
+#include <math.h>
+
 #include "runtime/kernels/scan-row.h"
 
 NPU_SCAN_INLINE size_t find(const NpuScanBlock *block, size_t size, uint32_t *hits) {
@@ -20,6 +22,20 @@ static size_t find32(const NpuScanBlock *block, uint32_t *hits) {
   return find(block, 4, hits);
 }
 
+void npu_mean_bins_c(const float *logits, size_t bins, float means[4]) {
+  for (int side = 0; side < 4; side++, logits += bins) {
+    float top = logits[0], total = 0, moment = 0;
+    for (size_t i = 1; i < bins; i++)
+      top = logits[i] > top ? logits[i] : top;
+    for (size_t i = 0; i < bins; i++) {
+      float weight = expf(logits[i] - top);
+      total += weight;
+      moment += weight * (float)i;
+    }
+    means[side] = moment / total;
+  }
+}
+
 void npu_scan_init_c(NpuScanKernels *kernels) {
-  *kernels = (NpuScanKernels){find8, find16, find32};
+  *kernels = (NpuScanKernels){find8, find16, find32, npu_mean_bins_c};
 }

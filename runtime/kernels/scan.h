@@ -1,4 +1,5 @@
-/* Finding the few scores that may pass a threshold, without converting any. */
+/* Finding the few scores that may pass a threshold, without converting any, and decoding their
+ * boxes. */
 #pragma once
 
 #include <stddef.h>
@@ -20,7 +21,12 @@ typedef size_t (*NpuScanFunc)(const NpuScanBlock *block, uint32_t *hits);
 
 typedef struct {
   NpuScanFunc find8, find16, find32;
+  /* For each of four runs of @bins logits, the mean bin under their softmax; NaN if one is NaN or
+   * positive infinity. */
+  void (*mean_bins)(const float *logits, size_t bins, float means[4]);
 } NpuScanKernels;
+
+void npu_mean_bins_c(const float *logits, size_t bins, float means[4]);
 
 void npu_scan_init_c(NpuScanKernels *kernels);
 void npu_scan_init_avx2(NpuScanKernels *kernels);

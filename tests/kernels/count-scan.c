@@ -1,4 +1,4 @@
-/* The scan kernels' instruction counts, each over 3,072 values of which three pass. */
+/* The scan kernels' instruction counts. A scan is over 3,072 values of which three pass. */
 #include <string.h>
 
 #include "tests/kernels/count.h"
@@ -17,6 +17,12 @@ static void scan(const NpuKernels *kernels, void *data) {
                : kernels->scan.find32)(&block, hits);
 }
 
+static void decode_box(const NpuKernels *kernels, void *logits) {
+  float means[4];
+
+  kernels->scan.mean_bins(logits, 16, means);
+}
+
 int main(void) {
   static const char *const names[] = {"scan 8-bit scores", "scan 16-bit scores",
                                       "scan 32-bit scores"};
@@ -27,5 +33,9 @@ int main(void) {
     values[100 * size] = values[1500 * size] = values[2900 * size] = 50;
     count_kernel(names[i], scan, &size);
   }
+  float logits[64];
+  for (int i = 0; i < 64; i++)
+    logits[i] = (float)(i % 7);
+  count_kernel("one box from 4 x 16 bins", decode_box, logits);
   return 0;
 }

@@ -1,4 +1,5 @@
 /* The scan kernels against their C twins, and those against the definition. */
+#include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -74,6 +75,27 @@ static bool run_case(const NpuKernels kernels[2], uint8_t *arena) {
   return true;
 }
 
+static bool run_bins_case(const NpuKernels kernels[2], uint8_t *arena) {
+  static const float extremes[] = {NAN, INFINITY, -INFINITY, 3e38f, -3e38f, 0, 1e-40f};
+  size_t bins = (size_t[]){8, 16, 16, 11, 17}[next_random() % 5];
+  float *logits = (float *)(arena + ARENA) - 4 * bins, spread = (float)(1 << next_random() % 9),
+        means[2][4];
+
+  for (size_t i = 0; i < 4 * bins; i++)
+    logits[i] = next_random() % 100 ? ((float)next_random() * 0x1p-32f - 0.5f) * spread
+                                    : extremes[next_random() % 7];
+  for (int i = 0; i < 2; i++)
+    kernels[i].scan.mean_bins(logits, bins, means[i]);
+  for (int side = 0; side < 4; side++) {
+    if (isnan(means[0][side]) ? !isnan(means[1][side])
+                              : !(fabsf(means[0][side] - means[1][side]) < 1e-5f)) {
+      printf("the mean of %zu bins is %g, not %g\n", bins, means[1][side], means[0][side]);
+      return false;
+    }
+  }
+  return true;
+}
+
 int main(void) {
   uint8_t *pages = mmap(NULL, (size_t)3 * ARENA, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
   NpuKernels kernels[2];
@@ -84,7 +106,7 @@ int main(void) {
   npu_kernels_init(&kernels[0], NPU_CPU_C);
   npu_kernels_init(&kernels[1], npu_cpu_detect());
   for (int i = 0; i < CASES; i++)
-    failed += !run_case(kernels, pages + ARENA);
+    failed += !run_case(kernels, pages + ARENA) || !run_bins_case(kernels, pages + ARENA);
   printf("%d passed, %d failed\n", CASES - failed, failed);
   return failed ? EXIT_FAILURE : EXIT_SUCCESS;
 }

@@ -36,8 +36,27 @@ NPU_SCAN_INLINE uint64_t within(Vector values, Vector range, size_t size) {
   return vget_lane_u64(vreinterpret_u64_u8(vshrn_n_u16(passed, 4)), 0);
 }
 
+typedef float32x4_t Floats;
+
+NPU_SCAN_INLINE Floats greater(Floats a, Floats b) {
+  return vmaxq_f32(a, b);
+}
+
+NPU_SCAN_INLINE Floats multiply_add(Floats a, Floats b, Floats c) {
+  return vfmaq_f32(c, a, b);
+}
+
+NPU_SCAN_INLINE Floats greatest_lane(Floats a) {
+  return vdupq_n_f32(vmaxvq_f32(a));
+}
+
+NPU_SCAN_INLINE Floats sum_lanes(const Floats a[4]) {
+  return vpaddq_f32(vpaddq_f32(a[0], a[1]), vpaddq_f32(a[2], a[3]));
+}
+
+#include "runtime/kernels/bins-vector.h"
 #include "runtime/kernels/scan-vector.h"
 
 void npu_scan_init_neon(NpuScanKernels *kernels) {
-  *kernels = (NpuScanKernels){find8, find16, find32};
+  *kernels = (NpuScanKernels){find8, find16, find32, mean_bins};
 }

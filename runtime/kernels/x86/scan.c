@@ -36,8 +36,31 @@ NPU_SCAN_INLINE uint64_t within(Vector values, Vector range, size_t size) {
                                                     : _mm256_cmpeq_epi32(capped, values));
 }
 
+typedef __m256 Floats;
+
+NPU_SCAN_INLINE Floats greater(Floats a, Floats b) {
+  return _mm256_max_ps(a, b);
+}
+
+NPU_SCAN_INLINE Floats multiply_add(Floats a, Floats b, Floats c) {
+  return _mm256_fmadd_ps(a, b, c);
+}
+
+NPU_SCAN_INLINE Floats greatest_lane(Floats a) {
+  a = greater(a, _mm256_permute2f128_ps(a, a, 1));
+  a = greater(a, _mm256_shuffle_ps(a, a, _MM_SHUFFLE(1, 0, 3, 2)));
+  return greater(a, _mm256_shuffle_ps(a, a, _MM_SHUFFLE(2, 3, 0, 1)));
+}
+
+NPU_SCAN_INLINE __m128 sum_lanes(const Floats a[4]) {
+  Floats halves = _mm256_hadd_ps(_mm256_hadd_ps(a[0], a[1]), _mm256_hadd_ps(a[2], a[3]));
+
+  return _mm256_castps256_ps128(halves) + _mm256_extractf128_ps(halves, 1);
+}
+
+#include "runtime/kernels/bins-vector.h"
 #include "runtime/kernels/scan-vector.h"
 
 void npu_scan_init_avx2(NpuScanKernels *kernels) {
-  *kernels = (NpuScanKernels){find8, find16, find32};
+  *kernels = (NpuScanKernels){find8, find16, find32, mean_bins};
 }
