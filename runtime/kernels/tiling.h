@@ -94,15 +94,6 @@ static inline void npu_tile_store(const NpuTile *tile, uint8_t *first, int eleme
     first[b * tile->byte_stride] = (uint8_t)(bits >> (8 * b));
 }
 
-/* Whether any of the tile's bytes hold no element. A writer zeroes those. */
-static inline bool npu_tile_is_padded(const NpuTile *tile, int element) {
-  int64_t used = element;
-
-  for (int axis = 0; axis < NPU_AXES; axis++)
-    used *= tile->size[axis];
-  return used != tile->nbytes;
-}
-
 /* The bytes of a valid strided layout: up to the end of its last element, and with the padding
  * that its strides imply after that. */
 int64_t npu_strided_reach(const sima_ev_strided_desc *strided, int element);
