@@ -43,10 +43,20 @@ static void keep_source(NpuPlan *plan, const NpuReader *reader) {
   plan->source.text = npu_arena_text(plan->arena, reader->source.text);
 }
 
+static void keep_files(NpuPlan *plan, const GArray *files) {
+  plan->n_files = files->len;
+  plan->files = npu_arena_copy(plan->arena, files->data, files->len * sizeof *plan->files);
+  for (guint i = 0; i < files->len; i++) {
+    plan->files[i].key = npu_arena_text(plan->arena, plan->files[i].key);
+    plan->files[i].path = npu_arena_text(plan->arena, plan->files[i].path);
+  }
+}
+
 static NpuPlan *plan_document(NpuDocument *document, const NpuPlanSource *source) {
   g_autoptr(NpuBuilder) builder = new_builder(document);
   NpuReader reader = {.document = document, .builder = builder, .source = *source};
   const NpuNode *root = document->root;
+  guint fuse = 0;
   gboolean complete;
   NpuPlan *plan;
 
@@ -57,9 +67,14 @@ static NpuPlan *plan_document(NpuDocument *document, const NpuPlanSource *source
   }
   if (!check_version(root))
     return NULL;
+  npu_node_choice(npu_node_get(root, "fuse"), NPU_KEYS("both", "input", "output", "none"), &fuse);
+  reader.fuse_input = fuse == 0 || fuse == 1;
+  reader.fuse_output = fuse == 0 || fuse == 2;
   complete =
       npu_node_get(root, "stages") ? npu_read_long_form(&reader) : npu_read_short_form(&reader);
   plan = complete ? npu_builder_finish(builder, place_fault, document, NULL) : NULL;
+  if (plan)
+    keep_files(plan, document->files);
   if (plan && reader.canvas_multiple > 0)
     keep_source(plan, &reader);
   return plan;
@@ -101,6 +116,11 @@ NpuPlan *npu_plan_load_text(const gchar *text, gssize length, const gchar *name,
       npu_text_decode(name, text, length < 0 ? strlen(text) : (gsize)length, error);
 
   return clean ? plan_text(clean, name, folder, error) : NULL;
+}
+
+const NpuNamedFile *npu_plan_get_files(const NpuPlan *plan, guint *n_files) {
+  *n_files = plan->n_files;
+  return plan->files;
 }
 
 gboolean npu_plan_depends_on_frame(const NpuPlan *plan) {

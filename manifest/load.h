@@ -3,13 +3,16 @@
 
 #include <npu/plan.h>
 
-#include "runtime/private.h"
+#include "manifest/yaml/document.h"
 
 /* Plans the manifest in the @length bytes at @text (-1: up to its NUL). Messages call it @name, and
  * its relative paths start from @folder.
  * Returns: (transfer full) (nullable) */
 NPU_PRIVATE NpuPlan *npu_plan_load_text(const gchar *text, gssize length, const gchar *name,
                                         const gchar *folder, GError **error);
+
+/* The files that the plan's manifest names, a downloaded model among them. */
+NPU_PRIVATE const NpuNamedFile *npu_plan_get_files(const NpuPlan *plan, guint *n_files);
 
 /* Whether the table changes with the frame's size: "resize: none" on a model of free size. Until
  * npu_plan_for_frame() is called, such a table is for a nominal frame. */

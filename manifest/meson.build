@@ -13,6 +13,7 @@ manifest_sources = files(
   'read/label-sets.c',
   'read/labels.c',
   'read/long-tensors.c',
+  'read/long-sections.c',
   'read/long.c',
   'read/model.c',
   'read/picture.c',

@@ -3,8 +3,7 @@
 
 #include <npu/plan.h>
 
-#include "manifest/table/arena.h"
-#include "runtime/private.h"
+#include "manifest/yaml/document.h"
 
 /* A manifest, and the frame to plan it for. */
 typedef struct {
@@ -18,6 +17,8 @@ struct NpuPlan {
   const NpuStageTable *table;
   NpuArena *arena;  /* NULL for a static table, as is the next */
   GPtrArray *notes; /* a stage's id, a note on it, and so on */
+  NpuNamedFile *files;
+  guint n_files;
   /* Nonzero if the canvas is the frame's size rounded up to a multiple of this. @source is then
    * kept, with the canvas that the table is for. */
   guint canvas_multiple;

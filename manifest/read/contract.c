@@ -178,9 +178,7 @@ gboolean npu_contract_read_format(const NpuModelSection *self, NpuDirection dire
 
   end->desc = *own;
   if (!npu_node_states_tensor(end->node)) {
-    memcpy(end->desc.logical.axis_semantics, shape->axis_semantics, SIMA_EV_MAX_RANK);
-    if (own->physical_kind == SIMA_EV_LAYOUT_STRIDED)
-      memcpy(end->desc.physical.strided.axis_semantics, shape->axis_semantics, SIMA_EV_MAX_RANK);
+    npu_tensor_take_axes(&end->desc, shape);
     return TRUE;
   }
   if (!npu_read_format(end->node, shape, &end->desc))

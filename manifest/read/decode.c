@@ -217,3 +217,14 @@ gboolean npu_decode_section_plan(NpuDecodeSection *self, NpuReader *reader,
   row->payload.boxdecode = *payload;
   return TRUE;
 }
+
+void npu_decode_require_mapping(SimaPluginStageSpec *row) {
+  static const gchar *const mapping_fields[] = {
+      "preproc_original_width", "preproc_original_height", "preproc_affine_m00",
+      "preproc_affine_m01",     "preproc_affine_m02",      "preproc_affine_m10",
+      "preproc_affine_m11",     "preproc_affine_m12",
+  };
+
+  row->required_preprocess_meta_fields = mapping_fields;
+  row->required_preprocess_meta_fields_len = G_N_ELEMENTS(mapping_fields);
+}

@@ -20,6 +20,9 @@ gboolean npu_decode_section_plan(NpuDecodeSection *self, NpuReader *reader,
                                  SimaPluginStageSpec *row, const sima_ev_strided_desc *canvas,
                                  const NpuModel *model);
 
+/* Makes @row require the preprocess meta by which results are mapped back to the frame. */
+void npu_decode_require_mapping(SimaPluginStageSpec *row);
+
 /* A list of numbers, or a file of them. */
 gboolean npu_read_priors(const NpuNode *node, SimaPluginBoxDecodeStagePayload *payload);
 

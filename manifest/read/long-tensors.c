@@ -32,6 +32,17 @@ gboolean npu_read_reference(const NpuNode *node, const gchar **stage, const gcha
   return TRUE;
 }
 
+static const gchar *reroute(const NpuLongStage *self, const gchar *source) {
+  return g_strcmp0(source, self->bypassed) == 0 ? "preprocess" : source;
+}
+
+static gboolean holds_picture(const NpuLongStage *self, const gchar *segment) {
+  const NpuNode *name = npu_node_get(self->picture, "segment");
+
+  name = name ? name : npu_node_get(self->picture, "name");
+  return name && g_strcmp0(name->text, segment) == 0;
+}
+
 static gboolean read_segment(NpuLongStage *self, NpuDirection direction, const NpuNode *entry) {
   const NpuNode *from = direction == NPU_INPUT ? npu_node_get(entry, "from") : NULL;
   NpuSegmentDraft draft = {.origin = entry};
@@ -49,6 +60,10 @@ static gboolean read_segment(NpuLongStage *self, NpuDirection direction, const N
   npu_node_choice(npu_node_get(entry, "device"),
                   npu_field_find(npu_segment_fields, "device_kind")->names, &draft.device);
   draft.source_segment = draft.source_segment ? draft.source_segment : draft.name;
+  if (from)
+    draft.source_stage = reroute(self, draft.source_stage);
+  else if (direction == NPU_INPUT && holds_picture(self, draft.name))
+    draft.source_stage = "preprocess";
   return npu_reader_accept(
       npu_builder_add_segment(self->reader->builder, direction, &draft, &error),
       from ? from : entry, &error);
@@ -118,6 +133,12 @@ static gboolean add_input(NpuLongStage *self, const NpuNode *entry, NpuTensorDra
     return FALSE;
   draft.name = draft.name ? draft.name : draft.source_tensor;
   draft.desc = &desc;
+  if (entry && entry == self->picture) {
+    draft.source_stage = "preprocess";
+    draft.source_tensor = draft.name;
+  } else if (draft.source_stage) {
+    draft.source_stage = reroute(self, draft.source_stage);
+  }
   draft.value = value ? npu_read_constant(value, &desc) : NULL;
   return (!value || draft.value) && (!self->model.model || fix_model_input(self, place, &draft)) &&
          npu_reader_accept(npu_builder_add_input(self->reader->builder, &draft, &error), place,

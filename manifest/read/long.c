@@ -76,7 +76,7 @@ static gboolean read_decoder(const Graph *graph, NpuLongStage *self) {
 
   if (preprocess)
     canvas = preprocess->logical_outputs[0].desc.logical;
-  else if (infer)
+  else if (infer && infer->logical_inputs_len > 0)
     canvas = infer->logical_inputs[0].desc.logical;
   npu_decode_section_read(&section, self->node);
   return npu_decode_section_plan(
@@ -149,6 +149,8 @@ static gboolean build_stage(const Graph *graph, NpuLongStage *self) {
       !read_payload(graph, self))
     return FALSE;
   npu_builder_end_stage(self->reader->builder);
+  if (g_strcmp0(self->id, self->bypassed) == 0)
+    return npu_long_add_fused_preprocess(self);
   return npu_model_section_verify(&self->model, self->reader);
 }
 
@@ -229,15 +231,26 @@ static gboolean name_stage(Graph *graph, guint index) {
 }
 
 static void check_root(const NpuNode *root) {
-  const gchar *const *short_keys = NPU_KEYS("model", "preprocess", "decode", "fuse");
+  npu_node_check_keys(
+      root, NPU_KEYS("version", "name", "stages", "preprocess", "decode", "fuse", "model"), NULL);
+  if (npu_node_get(root, "model"))
+    npu_node_fail(npu_node_get(root, "model"),
+                  "belongs to the short form, but \"stages\" to the long one\n"
+                  "hint: its keys go in the stage whose kernel is infer");
+}
 
-  npu_node_check_keys(root, NPU_KEYS("version", "name", "stages"), short_keys, NULL);
-  for (guint i = 0; short_keys[i]; i++) {
-    if (npu_node_get(root, short_keys[i]))
-      npu_node_fail(npu_node_get(root, short_keys[i]),
-                    "belongs to the short form, but \"stages\" to the long one\n"
-                    "hint: \"gst-npu expand\" turns the short form into stages");
-  }
+static gboolean add_decode_section(const Graph *graph, NpuReader *reader) {
+  NpuLongStage stage = {reader, npu_node_get(reader->document->root, "decode")};
+
+  if (!stage.node)
+    return TRUE;
+  stage.row = npu_long_begin_decode(reader, stage.node);
+  if (!stage.row || !read_decoder(graph, &stage))
+    return FALSE;
+  if (find_upstream(npu_builder_get_table(reader->builder), stage.row, npu_stage_is_preprocess))
+    npu_decode_require_mapping(stage.row);
+  npu_builder_end_stage(reader->builder);
+  return TRUE;
 }
 
 gboolean npu_read_long_form(NpuReader *reader) {
@@ -256,8 +269,11 @@ gboolean npu_read_long_form(NpuReader *reader) {
     if (!name_stage(graph, i))
       return FALSE;
   }
+  if (!npu_long_join_preprocess(graph->stages, count))
+    return FALSE;
   for (guint i = 0; i < count; i++)
     complete = visit(graph, i) && complete;
+  complete = complete && add_decode_section(graph, reader);
   for (guint i = 0; i < count; i++)
     npu_model_section_clear(&graph->stages[i].model);
   return complete;

@@ -13,6 +13,9 @@ typedef struct {
   const gchar *previous;    /* the id of the stage above it, or NULL */
   SimaPluginStageSpec *row; /* once it has begun */
   NpuModelSection model;    /* of an infer stage */
+  /* With a preprocess section, one of these two is set. */
+  const NpuNode *picture; /* the input that it feeds */
+  const gchar *bypassed;  /* the conversion whose output it writes itself */
 } NpuLongStage;
 
 /* Splits "STAGE" or "STAGE.NAME", the text of @node. @name is then NULL for the first. */
@@ -23,6 +26,15 @@ const NpuNode *npu_long_input_source(const NpuNode *entry);
 
 /* Whether the stage reads every output of the one above it, as it does by default. */
 gboolean npu_long_stage_follows(const NpuLongStage *self);
+
+/* The "preprocess" and "decode" sections, when they stand beside the stages. */
+
+/* Chooses how the section joins the @count stages, and adds its stage if that comes first. */
+gboolean npu_long_join_preprocess(NpuLongStage *stages, guint count);
+/* Adds the stage that does the work of @bypassed, which has just ended. */
+gboolean npu_long_add_fused_preprocess(const NpuLongStage *bypassed);
+/* Begins a decode stage that reads the last stage's tensors. NULL on a fault. */
+SimaPluginStageSpec *npu_long_begin_decode(NpuReader *reader, const NpuNode *section);
 
 /* Each hands one of the stage's keys to the builder. */
 gboolean npu_long_read_segments(NpuLongStage *self, NpuDirection direction);

@@ -14,6 +14,9 @@ static gboolean read_options(const NpuNode *node, SimaPluginProcessMlaStagePaylo
     options[i] = (NpuOption){node->items[i]->key->text, node->items[i]->text};
     if (!options[i].value)
       return npu_node_text(node->items[i], &options[i].value);
+    /* The emulator's recorded outputs. */
+    if (g_str_equal(options[i].key, "replay") && !npu_node_file(node->items[i], &options[i].value))
+      return FALSE;
   }
   payload->options = options;
   payload->options_len = node->length;
@@ -44,6 +47,8 @@ static gboolean download(const NpuNode *section, const NpuNode *url, const gchar
     return FALSE;
   *path =
       npu_arena_take(url->document->arena, npu_fetch(address, checksum, NPU_FETCH_LIMITS, &error));
+  if (*path)
+    npu_node_list_file(url, *path);
   return npu_reader_accept(*path != NULL, url, &error);
 }
 

@@ -14,6 +14,7 @@ typedef struct {
   NpuDocument *document;
   NpuBuilder *builder;
   NpuPlanSource source;
+  gboolean fuse_input, fuse_output; /* whether a conversion may be left to its neighbour */
   guint canvas_multiple; /* set, with the source's size, when the table depends on the frame */
 } NpuReader;
 

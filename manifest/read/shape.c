@@ -107,3 +107,9 @@ gboolean npu_read_shape(const NpuNode *node, sima_ev_strided_desc *shape) {
 
   return (!sizes || read_sizes(sizes, shape)) && (!axes || read_axes(axes, !sizes, shape));
 }
+
+void npu_tensor_take_axes(sima_ev_tensor_desc *desc, const sima_ev_strided_desc *shape) {
+  memcpy(desc->logical.axis_semantics, shape->axis_semantics, SIMA_EV_MAX_RANK);
+  if (desc->physical_kind == SIMA_EV_LAYOUT_STRIDED)
+    memcpy(desc->physical.strided.axis_semantics, shape->axis_semantics, SIMA_EV_MAX_RANK);
+}

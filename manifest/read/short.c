@@ -8,12 +8,6 @@
 #include "runtime/stage.h"
 #include "runtime/tensor.h"
 
-/* What a decoder needs to map results back to the frame. */
-static const gchar *const mapping_fields[] = {
-    "preproc_original_width", "preproc_original_height", "preproc_affine_m00", "preproc_affine_m01",
-    "preproc_affine_m02",     "preproc_affine_m10",      "preproc_affine_m11", "preproc_affine_m12",
-};
-
 static gboolean check_entries(const NpuNode *list, const gchar *const *keys) {
   gboolean sound = npu_node_check_count(list, SIMA_EV_MAX_IO);
 
@@ -42,13 +36,9 @@ static gboolean read_sections(NpuShortForm *self) {
   const NpuNode *model = npu_node_require(root, "model", "{path: model.onnx}");
   const NpuNode *inputs = npu_node_get(model, "inputs");
   const NpuNode *outputs = npu_node_get(model, "outputs");
-  guint fuse = 0;
 
   npu_node_check_keys(
       root, NPU_KEYS("version", "name", "model", "preprocess", "decode", "fuse", "stages"), NULL);
-  npu_node_choice(npu_node_get(root, "fuse"), NPU_KEYS("both", "input", "output", "none"), &fuse);
-  self->fuse_input = fuse == 0 || fuse == 1;
-  self->fuse_output = fuse == 0 || fuse == 2;
   read_preprocess(self, npu_node_get(root, "preprocess"));
   if (npu_node_check_keys(decode, npu_field_keys(document, npu_decode_fields), NULL))
     npu_decode_section_read(&self->decode, decode);
@@ -137,7 +127,7 @@ static gboolean can_write_directly(const NpuShortForm *self) {
   g_autoptr(NpuPreprocess) trial =
       npu_preprocess_new(&self->preprocess, &self->picture->desc, 1, NULL);
 
-  return self->fuse_input && trial;
+  return self->reader->fuse_input && trial;
 }
 
 /* What must be done to @end's bytes on the host's side, as a kernel's name; or NULL. */
@@ -210,14 +200,12 @@ static gboolean add_decode(NpuShortForm *self, const gchar *source) {
 
   for (guint i = 0; i < self->outputs.count; i++)
     add_input(self, &self->outputs.ends[i], source, NULL, NULL);
-  if (self->picture) {
-    row->required_preprocess_meta_fields = mapping_fields;
-    row->required_preprocess_meta_fields_len = G_N_ELEMENTS(mapping_fields);
-  }
+  if (self->picture)
+    npu_decode_require_mapping(row);
   if (!npu_decode_section_plan(&self->decode, self->reader, row,
                                npu_picture_name_axes(&canvas) ? &canvas : NULL, self->model.model))
     return FALSE;
-  if (fused && self->fuse_output)
+  if (fused && self->reader->fuse_output)
     npu_builder_note(self->reader->builder, "decode",
                      "reads the heads as the engine leaves them, with no %s", fused);
   npu_builder_end_stage(self->reader->builder);
@@ -231,7 +219,8 @@ static gboolean add_stages(NpuShortForm *self) {
       !add_infer(self, source))
     return FALSE;
   source = "infer";
-  if (!(self->decode.node && self->fuse_output) && !add_conversion(self, NPU_OUTPUT, &source))
+  if (!(self->decode.node && self->reader->fuse_output) &&
+      !add_conversion(self, NPU_OUTPUT, &source))
     return FALSE;
   return !self->decode.node || add_decode(self, source);
 }

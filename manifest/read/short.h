@@ -9,7 +9,6 @@ typedef struct {
   const NpuNode *preprocess_node; /* may be NULL */
   gboolean from_tensors;          /* "preprocess: none" */
   SimaPluginProcessCvuStagePayload preprocess;
-  gboolean fuse_input, fuse_output;
   NpuModelSection model;
   NpuDecodeSection decode; /* its node may be NULL */
   NpuEnds inputs, outputs;

@@ -39,6 +39,9 @@ gboolean npu_shape_reorder(sima_ev_strided_desc *shape, const sima_ev_strided_de
 /* "[1,3,?,?]", which the document keeps. */
 const gchar *npu_shape_text(NpuDocument *document, const sima_ev_strided_desc *shape);
 
+/* Gives @desc the meanings of the axes of @shape, which has its sizes. */
+void npu_tensor_take_axes(sima_ev_tensor_desc *desc, const sima_ev_strided_desc *shape);
+
 /* What the host makes of a device's tensor: dense, and float32 unless it holds plain integers. */
 gboolean npu_tensor_host_form(const sima_ev_tensor_desc *device, sima_ev_tensor_desc *host,
                               GError **error);

@@ -59,6 +59,11 @@ static guint check_pair(NpuChecker *self, const NpuKernelKind *kernel, guint ind
   g_autoptr(NpuConverter) converter = NULL;
   g_autoptr(GError) error = NULL;
 
+  /* Any kernel follows strides; only tiles need a step. */
+  if (from.physical_kind == SIMA_EV_LAYOUT_STRIDED)
+    steps &= ~(guint)NPU_STEP_DETESS;
+  if (to.physical_kind == SIMA_EV_LAYOUT_STRIDED)
+    steps &= ~(guint)NPU_STEP_TESS;
   if (steps & ~kernel->steps) {
     const NpuKernelKind *fit = npu_kernel_kind_for_steps(steps);
     g_autofree gchar *from_text = npu_tensor_to_string(&from);

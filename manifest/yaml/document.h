@@ -13,12 +13,20 @@
 
 typedef struct NpuNode NpuNode;
 
+/* A file that a document names, and where; lines and columns count from 0. */
+typedef struct {
+  guint line, column;
+  const gchar *key;  /* such as "path", "url" or "labels", as written */
+  const gchar *path; /* absolute */
+} NpuNamedFile;
+
 typedef struct {
   const gchar *name;   /* for messages */
   const gchar *folder; /* what relative paths start from */
   const gchar *text;
   const NpuNode *root; /* NULL if the text is not YAML */
   NpuArena *arena;     /* readers may keep things here too */
+  GArray *files;       /* of NpuNamedFile */
   GArray *faults;
   guint n_faults; /* only the first NPU_MAX_FAULTS are kept */
   NpuError code;  /* of the first */

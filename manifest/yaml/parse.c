@@ -290,6 +290,7 @@ NpuDocument *npu_document_parse(const gchar *name, const gchar *folder, const gc
   Parser self = {.document = document};
 
   *document = (NpuDocument){.name = name, .folder = folder, .text = text, .arena = npu_arena_new()};
+  document->files = g_array_new(FALSE, FALSE, sizeof(NpuNamedFile));
   if (!yaml_parser_initialize(&self.yaml)) {
     npu_document_fail(document, 0, 0, NPU_ERROR_LIMIT, "out of memory");
     return document;
@@ -305,6 +306,7 @@ NpuDocument *npu_document_parse(const gchar *name, const gchar *folder, const gc
 
 void npu_document_free(NpuDocument *self) {
   g_clear_pointer(&self->faults, g_array_unref);
+  g_array_unref(self->files);
   g_ptr_array_unref(self->arena);
   g_free(self);
 }

@@ -195,6 +195,12 @@ gboolean npu_node_choice(const NpuNode *node, const gchar *const *names, guint *
   return npu_node_fail(node, "cannot be \"%s\"%s", text, hint);
 }
 
+void npu_node_list_file(const NpuNode *node, const gchar *path) {
+  NpuNamedFile file = {node->line, node->column, node->key ? node->key->text : "", path};
+
+  g_array_append_val(node->document->files, file);
+}
+
 gboolean npu_node_file(const NpuNode *node, const gchar **path) {
   g_autofree gchar *joined = NULL;
   g_autofree gchar *folder = NULL;
@@ -217,5 +223,6 @@ gboolean npu_node_file(const NpuNode *node, const gchar **path) {
   } else {
     *path = npu_arena_take(node->document->arena, g_canonicalize_filename(joined, NULL));
   }
+  npu_node_list_file(node, *path);
   return TRUE;
 }

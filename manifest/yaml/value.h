@@ -26,5 +26,7 @@ gboolean npu_node_int(const NpuNode *node, gint64 min, gint64 max, gint64 *value
 gboolean npu_node_float(const NpuNode *node, gdouble min, gdouble max, gfloat *value);
 /* The index in @names, which ends in NULL. */
 gboolean npu_node_choice(const NpuNode *node, const gchar *const *names, guint *value);
-/* An absolute path, which the document keeps. */
+/* An absolute path, which the document keeps and lists. */
 gboolean npu_node_file(const NpuNode *node, const gchar **path);
+/* Lists @path as the file that @node stands for. */
+void npu_node_list_file(const NpuNode *node, const gchar *path);
