@@ -14,6 +14,8 @@ gst_npu = executable('gst-npu',
 
   'bench.c',
   'check.c',
+  'codegen.c',
+  'expand.c',
   'pipeline.c',
   'run.c',
   c_args: '-DPLUGIN_DIR="@0@"'.format(get_option('prefix') / get_option('libdir') / 'gstreamer-1.0'),
