@@ -11,6 +11,7 @@ import tarfile
 import tempfile
 import urllib.request
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from http.client import HTTPException
 from pathlib import Path
@@ -145,7 +146,7 @@ def run(manifest: Path, source: str, frames: int | None) -> int:
     output, lines = f"{folder}/{output_name(source)}", f"{folder}/demo.jsonl"
     command = ["gst-npu", "run", os.path.relpath(manifest), "-i", source]
     command += ["-o", output, "--json", lines, *(["--frames", str(frames)] if frames else [])]
-    say("DETR is a large model, and on a CPU the engine is the slow part: a few frames a second")
+    say("DETR is a large model, and on a CPU the engine is the slow part: a frame or two a second")
     if not frames:
         say("Ctrl-C stops early and keeps what is done")
     say(shlex.join(command))
@@ -169,12 +170,12 @@ def main() -> int:
     args = parser.parse_args()
 
     try:
-        manifest = place_manifest(get_model(args.cache), args.out)
-        if args.model_only:
-            return 0
-        if args.file:
-            return run(manifest, args.file, frames=None)
-        return run(manifest, str(get_clip(args.cache)), CLIP_FRAMES)
+        with ThreadPoolExecutor() as pool:
+            clip = None if args.file or args.model_only else pool.submit(get_clip, args.cache)
+            manifest = place_manifest(get_model(args.cache), args.out)
+        if clip:
+            return run(manifest, str(clip.result()), CLIP_FRAMES)
+        return 0 if args.model_only else run(manifest, args.file, frames=None)
     except (DemoError, OSError, subprocess.CalledProcessError, tarfile.TarError) as error:
         say(str(error))
         return 1

@@ -64,7 +64,8 @@ make_venv() {
 
 pip_install() {
   make_venv
-  "$venv/bin/python" -m pip install --quiet --disable-pip-version-check --only-binary :all: "$@"
+  "$venv/bin/python" -m pip install --quiet --disable-pip-version-check --no-compile \
+    --only-binary :all: "$@"
 }
 
 install_python() {
@@ -87,7 +88,7 @@ install_engine() {
     say "getting the engine $wheel"
     rm -rf "$folder.part"
     mkdir -p "$folder.part/libraries"
-    pip_install --no-deps --no-compile --target "$folder.part/wheel" "$wheel" ||
+    pip_install --no-deps --target "$folder.part/wheel" "$wheel" ||
       die "cannot get $wheel"
     # shellcheck disable=SC2086 # a pattern
     mv "$folder.part/wheel/"$pattern "$folder.part/libraries"

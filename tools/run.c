@@ -140,9 +140,16 @@ static gboolean write_json(Run *run, const FeedFrame *frame, GError **error) {
       .width = frame->width,
       .height = frame->height,
   };
+  g_autoptr(GError) cause = NULL;
 
   npu_json_append_frame(g_string_truncate(run->line, 0), &info, frame->result);
-  return outfile_write(run->json, run->line->str, run->line->len, error);
+  if (outfile_write(run->json, run->line->str, run->line->len, &cause))
+    return TRUE;
+  /* Ctrl-C also ends the program that reads our pipe, which must not cost the video. */
+  if (feed_is_interrupted() && g_error_matches(cause, G_FILE_ERROR, G_FILE_ERROR_PIPE))
+    return TRUE;
+  g_propagate_error(error, g_steal_pointer(&cause));
+  return FALSE;
 }
 
 static void show_progress(Run *run, const FeedFrame *frame) {
@@ -185,14 +192,14 @@ static void print_summary(const Run *run) {
   const FeedTotals *totals = feed_get_totals(run->feed);
   g_autofree gchar *times = feed_describe_times(run->feed);
 
-  cli_message(
-      "%" G_GUINT64_FORMAT " frame%s in %.2f s, %.1f fps, %" G_GUINT64_FORMAT
-      " detection%s%s; for each frame:\n"
-      "  %-14s %9.3f ms  reading, or waiting for it\n%s  %-14s %9.3f ms  drawing and writing",
-      run->frames, run->frames == 1 ? "" : "s", totals->seconds, run->frames / totals->seconds,
-      run->detections, run->detections == 1 ? "" : "s",
-      feed_is_interrupted() ? " (interrupted)" : "", "input", 1e3 * totals->reading / run->frames,
-      times, "output", 1e3 * totals->handling / run->frames);
+  cli_message("%" G_GUINT64_FORMAT " frame%s in %.2f s, %.1f fps, %" G_GUINT64_FORMAT
+              " detection%s%s; for each frame, waiting included:\n"
+              "  %-14s %9.3f ms  reading and decoding\n%s  %-14s %9.3f ms  drawing and writing",
+              run->frames, run->frames == 1 ? "" : "s", totals->seconds,
+              run->frames / totals->seconds, run->detections, run->detections == 1 ? "" : "s",
+              feed_is_interrupted() ? " (interrupted)" : "", "input",
+              1e3 * totals->reading / run->frames, times, "output",
+              1e3 * totals->handling / run->frames);
 }
 
 static gboolean process(Run *run, const gchar *manifest, GError **error) {

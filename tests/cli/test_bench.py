@@ -18,6 +18,15 @@ def test_report(npu, cells):
     assert "\nlimit: " in text
 
 
+def test_a_slow_engine_is_the_limit(npu, cells):
+    emulator = "  engine: emulator\n  options: {latency-ms: 200, backend: none}\npreprocess:"
+    cells.write_text(cells.read_text().replace("preprocess:", emulator))
+    text = npu("bench", cells, "--size", "64x64", "--frames", 3).stdout
+    assert "limit: the engine (stage infer)" in text
+    assert float(re.search(r"frame by frame +median +([\d.]+)", text)[1]) >= 200
+    assert float(re.search(r"engine alone +([\d.]+)", text)[1]) <= 5
+
+
 def test_own_input_and_no_decoder(npu, cell_heads, launch):
     write_clip(launch, "a.mp4")
     text = npu("bench", cell_heads, "-i", "a.mp4", "-n", 5).stdout

@@ -85,5 +85,5 @@ def test_h264_clip_through_the_command_and_gst_launch(npu, launch, yolox, data):
         f"npuprocesscvu manifest={yolox} ! npuprocessmla ! npuboxdecode",
     ):
         launch(f"{source} ! {chain} ! npujson ! filesink location=launch.jsonl")
-        launched = read_lines("launch.jsonl")
+        launched = read_lines("launch.jsonl")[:20]
         assert [{**line, "source": str(clip)} for line in launched] == lines

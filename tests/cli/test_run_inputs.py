@@ -180,6 +180,7 @@ def test_bad_images_are_reported_and_the_rest_go_on(npu, cells):
     struct.pack_into(">II", data, 16, 60000, 60000)
     struct.pack_into(">I", data, 29, zlib.crc32(data[12:29]))
     (folder / "huge.png").write_bytes(data)
+    Image.new("RGB", (40000, 3)).save(folder / "wide.png")
     bad = sorted(folder.iterdir())
 
     (folder / "notes.txt").write_text("not listed")

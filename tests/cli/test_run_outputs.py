@@ -143,6 +143,16 @@ def test_a_failure_midway_keeps_the_old_file(npu, cells, option, name):
     assert listing() == before
 
 
+def test_an_engine_that_fails(npu, cells):
+    emulator = "  engine: emulator\n  options: {fail-after: 3}\npreprocess:"
+    cells.write_text(cells.read_text().replace("preprocess:", emulator))
+    before = listing()
+    done = npu("run", cells, "-i", CAMERA, "-o", "out.mp4", "--json", "-", status=1)
+    assert len(parse_lines(done.stdout)) == 3
+    assert done.stderr.startswith(f"stopped at frame 3 of {CAMERA}: ")
+    assert listing() == before
+
+
 def test_closed_pipe(npu, cells):
     reading, writing = os.pipe()
     os.close(reading)
@@ -160,6 +170,16 @@ def test_interrupt_leaves_a_playable_file(cells, launch, number):
         text += child.stdout.read()
     assert child.returncode == 0
     assert len(read_clip(launch, "out.mp4")) == len(parse_lines(text)) >= 5
+
+
+def test_interrupt_that_also_ends_the_reader_of_the_lines(cells, launch):
+    command = ["gst-npu", "run", cells, "-i", "testbin://video", "-o", "out.mp4", "--json", "-"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE) as child:
+        child.stdout.readline()
+        child.send_signal(signal.SIGINT)
+        child.stdout.close()
+    assert child.returncode == 0
+    assert read_clip(launch, "out.mp4")
 
 
 def test_progress_only_on_a_terminal(npu, cells):

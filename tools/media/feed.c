@@ -169,6 +169,15 @@ static gboolean handle(Feed *self, GstSample *sample, FeedFunc func, gpointer da
   return ok;
 }
 
+static void name_failed_frame(Feed *self, GError **error) {
+  g_mutex_lock(&self->lock);
+  const FeedFrame *frame = g_queue_peek_head(&self->in_flight);
+  if (frame && frame->input)
+    g_prefix_error(error, "stopped at frame %" G_GUINT64_FORMAT " of %s: ", frame->index,
+                   frame->input->name);
+  g_mutex_unlock(&self->lock);
+}
+
 static gpointer read_all(gpointer data) {
   Feed *self = data;
 
@@ -187,6 +196,8 @@ static gboolean run(Feed *self, FeedFunc func, gpointer data, GError **error) {
   for (;;) {
     g_autoptr(GstSample) sample = pipe_pull(self->chain, NULL, &cause);
 
+    if (cause)
+      name_failed_frame(self, &cause);
     if (!sample || !handle(self, sample, func, data, &cause))
       break;
   }

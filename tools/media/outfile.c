@@ -17,7 +17,11 @@ struct Outfile {
 };
 
 static gboolean fail(const Outfile *self, GError **error) {
-  return npu_fail(error, NPU_ERROR_IO, "cannot write %s: %s", self->name, g_strerror(errno));
+  int number = errno;
+
+  g_set_error(error, G_FILE_ERROR, g_file_error_from_errno(number), "cannot write %s: %s",
+              self->name, g_strerror(number));
+  return FALSE;
 }
 
 static gboolean is_standard_output(const struct stat *info) {

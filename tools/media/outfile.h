@@ -1,4 +1,5 @@
-/* An output file that takes the place of an old one only once it is whole. */
+/* An output file that takes the place of an old one only once it is whole. Its errors are
+ * G_FILE_ERRORs that name it. */
 #pragma once
 
 #include <glib.h>

@@ -7,6 +7,7 @@
 #include "tools/media/input.h"
 
 #define MAX_PIXELS (1 << 28)
+#define MAX_SIDE 32767 /* videoconvert's */
 
 static GstSample *copy_to_sample(GdkPixbuf *picture) {
   gsize channels = gdk_pixbuf_get_n_channels(picture);
@@ -27,10 +28,11 @@ static GstSample *copy_to_sample(GdkPixbuf *picture) {
 
 /* A size of zero makes the loader give up before it allocates. */
 static void limit_size(GdkPixbufLoader *loader, gint width, gint height, GError **refusal) {
-  if ((gint64)width * height <= MAX_PIXELS || *refusal)
+  if (((gint64)width * height <= MAX_PIXELS && MAX(width, height) <= MAX_SIDE) || *refusal)
     return;
-  g_set_error(refusal, NPU_ERROR, NPU_ERROR_LIMIT, "the image is %dx%d, and the limit is %d pixels",
-              width, height, MAX_PIXELS);
+  g_set_error(refusal, NPU_ERROR, NPU_ERROR_LIMIT,
+              "the image is %dx%d, and the limits are %d pixels and %d a side", width, height,
+              MAX_PIXELS, MAX_SIDE);
   gdk_pixbuf_loader_set_size(loader, 0, 0);
 }
 
