@@ -1,0 +1,318 @@
+/* Requests in flight: order, latency, flushes, failing engines, live policies and swaps. */
+#include "tests/elements/rig.h"
+
+static GstHarness *emulated(const gchar *options, const gchar *properties) {
+  g_autofree gchar *manifest = rig_detector(options);
+  GstHarness *harness = rig_harness("npuinfer name=bin manifest=%s %s", manifest, properties);
+
+  rig_set_size(harness, 64, 64);
+  return harness;
+}
+
+static void push_frames(GstHarness *harness, guint first, guint count) {
+  for (guint i = first; i < first + count; i++)
+    ck_assert_int_eq(gst_harness_push(harness, rig_numbered_frame(i)), GST_FLOW_OK);
+}
+
+static void pull_frames(GstHarness *harness, guint first, guint count) {
+  for (guint i = first; i < first + count; i++) {
+    g_autoptr(GstBuffer) out = gst_harness_pull(harness);
+
+    rig_assert_numbered(out, i);
+  }
+}
+
+static void finish(GstHarness *harness) {
+  ck_assert(gst_harness_push_event(harness, gst_event_new_eos()));
+  for (;;) {
+    g_autoptr(GstEvent) event = gst_harness_pull_event(harness);
+
+    ck_assert_ptr_nonnull(event);
+    if (GST_EVENT_TYPE(event) == GST_EVENT_EOS)
+      return;
+  }
+}
+
+static void flush(GstHarness *harness) {
+  GstSegment segment;
+
+  gst_segment_init(&segment, GST_FORMAT_TIME);
+  ck_assert(gst_harness_push_event(harness, gst_event_new_flush_start()));
+  ck_assert(gst_harness_push_event(harness, gst_event_new_flush_stop(TRUE)));
+  while (gst_harness_buffers_in_queue(harness))
+    gst_buffer_unref(gst_harness_pull(harness));
+  ck_assert(gst_harness_push_event(harness, gst_event_new_segment(&segment)));
+}
+
+static guint64 get_stat(GstHarness *harness, const gchar *stage, const gchar *field) {
+  g_autoptr(GstStructure) all = NULL;
+  guint64 value = 0;
+
+  g_object_get(rig_element(harness, "bin"), "stats", &all, NULL);
+  ck_assert(gst_structure_get_uint64(gst_value_get_structure(gst_structure_get_value(all, stage)),
+                                     field, &value));
+  return value;
+}
+
+START_TEST(keeps_order_and_drains_at_the_end) {
+  g_autoptr(GstHarness) harness = emulated(_i ? "latency-ms: 2" : NULL, "requests=6");
+
+  push_frames(harness, 0, 100);
+  finish(harness);
+  ck_assert_uint_eq(gst_harness_buffers_in_queue(harness), 100);
+  pull_frames(harness, 0, 100);
+  ck_assert_uint_eq(get_stat(harness, "infer", "frames"), 100);
+}
+END_TEST
+
+/* The engine never answers, so each push that returns is a request in flight. */
+START_TEST(holds_several_requests_and_drops_them_at_a_flush) {
+  g_autoptr(GstHarness) harness = emulated("stall-after: 0", "requests=5");
+
+  for (guint round = 0; round < 3; round++) {
+    push_frames(harness, 0, 5);
+    flush(harness);
+  }
+  finish(harness);
+  ck_assert_uint_eq(gst_harness_buffers_received(harness), 0);
+  ck_assert_ptr_null(rig_pop(harness, GST_MESSAGE_ERROR));
+}
+END_TEST
+
+START_TEST(gives_no_frame_from_before_a_flush) {
+  g_autoptr(GstHarness) harness = emulated("latency-ms: 1", "");
+
+  for (guint i = 0; i < 100; i++) {
+    push_frames(harness, 10 * i, 4);
+    if (i % 10 == 9)
+      finish(harness);
+    flush(harness);
+    push_frames(harness, 10 * i + 5, 1);
+    pull_frames(harness, 10 * i + 5, 1);
+  }
+}
+END_TEST
+
+START_TEST(reports_its_latency) {
+  g_autoptr(GstHarness) harness = emulated("latency-ms: 30", "");
+
+  push_frames(harness, 0, 1);
+  pull_frames(harness, 0, 1);
+  ck_assert_uint_ge(gst_harness_query_latency(harness), 30 * GST_MSECOND);
+
+  g_autoptr(GstMessage) message = rig_pop(harness, GST_MESSAGE_LATENCY);
+  ck_assert_ptr_nonnull(message);
+}
+END_TEST
+
+START_TEST(asks_upstream_for_the_frames_that_it_holds) {
+  g_autoptr(GstHarness) harness = emulated(NULL, "requests=7");
+  g_autoptr(GstCaps) caps = gst_pad_get_current_caps(harness->srcpad);
+  g_autoptr(GstQuery) query = gst_query_new_allocation(caps, TRUE);
+  guint min;
+
+  ck_assert(gst_pad_peer_query(harness->srcpad, query));
+  ck_assert(gst_query_find_allocation_meta(query, GST_VIDEO_META_API_TYPE, NULL));
+  gst_query_parse_nth_allocation_pool(query, 0, NULL, NULL, &min, NULL);
+  ck_assert_uint_ge(min, 7);
+}
+END_TEST
+
+START_TEST(passes_gaps_and_frames_without_times) {
+  g_autoptr(GstHarness) harness = emulated("latency-ms: 5", "");
+  GstBuffer *frame = rig_numbered_frame(0);
+
+  GST_BUFFER_PTS(frame) = GST_CLOCK_TIME_NONE;
+  ck_assert_int_eq(gst_harness_push(harness, frame), GST_FLOW_OK);
+  ck_assert(gst_harness_push_event(harness, gst_event_new_gap(FRAME_TIME, FRAME_TIME)));
+  for (GstEventType type = 0; type != GST_EVENT_GAP;) {
+    g_autoptr(GstEvent) event = gst_harness_pull_event(harness);
+
+    type = GST_EVENT_TYPE(event);
+  }
+  ck_assert_uint_eq(gst_harness_buffers_in_queue(harness), 1);
+}
+END_TEST
+
+static const gchar *const faults[] = {"fail-after: 2", "stall-after: 2", "vanish-after: 2",
+                                      "stall-after: 2, stall-ms: 4000"};
+
+START_TEST(stops_with_an_error_when_the_engine_fails) {
+  g_autoptr(GstHarness) harness = emulated(faults[_i], "timeout=1000");
+
+  push_frames(harness, 0, 2);
+  pull_frames(harness, 0, 2);
+  push_frames(harness, 2, 1);
+
+  g_autofree gchar *error = rig_pop_error(harness);
+  ck_assert_uint_gt(strlen(error), 10);
+  ck_assert_uint_eq(gst_harness_buffers_received(harness), 2);
+}
+END_TEST
+
+START_TEST(passes_a_failed_frame_on_when_told_to_skip) {
+  g_autoptr(GstHarness) harness = emulated("fail-after: 2", "on-error=skip requests=1");
+
+  push_frames(harness, 0, 5);
+  pull_frames(harness, 0, 2);
+
+  g_autoptr(GstBuffer) failed = gst_harness_pull(harness);
+  ck_assert_ptr_null(npu_gst_buffer_get_result(failed));
+  pull_frames(harness, 3, 2);
+
+  g_autoptr(GstMessage) warning = rig_pop(harness, GST_MESSAGE_WARNING);
+  ck_assert_ptr_nonnull(warning);
+}
+END_TEST
+
+START_TEST(infers_on_every_nth_frame) {
+  g_autoptr(GstHarness) harness = emulated(NULL, "interval=3");
+
+  push_frames(harness, 0, 9);
+  for (guint i = 0; i < 9; i++) {
+    g_autoptr(GstBuffer) out = gst_harness_pull(harness);
+
+    ck_assert_uint_eq(GST_BUFFER_PTS(out), i * FRAME_TIME);
+    if (i % 3)
+      ck_assert_ptr_null(npu_gst_buffer_get_result(out));
+    else
+      rig_assert_numbered(out, i);
+  }
+  ck_assert_uint_eq(get_stat(harness, "infer", "frames"), 3);
+}
+END_TEST
+
+static guint64 count_qos(GstHarness *harness) {
+  guint64 count = 0, dropped = 0;
+
+  for (GstMessage *message; (message = rig_pop(harness, GST_MESSAGE_QOS)); count++) {
+    gst_message_parse_qos_stats(message, NULL, NULL, &dropped);
+    gst_message_unref(message);
+  }
+  ck_assert_uint_eq(dropped, count);
+  return count;
+}
+
+/* Forty frames come at once, to an engine that takes a fifth of a second for each. */
+START_TEST(drops_the_oldest_frames) {
+  g_autoptr(GstHarness) harness = emulated("latency-ms: 200", "policy=drop-oldest requests=1");
+  g_autoptr(GstBuffer) last = NULL;
+
+  push_frames(harness, 0, 40);
+  finish(harness);
+
+  guint kept = gst_harness_buffers_in_queue(harness);
+  for (guint i = 0; i < kept; i++) {
+    gst_clear_buffer(&last);
+    last = gst_harness_pull(harness);
+    rig_assert_numbered(last, GST_BUFFER_PTS(last) / FRAME_TIME);
+  }
+  rig_assert_numbered(last, 39);
+  ck_assert_uint_lt(kept, 20);
+  ck_assert_uint_eq(get_stat(harness, "preprocess", "dropped"), 40 - kept);
+  ck_assert_uint_eq(count_qos(harness), 40 - kept);
+}
+END_TEST
+
+START_TEST(passes_frames_without_results) {
+  g_autoptr(GstHarness) harness = emulated("latency-ms: 200", "policy=pass requests=1");
+  guint passed = 0;
+
+  push_frames(harness, 0, 40);
+  for (guint i = 0; i < 40; i++) {
+    g_autoptr(GstBuffer) out = gst_harness_pull(harness);
+
+    ck_assert_uint_eq(GST_BUFFER_PTS(out), i * FRAME_TIME);
+    if (npu_gst_buffer_get_result(out))
+      rig_assert_numbered(out, i);
+    else
+      passed++;
+  }
+  ck_assert_uint_gt(passed, 20);
+  ck_assert_uint_lt(passed, 40);
+  ck_assert_uint_eq(count_qos(harness), passed);
+}
+END_TEST
+
+START_TEST(swaps_the_model_without_losing_a_frame) {
+  g_autofree gchar *first = rig_detector("latency-ms: 5");
+  g_autofree gchar *second =
+      rig_manifest("detector.onnx", "", "decode: {type: yolov8, labels: [a, b, c]}\n");
+  g_autoptr(GstHarness) harness =
+      rig_harness(_i ? "npuinfer name=first manifest=%s"
+                     : "npuprocesscvu name=first manifest=%s ! npuprocessmla ! npuboxdecode",
+                  first);
+
+  rig_set_size(harness, 64, 64);
+  for (guint round = 0; round < 10; round++) {
+    g_object_set(rig_element(harness, "first"), "manifest", round % 2 ? second : first, NULL);
+    push_frames(harness, 5 * round, 5);
+  }
+  for (guint i = 0; i < 50; i++) {
+    g_autoptr(GstBuffer) out = gst_harness_pull(harness);
+    const NpuDetection *found = npu_result_get_detection(npu_gst_buffer_get_result(out), 0);
+
+    ck_assert_uint_eq(GST_BUFFER_PTS(out), i * FRAME_TIME);
+    ck_assert_str_eq(npu_detection_get_label(found), i / 5 % 2 ? "a" : "red");
+  }
+}
+END_TEST
+
+START_TEST(keeps_the_old_model_when_the_new_is_bad) {
+  g_autoptr(GstHarness) harness = emulated(NULL, "");
+  g_autofree gchar *bad = _i == 0 ? rig_manifest("detector.onnx", "", "decode: {type: yolov9000}\n")
+                          : _i == 1 ? rig_manifest("unknown-op.onnx", "", "")
+                                    : rig_manifest("detector.onnx", "", "");
+
+  push_frames(harness, 0, 3);
+  g_object_set(rig_element(harness, "bin"), "manifest", bad, NULL);
+  push_frames(harness, 3, 3);
+  pull_frames(harness, 0, 6);
+
+  g_autoptr(GstMessage) warning = rig_pop(harness, GST_MESSAGE_WARNING);
+  ck_assert_ptr_nonnull(warning);
+}
+END_TEST
+
+/* The sink is slow and the pools are small, so that every thread is waiting on something. */
+START_TEST(stops_at_any_moment) {
+  static const gchar *const policies[] = {"block", "drop-oldest", "pass"};
+  g_autofree gchar *manifest = rig_detector("latency-ms: 1, backend: none");
+  g_autofree gchar *line = g_strdup_printf(
+      "videotestsrc ! video/x-raw,width=64,height=64 ! npuprocesscvu manifest=%s max-buffers=2 "
+      "policy=%s ! npuprocessmla max-buffers=1 ! npuboxdecode ! fakesink sync=true",
+      manifest, policies[_i]);
+  g_autoptr(GstElement) pipeline = gst_parse_launch(line, NULL);
+  g_autoptr(GRand) random = g_rand_new_with_seed(_i);
+
+  for (guint i = 0; i < 170; i++) {
+    gst_element_set_state(pipeline, g_rand_boolean(random) ? GST_STATE_PLAYING : GST_STATE_PAUSED);
+    g_usleep(g_rand_int_range(random, 0, 8000));
+    if (g_rand_boolean(random))
+      gst_element_seek_simple(pipeline, GST_FORMAT_TIME, GST_SEEK_FLAG_FLUSH, i * GST_SECOND);
+    ck_assert_ptr_null(gst_bus_pop_filtered(GST_ELEMENT_BUS(pipeline), GST_MESSAGE_ERROR));
+    ck_assert_int_eq(gst_element_set_state(pipeline, i % 2 ? GST_STATE_NULL : GST_STATE_READY),
+                     GST_STATE_CHANGE_SUCCESS);
+  }
+}
+END_TEST
+
+int main(void) {
+  TCase *tcase = tcase_create("requests");
+
+  tcase_add_loop_test(tcase, keeps_order_and_drains_at_the_end, 0, 2);
+  tcase_add_test(tcase, holds_several_requests_and_drops_them_at_a_flush);
+  tcase_add_test(tcase, gives_no_frame_from_before_a_flush);
+  tcase_add_test(tcase, reports_its_latency);
+  tcase_add_test(tcase, asks_upstream_for_the_frames_that_it_holds);
+  tcase_add_test(tcase, passes_gaps_and_frames_without_times);
+  tcase_add_loop_test(tcase, stops_with_an_error_when_the_engine_fails, 0, G_N_ELEMENTS(faults));
+  tcase_add_test(tcase, passes_a_failed_frame_on_when_told_to_skip);
+  tcase_add_test(tcase, infers_on_every_nth_frame);
+  tcase_add_test(tcase, drops_the_oldest_frames);
+  tcase_add_test(tcase, passes_frames_without_results);
+  tcase_add_loop_test(tcase, swaps_the_model_without_losing_a_frame, 0, 2);
+  tcase_add_loop_test(tcase, keeps_the_old_model_when_the_new_is_bad, 0, 3);
+  tcase_add_loop_test(tcase, stops_at_any_moment, 0, 3);
+  return rig_run("requests", tcase);
+}
