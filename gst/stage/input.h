@@ -10,13 +10,17 @@ typedef struct {
   /*< private >*/
   GstMapInfo maps[SIMA_EV_MAX_IO];
   guint n_maps;
-  NpuBuffer *zeros;
+  NpuBuffer *defaults;
 } NpuStageInput;
 
-/* Takes the ready buffer of each of @inlets, which are indexed by pad. The inputs of a pad that has
- * none read from @zeros. */
+/* What the inputs on pads that nothing feeds read: their constant values, or else zeros.
+ * @defaults is NULL if there are none. Fails if one of them is required. */
+gboolean npu_stage_input_make_defaults(const SimaPluginStageSpec *row, NpuInlet *const *inlets,
+                                       NpuBuffer **defaults, GError **error);
+
+/* Takes the ready buffer of each of @inlets, which are indexed by pad. */
 NpuStageInput *npu_stage_input_new(const SimaPluginStageSpec *row, NpuInlet *const *inlets,
-                                   NpuBuffer *zeros, GError **error);
+                                   NpuBuffer *defaults, GError **error);
 void npu_stage_input_free(NpuStageInput *self);
 
 /* The start of the segment that holds a logical input. */

@@ -201,7 +201,7 @@ static GstFlowReturn run_frame(GstNpuStage *stage) {
   NpuStageInput *input = NULL;
 
   if (check_required_meta(stage, stage->inlets[0]->ready, &error))
-    input = npu_stage_input_new(stage->row, stage->inlets, stage->zeros, &error);
+    input = npu_stage_input_new(stage->row, stage->inlets, stage->defaults, &error);
   if (!input) {
     gst_clear_buffer(&stage->inlets[0]->ready);
     return fail(stage, error, GST_FLOW_ERROR);

@@ -1,6 +1,7 @@
 /* The base class before a frame flows: finding its row, and checking both of its links. */
 #include "gst/stage/row.h"
 #include "gst/stage/stage-private.h"
+#include "manifest/load.h"
 #include "runtime/stage.h"
 
 static void set_pool(GstNpuStage *stage, NpuBufferPool *pool) {
@@ -19,7 +20,7 @@ void gst_npu_stage_close(GstNpuStage *stage) {
     GST_NPU_STAGE_GET_CLASS(stage)->close(stage);
   stage->row = NULL;
   set_pool(stage, NULL);
-  g_clear_pointer(&stage->zeros, npu_buffer_unref);
+  g_clear_pointer(&stage->defaults, npu_buffer_unref);
   g_clear_pointer(&stage->plan, npu_plan_unref);
 }
 
@@ -58,30 +59,6 @@ static gboolean is_fed(const NpuInlet *inlet) {
   return inlet && gst_pad_is_linked(inlet->pad);
 }
 
-/* Optional inputs on pads that are not there read from one block of zeros. */
-static gboolean check_required_pads(GstNpuStage *stage, GError **error) {
-  const SimaPluginStageSpec *row = stage->row;
-  gsize n_zeros = 0;
-
-  for (guint i = 0; i < row->input_bindings_len; i++) {
-    const SimaPluginInputBinding *binding = &row->input_bindings[i];
-    const SimaPluginLogicalInput *input = &row->logical_inputs[binding->logical_input];
-
-    if (binding->sink_pad == 0 || is_fed(stage->inlets[binding->sink_pad]))
-      continue;
-    if (binding->required)
-      return npu_fail(error, NPU_ERROR_INVALID,
-                      "stage \"%s\" needs its input \"%s\", but nothing is linked to %s.sink_%u\n"
-                      "hint: \"gst-npu pipeline\" prints the links that a manifest needs",
-                      row->logical_stage_id, npu_stage_name(row, input->name),
-                      GST_ELEMENT_NAME(stage), binding->sink_pad);
-    n_zeros = MAX(n_zeros, row->physical_inputs[input->physical_index].size_bytes);
-  }
-  if (n_zeros && !stage->zeros)
-    stage->zeros = npu_buffer_new(NPU_MEMORY_HOST, n_zeros, error);
-  return !n_zeros || stage->zeros;
-}
-
 static gboolean wire_inlets(GstNpuStage *stage, GError **error) {
   for (guint pad = 0; pad < SIMA_EV_MAX_IO; pad++) {
     NpuInlet *inlet = stage->inlets[pad];
@@ -98,8 +75,8 @@ static gboolean wire_inlets(GstNpuStage *stage, GError **error) {
     }
     npu_inlet_set_wire(inlet, &wire);
   }
-  g_clear_pointer(&stage->zeros, npu_buffer_unref);
-  return check_required_pads(stage, error);
+  g_clear_pointer(&stage->defaults, npu_buffer_unref);
+  return npu_stage_input_make_defaults(stage->row, stage->inlets, &stage->defaults, error);
 }
 
 static gboolean open_row(GstNpuStage *stage, NpuPlan *plan, const SimaPluginStageSpec *row,
@@ -159,10 +136,22 @@ static gboolean check_peer(GstNpuStage *stage, GstCaps *caps, GError **error) {
                   GST_ELEMENT_NAME(stage), stage->row->logical_stage_id, given, peer, wanted);
 }
 
-gboolean gst_npu_stage_negotiate(GstNpuStage *stage, GError **error) {
-  NpuInlet *inlet = stage->inlets[0];
+/* A model of free size gets a table for each size of frame. */
+static NpuPlan *find_plan(GstNpuStage *stage, GError **error) {
+  const NpuInlet *inlet = stage->inlets[0];
   g_autoptr(NpuPlan) plan =
       npu_plan_source_resolve(&stage->plan_source, GST_ELEMENT(stage), inlet->plan, error);
+  g_autoptr(GstCaps) source = npu_caps_get_source(inlet->caps);
+  GstVideoInfo info;
+
+  if (!plan || plan == inlet->plan || !source || !gst_video_info_from_caps(&info, source))
+    return g_steal_pointer(&plan);
+  return npu_plan_for_frame(plan, (guint)info.width, (guint)info.height, error);
+}
+
+gboolean gst_npu_stage_negotiate(GstNpuStage *stage, GError **error) {
+  NpuInlet *inlet = stage->inlets[0];
+  g_autoptr(NpuPlan) plan = find_plan(stage, error);
   const SimaPluginStageSpec *row = plan ? find_row(stage, plan, error) : NULL;
   NpuWire wire;
 

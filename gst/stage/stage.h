@@ -38,7 +38,7 @@ typedef struct {
   NpuInlet *inlets[SIMA_EV_MAX_IO]; /* by pad; written under both locks, as is @pool */
   NpuBufferPool *pool;
   NpuWire wire;
-  NpuBuffer *zeros;
+  NpuBuffer *defaults;
   gboolean negotiated;
   gboolean failed; /* and said so; nothing new has come since */
   gboolean ended;  /* EOS has been sent */

@@ -12,6 +12,7 @@ foreach name : [
   'outputs',
   'regions',
   'requests',
+  'tensors',
 ]
   test('elements-' + name,
     executable('test-' + name, 'test-@0@.c'.format(name), link_with: rig_lib,
