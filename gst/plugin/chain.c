@@ -36,6 +36,18 @@ static gboolean set_output(GstBin *bin, Producer *producer, GstElement *element,
   return producer->output && link_pad(element, producer->output, 0, error);
 }
 
+/* Each branch of a tee has a thread of its own, so that none waits for a join further down. */
+static gboolean link_consumer(GstBin *bin, const Producer *producer, GstElement *to, guint pad,
+                              GError **error) {
+  if (producer->n_consumers < 2)
+    return link_pad(producer->output, to, pad, error);
+
+  GstElement *queue = add_element(bin, "queue", NULL, error);
+  if (queue)
+    g_object_set(queue, "max-size-buffers", 2, NULL);
+  return queue && link_pad(producer->output, queue, 0, error) && link_pad(queue, to, pad, error);
+}
+
 /* The video is the producer after the last stage's. NULL for bytes from outside. */
 static Producer *find_producer(const NpuStageTable *table, Producer *producers,
                                const SimaPluginStageSpec *row, guint pad) {
@@ -92,7 +104,7 @@ gboolean npu_chain_build(GstBin *bin, NpuPlan *plan, GstElement *video, GPtrArra
     for (guint pad = 0; pad < npu_stage_count_pads(row); pad++) {
       Producer *producer = find_producer(table, producers, row, pad);
 
-      if (producer && !link_pad(producer->output, stage, pad, error))
+      if (producer && !link_consumer(bin, producer, stage, pad, error))
         return FALSE;
     }
   }

@@ -4,8 +4,10 @@
 #include "gst/stage/source-meta.h"
 #include "runtime/private.h"
 
-/* Buffers wait here only while another pad has none. */
+/* Buffers wait here only while another pad has none. One block of a file may hold many small
+ * frames, and they all come down one branch of a tee before the next branch gets any. */
 #define MAX_QUEUED 16
+#define MAX_QUEUED_SMALL_BYTES ((gsize)64 * 1024)
 
 /* Enough for the widest element. */
 #define MIN_ALIGNMENT 8
@@ -28,12 +30,17 @@ void npu_inlet_free(NpuInlet *self) {
   g_free(self);
 }
 
+static gboolean is_full(const NpuInlet *self, GstBuffer *next) {
+  return self->queue.length >= MAX_QUEUED &&
+         self->queue.length * MAX(gst_buffer_get_size(next), 16) >= MAX_QUEUED_SMALL_BYTES;
+}
+
 GstFlowReturn npu_inlet_put(NpuInlet *self, GstMiniObject *item) {
   GstFlowReturn flow = GST_FLOW_OK;
 
   g_mutex_lock(&self->lock);
   if (GST_IS_BUFFER(item)) {
-    while (self->refusal == GST_FLOW_OK && self->queue.length >= MAX_QUEUED)
+    while (self->refusal == GST_FLOW_OK && is_full(self, GST_BUFFER(item)))
       g_cond_wait(&self->room, &self->lock);
     flow = self->refusal;
   }
@@ -98,7 +105,7 @@ void npu_inlet_catch_up(NpuInlet *self) {
 GstMiniObject *npu_inlet_take(NpuInlet *self) {
   g_mutex_lock(&self->lock);
   GstMiniObject *item = g_queue_pop_head(&self->queue);
-  if (self->queue.length == MAX_QUEUED - 1)
+  if (self->queue.length >= MAX_QUEUED - 1)
     g_cond_signal(&self->room);
   g_mutex_unlock(&self->lock);
   return item;

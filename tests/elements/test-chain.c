@@ -94,7 +94,7 @@ static GstBuffer *padded_frame(gint width, gint height, gint stride, gsize offse
 }
 
 START_TEST(copies_a_padded_frame_only_for_a_sink_without_video_meta) {
-  g_autoptr(GstHarness) harness = chain(FALSE, _i & 2 ? " ! tee" : "");
+  g_autoptr(GstHarness) harness = chain(FALSE, _i & 2 ? " ! tee ! identity" : "");
   gboolean sink_knows = _i & 1;
   Area area = {16, 32, 16, 16};
   GstBuffer *frame = padded_frame(64, 64, 301, 77);

@@ -1,7 +1,8 @@
 /* Cascades, fixed regions and slices, and how results follow their frame. */
 #include "tests/elements/rig.h"
 
-#define CLASSIFY "preprocess: {resize: stretch}\ndecode: {type: classify, labels: [r, g, b]}\n"
+#define CLASSIFY                                                                                   \
+  "preprocess: {resize: stretch}\ndecode: {type: classification, labels: [r, g, b]}\n"
 
 static GstHarness *cascade(const gchar *fixture, const gchar *rest, const gchar *properties) {
   g_autofree gchar *first = rig_detector(NULL);
@@ -204,7 +205,7 @@ static const struct {
     {"videoscale ! video/x-raw,width=128,height=128", {32, 64, 32, 32}},
     {"videoscale ! video/x-raw,width=128,height=32", {32, 16, 32, 8}},
     {"videoscale ! video/x-raw,width=128,height=32,pixel-aspect-ratio=1/1"},
-    {"videoflip method=rotate-180"},
+    {"videoflip video-direction=180"},
     {"videocrop left=8 top=8 ! video/x-raw"},
 };
 

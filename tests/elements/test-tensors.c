@@ -238,7 +238,7 @@ START_TEST(replays_a_dump_given_the_size_of_its_frames) {
   ck_assert_pstr_eq(error, NULL);
   ck_assert(g_file_get_contents(output, &text, NULL, NULL));
   assert_contains(text, "\"frame\": 1");
-  assert_contains(text, "[96.0, 32.0, 32.0, 32.0]");
+  assert_contains(text, "[96, 32, 32, 32]");
 }
 END_TEST
 
