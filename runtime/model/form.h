@@ -18,7 +18,7 @@ NPU_PRIVATE gboolean npu_form_set_shape(sima_ev_tensor_desc *desc, guint rank, c
 gboolean npu_form_validate(const sima_ev_tensor_desc *desc, GError **error);
 
 /* "float32 [1,3,?,?] NCHW" */
-gchar *npu_form_to_string(const sima_ev_tensor_desc *desc);
+NPU_PRIVATE gchar *npu_form_to_string(const sima_ev_tensor_desc *desc);
 
 /* Points @desc's per-axis parameters at copies, which are added to @owner. */
 void npu_form_keep_parameters(sima_ev_tensor_desc *desc, GPtrArray *owner);

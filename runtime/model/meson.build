@@ -1,5 +1,6 @@
 runtime_sources += files(
   'buffer.c',
+  'client.c',
   'contract.c',
   'copies.c',
   'cores.c',

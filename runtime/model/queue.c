@@ -1,61 +1,19 @@
-#include "runtime/model/queue.h"
-
-#include <errno.h>
+/* The lanes of a loaded copy, which take jobs from its clients in turn. */
 #include <sys/eventfd.h>
 
-#include "runtime/model/sync.h"
+#include "runtime/model/queue-state.h"
 
-#define DEFAULT_QUEUE_SIZE 64
 #define MAX_LANES 1024
-
-/* Any thread may fill any seat: a lane belongs to the engine, not to a thread. */
-typedef struct {
-  NpuLane *lane;
-  NpuJob *job;
-  gboolean interrupted;
-} Seat;
-
-struct NpuQueue {
-  atomic_int refs; /* its owner's, its clients' and its threads' */
-  const NpuEngine *engine;
-  NpuCores cores;
-  guint n_seats;
-
-  pthread_mutex_t lock;
-  pthread_cond_t work;    /* for the lanes' threads */
-  pthread_cond_t alarm;   /* for the thread that watches deadlines */
-  pthread_cond_t changed; /* a job or a thread has ended */
-  gpointer copy;
-  Seat *seats;
-  GQueue clients; /* the one served longest ago comes first */
-  guint n_threads, n_started;
-  guint64 next_serial;
-  gint64 next_alarm;
-  gboolean watched, closed;
-  gboolean orphaned; /* its owner has gone, and left the unloading to the last one out */
-};
-
-struct NpuClient {
-  atomic_int refs;
-  NpuQueue *queue;
-  NpuModelInfo *info;
-  GList link;
-  GQueue jobs; /* the active ones, the most urgent first */
-  guint size;
-  guint n_ending;
-  gboolean closed;
-  NpuStats stats;
-};
 
 /* The queue that this thread belongs to. */
 static _Thread_local NpuQueue *own_queue;
 
-static NpuQueue *queue_ref(NpuQueue *queue) {
+NpuQueue *npu_queue_ref(NpuQueue *queue) {
   atomic_fetch_add(&queue->refs, 1);
   return queue;
 }
 
-static void queue_unref(NpuQueue *queue) {
+void npu_queue_unref(NpuQueue *queue) {
   if (atomic_fetch_sub(&queue->refs, 1) != 1)
     return;
   pthread_cond_destroy(&queue->work);
@@ -66,6 +24,10 @@ static void queue_unref(NpuQueue *queue) {
   g_free(queue);
 }
 
+gboolean npu_queue_owns_thread(const NpuQueue *queue) {
+  return own_queue == queue;
+}
+
 static guint count_busy(const NpuQueue *queue) {
   guint busy = 0;
   for (guint i = 0; i < queue->n_seats; i++)
@@ -73,8 +35,7 @@ static guint count_busy(const NpuQueue *queue) {
   return busy;
 }
 
-/* Unlocks the queue, and unloads the model if nothing can use it any more. */
-static void queue_leave(NpuQueue *queue) {
+void npu_queue_leave(NpuQueue *queue) {
   gboolean last = queue->orphaned && queue->n_threads == 0 && count_busy(queue) == 0;
   gpointer copy = last ? g_steal_pointer(&queue->copy) : NULL;
   pthread_mutex_unlock(&queue->lock);
@@ -91,14 +52,13 @@ static gboolean is_waiting(const NpuJob *job) {
   return !job->error && job->next_item < job->request.n_items;
 }
 
-static void set_interrupted(NpuQueue *queue, Seat *seat, gboolean interrupted) {
+static void set_interrupted(NpuQueue *queue, NpuSeat *seat, gboolean interrupted) {
   if (seat->interrupted != interrupted && queue->engine->set_interrupted)
     queue->engine->set_interrupted(queue->copy, seat - queue->seats, interrupted);
   seat->interrupted = interrupted;
 }
 
-/* Fixes the job's result, and moves it to @ending. */
-static void claim(NpuJob *job, GQueue *ending) {
+void npu_job_claim(NpuJob *job, GQueue *ending) {
   NpuClient *client = job->client;
   job->state = NPU_JOB_ENDING;
   job->n_holders = job->n_running ? 2 : 1;
@@ -109,8 +69,7 @@ static void claim(NpuJob *job, GQueue *ending) {
                 job->cost.converted, job->error);
 }
 
-/* Fails an active job, unless it has failed already. Takes @error. */
-static void stop(NpuJob *job, GError *error, GQueue *ending) {
+void npu_job_stop(NpuJob *job, GError *error, GQueue *ending) {
   NpuQueue *queue = job->client->queue;
   if (job->error)
     g_error_free(error);
@@ -120,11 +79,7 @@ static void stop(NpuJob *job, GError *error, GQueue *ending) {
     if (queue->seats[i].job == job)
       set_interrupted(queue, &queue->seats[i], TRUE);
   if (job->n_running == 0)
-    claim(job, ending);
-}
-
-static GError *new_cancellation(void) {
-  return g_error_new_literal(NPU_ERROR, NPU_ERROR_CANCELLED, "the job was cancelled");
+    npu_job_claim(job, ending);
 }
 
 static GError *new_lateness(void) {
@@ -139,8 +94,7 @@ static void let_go(NpuQueue *queue, NpuJob *job) {
   pthread_mutex_lock(&queue->lock);
 }
 
-/* Calls the callbacks, with the lock released. The caller has a reference to @queue. */
-static void end_jobs(NpuQueue *queue, GQueue *ending) {
+void npu_queue_end_jobs(NpuQueue *queue, GQueue *ending) {
   GList *link;
   while ((link = g_queue_pop_head_link(ending))) {
     NpuJob *job = link->data;
@@ -163,7 +117,7 @@ static void end_jobs(NpuQueue *queue, GQueue *ending) {
 
 /* Running jobs */
 
-static Seat *find_seat(NpuQueue *queue) {
+static NpuSeat *find_seat(NpuQueue *queue) {
   for (guint i = 0; i < queue->n_seats; i++)
     if (!queue->seats[i].job)
       return &queue->seats[i];
@@ -201,15 +155,15 @@ static void finish_part(NpuQueue *queue, NpuJob *job, NpuLaneCost cost, GError *
   job->cost.engine_us += cost.engine_us;
   job->cost.converted += cost.converted;
   if (error)
-    stop(job, error, &ending);
+    npu_job_stop(job, error, &ending);
   else if (job->n_running == 0 && !is_waiting(job))
-    claim(job, &ending);
-  end_jobs(queue, &ending);
+    npu_job_claim(job, &ending);
+  npu_queue_end_jobs(queue, &ending);
 }
 
 /* Runs the job, or in multi mode one lane's share of its batch. The caller has a reference to it.
  */
-static void run_part(NpuQueue *queue, Seat *seat, NpuJob *job) {
+static void run_part(NpuQueue *queue, NpuSeat *seat, NpuJob *job) {
   gint64 n_items = job->request.n_items, first = job->next_item;
   gint64 share =
       queue->cores.mode == NPU_CORES_MULTI ? (n_items - 1) / queue->n_seats + 1 : n_items;
@@ -240,16 +194,16 @@ static void run_part(NpuQueue *queue, Seat *seat, NpuJob *job) {
 static void *end_thread(NpuQueue *queue) {
   queue->n_threads--;
   pthread_cond_broadcast(&queue->changed);
-  queue_leave(queue);
-  queue_unref(queue);
+  npu_queue_leave(queue);
+  npu_queue_unref(queue);
   return NULL;
 }
 
-static void serve(NpuQueue *queue, Seat *seat, NpuJob *job) {
+static void serve(NpuQueue *queue, NpuSeat *seat, NpuJob *job) {
   if (job->deadline != NPU_NEVER && job->deadline <= g_get_monotonic_time()) {
     GQueue ending = G_QUEUE_INIT;
-    stop(job, new_lateness(), &ending);
-    end_jobs(queue, &ending);
+    npu_job_stop(job, new_lateness(), &ending);
+    npu_queue_end_jobs(queue, &ending);
     return;
   }
   /* The job has been released by now if this reference is its last, so no user code runs. */
@@ -263,7 +217,7 @@ static void *run_lane(void *data) {
   pthread_mutex_lock(&queue->lock);
   npu_cores_pin(&queue->cores, queue->n_started++);
   while (!queue->closed) {
-    Seat *seat = find_seat(queue);
+    NpuSeat *seat = find_seat(queue);
     NpuJob *job = seat ? find_job(queue) : NULL;
     if (job)
       serve(queue, seat, job);
@@ -283,7 +237,7 @@ static gint64 stop_late_jobs(NpuQueue *queue, GQueue *ending) {
       if (job->deadline > now)
         soonest = MIN(soonest, job->deadline);
       else if (!job->error)
-        stop(job, new_lateness(), ending);
+        npu_job_stop(job, new_lateness(), ending);
     }
   }
   return soonest;
@@ -297,7 +251,7 @@ static void *watch_deadlines(void *data) {
     GQueue ending = G_QUEUE_INIT;
     queue->next_alarm = stop_late_jobs(queue, &ending);
     if (ending.length)
-      end_jobs(queue, &ending);
+      npu_queue_end_jobs(queue, &ending);
     else
       npu_cond_wait_until(&queue->alarm, &queue->lock, queue->next_alarm);
   }
@@ -311,42 +265,25 @@ static gboolean start_thread(NpuQueue *queue, void *(*func)(void *), GError **er
   if (status != 0)
     return npu_fail(error, NPU_ERROR_LIMIT, "cannot start a thread: %s", g_strerror(status));
   pthread_detach(thread);
-  queue_ref(queue);
+  npu_queue_ref(queue);
   queue->n_threads++;
   return TRUE;
 }
 
-static gboolean is_more_urgent(const NpuJob *a, const NpuJob *b) {
-  return a->priority != b->priority ? a->priority > b->priority : a->deadline < b->deadline;
+gboolean npu_queue_watch(NpuQueue *queue, gint64 deadline, GError **error) {
+  if (deadline < queue->next_alarm)
+    pthread_cond_signal(&queue->alarm);
+  if (deadline != NPU_NEVER && !queue->watched)
+    return queue->watched = start_thread(queue, watch_deadlines, error);
+  return TRUE;
 }
 
-static gboolean enqueue(NpuJob *job, gint64 timeout_us, GError **error) {
-  NpuClient *client = job->client;
-  NpuQueue *queue = client->queue;
-  gint64 end = npu_time_after(timeout_us);
-  gboolean in_time = timeout_us != 0;
-  while (job->state == NPU_JOB_NEW && !client->closed && client->jobs.length >= client->size) {
-    if (!in_time)
-      return npu_fail(error, NPU_ERROR_TIMED_OUT, "the queue is full, with %u jobs", client->size);
-    in_time = npu_cond_wait_until(&queue->changed, &queue->lock, end);
-  }
-  if (job->state != NPU_JOB_NEW)
-    return npu_fail(error, NPU_ERROR_STATE, "the job has already been submitted");
-  if (client->closed)
-    return npu_fail(error, NPU_ERROR_STATE, "the model has been disposed of");
-  if (job->deadline != NPU_NEVER && !queue->watched &&
-      !(queue->watched = start_thread(queue, watch_deadlines, error)))
-    return FALSE;
-  if (job->deadline < queue->next_alarm)
-    pthread_cond_signal(&queue->alarm);
-
-  GList *before = client->jobs.tail;
-  while (before && is_more_urgent(job, before->data))
-    before = before->prev;
-  g_queue_insert_after_link(&client->jobs, before, &npu_job_ref(job)->link);
-  job->state = NPU_JOB_ACTIVE;
-  job->submitted = g_get_monotonic_time();
-  return TRUE;
+void npu_queue_lend_thread(NpuQueue *queue, NpuJob *job) {
+  NpuSeat *seat = !queue->cores.pinned && find_job(queue) == job ? find_seat(queue) : NULL;
+  if (seat)
+    run_part(queue, seat, job);
+  else
+    wake_a_lane(queue);
 }
 
 /* The queue */
@@ -379,7 +316,7 @@ NpuQueue *npu_queue_new(const NpuEngine *engine, const NpuEngineConfig *config,
   queue->cores = *cores;
   queue->copy = copy;
   queue->n_seats = n_lanes;
-  queue->seats = g_new0(Seat, n_lanes);
+  queue->seats = g_new0(NpuSeat, n_lanes);
   pthread_mutex_init(&queue->lock, NULL);
   npu_cond_init(&queue->work);
   npu_cond_init(&queue->alarm);
@@ -408,165 +345,10 @@ void npu_queue_close(NpuQueue *queue) {
          npu_cond_wait_until(&queue->changed, &queue->lock, end))
     continue;
   queue->orphaned = TRUE;
-  queue_leave(queue);
-  queue_unref(queue);
+  npu_queue_leave(queue);
+  npu_queue_unref(queue);
 }
 
 guint npu_queue_get_depth(const NpuQueue *queue) {
   return 2 * queue->n_seats;
-}
-
-/* Clients */
-
-NpuClient *npu_client_new(NpuQueue *queue, guint size, const NpuModelInfo *info) {
-  NpuClient *client = g_new0(NpuClient, 1);
-  atomic_init(&client->refs, 1);
-  client->queue = queue_ref(queue);
-  client->info = npu_model_info_new();
-  npu_model_info_merge(client->info, info);
-  client->link.data = client;
-  client->size = size ? size : MAX(DEFAULT_QUEUE_SIZE, npu_queue_get_depth(queue));
-  pthread_mutex_lock(&queue->lock);
-  g_queue_push_head_link(&queue->clients, &client->link);
-  pthread_mutex_unlock(&queue->lock);
-  return client;
-}
-
-const NpuModelInfo *npu_client_get_info(const NpuClient *client) {
-  return client->info;
-}
-
-NpuClient *npu_client_ref(NpuClient *client) {
-  atomic_fetch_add(&client->refs, 1);
-  return client;
-}
-
-void npu_client_unref(NpuClient *client) {
-  if (atomic_fetch_sub(&client->refs, 1) != 1)
-    return;
-  queue_unref(client->queue);
-  npu_model_info_free(client->info);
-  g_free(client);
-}
-
-/* Ends the jobs that the engine will not give back. */
-static gboolean abandon_jobs(NpuClient *client, GError **error) {
-  guint n_jobs = client->jobs.length;
-  GQueue ending = G_QUEUE_INIT;
-  while (client->jobs.head) {
-    NpuJob *job = client->jobs.head->data;
-    g_clear_error(&job->error);
-    g_set_error(&job->error, NPU_ERROR, NPU_ERROR_TIMED_OUT, "the engine did not stop in time");
-    claim(job, &ending);
-  }
-  end_jobs(client->queue, &ending);
-  if (n_jobs > 0)
-    return npu_fail(error, NPU_ERROR_TIMED_OUT, "engine \"%s\" has stalled, with %u of the jobs",
-                    client->queue->engine->name, n_jobs);
-  return TRUE;
-}
-
-gboolean npu_client_close(NpuClient *client, gint64 timeout_us, GError **error) {
-  NpuQueue *queue = client->queue;
-  GQueue ending = G_QUEUE_INIT;
-  gint64 end = npu_time_after(timeout_us);
-  pthread_mutex_lock(&queue->lock);
-  client->closed = TRUE;
-  g_queue_unlink(&queue->clients, &client->link);
-  pthread_cond_broadcast(&queue->changed);
-  for (GList *link = client->jobs.head, *next; link; link = next) {
-    next = link->next;
-    stop(link->data, new_cancellation(), &ending);
-  }
-  end_jobs(queue, &ending);
-
-  while (client->jobs.length > 0 && npu_cond_wait_until(&queue->changed, &queue->lock, end))
-    continue;
-  gboolean ok = abandon_jobs(client, error);
-  while (client->n_ending > 0 && own_queue != queue)
-    pthread_cond_wait(&queue->changed, &queue->lock);
-  pthread_mutex_unlock(&queue->lock);
-  return ok;
-}
-
-void npu_client_get_stats(NpuClient *client, NpuModelStats *stats) {
-  pthread_mutex_lock(&client->queue->lock);
-  NpuStats copy = client->stats;
-  pthread_mutex_unlock(&client->queue->lock);
-  npu_stats_summarise(&copy, stats);
-}
-
-/* Jobs */
-
-gboolean npu_job_submit(NpuJob *job, gint64 timeout_us, GError **error) {
-  NpuQueue *queue = job->client->queue;
-  pthread_mutex_lock(&queue->lock);
-  gboolean ok = enqueue(job, timeout_us, error);
-  gboolean wake = ok && find_seat(queue);
-  pthread_mutex_unlock(&queue->lock);
-  if (wake)
-    pthread_cond_signal(&queue->work);
-  return ok;
-}
-
-gboolean npu_job_run(NpuJob *job, GError **error) {
-  NpuQueue *queue = job->client->queue;
-  pthread_mutex_lock(&queue->lock);
-  gboolean ok = enqueue(job, NPU_FOREVER, error);
-  Seat *seat = ok && !queue->cores.pinned && find_job(queue) == job ? find_seat(queue) : NULL;
-  if (seat)
-    run_part(queue, seat, job);
-  else
-    wake_a_lane(queue);
-  while (ok && (job->state != NPU_JOB_ENDED || job->n_running > 0))
-    pthread_cond_wait(&queue->changed, &queue->lock);
-  queue_leave(queue);
-  return ok && npu_job_finish(job, error);
-}
-
-void npu_job_cancel(NpuJob *job) {
-  NpuQueue *queue = queue_ref(job->client->queue);
-  GQueue ending = G_QUEUE_INIT;
-  pthread_mutex_lock(&queue->lock);
-  if (job->state == NPU_JOB_ACTIVE)
-    stop(job, new_cancellation(), &ending);
-  end_jobs(queue, &ending);
-  pthread_mutex_unlock(&queue->lock);
-  queue_unref(queue);
-}
-
-static NpuJobState wait_for(NpuJob *job, gint64 timeout_us) {
-  NpuQueue *queue = job->client->queue;
-  gint64 end = npu_time_after(timeout_us);
-  pthread_mutex_lock(&queue->lock);
-  while (job->state != NPU_JOB_NEW && job->state != NPU_JOB_ENDED && timeout_us != 0 &&
-         npu_cond_wait_until(&queue->changed, &queue->lock, end))
-    continue;
-  NpuJobState state = job->state;
-  pthread_mutex_unlock(&queue->lock);
-  return state;
-}
-
-gboolean npu_job_wait(NpuJob *job, gint64 timeout_us) {
-  return wait_for(job, timeout_us) == NPU_JOB_ENDED;
-}
-
-gboolean npu_job_finish(NpuJob *job, GError **error) {
-  if (wait_for(job, NPU_FOREVER) == NPU_JOB_NEW)
-    return npu_fail(error, NPU_ERROR_STATE, "the job has not been submitted");
-  if (job->error)
-    g_propagate_error(error, g_error_copy(job->error));
-  return !job->error;
-}
-
-gint npu_job_get_fd(NpuJob *job, GError **error) {
-  NpuQueue *queue = job->client->queue;
-  pthread_mutex_lock(&queue->lock);
-  if (job->fd < 0)
-    job->fd = eventfd(job->state == NPU_JOB_ENDED, EFD_CLOEXEC | EFD_NONBLOCK);
-  gint fd = job->fd, saved = errno;
-  pthread_mutex_unlock(&queue->lock);
-  if (fd < 0)
-    g_set_error(error, NPU_ERROR, NPU_ERROR_LIMIT, "cannot make an eventfd: %s", g_strerror(saved));
-  return fd;
 }

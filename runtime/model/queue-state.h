@@ -1,0 +1,65 @@
+/* What a queue and its clients share. All but their first fields are under the queue's lock. */
+#pragma once
+
+#include "runtime/model/queue.h"
+#include "runtime/model/sync.h"
+
+/* Any thread may fill any seat: a lane belongs to the engine, not to a thread. */
+typedef struct {
+  NpuLane *lane;
+  NpuJob *job;
+  gboolean interrupted;
+} NpuSeat;
+
+struct NpuQueue {
+  atomic_int refs; /* its owner's, its clients' and its threads' */
+  const NpuEngine *engine;
+  NpuCores cores;
+  guint n_seats;
+
+  pthread_mutex_t lock;
+  pthread_cond_t work;    /* for the lanes' threads */
+  pthread_cond_t alarm;   /* for the thread that watches deadlines */
+  pthread_cond_t changed; /* a job or a thread has ended */
+  gpointer copy;
+  NpuSeat *seats;
+  GQueue clients; /* the one served longest ago comes first */
+  guint n_threads, n_started;
+  guint64 next_serial;
+  gint64 next_alarm;
+  gboolean watched, closed;
+  gboolean orphaned; /* its owner has gone, and left the unloading to the last one out */
+};
+
+struct NpuClient {
+  atomic_int refs;
+  NpuQueue *queue;
+  NpuModelInfo *info;
+  GList link;
+  GQueue jobs; /* the active ones, the most urgent first */
+  guint size;
+  guint n_ending;
+  gboolean closed;
+  NpuStats stats;
+};
+
+NpuQueue *npu_queue_ref(NpuQueue *queue);
+void npu_queue_unref(NpuQueue *queue);
+gboolean npu_queue_owns_thread(const NpuQueue *queue);
+
+/* The rest are called with the lock held. */
+
+/* Unlocks the queue, and unloads the model if nothing can use it any more. */
+void npu_queue_leave(NpuQueue *queue);
+/* Makes sure that a thread will wake at @deadline. */
+gboolean npu_queue_watch(NpuQueue *queue, gint64 deadline, GError **error);
+/* Runs a waiting job on this thread, if it is next and a lane is idle. */
+void npu_queue_lend_thread(NpuQueue *queue, NpuJob *job);
+
+/* Fixes an active job's result, and moves it to @ending. */
+void npu_job_claim(NpuJob *job, GQueue *ending);
+/* Fails an active job, unless it has failed already, and claims it unless it is running. Takes
+ * @error. */
+void npu_job_stop(NpuJob *job, GError *error, GQueue *ending);
+/* Calls the callbacks, with the lock released. The caller has a reference to @queue. */
+void npu_queue_end_jobs(NpuQueue *queue, GQueue *ending);
