@@ -56,6 +56,9 @@ static void shuffle_planes(const NpuBlock *block, const NpuPlaneShuffle *plan) {
     uint8_t *to = npu_view_row(&block->to, 0, z);
     ptrdiff_t at = 0;
 
+    /* A sheet is a row of a tile, and the tile's next row comes a picture's width later. */
+    for (ptrdiff_t line = 0; line < length; line += 64)
+      __builtin_prefetch((const void *)((uintptr_t)to + length + line), 1, 2);
     for (; at + 16 <= length; at += step)
       store(to + at, _mm_shuffle_epi8(load(from + at), index));
     for (; at < length; at += step) {

@@ -76,6 +76,8 @@ NPU_SPECIALISED void to_float_at(NpuForm form, const NpuBlock *block, const NpuB
 NPU_SPECIALISED void to_float_rows(const NpuBlock *shared, NpuForm form) {
   const NpuBlock block = *shared; /* a copy, which no store can change */
   ptrdiff_t length = form.length ? form.length : block.count[NPU_X];
+  /* Tiles of wide values are small and scatter the output: ask for its lines some 16 rows early. */
+  ptrdiff_t ahead = (15 / block.count[NPU_Y] + 1) * block.to.stride[NPU_Z];
   Quant only = spread_quant(block.quant.scale, block.quant.zero_point);
 
   for (ptrdiff_t z = 0; z < block.count[NPU_Z]; z++) {
@@ -83,6 +85,8 @@ NPU_SPECIALISED void to_float_rows(const NpuBlock *shared, NpuForm form) {
       NpuBlockRow row = npu_block_row(&block, y, z);
       ptrdiff_t x = 0;
 
+      if (form.planes && form.length == 16)
+        __builtin_prefetch((const void *)((uintptr_t)row.to + ahead), 1, 2);
       for (; x + 16 <= length; x += 16) {
         npu_read_ahead(row.from + x * block.from.stride[NPU_X]);
         to_float_at(form, &block, &row, x, only);
