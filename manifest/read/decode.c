@@ -52,21 +52,6 @@ static NpuDecoder *try_classes(const NpuDecodeSection *self, const Heads *heads,
   return npu_decoder_new(&payload, heads->descs, heads->names, heads->count, error);
 }
 
-/* Labels can settle what the heads leave open, such as how channels divide. */
-static NpuDecoder *match_heads(const NpuDecodeSection *self, const Heads *heads) {
-  guint stated = self->payload.num_classes;
-  GError *error = NULL;
-  NpuDecoder *decoder = try_classes(self, heads, stated, &error);
-  g_autoptr(NpuDecoder) unstated =
-      decoder || stated == 0 ? NULL : try_classes(self, heads, 0, NULL);
-
-  for (guint i = 0; !decoder && stated == 0 && i < self->labels->len; i++)
-    decoder = try_classes(self, heads, g_array_index(self->labels, NpuLabels, i).length, NULL);
-  npu_reader_accept(decoder != NULL, npu_node_place(self->node, unstated ? "num-classes" : "type"),
-                    &error);
-  return decoder;
-}
-
 /* With @classes of 0, any labels fit. */
 static const NpuLabels *find_labels(const GArray *choices, guint classes) {
   for (guint i = 0; i < choices->len; i++) {
@@ -74,6 +59,56 @@ static const NpuLabels *find_labels(const GArray *choices, guint classes) {
       return &g_array_index(choices, NpuLabels, i);
   }
   return NULL;
+}
+
+static NpuDecoder *try_labels(const NpuDecodeSection *self, const Heads *heads,
+                              const GArray *choices) {
+  NpuDecoder *decoder = NULL;
+
+  for (guint i = 0; !decoder && i < choices->len; i++)
+    decoder = try_classes(self, heads, g_array_index(choices, NpuLabels, i).length, NULL);
+  return decoder;
+}
+
+static guint count_classes(const NpuDecoder *decoder) {
+  SimaPluginBoxDecodeStagePayload found = {0};
+
+  npu_decoder_resolve(decoder, &found);
+  return found.num_classes;
+}
+
+/* With no stated class count. A count of names can settle what the heads leave open, such as how
+ * channels divide: first the manifest's labels, then those @stored in the model. */
+static NpuDecoder *detect(const NpuDecodeSection *self, const Heads *heads, const GArray *stored,
+                          GError **error) {
+  g_autoptr(NpuDecoder) plain = try_classes(self, heads, 0, error);
+  NpuDecoder *named = NULL;
+
+  if (!plain || !find_labels(self->labels, count_classes(plain)))
+    named = try_labels(self, heads, self->labels);
+  if (!plain && !named)
+    named = try_labels(self, heads, stored);
+  return named ? named : g_steal_pointer(&plain);
+}
+
+static NpuDecoder *match_heads(const NpuDecodeSection *self, const Heads *heads,
+                               const GArray *stored) {
+  guint stated = self->payload.num_classes;
+  GError *error = NULL;
+  NpuDecoder *decoder =
+      stated > 0 ? try_classes(self, heads, stated, &error) : detect(self, heads, stored, &error);
+  g_autoptr(NpuDecoder) unstated =
+      decoder || stated == 0 ? NULL : detect(self, heads, stored, NULL);
+
+  if (unstated) {
+    g_clear_error(&error);
+    npu_node_fail(npu_node_get(self->node, "num-classes"),
+                  "is %u, but the model's outputs hold %u classes\nhint: remove the key", stated,
+                  count_classes(unstated));
+    return NULL;
+  }
+  npu_reader_accept(decoder != NULL, npu_node_place(self->node, "type"), &error);
+  return decoder;
 }
 
 static void refuse_labels(const NpuDecodeSection *self, const Heads *heads, guint head,
@@ -188,6 +223,7 @@ gboolean npu_decode_section_plan(NpuDecodeSection *self, NpuReader *reader,
   const NpuNode *thresholds = npu_node_get(self->node, "thresholds");
   Heads heads = {.count = row->logical_inputs_len};
   g_autoptr(NpuDecoder) decoder = NULL;
+  g_autoptr(GArray) stored = g_array_new(FALSE, FALSE, sizeof(NpuLabels));
   g_autofree gchar *description = NULL;
   guint faults = reader->document->n_faults;
   guint head;
@@ -200,9 +236,15 @@ gboolean npu_decode_section_plan(NpuDecodeSection *self, NpuReader *reader,
     payload->canvas_width = (guint)npu_shape_get(canvas, SIMA_EV_AXIS_W);
   if (canvas && payload->canvas_height == 0)
     payload->canvas_height = (guint)npu_shape_get(canvas, SIMA_EV_AXIS_H);
-  if (model && !npu_node_get(self->node, "labels"))
-    npu_labels_from_model(reader->document, model, self->labels);
-  decoder = self->sound ? match_heads(self, &heads) : NULL;
+  if (model)
+    npu_labels_from_model(reader->document, model, stored);
+  if (!npu_node_get(self->node, "labels"))
+    g_array_append_vals(self->labels, stored->data, stored->len);
+  if (payload->canvas_width == 0 || payload->canvas_height == 0)
+    return npu_node_fail(
+        self->node,
+        "needs the size of the model's picture\nhint: add \"canvas-width\" and \"canvas-height\"");
+  decoder = self->sound ? match_heads(self, &heads, stored) : NULL;
   if (!decoder)
     return FALSE;
   description = npu_decoder_describe(decoder);

@@ -76,7 +76,7 @@ END_TEST
   "- {kernel: infer, outputs: [{name: raw, dtype: int8, shape: [1,128]}]}\n"                       \
   "- {kernel: dequant, inputs: [{name: head, from: infer.raw, offset: 16, dtype: int8,\n"          \
   "   shape: [1,7,16], scale: 0.5}]}\n"                                                            \
-  "preprocess: {color: bgr}\ndecode: {type: yolov8}\n"
+  "preprocess: {color: bgr}\ndecode: {type: yolov8, num-classes: 3}\n"
 
 START_TEST(sections_join_stages) {
   g_autoptr(NpuPlan) fused = plan_text(BOARD);
@@ -204,7 +204,7 @@ static const gchar *const spellings[] = {
 static void assert_labels(guint classes, const gchar *source, guint id, const gchar *expected) {
   g_autofree gchar *text =
       g_strdup_printf("stages: [{kernel: boxdecode, type: classification, labels: '%s',\n"
-                      "  inputs: [{name: x, shape: [1, %u]}]}]",
+                      "  canvas-width: 8, canvas-height: 8, inputs: [{name: x, shape: [1, %u]}]}]",
                       source, classes);
   g_autoptr(NpuPlan) plan = plan_text(text);
 
