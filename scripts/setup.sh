@@ -83,15 +83,15 @@ need_python() {
 
 # The build folder links to each engine, so that it works on whatever becomes of the cache's name.
 install_engine() {
-  local wheel=$1 pattern=$2 folder=$cache/engines/${1/==/-}
+  local wheel=$1 patterns=$2 folder=$cache/engines/${1/==/-}
   if [ ! -d "$folder" ]; then
     say "getting the engine $wheel"
     rm -rf "$folder.part"
     mkdir -p "$folder.part/libraries"
     pip_install --no-deps --target "$folder.part/wheel" "$wheel" ||
       die "cannot get $wheel"
-    # shellcheck disable=SC2086 # a pattern
-    mv "$folder.part/wheel/"$pattern "$folder.part/libraries"
+    # shellcheck disable=SC2086 # patterns
+    (cd "$folder.part/wheel" && mv $patterns ../libraries)
     mv "$folder.part/libraries" "$folder"
     rm -rf "$folder.part"
   fi

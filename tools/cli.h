@@ -25,6 +25,7 @@ extern const CliCommand cli_bench;
 extern const CliCommand cli_check;
 extern const CliCommand cli_codegen;
 extern const CliCommand cli_expand;
+extern const CliCommand cli_devices;
 extern const CliCommand cli_pipeline;
 extern const CliCommand cli_run;
 

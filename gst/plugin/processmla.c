@@ -213,6 +213,9 @@ static gboolean open_model(GstNpuStage *stage, GError **error) {
   if (!self->model || !npu_model_set_queue_size(self->model, G_MAXUINT16, error) ||
       !npu_model_launch(self->model, error))
     return FALSE;
+  if (npu_model_get_fallback(self->model))
+    GST_ELEMENT_WARNING(self, LIBRARY, SETTINGS, ("%s", npu_model_get_fallback(self->model)),
+                        (NULL));
 
   guint depth = requests ? requests : npu_model_get_depth(self->model);
   npu_outlet_set_limit(stage->outlet, depth);

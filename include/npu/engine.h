@@ -74,7 +74,9 @@ typedef enum {
   NPU_ENGINE_TAKES_CONTRACT = 1 << 0,
 } NpuEngineFlags;
 
-typedef void (*NpuEngineDeviceFunc)(const gchar *name, const gchar *description, gpointer data);
+/* With no @name, @description says why some device cannot be had. Returns FALSE once the caller has
+ * found what it wants, so that the engine need not wake the drivers of the rest. */
+typedef gboolean (*NpuEngineDeviceFunc)(const gchar *name, const gchar *description, gpointer data);
 
 /* Errors are in the NPU_ERROR domain; the runtime adds the model's path. Any thread may call. */
 typedef struct {
@@ -99,8 +101,11 @@ typedef struct {
   void (*set_interrupted)(gpointer copy, guint lane, gboolean interrupted);
   /* No request is running. */
   void (*unload)(gpointer copy);
+  /* Nullable. What the device has left to the CPU, such as "3 of 90 operators (2 Resize, 1 TopK)";
+   * NULL if nothing. The copy keeps the text. */
+  const gchar *(*get_fallback)(gpointer copy);
 
-  gpointer reserved[8];
+  gpointer reserved[7];
 } NpuEngine;
 
 /* What a module defines. The engine lives as long as the process. */
@@ -110,5 +115,9 @@ NPU_API const NpuEngine *npu_engine_get(void);
  * then in the private folder for @name ("libfoo.so"), with or without a version after it; then it
  * asks the system for @soname and @name. */
 NPU_API gpointer npu_engine_open_library(const gchar *name, const gchar *soname, GError **error);
+/* The paths of the files in those two places whose names match @pattern ("libfoo_*.so"), in the
+ * order of the search and each name once.
+ * Returns: (transfer full) */
+NPU_API gchar **npu_engine_find_libraries(const gchar *pattern);
 
 G_END_DECLS

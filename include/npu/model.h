@@ -31,8 +31,8 @@ NPU_API gboolean npu_tensor_convert(const sima_ev_tensor_desc *from, const sima_
 typedef struct {
   guint id; /* its place in the list */
   gchar *engine;
-  gchar *name;        /* NULL for an engine that did not load */
-  gchar *description; /* or why the engine did not load */
+  gchar *name;        /* NULL for an engine, or a part of one, that did not load */
+  gchar *description; /* or why it did not load */
 } NpuDevice;
 
 /* Returns: (transfer full) (element-type NpuDevice) */
@@ -49,7 +49,8 @@ typedef enum {
 
 /* Reads what the model says of itself, without loading its weights. @engine is NULL to choose by
  * the file's type, and @device is NULL for the engine's default. The options "core-mode" and
- * "cores" are the runtime's (see npu_model_set_cores()); the others go to the engine.
+ * "cores" are the runtime's (see npu_model_set_cores()), as is "fallback" (see
+ * npu_model_get_fallback()); the others go to the engine.
  * Returns: (transfer full) (nullable) */
 NPU_API NpuModel *npu_model_new(const gchar *path, const gchar *engine, const gchar *device,
                                 const NpuOption *options, guint n_options, GError **error);
@@ -129,6 +130,10 @@ NPU_API gboolean npu_model_set_queue_size(NpuModel *model, guint n_jobs, GError 
 /* Loads the model on its device, or joins the copy that is loaded. A model is launched once. */
 NPU_API gboolean npu_model_launch(NpuModel *model, GError **error);
 NPU_API gboolean npu_model_is_launched(NpuModel *model);
+
+/* Once launched, a sentence on the operators that the device has left to the CPU; NULL if there are
+ * none. With the option "fallback" at "forbid", not "warn", such a launch fails. */
+NPU_API const gchar *npu_model_get_fallback(const NpuModel *model);
 
 /* How many jobs in flight keep the engine busy: one running and one waiting for each of its lanes.
  * 0 unless launched. */

@@ -1,6 +1,15 @@
 engines = {}
 if get_option('onnxruntime').allowed()
-  engines += {'onnxruntime': files('onnxruntime.c', 'ort-library.c')}
+  engines += {'onnxruntime': files(
+    'onnxruntime.c', 'ort-cache.c', 'ort-devices.c', 'ort-library.c', 'ort-providers.c', 'makers.c')}
+endif
+if get_option('openvino').allowed()
+  engines += {'openvino': files(
+    'openvino.c', 'openvino-library.c', 'openvino-model.c', 'makers.c', 'tflite.c')}
+endif
+if get_option('litert').allowed()
+  engines += {'litert': files(
+    'litert.c', 'litert-lane.c', 'litert-library.c', 'makers.c', 'tflite.c')}
 endif
 if get_option('emulator').allowed()
   engines += {'emulator': files('emulator.c', 'emulator-device.c')}

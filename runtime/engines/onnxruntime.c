@@ -1,36 +1,27 @@
 /* The ONNX Runtime engine. Its lanes share one session, and so one copy of the weights. */
-#include "runtime/engines/ort-library.h"
+#include "runtime/engines/ort-devices.h"
+#include "runtime/engines/ort-providers.h"
 #include "runtime/model/form.h"
 #include "runtime/model/onnx.h"
 #include "runtime/model/options.h"
-
-#define CONFIG_PREFIX "config."
 
 typedef struct {
   OrtSession *session;
   OrtRunOptions **lanes; /* each with its own flag for stopping */
   guint n_lanes;
+  gchar *fallback;
 } Copy;
 
 static guint rate_file(const gchar *path) {
   return npu_onnx_recognise(path) ? 100 : 0;
 }
 
-static gboolean list_devices(NpuEngineDeviceFunc add, gpointer data, GError **error) {
-  if (!npu_ort_open(error))
-    return FALSE;
-  g_autofree gchar *description = g_strdup_printf("ONNX Runtime %s on the CPU", npu_ort.version);
-  add("cpu", description, data);
-  return TRUE;
-}
-
 static gboolean read_options(const NpuEngineConfig *config, guint *level, GError **error) {
-  static const gchar *const known[] = {"optimization", CONFIG_PREFIX, NULL};
   static const gchar *const names[] = {"all", "extended", "basic", "none", NULL};
   static const guint levels[] = {NPU_ORT_ENABLE_ALL, NPU_ORT_ENABLE_EXTENDED, NPU_ORT_ENABLE_BASIC,
                                  NPU_ORT_DISABLE_ALL};
   guint choice = 0;
-  if (!npu_options_check(config, "onnxruntime", known, error) ||
+  if (!npu_ort_check_options(config, error) ||
       !npu_options_get_choice(config, "optimization", names, &choice, error))
     return FALSE;
   *level = levels[choice];
@@ -58,28 +49,11 @@ static gboolean configure(OrtSessionOptions *options, const NpuEngineConfig *con
       npu_ort_call(error, AddSessionConfigEntry, options, "session.intra_op.allow_spinning", "0");
   for (guint i = 0; ok && i < config->n_options; i++) {
     const NpuOption *option = &config->options[i];
-    if (g_str_has_prefix(option->key, CONFIG_PREFIX))
-      ok = npu_ort_call(error, AddSessionConfigEntry, options, option->key + strlen(CONFIG_PREFIX),
-                        option->value);
+    if (g_str_has_prefix(option->key, NPU_ORT_CONFIG_PREFIX))
+      ok = npu_ort_call(error, AddSessionConfigEntry, options,
+                        option->key + strlen(NPU_ORT_CONFIG_PREFIX), option->value);
   }
   return ok;
-}
-
-static gboolean create_session(const NpuEngineConfig *config, OrtSessionOptions *options,
-                               OrtSession **session, GError **error) {
-  if (!config->outputs)
-    return npu_ort_call(error, CreateSession, npu_ort.env, config->path, options, session);
-
-  g_autoptr(NpuOnnx) onnx = npu_onnx_open(config->path, error);
-  if (!onnx)
-    return FALSE;
-  g_autoptr(GBytes) cut = npu_onnx_cut(onnx, config->outputs);
-  g_autofree gchar *file = g_canonicalize_filename(config->path, NULL);
-  g_autofree gchar *folder = g_path_get_dirname(file);
-  return npu_ort_call(error, AddSessionConfigEntry, options,
-                      "session.model_external_initializers_file_folder_path", folder) &&
-         npu_ort_call(error, CreateSessionFromArray, npu_ort.env, g_bytes_get_data(cut, NULL),
-                      g_bytes_get_size(cut), options, session);
 }
 
 static void unload(gpointer data) {
@@ -88,6 +62,7 @@ static void unload(gpointer data) {
     npu_ort.api.ReleaseRunOptions(copy->lanes[i]);
   npu_ort.api.ReleaseSession(copy->session);
   g_free(copy->lanes);
+  g_free(copy->fallback);
   g_free(copy);
 }
 
@@ -96,10 +71,14 @@ static gpointer load(const NpuEngineConfig *config, guint n_threads, guint *n_la
   OrtSessionOptions *options = NULL;
   if (!npu_ort_open(error) || !npu_ort_call(error, CreateSessionOptions, &options))
     return NULL;
+  *n_lanes = npu_ort_count_lanes(config->device, *n_lanes);
   Copy *copy = g_new(Copy, 1);
   *copy = (Copy){NULL, g_new0(OrtRunOptions *, *n_lanes), *n_lanes};
   gboolean ok = configure(options, config, n_threads, error) &&
-                create_session(config, options, &copy->session, error);
+                (g_str_equal(config->device, "cpu")
+                     ? npu_ort_create_session(config, options, &copy->session, error)
+                     : npu_ort_create_provider_session(config, options, &copy->session,
+                                                       &copy->fallback, error));
   npu_ort.api.ReleaseSessionOptions(options);
   for (guint i = 0; ok && i < copy->n_lanes; i++)
     ok = npu_ort_call(error, CreateRunOptions, &copy->lanes[i]);
@@ -176,17 +155,22 @@ static void set_interrupted(gpointer data, guint lane, gboolean interrupted) {
     npu_ort_call(NULL, RunOptionsUnsetTerminate, copy->lanes[lane]);
 }
 
+static const gchar *get_fallback(gpointer copy) {
+  return ((Copy *)copy)->fallback;
+}
+
 const NpuEngine *npu_engine_get(void) {
   static const NpuEngine engine = {
       .abi_version = NPU_ENGINE_ABI_VERSION,
       .name = "onnxruntime",
       .rate_file = rate_file,
-      .list_devices = list_devices,
+      .list_devices = npu_ort_list_devices,
       .describe = describe,
       .load = load,
       .run = run,
       .set_interrupted = set_interrupted,
       .unload = unload,
+      .get_fallback = get_fallback,
   };
   return &engine;
 }

@@ -3,7 +3,7 @@
 #include <dlfcn.h>
 #include <pthread.h>
 
-#include "runtime/private.h"
+#include "runtime/model/onnx.h"
 
 NpuOrt npu_ort;
 
@@ -27,7 +27,20 @@ static gboolean find_calls(gpointer library, GError **error) {
     return npu_fail(error, NPU_ERROR_UNSUPPORTED, "ONNX Runtime %s is older than 1.%d",
                     npu_ort.version, NPU_ORT_API_VERSION);
 #define TAKE_CALL(place, result, name, ...) npu_ort.api.name = table[place];
-  NPU_ORT_CALLS(TAKE_CALL)
+  NPU_ORT_CALLS_SINCE_5(TAKE_CALL)
+  /* Asking GetApi() for too much would print a complaint. */
+  guint64 minor = g_str_has_prefix(npu_ort.version, "1.")
+                      ? g_ascii_strtoull(npu_ort.version + 2, NULL, 10)
+                      : G_MAXUINT;
+  if (minor >= 12) {
+    NPU_ORT_CALLS_SINCE_12(TAKE_CALL)
+  }
+  if (minor >= 22) {
+    NPU_ORT_CALLS_SINCE_22(TAKE_CALL)
+  }
+  if (minor >= 24) {
+    NPU_ORT_CALLS_SINCE_24(TAKE_CALL)
+  }
   return TRUE;
 }
 
@@ -50,4 +63,21 @@ gboolean npu_ort_open(GError **error) {
   gboolean ok = npu_ort.host_memory || open_library(error);
   pthread_mutex_unlock(&lock);
   return ok;
+}
+
+gboolean npu_ort_create_session(const NpuEngineConfig *config, OrtSessionOptions *options,
+                                OrtSession **session, GError **error) {
+  if (!config->outputs)
+    return npu_ort_call(error, CreateSession, npu_ort.env, config->path, options, session);
+
+  g_autoptr(NpuOnnx) onnx = npu_onnx_open(config->path, error);
+  if (!onnx)
+    return FALSE;
+  g_autoptr(GBytes) cut = npu_onnx_cut(onnx, config->outputs);
+  g_autofree gchar *file = g_canonicalize_filename(config->path, NULL);
+  g_autofree gchar *folder = g_path_get_dirname(file);
+  return npu_ort_call(error, AddSessionConfigEntry, options,
+                      "session.model_external_initializers_file_folder_path", folder) &&
+         npu_ort_call(error, CreateSessionFromArray, npu_ort.env, g_bytes_get_data(cut, NULL),
+                      g_bytes_get_size(cut), options, session);
 }

@@ -21,3 +21,7 @@ gboolean npu_ort_open(GError **error);
 gboolean npu_ort_check(OrtStatus *status, GError **error);
 
 #define npu_ort_call(error, name, ...) npu_ort_check(npu_ort.api.name(__VA_ARGS__), (error))
+
+/* A session for the configured file, cut at the configured outputs. */
+gboolean npu_ort_create_session(const NpuEngineConfig *config, OrtSessionOptions *options,
+                                OrtSession **session, GError **error);

@@ -3,6 +3,7 @@
 
 #include "runtime/model/copies.h"
 #include "runtime/model/modules.h"
+#include "runtime/model/options.h"
 
 #define LAST_UNREF_TIMEOUT ((gint64)2 * G_USEC_PER_SEC)
 
@@ -42,11 +43,13 @@ static gboolean take_options(NpuModel *model, const NpuEngineConfig *config, GEr
       mode = options[i].value;
     else if (g_str_equal(options[i].key, "cores"))
       cores = options[i].value;
-    else
+    else if (!g_str_equal(options[i].key, "fallback"))
       options[model->config.n_options++] = options[i];
   }
   model->config.options = options;
-  return npu_cores_parse(&model->cores, mode, cores, error);
+  static const gchar *const fallbacks[] = {"warn", "forbid", NULL};
+  return npu_options_get_choice(config, "fallback", fallbacks, &model->forbids_fallback, error) &&
+         npu_cores_parse(&model->cores, mode, cores, error);
 }
 
 static gboolean choose_engine(NpuModel *model, const gchar *engine, const gchar *device,
@@ -182,13 +185,35 @@ static gboolean finish_contract(NpuModel *model, NpuQueue *queue, GError **error
   return TRUE;
 }
 
+gboolean npu_model_can_fall_back(const NpuModel *model) {
+  return model->engine->get_fallback && !g_str_equal(model->config.device, "cpu");
+}
+
+const gchar *npu_model_get_fallback(const NpuModel *model) {
+  return model->fallback;
+}
+
+static gboolean check_fallback(NpuModel *model, const NpuQueue *queue, GError **error) {
+  const gchar *left = npu_queue_get_fallback(queue);
+  if (!left)
+    return TRUE;
+  g_autofree gchar *text = g_strdup_printf("device \"%s\" leaves %s to the CPU as a fallback",
+                                           model->config.device, left);
+  if (model->forbids_fallback)
+    return npu_fail(error, NPU_ERROR_UNSUPPORTED,
+                    "%s\nhint: the option \"fallback: forbid\" refuses that; \"warn\" allows it",
+                    text);
+  model->fallback = keep(model, g_steal_pointer(&text));
+  return TRUE;
+}
+
 gboolean npu_model_launch(NpuModel *model, GError **error) {
   if (!npu_model_check_adjustable(model, error))
     return FALSE;
   NpuQueue *queue = npu_copies_join(model->engine, &model->config, &model->cores, FALSE, error);
   if (!queue)
     return npu_model_blame(model, error);
-  if (!finish_contract(model, queue, error)) {
+  if (!check_fallback(model, queue, error) || !finish_contract(model, queue, error)) {
     npu_copies_leave(queue, FALSE);
     return npu_model_blame(model, error);
   }

@@ -12,6 +12,8 @@ struct NpuModel {
   NpuEngineConfig config;
   NpuCores cores;
   guint queue_size;
+  guint forbids_fallback;
+  const gchar *fallback;
   GPtrArray *owned; /* what @config points to */
 
   /* The tensors as the caller sees them, and as the engine has them, in the same order. A first
@@ -34,6 +36,9 @@ NPU_PRIVATE const NpuModelInfo *npu_model_get_info(const NpuModel *model);
 /* As npu_model_infer(), but the job keeps each output that has no type, whatever its shape. */
 NPU_PRIVATE NpuJob *npu_model_run_open(NpuModel *model, const sima_ev_tensor_desc *inputs,
                                        const sima_ev_tensor_desc *outputs, GError **error);
+
+/* Whether a launch could leave operators to the CPU. */
+NPU_PRIVATE gboolean npu_model_can_fall_back(const NpuModel *model);
 
 /* Puts the model's path before the message, and returns FALSE. */
 gboolean npu_model_blame(const NpuModel *model, GError **error);

@@ -81,6 +81,25 @@ static gint compare_strings(gconstpointer a, gconstpointer b) {
   return strcmp(*(const gchar *const *)a, *(const gchar *const *)b);
 }
 
+gchar **npu_engine_find_libraries(const gchar *pattern) {
+  g_autoptr(GPtrArray) folders = search_path("NPU_LIBRARY_PATH", "lib");
+  g_autoptr(GHashTable) seen = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+  GPtrArray *paths = g_ptr_array_new();
+  for (guint i = 0; i < folders->len; i++) {
+    g_autoptr(GDir) dir = g_dir_open(folders->pdata[i], 0, NULL);
+    g_autofree gchar *folder = g_canonicalize_filename(folders->pdata[i], NULL);
+    GPtrArray *found = g_ptr_array_new();
+    const gchar *entry;
+    while (dir && (entry = g_dir_read_name(dir)))
+      if (g_pattern_match_simple(pattern, entry) && g_hash_table_add(seen, g_strdup(entry)))
+        g_ptr_array_add(found, g_build_filename(folder, entry, NULL));
+    g_ptr_array_sort(found, compare_strings);
+    g_ptr_array_extend_and_steal(paths, found);
+  }
+  g_ptr_array_add(paths, NULL);
+  return (gchar **)g_ptr_array_free(paths, FALSE);
+}
+
 /* The names of the modules in @folders, sorted. */
 static GPtrArray *list_engines(GPtrArray *folders) {
   GPtrArray *names = g_ptr_array_new_with_free_func(g_free);
@@ -144,24 +163,39 @@ static const NpuEngine *open_engine(GPtrArray *folders, const gchar *name, GErro
   return NULL;
 }
 
-static void add_name(const gchar *name, const gchar *description, gpointer names) {
-  g_ptr_array_add(names, g_strdup(name));
+typedef struct {
+  const gchar *wanted; /* NULL for the first */
+  gchar *found;
+  GPtrArray *others;
+  GString *reasons;
+} Search;
+
+static gboolean consider(const gchar *name, const gchar *description, gpointer data) {
+  Search *search = data;
+  if (!name)
+    g_string_append_printf(search->reasons, "\n%s", description);
+  else if (search->wanted && g_ascii_strcasecmp(name, search->wanted) != 0)
+    g_ptr_array_add(search->others, g_strdup(name));
+  else if (!search->found)
+    search->found = g_strdup(name);
+  return !search->found;
 }
 
 gchar *npu_find_device(const NpuEngine *engine, const gchar *name, GError **error) {
-  g_autoptr(GPtrArray) names = g_ptr_array_new_with_free_func(g_free);
-  if (!engine->list_devices(add_name, names, error)) {
+  g_autoptr(GPtrArray) others = g_ptr_array_new_with_free_func(g_free);
+  g_autoptr(GString) reasons = g_string_new("");
+  Search search = {name, NULL, others, reasons};
+  if (!engine->list_devices(consider, &search, error)) {
     g_prefix_error(error, "engine \"%s\" cannot start: ", engine->name);
-    return NULL;
+    g_clear_pointer(&search.found, g_free);
+  } else if (!search.found) {
+    g_autofree gchar *present = join(others);
+    g_set_error(error, NPU_ERROR, NPU_ERROR_NOT_FOUND,
+                "engine \"%s\" has no device \"%s\"; present: %s%s\n"
+                "hint: \"gst-npu devices\" lists every engine's devices",
+                engine->name, name ? name : "default", present, reasons->str);
   }
-  for (guint i = 0; i < names->len; i++)
-    if (!name || g_ascii_strcasecmp(name, names->pdata[i]) == 0)
-      return g_strdup(names->pdata[i]);
-  g_autofree gchar *present = join(names);
-  g_set_error(error, NPU_ERROR, NPU_ERROR_NOT_FOUND,
-              "engine \"%s\" has no device \"%s\"; present: %s", engine->name,
-              name ? name : "default", present);
-  return NULL;
+  return search.found;
 }
 
 /* An engine that cannot start is the last resort: its error then says what to install. */
@@ -202,12 +236,13 @@ typedef struct {
   const gchar *engine;
 } Listing;
 
-static void add_device(const gchar *name, const gchar *description, gpointer data) {
+static gboolean add_device(const gchar *name, const gchar *description, gpointer data) {
   const Listing *listing = data;
   NpuDevice *device = g_new(NpuDevice, 1);
   *device = (NpuDevice){listing->devices->len, g_strdup(listing->engine), g_strdup(name),
                         g_strdup(description)};
   g_ptr_array_add(listing->devices, device);
+  return TRUE;
 }
 
 static void free_device(gpointer data) {

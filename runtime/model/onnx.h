@@ -47,6 +47,9 @@ NPU_PRIVATE gboolean npu_onnx_describe(const NpuOnnx *onnx, const gchar *const *
 /* The model with @outputs as its outputs, and without the nodes that they do not need. */
 NPU_PRIVATE GBytes *npu_onnx_cut(const NpuOnnx *onnx, const gchar *const *outputs);
 
+/* The files that hold weights, each once, as the model names them. */
+NPU_PRIVATE GPtrArray *npu_onnx_list_weight_files(const NpuOnnx *onnx);
+
 /* Between ONNX's element types and ours; 0 where there is no match. */
 NPU_PRIVATE sima_ev_dtype npu_dtype_from_onnx(guint64 type);
 NPU_PRIVATE guint npu_dtype_to_onnx(guint32 dtype);

@@ -15,9 +15,10 @@ gboolean npu_options_check(const NpuEngineConfig *config, const gchar *engine,
     g_autoptr(GString) list = g_string_new("");
     for (; *known; known++)
       g_string_append_printf(list, "%s%s, ", *known, g_str_has_suffix(*known, ".") ? "KEY" : "");
-    return npu_fail(error, NPU_ERROR_INVALID,
-                    "engine \"%s\" has no option \"%s\"\nhint: it takes %score-mode and cores",
-                    engine, config->options[i].key, list->str);
+    return npu_fail(
+        error, NPU_ERROR_INVALID,
+        "engine \"%s\" has no option \"%s\"\nhint: it takes %sfallback, core-mode and cores",
+        engine, config->options[i].key, list->str);
   }
   return TRUE;
 }

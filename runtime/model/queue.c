@@ -352,3 +352,7 @@ void npu_queue_close(NpuQueue *queue) {
 guint npu_queue_get_depth(const NpuQueue *queue) {
   return 2 * queue->n_seats;
 }
+
+const gchar *npu_queue_get_fallback(const NpuQueue *queue) {
+  return queue->engine->get_fallback ? queue->engine->get_fallback(queue->copy) : NULL;
+}

@@ -49,6 +49,8 @@ NpuQueue *npu_queue_new(const NpuEngine *engine, const NpuEngineConfig *config,
  * ever returns. */
 void npu_queue_close(NpuQueue *queue);
 guint npu_queue_get_depth(const NpuQueue *queue);
+/* As the engine's get_fallback(). */
+const gchar *npu_queue_get_fallback(const NpuQueue *queue);
 
 /* With a @size of 0 it has the default bound. It keeps a copy of @info, into which its jobs may
  * point after their model has gone. */

@@ -1,0 +1,32 @@
+/* What the modules that wrap a maker's library have in common. */
+#pragma once
+
+#include <npu/engine.h>
+#include <stdio.h>
+
+typedef struct {
+  const gchar *symbol;
+  gpointer *address;
+} NpuMakerCall;
+
+/* Fills each address from @library, which @title names in a message. */
+gboolean npu_maker_find_calls(gpointer library, const gchar *title, const NpuMakerCall *calls,
+                              guint n_calls, GError **error);
+
+/* Drop what is printed to stdout or stderr between the two calls, for libraries whose greetings no
+ * setting turns off. Other threads wait to print, and lose nothing. */
+void npu_maker_mute(FILE *stream);
+void npu_maker_unmute(FILE *stream);
+
+/* Reads the option "cache", and gives @engine's folder of compiled models. @folder (nullable) is
+ * left NULL if the cache is off, or if the folder cannot be written. */
+gboolean npu_maker_get_cache(const NpuEngineConfig *config, const gchar *engine, gchar **folder,
+                             GError **error);
+
+/* Gives a dense result to output @index of @request: checks its shape, and copies it unless it was
+ * written in place. */
+gboolean npu_maker_hand_over(const NpuEngineRequest *request, guint index,
+                             const sima_ev_tensor_desc *made, GError **error);
+
+/* The index of the binding with that name, or -1. */
+gint npu_maker_find_binding(const NpuEngineBinding *bindings, guint count, const gchar *name);

@@ -1,0 +1,13 @@
+/* Reading a TFLite file's inputs and outputs, without an engine and without its weights. */
+#pragma once
+
+#include <npu/engine.h>
+
+/* Whether the file has TFLite's extension or its identifier. */
+gboolean npu_tflite_recognise(const gchar *path);
+
+/* Adds the tensors of the first signature, under its names, in the order of its graph. */
+gboolean npu_tflite_describe(const gchar *path, NpuModelInfo *info, GError **error);
+
+/* The names of the file's custom operators, for a message; NULL if there are none. */
+gchar *npu_tflite_list_custom_operators(const gchar *path);
