@@ -69,5 +69,6 @@ void bench_check(const GError *error);
 void bench_preprocess(void);
 void bench_convert(void);
 void bench_decode(void);
+void bench_model(void);
 
 G_END_DECLS

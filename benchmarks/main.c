@@ -8,6 +8,7 @@ static void (*const areas[])(void) = {
     bench_preprocess,
     bench_convert,
     bench_decode,
+    bench_model,
 };
 
 static gchar *find_processor(void) {

@@ -23,6 +23,7 @@ bench_sources = files(
   'decode/opencv.cpp',
   'decode/scene.c',
   'main.c',
+  'model.c',
   'preprocess/cases.c',
   'preprocess/gstreamer.c',
   'preprocess/libyuv.c',
@@ -35,6 +36,7 @@ bench_sources = files(
 bench_args = ['-O3'] + cc.get_supported_arguments('-march=native')
 executable('npu-bench', bench_sources,
   c_args: bench_args + [
+    '-DDATA_PATH="@0@"'.format(meson.project_source_root() / '..' / 'shared' / 'data'),
     '-DJSON_PATH="@0@"'.format(meson.current_build_dir() / 'results.json'),
     '-DSVG_PATH="@0@"'.format(meson.current_build_dir() / 'chart.svg'),
   ],

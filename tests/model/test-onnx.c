@@ -1,3 +1,4 @@
+#include <sys/mman.h>
 #include <unistd.h>
 
 #include "runtime/model/info.h"
@@ -47,29 +48,29 @@ START_TEST(a_cut_drops_the_nodes_that_are_not_needed) {
 END_TEST
 
 /* Whether it was read; if not, there must be an error. */
-static gboolean read_damaged(const gchar *data, gsize size) {
-  g_autofree gchar *path = test_tmp_path("damaged.onnx");
+static gboolean read_damaged(gint fd, const gchar *data, gsize size) {
+  g_autofree gchar *path = g_strdup_printf("/proc/self/fd/%d", fd);
   g_autoptr(GError) error = NULL;
   g_autoptr(NpuModelInfo) info = npu_model_info_new();
-  unlink(path);
-  ck_assert(g_file_set_contents_full(path, data, size, G_FILE_SET_CONTENTS_NONE, 0600, NULL));
+  g_assert_true(ftruncate(fd, size) == 0 && pwrite(fd, data, size, 0) == (gssize)size);
   g_autoptr(NpuOnnx) onnx = npu_onnx_open(path, &error);
   if (onnx && npu_onnx_describe(onnx, NULL, info, &error))
     g_bytes_unref(npu_onnx_cut(onnx, NAMES("output")));
-  ck_assert(onnx || error);
+  g_assert_true(onnx || error);
   return !error;
 }
 
 START_TEST(damage_anywhere_is_survived) {
   g_autofree gchar *path = test_fixture_path(_i ? "per-axis.onnx" : "quantised.onnx"), *data = NULL;
   gsize size;
+  gint fd = memfd_create("damaged", MFD_CLOEXEC);
   ck_assert(g_file_get_contents(path, &data, &size, NULL));
   for (gsize i = 0; i < size; i++) {
     /* Its last 4 bytes name the operator set, which the reader does not need. */
-    ck_assert_int_eq(read_damaged(data, i), i == size - 4);
+    ck_assert_int_eq(read_damaged(fd, data, i), i == size - 4);
     for (guint bit = 0; bit < 8; bit++) {
       data[i] ^= 1 << bit;
-      read_damaged(data, size);
+      read_damaged(fd, data, size);
       data[i] ^= 1 << bit;
     }
   }
