@@ -1,6 +1,8 @@
 #include "runtime/engines/emulator-device.h"
 
+#include <fcntl.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 #include "runtime/model/onnx.h"
 #include "runtime/model/options.h"
@@ -129,22 +131,24 @@ static void place_outputs(Device *device, const NpuEngineConfig *config) {
 }
 
 static gboolean open_dump(Device *device, const gchar *path, GError **error) {
-  if (g_file_test(path, G_FILE_TEST_IS_REGULAR))
-    device->dump = g_mapped_file_new(path, FALSE, NULL);
-  if (!device->dump)
+  struct stat status;
+  device->dump = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+  if (device->dump < 0 || fstat(device->dump, &status) < 0 || !S_ISREG(status.st_mode))
     return npu_fail(error, NPU_ERROR_NOT_FOUND, "the replay \"%s\" is not a readable file", path);
-  gsize size = g_mapped_file_get_length(device->dump);
+  gsize size = (gsize)status.st_size;
   if (size == 0 || device->frame_bytes == 0 || size % device->frame_bytes != 0)
     return npu_fail(error, NPU_ERROR_INVALID,
                     "the replay \"%s\" has %zu bytes, which is not a whole number of frames of "
                     "%" G_GUINT64_FORMAT " bytes",
                     path, size, device->frame_bytes);
+  device->n_frames = size / device->frame_bytes;
   return TRUE;
 }
 
 void emulator_device_free(Device *device) {
   g_clear_pointer(&device->backend, npu_model_unref);
-  g_clear_pointer(&device->dump, g_mapped_file_unref);
+  if (device->dump >= 0)
+    close(device->dump);
   npu_model_info_free(device->info);
   pthread_cond_destroy(&device->woken);
   pthread_mutex_destroy(&device->lock);
@@ -155,6 +159,7 @@ void emulator_device_free(Device *device) {
 Device *emulator_device_new(const NpuEngineConfig *config, GError **error) {
   g_autoptr(Device) device = g_new0(Device, 1);
   const Settings *settings = &device->settings;
+  device->dump = -1;
   device->info = npu_model_info_new();
   pthread_mutex_init(&device->lock, NULL);
   npu_cond_init(&device->woken);

@@ -15,8 +15,8 @@ typedef struct {
   Settings settings;
   NpuModelInfo *info;
   NpuModel *backend;
-  GMappedFile *dump;
-  guint64 frame_bytes;
+  gint dump; /* a file descriptor, or -1 */
+  guint64 frame_bytes, n_frames;
 
   pthread_mutex_t lock;
   pthread_cond_t woken;

@@ -3,6 +3,7 @@
  * dump, or is zeros. Each loaded copy is a device of its own. */
 #include <math.h>
 #include <sys/prctl.h>
+#include <unistd.h>
 
 #include "runtime/engines/emulator-device.h"
 #include "runtime/model/sync.h"
@@ -120,33 +121,30 @@ static gboolean run_backend(const Device *device, const NpuEngineRequest *reques
   return job != NULL;
 }
 
-/* Gives the dump's next frame, starting again at its end; with no dump, zeros. */
-static gboolean replay(const Device *device, const NpuEngineRequest *request, GError **error) {
-  const gchar *frame = NULL;
-  if (device->dump) {
-    guint64 n_frames = g_mapped_file_get_length(device->dump) / device->frame_bytes;
-    frame =
-        g_mapped_file_get_contents(device->dump) + request->serial % n_frames * device->frame_bytes;
+/* From the dump, which starts again at its end; with no dump, zeros. */
+static gboolean read_output(const Device *device, guint64 serial, const sima_ev_storage_desc *place,
+                            gpointer data, GError **error) {
+  if (device->dump < 0) {
+    memset(data, 0, place->nbytes);
+    return TRUE;
   }
+  guint64 offset = serial % device->n_frames * device->frame_bytes + place->storage_offset_bytes;
+  return pread(device->dump, data, place->nbytes, (off_t)offset) == (gssize)place->nbytes ||
+         npu_fail(error, NPU_ERROR_IO, "the replay has been cut short since it was opened");
+}
+
+static gboolean replay(const Device *device, const NpuEngineRequest *request, GError **error) {
   for (guint i = 0; i < request->n_outputs; i++) {
     const NpuEngineBinding *output = &request->outputs[i];
     gint index = npu_model_info_find(device->info, NPU_OUTPUT, output->name);
-    sima_ev_tensor_desc stored = npu_model_info_at(device->info, NPU_OUTPUT, index)->desc;
-    g_autofree gchar *zeros = NULL;
-    if (!frame && !output->desc.storage.addr)
-      stored.storage = (sima_ev_storage_desc){(guintptr)(zeros = g_malloc0(stored.storage.nbytes)),
-                                              stored.storage.nbytes, SIMA_EV_ADDR_HOST};
-    else
-      stored.storage.addr = (guintptr)frame;
-
-    if (!output->desc.storage.addr) {
-      if (!request->deliver(request, i, &stored, error))
-        return FALSE;
-    } else if (frame) {
-      memcpy(npu_tensor_data(&output->desc), npu_tensor_data(&stored), stored.storage.nbytes);
-    } else {
-      memset(npu_tensor_data(&output->desc), 0, stored.storage.nbytes);
-    }
+    sima_ev_tensor_desc made = npu_model_info_at(device->info, NPU_OUTPUT, index)->desc;
+    g_autofree gpointer own = output->desc.storage.addr ? NULL : g_malloc(made.storage.nbytes);
+    if (!read_output(device, request->serial, &made.storage,
+                     own ? own : npu_tensor_data(&output->desc), error))
+      return FALSE;
+    made.storage = (sima_ev_storage_desc){(guintptr)own, made.storage.nbytes, SIMA_EV_ADDR_HOST};
+    if (own && !request->deliver(request, i, &made, error))
+      return FALSE;
   }
   return TRUE;
 }

@@ -1,4 +1,5 @@
 #include <time.h>
+#include <unistd.h>
 
 #include "runtime/tensor.h"
 #include "tests/model/helpers.h"
@@ -113,7 +114,8 @@ START_TEST(a_dump_is_replayed_in_output_order_and_in_a_loop) {
     ck_assert_mem_eq(npu_buffer_get_data(buffers[2]), dump[i % 3][0], 256);
     ck_assert_mem_eq(npu_buffer_get_data(buffers[1]), dump[i % 3][1], 256);
   }
-  g_free(test_write_file("dump", dump, 700));
+  ck_assert_int_eq(truncate(path, 700), 0);
+  assert_fails(run(model, &error), NPU_ERROR_IO, "cut short");
   assert_fails(try_stage(NULL, "emulator", options, names, contract, &error), NPU_ERROR_INVALID,
                "has 700 bytes, which is not a whole number of frames of 512 bytes");
 }
