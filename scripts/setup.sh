@@ -106,6 +106,31 @@ need_engines() {
   done
 }
 
+install_onnxruntime_headers() {
+  local folder=$1
+  [ ! -d "$folder" ] || return 0
+  say "getting ONNX Runtime's headers"
+  rm -rf "$folder.part"
+  micromamba create -q -y -p "$folder.part" --no-deps -c conda-forge "onnxruntime-cpp=$2=*cpu" ||
+    die "cannot get ONNX Runtime's headers"
+  mv "$folder.part/include/onnxruntime/core/session" "$folder"
+  rm -rf "$folder.part"
+}
+
+# Only conda-forge has them, so only CI tests our declarations against them.
+# shellcheck disable=SC2034 # ./dev reads the result
+need_onnxruntime_headers() {
+  local version=1.24.2
+  onnxruntime_headers=
+  [ -n "${CI:-}" ] || return 0
+  if ! command -v micromamba >/dev/null; then
+    say "there is no micromamba, so ONNX Runtime's header is not compared with ours"
+    return
+  fi
+  onnxruntime_headers=$cache/onnxruntime-headers-$version
+  locked "$cache" install_onnxruntime_headers "$onnxruntime_headers" "$version"
+}
+
 run_build() {
   local target=$1 log=$build_dir/setup.log
   shift

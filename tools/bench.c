@@ -252,7 +252,8 @@ static void append_limit(GString *text, const Pass *load, const Pass *single) {
   gdouble input_time = totals->reading / totals->frames;
   gdouble engine_time = bench->slowest_engine ? 1 / bench->engine_rate : 0;
   g_string_append(text, "limit: ");
-  if (engine_time * get_rate(load) >= NEAR_LIMIT || engine_time >= MAX(slowest_time, input_time))
+  if (bench->slowest_engine &&
+      (engine_time * get_rate(load) >= NEAR_LIMIT || engine_time >= MAX(slowest_time, input_time)))
     g_string_append_printf(text, "the engine (stage %s)", bench->slowest_engine->logical_stage_id);
   else if (input_time > slowest_time)
     g_string_append(text, "reading and decoding the input");
