@@ -2,21 +2,19 @@
 
 #include <stdbool.h>
 
-#include "runtime/kernels/preprocess.h"
-
 #define MAX_SLOTS 4
 #define LANE 8
 
-static int count_blocks(int n) {
-  return (n + NPU_PIXEL_STEP - 1) / NPU_PIXEL_STEP * (NPU_PIXEL_STEP / NPU_GATHER_BLOCK);
+static int count_steps(int n) {
+  return (n + NPU_PIXEL_STEP - 1) / NPU_PIXEL_STEP;
 }
 
 size_t npu_gather_size(int n) {
-  return (size_t)count_blocks(n) *
-         (MAX_SLOTS * sizeof(NpuGatherVector) + NPU_GATHER_BLOCK * sizeof(uint32_t));
+  return count_steps(n) *
+         (sizeof(NpuGatherVector) * 2 * MAX_SLOTS + NPU_PIXEL_STEP * sizeof(uint32_t));
 }
 
-/* The last pixel is repeated to fill the last block. */
+/* The last pixel is repeated to fill the last step. */
 static NpuTap tap_at(const NpuTap *taps, int n, int i) {
   return taps[i < n ? i : n - 1];
 }
@@ -41,7 +39,7 @@ static void plan_sample(uint8_t *select, uint8_t *weights, int byte, int step, i
 void npu_gather_plan(NpuGather *gather, void *memory, const NpuPacking *packing, const NpuTap *taps,
                      int n, int row_bytes) {
   const int slots = packing->n_components == 3 ? MAX_SLOTS : packing->n_components;
-  const int pixels = LANE / slots, step = packing->step, n_vectors = count_blocks(n) * slots;
+  const int pixels = LANE / slots, step = packing->step, n_vectors = count_steps(n) * 2 * slots;
   const int last_start = row_bytes > NPU_GATHER_WINDOW ? row_bytes - NPU_GATHER_WINDOW : 0;
   int offsets[MAX_SLOTS], low = packing->offsets[0], high = low;
   for (int slot = 0; slot < slots; slot++) {
@@ -60,9 +58,8 @@ void npu_gather_plan(NpuGather *gather, void *memory, const NpuPacking *packing,
 
   uint32_t *starts = gather->starts;
   for (int lane = 0; lane < 2 * n_vectors; lane++) {
-    const int v = lane / 2, side = lane % 2;
-    const int first = v / slots * NPU_GATHER_BLOCK + side * LANE + v % slots * pixels;
-    NpuGatherVector *vector = &gather->vectors[v];
+    const int first = npu_gather_lane_pixel(slots, lane), side = lane % 2;
+    NpuGatherVector *vector = &gather->vectors[lane / 2];
     for (int window = 0; window < gather->windows; window++) {
       int start = tap_at(taps, n, first + window * share).index * step + low;
       start = start < last_start ? start : last_start;

@@ -3,14 +3,16 @@
  *
  * A lane is eight samples: 8 / slots pixels of one component, then the same pixels of the next. It
  * picks its sixteen bytes from 1, 2, 4 or 8 windows on the row, each serving an equal share of its
- * pixels. A vector is two lanes, 8 pixels apart, and @slots vectors make a block of 16 pixels. */
+ * pixels. A vector is two lanes, 16 pixels apart, since that is how AVX2 packs them into bytes.
+ * 2 * slots vectors make a step of 32 pixels. */
 #pragma once
 
 #include <stddef.h>
 #include <stdint.h>
 
 #define NPU_GATHER_WINDOW 16
-#define NPU_GATHER_BLOCK 16
+/* A plan is filled to a multiple of this many pixels. */
+#define NPU_PIXEL_STEP 32
 #define NPU_TAP_ONE 256
 
 /* A position in a row: @weight (below NPU_TAP_ONE) of the way from pixel @index to the next. */
@@ -37,6 +39,12 @@ typedef struct {
   uint32_t *starts; /* of each window of each lane of each vector */
 } NpuGather;
 
+/* The first pixel of a lane, which is counted from the plan's start. */
+static inline int npu_gather_lane_pixel(int slots, int lane) {
+  const int vector = lane / 2;
+  return vector / (2 * slots) * NPU_PIXEL_STEP + lane % 2 * 16 + vector % (2 * slots) * (8 / slots);
+}
+
 /* The bytes that a plan for @n pixels can take. */
 size_t npu_gather_size(int n);
 
@@ -44,25 +52,3 @@ size_t npu_gather_size(int n);
  * passes @row_bytes; a row shorter than a window has to be read from a longer copy. */
 void npu_gather_plan(NpuGather *gather, void *memory, const NpuPacking *packing, const NpuTap *taps,
                      int n, int row_bytes);
-
-/* Calls @function(..., slots, windows, @flag) with those three as constants. */
-#define NPU_GATHER_SPECIALIZE(gather, flag, function, ...)                                         \
-  switch ((gather)->slots * NPU_GATHER_WINDOW + (gather)->windows) {                               \
-    NPU_GATHER_CASE(1, 1, flag, function, __VA_ARGS__)                                             \
-    NPU_GATHER_CASE(1, 2, flag, function, __VA_ARGS__)                                             \
-    NPU_GATHER_CASE(1, 4, flag, function, __VA_ARGS__)                                             \
-    NPU_GATHER_CASE(1, 8, flag, function, __VA_ARGS__)                                             \
-    NPU_GATHER_CASE(2, 1, flag, function, __VA_ARGS__)                                             \
-    NPU_GATHER_CASE(2, 2, flag, function, __VA_ARGS__)                                             \
-    NPU_GATHER_CASE(2, 4, flag, function, __VA_ARGS__)                                             \
-    NPU_GATHER_CASE(4, 1, flag, function, __VA_ARGS__)                                             \
-    NPU_GATHER_CASE(4, 2, flag, function, __VA_ARGS__)                                             \
-  }
-
-#define NPU_GATHER_CASE(slots, windows, flag, function, ...)                                       \
-  case (slots)*NPU_GATHER_WINDOW + (windows):                                                      \
-    if (flag)                                                                                      \
-      function(__VA_ARGS__, slots, windows, 1);                                                    \
-    else                                                                                           \
-      function(__VA_ARGS__, slots, windows, 0);                                                    \
-    break;

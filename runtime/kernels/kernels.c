@@ -38,18 +38,18 @@ bool npu_cpu_choose(const char *cap, NpuCpu *cpu) {
 void npu_kernels_init(NpuKernels *kernels, NpuCpu cpu) {
   *kernels = (NpuKernels){.cpu = cpu};
   npu_convert_kernels_init_c(&kernels->convert);
-  npu_preprocess_kernels_init_c(&kernels->preprocess);
+  npu_preprocess_init_c(&kernels->preprocess);
   npu_scan_init_c(&kernels->scan);
 #if defined(NPU_HAVE_AVX2)
   if (cpu == NPU_CPU_AVX2) {
     npu_convert_kernels_init_avx2(&kernels->convert);
-    npu_preprocess_kernels_init_avx2(&kernels->preprocess);
+    npu_preprocess_init_avx2(&kernels->preprocess);
     npu_scan_init_avx2(&kernels->scan);
   }
 #elif defined(NPU_HAVE_NEON)
   if (cpu == NPU_CPU_NEON) {
     npu_convert_kernels_init_neon(&kernels->convert);
-    npu_preprocess_kernels_init_neon(&kernels->preprocess);
+    npu_preprocess_init_neon(&kernels->preprocess);
     npu_scan_init_neon(&kernels->scan);
   }
 #endif

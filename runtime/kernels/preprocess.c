@@ -24,101 +24,106 @@ static inline int16_t pick(const uint8_t *row, const uint8_t *weights, size_t le
   return (int16_t)(row[left] * weights[0] + row[right] * weights[1] - 128 * NPU_TAP_ONE);
 }
 
-static void sample_lane(const NpuGather *gather, size_t lane, const uint8_t *top,
-                        const uint8_t *bottom, int weight, int16_t out[8]) {
+static void sample_lane(const NpuRowPart *part, size_t lane, int16_t out[8]) {
+  const NpuGather *gather = part->gather;
   const uint8_t *select = gather->vectors[lane / 2].select[lane % 2];
   const uint8_t *weights = gather->vectors[lane / 2].weights[lane % 2];
   const uint32_t *starts = gather->starts + lane * gather->windows;
+  const int weight = part->weight;
   for (int i = 0; i < 8; i++, select += 2, weights += 2) {
     const size_t left = starts[select[0] / NPU_GATHER_WINDOW] + select[0] % NPU_GATHER_WINDOW;
     const size_t right = left + select[1] - select[0];
-    const int16_t a = pick(top, weights, left, right);
-    /* In this form two equal rows give that row exactly. */
-    out[i] = weight ? a - scale(a, weight) + scale(pick(bottom, weights, left, right), weight) : a;
+    const int16_t top = pick(part->top, weights, left, right);
+    out[i] = weight ? scale(top, NPU_ROW_WEIGHT_ONE - weight) +
+                          scale(pick(part->bottom, weights, left, right), weight)
+                    : top;
   }
 }
 
-static void sample(const NpuGather *gather, int first, int n, const uint8_t *top,
-                   const uint8_t *bottom, int weight, int16_t *const samples[]) {
-  const int slots = gather->slots, pixels = 8 / slots, n_components = slots < 3 ? slots : 3;
-  size_t lane = (size_t)first / 8 * slots;
-  for (int x = 0; x < n; x += NPU_GATHER_BLOCK) {
-    for (int i = 0; i < 2 * slots; i++, lane++) {
-      int16_t values[8];
-      sample_lane(gather, lane, top, bottom, weight, values);
-      for (int c = 0; c < n_components; c++) {
-        for (int j = 0; j < pixels; j++)
-          samples[c][x + i % 2 * 8 + i / 2 * pixels + j] = values[c * pixels + j];
-      }
+typedef int16_t Samples[NPU_PIXEL_STEP];
+typedef uint8_t Levels[NPU_PIXEL_STEP];
+
+static inline void sample_step(const NpuRowPart *part, int x, int slots, Samples out[]) {
+  const size_t pixels = 8 / slots;
+  for (int lane = 0; lane < 4 * slots; lane++) {
+    int16_t values[8];
+    sample_lane(part, (size_t)x / 8 * slots + lane, values);
+    for (int c = 0; c < slots && c < 3; c++)
+      memcpy(&out[c][npu_gather_lane_pixel(slots, lane)], &values[c * pixels],
+             pixels * sizeof *values);
+  }
+}
+
+static void read_step(const NpuRow *row, int x, Samples samples[3]) {
+  if (row->kind == NPU_PARTS_NONE) {
+    for (int c = 0; c < 3; c++)
+      memcpy(samples[c], row->samples[c] + x, sizeof(Samples));
+  } else if (row->kind == NPU_PARTS_3) {
+    sample_step(row->parts, x, 4, samples);
+  } else {
+    for (int i = 0; i < (row->kind == NPU_PARTS_1_1_1 ? 3 : 1); i++)
+      sample_step(row->parts + i, x, 1, samples + i);
+    if (row->kind == NPU_PARTS_1_2)
+      sample_step(row->parts + 1, x, 2, samples + 1);
+  }
+}
+
+static void to_levels(NpuMatrix m, Samples s[3], Levels levels[3]) {
+  for (int i = 0; i < NPU_PIXEL_STEP && m.identity; i++) {
+    for (int c = 0; c < 3; c++)
+      levels[c][i] = (uint8_t)clamp(scale(s[c][i], 128) + 128, 0, 255);
+  }
+  for (int i = 0; i < NPU_PIXEL_STEP && !m.identity; i++) {
+    const int base = add(m.offset, scale(s[0][i], m.gain));
+    levels[0][i] = to_level(base + scale(s[2][i], m.first));
+    levels[1][i] = to_level(add(base, scale(s[1][i], m.middle[0])) + scale(s[2][i], m.middle[1]));
+    levels[2][i] = to_level(base + scale(s[1][i], m.last));
+  }
+}
+
+static inline void store_entries(const uint8_t *table, size_t element, const Levels levels, int n,
+                                 uint8_t *out, size_t stride) {
+  for (int i = 0; i < n; i++)
+    memcpy(out + i * stride, table + levels[i] * element, element);
+}
+
+static void store_channel(const NpuStore *store, int c, const Levels levels, int n, uint8_t *out,
+                          size_t stride) {
+  const uint8_t flip = store->flip;
+  if (store->kind == NPU_STORE_FLIPPED) {
+    for (int i = 0; i < n; i++)
+      out[i * stride] = levels[i] ^ flip;
+  } else if (store->kind == NPU_STORE_BYTES) {
+    store_entries(store->tables[c], 1, levels, n, out, stride);
+  } else if (store->kind == NPU_STORE_FP32) {
+    store_entries(store->tables[c], 4, levels, n, out, stride);
+  } else {
+    store_entries(store->tables[c], 2, levels, n, out, stride);
+  }
+}
+
+static void draw_row(const NpuRow *row) {
+  const NpuStore *store = row->store;
+  const size_t element = npu_store_element(store->kind);
+  const size_t stride = store->packed ? 3 * element : element;
+  Samples samples[3] = {0};
+  Levels levels[3];
+  for (int x = 0; x < row->n; x += NPU_PIXEL_STEP) {
+    const int n = row->n - x < NPU_PIXEL_STEP ? row->n - x : NPU_PIXEL_STEP;
+    read_step(row, x, samples);
+    to_levels(*row->matrix, samples, levels);
+    for (int c = 0; c < store->n_channels; c++) {
+      uint8_t *out = store->packed ? row->out[0] + c * element : row->out[c];
+      store_channel(store, c, levels[store->n_channels == 1 ? 1 : c], n, out + x * stride, stride);
     }
   }
 }
 
-static void accumulate(const uint8_t *row, float weight, int restart, float *sums, int n) {
+static void accumulate(const uint8_t *row, float weight, bool restart, float *sums, int n) {
   for (int i = 0; i < n; i++)
     sums[i] = (restart ? 0.0f : sums[i]) + row[i] * weight;
 }
 
-static void yuv_to_rgb(const NpuYuvMatrix *matrix, int16_t *const yuv[3], uint8_t *const rgb[3],
-                       int n) {
-  const NpuYuvMatrix m = *matrix;
-  const int16_t *y = yuv[0], *u = yuv[1], *v = yuv[2];
-  uint8_t *restrict r = rgb[0], *restrict g = rgb[1], *restrict b = rgb[2];
-  for (int i = 0; i < n; i++) {
-    const int luma = add(scale(y[i], m.y), m.offset);
-    r[i] = to_level(luma + scale(v[i], m.rv));
-    g[i] = to_level(add(luma, scale(u[i], m.gu)) + scale(v[i], m.gv));
-    b[i] = to_level(luma + scale(u[i], m.bu));
-  }
-}
-
-static void mix(const NpuMix *mix, int16_t *const samples[], uint8_t *restrict levels, int n) {
-  const NpuMix m = *mix;
-  for (int i = 0; i < n; i++) {
-    int sum = add(m.offset, scale(samples[0][i], m.gains[0]));
-    if (m.n_rows == 3)
-      sum = add(sum, scale(samples[1][i], m.gains[1])) + scale(samples[2][i], m.gains[2]);
-    levels[i] = to_level(sum);
-  }
-}
-
-static void look_up(const uint8_t *table, uint8_t *levels, int n) {
-  for (int i = 0; i < n; i++)
-    levels[i] = table[levels[i]];
-}
-
-static void store_plane(const uint8_t *levels, uint8_t flip, uint8_t *out, int n) {
-  for (int i = 0; i < n; i++)
-    out[i] = levels[i] ^ flip;
-}
-
-static void store_pixels(uint8_t *const levels[3], uint8_t flip, uint8_t *restrict out, int n) {
-  for (int i = 0; i < n; i++) {
-    for (int c = 0; c < 3; c++)
-      *out++ = levels[c][i] ^ flip;
-  }
-}
-
-static void store_floats(const NpuNormalize *normalize, const uint8_t *levels, void *out, int n) {
-  uint8_t *restrict bytes = out;
-  for (int i = 0; i < n; i += NPU_NORMALIZE_PERIOD) {
-    const int count = n - i < NPU_NORMALIZE_PERIOD ? n - i : NPU_NORMALIZE_PERIOD;
-    for (int j = 0; j < count; j++, bytes += sizeof(float)) {
-      const float value = levels[i + j] * normalize->scale[j] + normalize->bias[j];
-      memcpy(bytes, &value, sizeof value);
-    }
-  }
-}
-
-void npu_preprocess_kernels_init_c(NpuPreprocessKernels *kernels) {
-  *kernels = (NpuPreprocessKernels){
-      .sample = sample,
-      .accumulate = accumulate,
-      .yuv_to_rgb = yuv_to_rgb,
-      .mix = mix,
-      .look_up = look_up,
-      .store_plane = store_plane,
-      .store_pixels = store_pixels,
-      .store_floats = store_floats,
-  };
+void npu_preprocess_init_c(NpuPreprocessKernels *kernels) {
+  *kernels = (NpuPreprocessKernels){.draw_row = draw_row, .accumulate = accumulate};
 }

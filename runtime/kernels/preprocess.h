@@ -1,65 +1,91 @@
-/* Row kernels that turn video into a model's input: sample, then colour, then store.
+/* The row kernel that turns video into a model's input. It samples, converts the colour and stores
+ * in one loop, so that reading, arithmetic and writing overlap.
  *
  * A sample is an int16_t: (level - 128) * 256. A level is a byte. Every instruction set gives the
  * same bits. */
 #pragma once
 
-#include <stddef.h>
-#include <stdint.h>
+#include <stdbool.h>
 
 #include "runtime/kernels/gather.h"
 
-/* Rows of samples and of levels are scratch memory: kernels may read and write them up to the next
- * multiple of this many pixels. Nothing else is touched past its end. */
-#define NPU_PIXEL_STEP 32
+#define NPU_CACHE_LINE 64
 
-/* One as a weight of the second row, and as a colour gain; and one level as a colour offset. */
+/* One as the weight of a row, and as a colour gain; and one level as a colour offset. */
 #define NPU_ROW_WEIGHT_ONE 32768
 #define NPU_GAIN_ONE 8192
 #define NPU_OFFSET_ONE 64
 
-/* With rounded products, and sums that saturate: luma = y * Y + offset, R = luma + rv * V, and so
- * on, each then rounded down to a level. */
+/* What a later row will read: scaling skips rows, which the processor cannot foresee. Each step
+ * asks for the next @step_bytes from @start, and jumps by @gap once it is past @row_bytes. */
 typedef struct {
-  int16_t y, rv, gu, gv, bu, offset;
-} NpuYuvMatrix;
+  uintptr_t start;
+  size_t step_bytes, row_bytes;
+  ptrdiff_t gap;
+} NpuPrefetch;
 
-/* Likewise, the weighted sum of 1 or 3 rows. */
+/* The components that lie in one plane, @weight (below one) of the way from @top to @bottom. */
 typedef struct {
-  int n_rows;
-  int16_t gains[3], offset;
-} NpuMix;
+  const NpuGather *gather;
+  const uint8_t *top, *bottom; /* a weight of 0 does not read @bottom */
+  int weight;
+  NpuPrefetch ahead;
+} NpuRowPart;
 
-/* A multiple of 3 channels and of every vector's length. */
-#define NPU_NORMALIZE_PERIOD 24
+/* How many components each part of a row has. */
+typedef enum {
+  NPU_PARTS_1, /* the other two samples are zero */
+  NPU_PARTS_1_2,
+  NPU_PARTS_1_1_1,
+  NPU_PARTS_3,
+  NPU_PARTS_NONE, /* the samples are given */
+} NpuParts;
 
-/* Value i is level * scale[i % period] + bias[i % period]. Both arrays repeat after 3 entries. */
+/* With rounded products and sums that saturate, and base = @offset + @gain * s0, the levels are
+ *   base + @first * s2,  base + @middle[0] * s1 + @middle[1] * s2,  base + @last * s1,
+ * rounded down. With @identity they are the samples, rounded to nearest. */
 typedef struct {
-  float scale[NPU_NORMALIZE_PERIOD], bias[NPU_NORMALIZE_PERIOD];
-} NpuNormalize;
+  bool identity;
+  int16_t offset, gain, first, middle[2], last;
+} NpuMatrix;
+
+typedef enum {
+  NPU_STORE_FLIPPED, /* level ^ flip */
+  NPU_STORE_BYTES,
+  NPU_STORE_FP32, /* these three: fmaf(level, scale, bias), which is finite */
+  NPU_STORE_FP16,
+  NPU_STORE_BF16,
+} NpuStoreKind;
 
 typedef struct {
-  /* Pixels @first (a multiple of the step) to @first + @n of a row that lies @weight of the way
-   * from @top to @bottom, one row of samples for each component. @weight 0 does not read @bottom.
-   */
-  void (*sample)(const NpuGather *gather, int first, int n, const uint8_t *top,
-                 const uint8_t *bottom, int weight, int16_t *const samples[]);
-  /* sums[i] = (@restart ? 0 : sums[i]) + row[i] * weight */
-  void (*accumulate)(const uint8_t *row, float weight, int restart, float *sums, int n);
+  NpuStoreKind kind;
+  int n_channels; /* 3, or 1 for the middle level alone */
+  bool packed;    /* the 3 channels lie together in the first row */
+  uint8_t flip;
+  const uint8_t *tables[3]; /* each channel's 256 values, for every kind but the first */
+  float scales[3], biases[3];
+} NpuStore;
 
-  void (*yuv_to_rgb)(const NpuYuvMatrix *matrix, int16_t *const yuv[3], uint8_t *const rgb[3],
-                     int n);
-  void (*mix)(const NpuMix *mix, int16_t *const samples[], uint8_t *levels, int n);
+typedef struct {
+  NpuParts kind;
+  NpuRowPart parts[3];
+  const int16_t *samples[3]; /* read up to a whole step */
+  const NpuMatrix *matrix;
+  const NpuStore *store;
+  uint8_t *out[3]; /* of any alignment; written for exactly @n pixels */
+  int n;
+} NpuRow;
 
-  /* In place, through a table of 256. */
-  void (*look_up)(const uint8_t *table, uint8_t *levels, int n);
-  /* These two store level ^ @flip. */
-  void (*store_plane)(const uint8_t *levels, uint8_t flip, uint8_t *out, int n);
-  void (*store_pixels)(uint8_t *const levels[3], uint8_t flip, uint8_t *out, int n);
-  /* @out need not be aligned. */
-  void (*store_floats)(const NpuNormalize *normalize, const uint8_t *levels, void *out, int n);
+typedef struct {
+  void (*draw_row)(const NpuRow *row);
+  /* For filters of more than two taps: sums[i] = (@restart ? 0 : sums[i]) + row[i] * @weight */
+  void (*accumulate)(const uint8_t *row, float weight, bool restart, float *sums, int n);
 } NpuPreprocessKernels;
 
-void npu_preprocess_kernels_init_c(NpuPreprocessKernels *kernels);
-void npu_preprocess_kernels_init_avx2(NpuPreprocessKernels *kernels);
-void npu_preprocess_kernels_init_neon(NpuPreprocessKernels *kernels);
+void npu_preprocess_init_c(NpuPreprocessKernels *kernels);
+void npu_preprocess_init_avx2(NpuPreprocessKernels *kernels);
+void npu_preprocess_init_neon(NpuPreprocessKernels *kernels);
+
+static inline size_t npu_store_element(NpuStoreKind kind) {
+  return kind == NPU_STORE_FP32 ? 4 : kind > NPU_STORE_FP32 ? 2 : 1;
+}

@@ -1,25 +1,22 @@
 #include "runtime/preprocess/encoder.h"
 
 #include <math.h>
-#include <stdalign.h>
 #include <string.h>
 
 #include "runtime/converter.h"
-#include "runtime/preprocess/source.h"
 #include "runtime/tensor.h"
 
 #define N_ENTRIES (NPU_PAD_ENTRY + 1)
 
 /* The converter makes the table, so its bits are those of a separate quantise or cast stage. */
-static gboolean fill_table(NpuEncoder *self, gint channel,
+static gboolean fill_table(NpuEncoder *self, gint channel, gfloat scale, gfloat bias,
                            const SimaPluginProcessCvuStagePayload *payload,
                            const sima_ev_tensor_desc *output, GError **error) {
   const gint64 length = N_ENTRIES;
   sima_ev_tensor_desc from, to;
   gfloat values[N_ENTRIES];
   for (gint i = 0; i < N_ENTRIES; i++) {
-    values[i] = (i == NPU_PAD_ENTRY ? payload->pad : (gfloat)i) * self->scales[channel] +
-                self->biases[channel];
+    values[i] = fmaf(i == NPU_PAD_ENTRY ? payload->pad : (gfloat)i, scale, bias);
     if (!isfinite(values[i]))
       return npu_fail(error, NPU_ERROR_INVALID,
                       "range, mean and std do not give finite values for channel %d\n"
@@ -46,41 +43,76 @@ static gboolean fill_table(NpuEncoder *self, gint channel,
   return converter != NULL;
 }
 
-gboolean npu_encoder_init(NpuEncoder *self, const NpuPreprocessKernels *kernels,
-                          const SimaPluginProcessCvuStagePayload *payload,
-                          const sima_ev_tensor_desc *output, GError **error) {
-  const gint n_channels = payload->color == NPU_COLOR_GRAY ? 1 : 3;
+static gboolean tables_flip(const NpuEncoder *self, gint n_channels) {
+  for (gint i = 0; i < n_channels * 256; i++) {
+    if (self->tables[i / 256][i % 256] != (i % 256 ^ self->tables[0][0]))
+      return FALSE;
+  }
+  return TRUE;
+}
+
+/* Whether the pixels are plain arrays of all channels, or of one each. */
+static gboolean is_plain(const NpuEncoder *self) {
+  for (gint i = 0; i < self->canvas->n_layers; i++) {
+    const NpuLayer *layer = &self->canvas->layers[i];
+    if (layer->pixel_bytes != layer->n_channels * self->element || layer->byte_stride != 1 ||
+        layer->n_channels == 2)
+      return FALSE;
+  }
+  return TRUE;
+}
+
+static void plan_store(NpuEncoder *self, guint32 dtype) {
+  NpuStore *store = &self->store;
+  self->direct = is_plain(self) && (self->element == 1 || npu_dtype_is_float(dtype));
+  if (!self->direct)
+    return;
+  store->kind = dtype == SIMA_EV_DTYPE_FP32            ? NPU_STORE_FP32
+                : dtype == SIMA_EV_DTYPE_FP16          ? NPU_STORE_FP16
+                : dtype == SIMA_EV_DTYPE_BF16          ? NPU_STORE_BF16
+                : tables_flip(self, store->n_channels) ? NPU_STORE_FLIPPED
+                                                       : NPU_STORE_BYTES;
+  store->packed = self->canvas->layers[0].n_channels == 3;
+  store->flip = self->tables[0][0];
+  for (gint c = 0; c < 3; c++)
+    store->tables[c] = self->tables[c];
+}
+
+static void put_value(const NpuEncoder *self, const NpuLayer *layer, gint c, gint entry,
+                      guint8 *pixel) {
+  const guint8 *value = self->tables[layer->first_channel + c] + entry * self->element;
+  for (gsize b = 0; b < self->element; b++)
+    pixel[layer->offsets[c] + b * layer->byte_stride] = value[b];
+}
+
+static void plan_words(NpuEncoder *self) {
+  const NpuLayer *layer = self->canvas->layers;
+  self->has_words = layer->n_channels == 3 &&
+                    layer->offsets[2] + (self->element - 1) * layer->byte_stride < sizeof(guint64);
+  for (gint i = 0; i < 3 * 256 && self->has_words; i++)
+    put_value(self, layer, i / 256, i % 256, (guint8 *)&self->words[i / 256][i % 256]);
+}
+
+gboolean npu_encoder_init(NpuEncoder *self, const SimaPluginProcessCvuStagePayload *payload,
+                          const sima_ev_tensor_desc *output, const NpuCanvas *canvas,
+                          GError **error) {
+  gfloat *scales = self->store.scales, *biases = self->store.biases;
   if (output->quant.scheme == SIMA_EV_QUANT_PER_AXIS_AFFINE && output->quant.param_count > 1 &&
       output->logical.axis_semantics[output->quant.quant_axis] != SIMA_EV_AXIS_C)
     return npu_fail(error, NPU_ERROR_UNSUPPORTED,
                     "preprocess quantises per tensor or per channel, not along axis %u",
                     output->quant.quant_axis);
-  *self = (NpuEncoder){.kernels = kernels,
-                       .element = npu_dtype_size(output->dtype),
-                       .floats = output->dtype == SIMA_EV_DTYPE_FP32};
-  for (gint c = 0; c < n_channels; c++) {
-    self->scales[c] = ((gdouble)payload->range[1] - payload->range[0]) / 255 / payload->std[c];
-    self->biases[c] = ((gdouble)payload->range[0] - payload->mean[c]) / payload->std[c];
-    if (!fill_table(self, c, payload, output, error))
+  *self = (NpuEncoder){canvas, npu_dtype_size(output->dtype),
+                       .store.n_channels = payload->color == NPU_COLOR_GRAY ? 1 : 3};
+  for (gint c = 0; c < self->store.n_channels; c++) {
+    scales[c] = ((gdouble)payload->range[1] - payload->range[0]) / 255 / payload->std[c];
+    biases[c] = ((gdouble)payload->range[0] - payload->mean[c]) / payload->std[c];
+    if (!fill_table(self, c, scales[c], biases[c], payload, output, error))
       return FALSE;
   }
-  for (gint c = 0; c < 3; c++) {
-    for (gint i = 0; i < NPU_NORMALIZE_PERIOD; i++) {
-      self->planar[c].scale[i] = self->scales[c];
-      self->planar[c].bias[i] = self->biases[c];
-      self->packed.scale[i] = self->scales[i % 3];
-      self->packed.bias[i] = self->biases[i % 3];
-    }
-  }
-  self->flip = self->tables[0][0];
-  self->flips = TRUE;
-  for (gint i = 0; i < n_channels * 256; i++)
-    self->flips &= self->tables[i / 256][i % 256] == (i % 256 ^ self->flip);
+  plan_store(self, output->dtype);
+  plan_words(self);
   return TRUE;
-}
-
-gboolean npu_encoder_fills_pixels(const NpuEncoder *self, const NpuLayer *layer) {
-  return layer->pixel_bytes == layer->n_channels * self->element;
 }
 
 static inline void spread(const guint8 *table, const guint8 *levels, gint n, gsize element,
@@ -107,46 +139,26 @@ static void write_by_table(const NpuEncoder *self, const NpuLayer *layer, guint8
   }
 }
 
-static void write_bytes(const NpuEncoder *self, const NpuLayer *layer, guint8 *const levels[],
-                        guint8 *out, gint n) {
-  const guint8 flip = self->flips ? self->flip : 0;
-  for (gint c = 0; c < layer->n_channels && !self->flips; c++)
-    self->kernels->look_up(self->tables[layer->first_channel + c], levels[c], n);
-  if (layer->n_channels == 1)
-    self->kernels->store_plane(levels[0], flip, out, n);
-  else
-    self->kernels->store_pixels(levels, flip, out, n);
-}
-
-static void write_floats(const NpuEncoder *self, const NpuLayer *layer, guint8 *const levels[],
-                         guint8 *out, gint n) {
-  alignas(64) guint8 packed[3 * NPU_CHUNK];
-  if (layer->n_channels == 1) {
-    self->kernels->store_floats(&self->planar[layer->first_channel], levels[0], out, n);
-  } else {
-    self->kernels->store_pixels(levels, 0, packed, n);
-    self->kernels->store_floats(&self->packed, packed, out, 3 * n);
+static void write_words(const NpuEncoder *self, gsize stride, guint8 *const levels[3], guint8 *out,
+                        gint n) {
+  const guint8 *a = levels[0], *b = levels[1], *c = levels[2];
+  for (gint i = 0; i < n; i++, out += stride) {
+    const guint64 word = self->words[0][a[i]] | self->words[1][b[i]] | self->words[2][c[i]];
+    memcpy(out, &word, sizeof word);
   }
 }
 
 void npu_encoder_write(const NpuEncoder *self, const NpuLayer *layer, guint8 *const levels[3],
                        guint8 *out, gint n) {
-  const gboolean plain =
-      npu_encoder_fills_pixels(self, layer) && layer->byte_stride == 1 && layer->n_channels != 2;
-  if (plain && self->element == 1)
-    write_bytes(self, layer, levels + layer->first_channel, out, n);
-  else if (plain && self->floats)
-    write_floats(self, layer, levels + layer->first_channel, out, n);
+  if (self->has_words)
+    write_words(self, layer->pixel_bytes, levels, out, n);
   else
     write_by_table(self, layer, levels + layer->first_channel, out, n);
 }
 
 void npu_encoder_write_border(const NpuEncoder *self, const NpuLayer *layer, guint8 *out, gsize n) {
   for (gsize i = 0; i < n; i++, out += layer->pixel_bytes) {
-    for (gint c = 0; c < layer->n_channels; c++) {
-      const guint8 *value = self->tables[layer->first_channel + c] + NPU_PAD_ENTRY * self->element;
-      for (gsize b = 0; b < self->element; b++)
-        out[layer->offsets[c] + b * layer->byte_stride] = value[b];
-    }
+    for (gint c = 0; c < layer->n_channels; c++)
+      put_value(self, layer, c, NPU_PAD_ENTRY, out);
   }
 }

@@ -10,24 +10,26 @@
 #define NPU_PAD_ENTRY 256
 
 typedef struct {
-  const NpuPreprocessKernels *kernels;
+  const NpuCanvas *canvas;
   gsize element;
-  gboolean floats;
-  gfloat scales[3], biases[3];
-  NpuNormalize planar[3], packed;
   guint8 tables[3][(NPU_PAD_ENTRY + 1) * sizeof(gint64)];
-  gboolean flips; /* every table is level ^ @flip */
-  guint8 flip;
+  /* Whether the row kernel writes the layers itself. If not, it writes rows of levels for
+   * npu_encoder_write(). */
+  gboolean direct;
+  NpuStore store;
+  /* Where a pixel's values all lie in its first word: each level's share of that word. */
+  gboolean has_words;
+  guint64 words[3][256];
 } NpuEncoder;
 
-gboolean npu_encoder_init(NpuEncoder *self, const NpuPreprocessKernels *kernels,
-                          const SimaPluginProcessCvuStagePayload *payload,
-                          const sima_ev_tensor_desc *output, GError **error);
+/* @canvas outlives @self, which does not move. */
+gboolean npu_encoder_init(NpuEncoder *self, const SimaPluginProcessCvuStagePayload *payload,
+                          const sima_ev_tensor_desc *output, const NpuCanvas *canvas,
+                          GError **error);
 
-/* Whether the layer's pixels have no padding. The functions below never write padding. */
-gboolean npu_encoder_fills_pixels(const NpuEncoder *self, const NpuLayer *layer);
-
-/* Writes up to NPU_CHUNK pixels of @layer from the levels of all channels, which it may change. */
+/* Writes @n pixels of @layer. Their padding is zero before, and after. NPU_ENCODER_SLACK more
+ * bytes may be zeroed. */
+#define NPU_ENCODER_SLACK sizeof(guint64)
 void npu_encoder_write(const NpuEncoder *self, const NpuLayer *layer, guint8 *const levels[3],
                        guint8 *out, gint n);
 void npu_encoder_write_border(const NpuEncoder *self, const NpuLayer *layer, guint8 *out, gsize n);

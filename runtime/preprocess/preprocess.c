@@ -1,15 +1,14 @@
 #include "runtime/preprocess.h"
 
-#include <stdalign.h>
-#include <string.h>
-
 #include "runtime/cpu.h"
 #include "runtime/preprocess/encoder.h"
 #include "runtime/preprocess/source.h"
 #include "runtime/preprocess/workers.h"
 #include "runtime/tensor.h"
 
+#ifndef STAGED_ROWS
 #define STAGED_ROWS 4
+#endif
 #define TASK_ROWS 32
 #define PATTERN_BYTES 4096
 
@@ -25,11 +24,13 @@ typedef struct {
 struct NpuPreprocess {
   SimaPluginProcessCvuStagePayload payload;
   sima_ev_tensor_desc output;
+  const NpuPreprocessKernels *kernels;
   guint n_threads;
   NpuWorkers *workers;
   NpuCanvas canvas;
   NpuEncoder encoder;
   Scratch scratch[3];
+  guint8 *levels; /* three rows for each thread */
 
   NpuSource *source;
   gboolean planned;
@@ -75,8 +76,9 @@ static void init_scratch(NpuPreprocess *self, const NpuLayer *layer, Scratch *sc
   scratch->pattern_size = n_pixels * layer->pixel_bytes;
   scratch->pattern = g_malloc0(scratch->pattern_size);
   npu_encoder_write_border(&self->encoder, layer, scratch->pattern, n_pixels);
-  if (self->canvas.n_columns > 1 || !npu_encoder_fills_pixels(&self->encoder, layer)) {
-    scratch->staged_pitch = self->canvas.width * layer->pixel_bytes;
+  if (self->canvas.n_columns > 1 || !self->encoder.direct) {
+    scratch->staged_pitch =
+        self->canvas.width * layer->pixel_bytes + (self->encoder.direct ? 0 : NPU_ENCODER_SLACK);
     scratch->staged = g_malloc0_n((gsize)self->n_threads * STAGED_ROWS, scratch->staged_pitch);
   }
 }
@@ -96,14 +98,16 @@ NpuPreprocess *npu_preprocess_new(const SimaPluginProcessCvuStagePayload *payloa
   g_autoptr(NpuPreprocess) self = g_new0(NpuPreprocess, 1);
   self->payload = *payload;
   self->output = *output;
+  self->kernels = &kernels->preprocess;
   self->n_threads = n_threads;
   if (!npu_canvas_init(&self->canvas, output, error) ||
-      !npu_encoder_init(&self->encoder, &kernels->preprocess, payload, output, error))
+      !npu_encoder_init(&self->encoder, payload, output, &self->canvas, error))
     return NULL;
   for (gint i = 0; i < self->canvas.n_layers; i++)
     init_scratch(self, &self->canvas.layers[i], &self->scratch[i]);
-  self->source = npu_source_new(&kernels->preprocess, payload->color, payload->scaling,
-                                self->canvas.width, self->canvas.height, n_threads);
+  self->levels = g_malloc_n((gsize)3 * n_threads, self->canvas.width);
+  self->source = npu_source_new(self->kernels, payload->color, payload->scaling, self->canvas.width,
+                                self->canvas.height, n_threads);
   self->workers = npu_workers_new(n_threads, error);
   return self->workers ? g_steal_pointer(&self) : NULL;
 }
@@ -117,6 +121,7 @@ void npu_preprocess_free(NpuPreprocess *self) {
     g_free(self->scratch[i].pattern);
     g_free(self->scratch[i].staged);
   }
+  g_free(self->levels);
   npu_canvas_clear(&self->canvas);
   g_free(self);
 }
@@ -172,18 +177,17 @@ typedef struct {
   gint task_rows;
 } Job;
 
-static void draw_row(const Job *job, guint thread, gint y, guint8 *const rows[]) {
+static void draw_row(const Job *job, guint thread, gint y, guint8 *const rows[3]) {
   const NpuPreprocess *self = job->self;
-  alignas(64) guint8 planes[3][NPU_CHUNK];
-  guint8 *const levels[3] = {planes[0], planes[1], planes[2]};
-  for (gint x = 0; x < job->picture.width; x += NPU_CHUNK) {
-    const gint n = MIN(NPU_CHUNK, job->picture.width - x);
-    npu_source_read(self->source, thread, job->image, x, y - job->picture.y, n, levels);
-    for (gint i = 0; i < self->canvas.n_layers; i++) {
-      const NpuLayer *layer = &self->canvas.layers[i];
-      npu_encoder_write(&self->encoder, layer, levels, rows[i] + x * layer->pixel_bytes, n);
-    }
-  }
+  const NpuEncoder *encoder = &self->encoder;
+  NpuRow row = {.store = &encoder->store};
+  for (gsize c = 0; c < 3; c++)
+    row.out[c] =
+        encoder->direct ? rows[c] : self->levels + ((gsize)3 * thread + c) * self->canvas.width;
+  npu_source_get_row(self->source, thread, job->image, y - job->picture.y, &row);
+  self->kernels->draw_row(&row);
+  for (gint i = 0; i < self->canvas.n_layers && !encoder->direct; i++)
+    npu_encoder_write(encoder, &self->canvas.layers[i], row.out, rows[i], row.n);
 }
 
 static guint8 *staged_row(const Scratch *scratch, guint thread, gint row) {
@@ -195,7 +199,7 @@ static void draw_rows(const Job *job, guint thread, NpuRect rect) {
   const gint n_layers = job->self->canvas.n_layers;
   const Scratch *scratch = job->self->scratch;
   for (gint row = 0; row < rect.height; row++) {
-    guint8 *rows[3];
+    guint8 *rows[3] = {NULL};
     for (gint i = 0; i < n_layers; i++) {
       const NpuSurface *surface = &job->surfaces[i];
       rows[i] = scratch[i].staged

@@ -1,11 +1,7 @@
 #include "runtime/preprocess/source.h"
 
 #include <math.h>
-#include <stdalign.h>
-#include <stdlib.h>
 #include <string.h>
-
-#define CACHE_LINE 64
 
 typedef enum {
   MODEL_YUV,
@@ -47,36 +43,46 @@ static const Format formats[] = {
 /* How luma, or chroma, is resampled: by taps, or by filters. */
 typedef struct {
   gint row_bytes;
+  gint first_byte, n_bytes, step_bytes; /* that the picture covers, and that a step does */
   NpuTap *columns, *rows;
   NpuGather gather;
   gpointer gather_memory;
   NpuFilter across, down;
 } Grid;
 
+/* What a thread needs for its row. */
+typedef struct {
+  guint8 narrow[3][2][NPU_GATHER_WINDOW]; /* copies of rows that are shorter than a window */
+  gint16 *samples[3];
+  gfloat *sums;
+} Scratch;
+
 struct NpuSource {
   const NpuPreprocessKernels *kernels;
   NpuColor color;
   NpuScaling scaling;
   guint n_threads;
+  Scratch *scratch;
+  gint sums_length;
 
-  const Format *format;
-  gint n_parts, height;
+  Format format; /* cut down, and in the order that the model's colour needs */
+  NpuParts kind;
+  gint width, height; /* of the picture */
   gboolean filtered;
   Grid grids[2];
-  NpuYuvMatrix matrix;
-  NpuMix mix;
-  gfloat *sums; /* a filtered row for each thread */
-  gsize sums_length;
+  NpuMatrix matrix;
 };
 
 NpuSource *npu_source_new(const NpuPreprocessKernels *kernels, NpuColor color, NpuScaling scaling,
                           gint width, gint height, guint n_threads) {
   NpuSource *self = g_new(NpuSource, 1);
-  *self = (NpuSource){kernels, color, scaling, n_threads};
+  *self = (NpuSource){kernels, color, scaling, n_threads, g_new0(Scratch, n_threads)};
+  for (guint i = 0; i < 3 * n_threads; i++)
+    self->scratch[i / 3].samples[i % 3] = g_new0(gint16, width + NPU_PIXEL_STEP);
   for (gsize i = 0; i < G_N_ELEMENTS(self->grids); i++) {
     self->grids[i].columns = g_new(NpuTap, width);
     self->grids[i].rows = g_new(NpuTap, height);
-    self->grids[i].gather_memory = g_malloc(npu_gather_size(width) + CACHE_LINE);
+    self->grids[i].gather_memory = g_malloc(npu_gather_size(width) + NPU_CACHE_LINE);
   }
   return self;
 }
@@ -91,7 +97,12 @@ void npu_source_free(NpuSource *self) {
     npu_filter_clear(&self->grids[i].across);
     npu_filter_clear(&self->grids[i].down);
   }
-  g_free(self->sums);
+  for (guint i = 0; i < self->n_threads; i++) {
+    for (gint c = 0; c < 3; c++)
+      g_free(self->scratch[i].samples[c]);
+    g_free(self->scratch[i].sums);
+  }
+  g_free(self->scratch);
   g_free(self);
 }
 
@@ -126,163 +137,171 @@ static gint16 to_gain(gdouble gain) {
   return (gint16)lrint(gain * NPU_GAIN_ONE);
 }
 
-static void plan_color(NpuSource *self, const NpuImageFormat *format) {
-  const gboolean full = format->full_range || self->format->model == MODEL_RGB;
+static NpuMatrix plan_matrix(ColorModel model, NpuColor color, const NpuImageFormat *format) {
+  const gboolean full = format->full_range || model == MODEL_RGB;
   const gdouble luma = full ? 1 : 255 / 219.0, chroma = full ? 2 : 2 * 255 / 224.0;
   /* Samples are centred on level 128, and the extra half rounds to the nearest level. */
-  const gint16 offset = (gint16)lrint(((full ? 128 : 128 - 16) * luma + 0.5) * NPU_OFFSET_ONE);
-
-  if (self->format->model == MODEL_RGB && self->color == NPU_COLOR_GRAY)
-    self->mix = (NpuMix){3, {to_gain(0.299), to_gain(0.587), to_gain(0.114)}, offset};
-  else
-    self->mix = (NpuMix){1, {to_gain(luma)}, offset};
-  if (self->format->model == MODEL_YUV) {
-    const gdouble kr = format->kr, kb = format->kb, kg = 1 - kr - kb;
-    self->matrix = (NpuYuvMatrix){
-        .y = to_gain(luma),
-        .rv = to_gain(chroma * (1 - kr)),
-        .gu = to_gain(-chroma * (1 - kb) * kb / kg),
-        .gv = to_gain(-chroma * (1 - kr) * kr / kg),
-        .bu = to_gain(chroma * (1 - kb)),
-        .offset = offset,
-    };
+  NpuMatrix matrix = {
+      .identity = model == MODEL_RGB && color != NPU_COLOR_GRAY,
+      .offset = (gint16)lrint(((full ? 128 : 128 - 16) * luma + 0.5) * NPU_OFFSET_ONE),
+      .gain = to_gain(model == MODEL_RGB ? 0.299 : luma),
+  };
+  if (model == MODEL_RGB) {
+    matrix.middle[0] = to_gain(0.587);
+    matrix.middle[1] = to_gain(0.114);
+  } else if (model == MODEL_YUV && color != NPU_COLOR_GRAY) {
+    const gdouble first = color == NPU_COLOR_BGR ? format->kb : format->kr;
+    const gdouble last = color == NPU_COLOR_BGR ? format->kr : format->kb, kg = 1 - first - last;
+    matrix.first = to_gain(chroma * (1 - first));
+    matrix.middle[0] = to_gain(-chroma * (1 - last) * last / kg);
+    matrix.middle[1] = to_gain(-chroma * (1 - first) * first / kg);
+    matrix.last = to_gain(chroma * (1 - last));
   }
+  return matrix;
+}
+
+static void swap(gint *a, gint *b) {
+  const gint was = *a;
+  *a = *b;
+  *b = was;
+}
+
+/* Gray needs no chroma, and BGR is RGB with red and blue, or U and V, exchanged. */
+static Format adapt_format(Format format, NpuColor color) {
+  Part *parts = format.parts;
+  if (color == NPU_COLOR_GRAY)
+    format.n_parts = 1;
+  if (color == NPU_COLOR_BGR && format.model == MODEL_RGB)
+    swap(&parts[0].packing.offsets[0], &parts[0].packing.offsets[2]);
+  if (color == NPU_COLOR_BGR && format.n_parts == 2)
+    swap(&parts[1].packing.offsets[0], &parts[1].packing.offsets[1]);
+  if (color == NPU_COLOR_BGR && format.n_parts == 3)
+    swap(&parts[1].plane, &parts[2].plane);
+  return format;
 }
 
 static void plan_grid(NpuSource *self, gint part, gint width, const NpuAxis *x, const NpuAxis *y) {
   Grid *grid = &self->grids[part];
-  grid->row_bytes = count_row_bytes(self->format, part, width);
+  grid->row_bytes = count_row_bytes(&self->format, part, width);
   if (self->filtered) {
     npu_axis_plan_filter(x, self->scaling, &grid->across);
     npu_axis_plan_filter(y, self->scaling, &grid->down);
-    if ((gsize)grid->row_bytes > self->sums_length) {
-      self->sums_length = grid->row_bytes;
-      self->sums = g_renew(gfloat, self->sums, self->sums_length * self->n_threads);
-    }
+    for (guint i = 0; i < self->n_threads && grid->row_bytes > self->sums_length; i++)
+      self->scratch[i].sums = g_renew(gfloat, self->scratch[i].sums, grid->row_bytes);
+    self->sums_length = MAX(self->sums_length, grid->row_bytes);
     return;
   }
   npu_axis_plan_taps(x, self->scaling, NPU_TAP_ONE, grid->columns);
   npu_axis_plan_taps(y, self->scaling, NPU_ROW_WEIGHT_ONE, grid->rows);
   guint8 *memory = grid->gather_memory;
-  npu_gather_plan(&grid->gather, memory + -(guintptr)memory % CACHE_LINE,
-                  &self->format->parts[part].packing, grid->columns, x->count, grid->row_bytes);
+  npu_gather_plan(&grid->gather, memory + -(guintptr)memory % NPU_CACHE_LINE,
+                  &self->format.parts[part].packing, grid->columns, x->count, grid->row_bytes);
+
+  const gint step = self->format.parts[part].packing.step;
+  const gint n_steps = (x->count + NPU_PIXEL_STEP - 1) / NPU_PIXEL_STEP;
+  const gint end = MIN((grid->columns[x->count - 1].index + 2) * step, grid->row_bytes);
+  grid->first_byte = grid->columns[0].index * step;
+  grid->n_bytes = end - grid->first_byte;
+  grid->step_bytes = (grid->n_bytes + n_steps - 1) / n_steps;
 }
 
 void npu_source_plan(NpuSource *self, const NpuImageFormat *format, const NpuGeometry *geometry) {
+  static const NpuParts kinds[] = {NPU_PARTS_1, NPU_PARTS_1_2, NPU_PARTS_1_1_1};
   NpuAxis x = geometry->x, y = geometry->y;
-  self->format = &formats[format->format];
-  self->n_parts = self->color == NPU_COLOR_GRAY ? 1 : self->format->n_parts;
+  self->format = adapt_format(formats[format->format], self->color);
+  self->matrix = plan_matrix(self->format.model, self->color, format);
+  self->width = x.count;
   self->height = y.count;
   /* As in OpenCV, area scaling averages only when neither axis grows. */
   self->filtered =
       self->scaling == NPU_SCALING_BICUBIC ||
       (self->scaling == NPU_SCALING_AREA && x.length >= x.scaled && y.length >= y.scaled);
-  plan_color(self, format);
+  self->kind = self->filtered                    ? NPU_PARTS_NONE
+               : self->format.model == MODEL_RGB ? NPU_PARTS_3
+                                                 : kinds[self->format.n_parts - 1];
   plan_grid(self, 0, format->width, &x, &y);
-  if (self->n_parts > 1) {
-    x.halved = self->format->half_width;
+  if (self->format.n_parts > 1) {
+    x.halved = self->format.half_width;
     x.cosited = format->h_cosited;
-    y.halved = self->format->half_height;
+    y.halved = self->format.half_height;
     y.cosited = format->v_cosited;
     plan_grid(self, 1, format->width, &x, &y);
   }
 }
 
-/* A run of the picture's pixels, in one part. */
-typedef struct {
-  const Grid *grid;
-  const NpuPacking *packing;
-  const guint8 *plane;
-  ptrdiff_t stride;
-  gint x, y, n;
-} Span;
-
-/* Scaling skips rows, which the processor's own prefetcher cannot foresee. */
-static inline __attribute__((always_inline)) void prefetch_row(const Span *span, gint y) {
-  const NpuTap *columns = span->grid->columns + span->x, row = span->grid->rows[y];
-  const guint8 *top = span->plane + row.index * span->stride;
-  const gint end = (columns[span->n - 1].index + 1) * span->packing->step;
-  for (gint at = columns[0].index * span->packing->step; at < end; at += CACHE_LINE) {
-    __builtin_prefetch(top + at);
-    if (row.weight)
-      __builtin_prefetch(top + span->stride + at);
-  }
+/* What the picture's row @y reads, and the row before it does not. */
+static NpuPrefetch look_ahead(const NpuSource *self, const NpuImage *image, gint index, gint y) {
+  const Part *part = &self->format.parts[index];
+  const Grid *grid = &self->grids[index > 0];
+  const NpuTap before = grid->rows[y - 1], tap = grid->rows[y];
+  const gint first = MAX(tap.index, before.index + (before.weight ? 2 : 1));
+  const gint n_rows = tap.index + (tap.weight ? 2 : 1) - first;
+  const ptrdiff_t stride = image->strides[part->plane];
+  if (n_rows <= 0)
+    return (NpuPrefetch){0};
+  return (NpuPrefetch){(guintptr)(image->planes[part->plane] + first * stride + grid->first_byte),
+                       n_rows * grid->step_bytes, grid->n_bytes,
+                       n_rows > 1 ? stride - grid->n_bytes : 0};
 }
 
-static void read_taps(const NpuSource *self, const Span *span, gint16 *const samples[]) {
-  const Grid *grid = span->grid;
-  const NpuTap row = grid->rows[span->y];
-  const guint8 *top = span->plane + row.index * span->stride;
-  const guint8 *bottom = row.weight ? top + span->stride : top;
-  guint8 copies[2][NPU_GATHER_WINDOW] = {0};
+static void find_part(const NpuSource *self, Scratch *scratch, const NpuImage *image, gint index,
+                      gint y, NpuRowPart *part) {
+  const gint plane = self->format.parts[index].plane;
+  const ptrdiff_t stride = image->strides[plane];
+  const Grid *grid = &self->grids[index > 0];
+  const NpuTap row = grid->rows[y];
+  const guint8 *top = image->planes[plane] + row.index * stride;
 
+  *part = (NpuRowPart){&grid->gather, top, row.weight ? top + stride : top, row.weight};
   if (grid->row_bytes < NPU_GATHER_WINDOW) {
-    top = memcpy(copies[0], top, grid->row_bytes);
-    bottom = memcpy(copies[1], bottom, grid->row_bytes);
+    part->top = memcpy(scratch->narrow[index][0], part->top, grid->row_bytes);
+    part->bottom = memcpy(scratch->narrow[index][1], part->bottom, grid->row_bytes);
   }
-  if (span->y + 1 < self->height)
-    prefetch_row(span, span->y + 1);
-  self->kernels->sample(&grid->gather, span->x, span->n, top, bottom, row.weight, samples);
+  /* Packed chroma shares luma's rows. */
+  if ((index == 0 || plane > 0) && y + 1 < self->height)
+    part->ahead = look_ahead(self, image, index, y + 1);
 }
 
-static void read_filtered(const NpuSource *self, const Span *span, gfloat *sums,
-                          gint16 *const samples[]) {
-  const NpuFilter *across = &span->grid->across, *down = &span->grid->down;
-  const gint *firsts = across->firsts + span->x, n_taps = across->n_taps;
-  const ptrdiff_t step = span->packing->step, from = firsts[0] * step;
-  const gint length = (gint)((firsts[span->n - 1] + n_taps) * step - from);
-  const guint8 *row = span->plane + down->firsts[span->y] * span->stride + from;
+static void filter_part(const NpuSource *self, Scratch *scratch, const NpuImage *image, gint index,
+                        gint y) {
+  const Part *part = &self->format.parts[index];
+  const NpuFilter *across = &self->grids[index > 0].across, *down = &self->grids[index > 0].down;
+  const gint *firsts = across->firsts, n_taps = across->n_taps;
+  const ptrdiff_t step = part->packing.step, stride = image->strides[part->plane];
+  const ptrdiff_t from = firsts[0] * step, end = (firsts[self->width - 1] + n_taps) * step;
+  const guint8 *row = image->planes[part->plane] + down->firsts[y] * stride;
 
   for (gint tap = 0; tap < down->n_taps; tap++) {
-    const gfloat weight = down->weights[(gsize)span->y * down->n_taps + tap];
+    const gfloat weight = down->weights[(gsize)y * down->n_taps + tap];
     if (tap == 0 || weight != 0)
-      self->kernels->accumulate(row + tap * span->stride, weight, tap == 0, sums + from, length);
+      self->kernels->accumulate(row + tap * stride + from, weight, tap == 0, scratch->sums + from,
+                                (gint)(end - from));
   }
-  for (gint c = 0; c < span->packing->n_components; c++) {
-    const gfloat *weights = across->weights + (gsize)span->x * n_taps;
-    for (gint i = 0; i < span->n; i++, weights += n_taps) {
-      const gfloat *column = sums + firsts[i] * step + span->packing->offsets[c];
+  for (gint c = 0; c < part->packing.n_components; c++) {
+    const gfloat *weights = across->weights;
+    for (gint i = 0; i < self->width; i++, weights += n_taps) {
+      const gfloat *column = scratch->sums + firsts[i] * step + part->packing.offsets[c];
       gfloat level = 0;
       for (gint tap = 0; tap < n_taps; tap++)
         level += column[tap * step] * weights[tap];
       const gint fixed = (gint)(level * 256 + 0.5f);
-      samples[c][i] = (gint16)(CLAMP(fixed, 0, 255 * 256) - 128 * 256);
+      scratch->samples[index + c][i] = (gint16)(CLAMP(fixed, 0, 255 * 256) - 128 * 256);
     }
   }
 }
 
-static void to_levels(const NpuSource *self, gint16 *const samples[3], guint8 *const levels[3],
-                      gint n) {
-  const gint red = self->color == NPU_COLOR_BGR ? 2 : 0;
-  guint8 *const rgb[3] = {levels[red], levels[1], levels[2 - red]};
-  if (self->color == NPU_COLOR_GRAY) {
-    self->kernels->mix(&self->mix, samples, levels[0], n);
-  } else if (self->format->model == MODEL_YUV) {
-    self->kernels->yuv_to_rgb(&self->matrix, samples, rgb, n);
-  } else {
-    for (gint c = 0; c < 3; c++)
-      self->kernels->mix(&self->mix, samples + (self->format->model == MODEL_RGB ? c : 0), rgb[c],
-                         n);
-  }
-}
-
-void npu_source_read(const NpuSource *self, guint thread, const NpuImage *image, gint x, gint y,
-                     gint n, guint8 *const levels[3]) {
-  alignas(CACHE_LINE) gint16 rows[3][NPU_CHUNK];
-  gint16 *const samples[3] = {rows[0], rows[1], rows[2]};
-  for (gint i = 0; i < self->n_parts; i++) {
-    const Part *part = &self->format->parts[i];
-    const Span span = {&self->grids[i > 0],
-                       &part->packing,
-                       image->planes[part->plane],
-                       image->strides[part->plane],
-                       x,
-                       y,
-                       n};
+void npu_source_get_row(const NpuSource *self, guint thread, const NpuImage *image, gint y,
+                        NpuRow *row) {
+  Scratch *scratch = &self->scratch[thread];
+  row->kind = self->kind;
+  row->matrix = &self->matrix;
+  row->n = self->width;
+  for (gint c = 0; c < 3; c++)
+    row->samples[c] = scratch->samples[c];
+  for (gint i = 0; i < self->format.n_parts; i++) {
     if (self->filtered)
-      read_filtered(self, &span, self->sums + thread * self->sums_length, samples + i);
+      filter_part(self, scratch, image, i, y);
     else
-      read_taps(self, &span, samples + i);
+      find_part(self, scratch, image, i, y, &row->parts[i]);
   }
-  to_levels(self, samples, levels, n);
 }

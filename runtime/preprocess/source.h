@@ -1,11 +1,8 @@
-/* Reads the picture from a frame: scaled, and as levels of the model's channels. */
+/* Where in a frame each row of the picture comes from, and how its colours are converted. */
 #pragma once
 
 #include "runtime/kernels/preprocess.h"
 #include "runtime/preprocess/geometry.h"
-
-/* The most pixels that are read at a time. */
-#define NPU_CHUNK 256
 
 typedef struct NpuSource NpuSource;
 
@@ -19,6 +16,6 @@ gboolean npu_source_check(const NpuImage *image, GError **error);
 
 void npu_source_plan(NpuSource *self, const NpuImageFormat *format, const NpuGeometry *geometry);
 
-/* Pixels @x (a multiple of NPU_CHUNK) to @x + @n of the picture's row @y. */
-void npu_source_read(const NpuSource *self, guint thread, const NpuImage *image, gint x, gint y,
-                     gint n, guint8 *const levels[3]);
+/* Fills the input side of @row for the picture's row @y, until the thread's next call. */
+void npu_source_get_row(const NpuSource *self, guint thread, const NpuImage *image, gint y,
+                        NpuRow *row);

@@ -1,3 +1,5 @@
+test('preprocess-twins', executable('preprocess-twins', 'preprocess-twins.c',
+  dependencies: kernels_dep), timeout: 120)
 
 test('convert-twins', executable('convert-twins', 'convert-twins.c', dependencies: kernels_dep),
   timeout: 120)
@@ -7,6 +9,7 @@ test('scan-twins', executable('scan-twins', 'scan-twins.c', dependencies: kernel
 counters = []
 foreach name : [
   'convert',
+  'preprocess',
   'scan',
 ]
   counters += executable('count-' + name, 'count-' + name + '.c', 'count.c',

@@ -1,10 +1,23 @@
 #include "runtime/kernels/preprocess.h"
 
 #include <immintrin.h>
-#include <stdbool.h>
-#include <string.h>
 
 #define INLINE static inline __attribute__((always_inline))
+
+/* Pixels 0 to 7 and 16 to 23, then the others. */
+typedef struct {
+  __m256i half[2];
+} Samples;
+
+typedef __m256i Levels;
+
+typedef struct {
+  __m256i weights[3][2]; /* of each part's top and bottom row */
+  __m256i offset, gain, first, middle[2], last;
+  __m256i flip;
+  __m256 scales[3], biases[3]; /* of each channel; if packed, of three vectors in a row */
+  __m256i tables[3][16];
+} Context;
 
 INLINE __m256i load(const void *from) {
   return _mm256_loadu_si256(from);
@@ -49,70 +62,243 @@ INLINE __m256i weigh(__m256i pairs, __m256i weights) {
   return _mm256_maddubs_epi16(weights, _mm256_xor_si256(pairs, _mm256_set1_epi8(INT8_MIN)));
 }
 
-typedef struct {
-  const NpuGatherVector *vector;
-  const uint32_t *starts;
-  const uint8_t *top, *bottom;
-  __m256i weight;
-} Cursor;
+/* A shuffle gives zero for a negative index. So with each sixteenth of a half of the table kept as
+ * its difference from the one before, the shuffles up to an index's own sum to its entry. */
+static void prepare_table(const uint8_t *table, __m256i parts[16]) {
+  __m256i before = _mm256_setzero_si256();
+  for (size_t i = 0; i < 16; i++) {
+    const __m256i part = _mm256_broadcastsi128_si256(_mm_loadu_si128((const __m128i *)table + i));
+    parts[i] = i % 8 ? _mm256_xor_si256(part, before) : part;
+    before = part;
+  }
+}
 
-INLINE __m256i next_vector(Cursor *at, int slots, int windows, bool blend) {
-  const __m256i select = load(at->vector->select), weights = load(at->vector->weights);
+INLINE Levels look_up(const __m256i parts[16], Levels levels) {
+  __m256i index = _mm256_and_si256(levels, _mm256_set1_epi8(0x7f));
+  __m256i low = _mm256_setzero_si256(), high = low;
+  for (int i = 0; i < 8; i++) {
+    low = _mm256_xor_si256(low, _mm256_shuffle_epi8(parts[i], index));
+    high = _mm256_xor_si256(high, _mm256_shuffle_epi8(parts[8 + i], index));
+    index = _mm256_sub_epi8(index, _mm256_set1_epi8(16));
+  }
+  return _mm256_blendv_epi8(low, high, levels);
+}
+
+INLINE __m256 spread_channels(const NpuStore *store, const float values[3], int vector) {
+  const float a = values[vector * 8 % 3], b = values[(vector * 8 + 1) % 3];
+  const float c = values[(vector * 8 + 2) % 3];
+  return store->packed ? _mm256_setr_ps(a, b, c, a, b, c, a, b) : _mm256_set1_ps(values[vector]);
+}
+
+/* Out of line, so that the loop reads these from memory and keeps its registers. */
+static __attribute__((noinline)) void prepare(Context *context, const NpuRow *row) {
+  const NpuMatrix *matrix = row->matrix;
+  for (int i = 0; i < 3; i++) {
+    context->weights[i][0] =
+        _mm256_set1_epi16((int16_t)(NPU_ROW_WEIGHT_ONE - row->parts[i].weight));
+    context->weights[i][1] = _mm256_set1_epi16((int16_t)row->parts[i].weight);
+  }
+  context->offset = _mm256_set1_epi16(matrix->offset);
+  context->gain = _mm256_set1_epi16(matrix->gain);
+  context->first = _mm256_set1_epi16(matrix->first);
+  context->middle[0] = _mm256_set1_epi16(matrix->middle[0]);
+  context->middle[1] = _mm256_set1_epi16(matrix->middle[1]);
+  context->last = _mm256_set1_epi16(matrix->last);
+  context->flip = _mm256_set1_epi8((char)row->store->flip);
+  for (int i = 0; i < 3; i++) {
+    context->scales[i] = spread_channels(row->store, row->store->scales, i);
+    context->biases[i] = spread_channels(row->store, row->store->biases, i);
+  }
+  for (int c = 0; row->store->kind == NPU_STORE_BYTES && c < row->store->n_channels; c++)
+    prepare_table(row->store->tables[c], context->tables[c]);
+}
+
+INLINE __m256i sample_vector(const __m256i row_weights[2], const NpuRowPart *part,
+                             const NpuGatherVector *vector, const uint32_t *starts, int slots,
+                             int windows, bool blend) {
+  const __m256i select = load(vector->select), weights = load(vector->weights);
   __m256i a = _mm256_setzero_si256(), b = a;
 #pragma GCC unroll 8
   for (int i = 0; i < windows; i++) {
-    const size_t low = at->starts[i], high = at->starts[windows + i];
-    a = take_window(a, shuffle_window(at->top, low, high, select), slots, windows, i);
+    const size_t low = starts[i], high = starts[windows + i];
+    a = take_window(a, shuffle_window(part->top, low, high, select), slots, windows, i);
     if (blend)
-      b = take_window(b, shuffle_window(at->bottom, low, high, select), slots, windows, i);
+      b = take_window(b, shuffle_window(part->bottom, low, high, select), slots, windows, i);
   }
-  at->vector++;
-  at->starts += (size_t)2 * windows;
-  a = weigh(a, weights);
   if (!blend)
-    return a;
-  return _mm256_add_epi16(_mm256_sub_epi16(a, _mm256_mulhrs_epi16(a, at->weight)),
-                          _mm256_mulhrs_epi16(weigh(b, weights), at->weight));
+    return weigh(a, weights);
+  return _mm256_add_epi16(_mm256_mulhrs_epi16(weigh(a, weights), row_weights[0]),
+                          _mm256_mulhrs_epi16(weigh(b, weights), row_weights[1]));
 }
 
-INLINE void sample_blocks(Cursor at, int n, int16_t *const samples[], int slots, int windows,
-                          bool blend) {
-  int16_t *first = samples[0], *second = samples[slots > 1], *third = samples[slots > 2 ? 2 : 0];
-  for (int x = 0; x < n; x += NPU_GATHER_BLOCK) {
-    const __m256i a = next_vector(&at, slots, windows, blend);
+INLINE void sample_step(const Context *context, int index, const NpuRowPart *part,
+                        const NpuGatherVector *vectors, const uint32_t *starts, int slots,
+                        int windows, bool blend, Samples out[]) {
+#pragma GCC unroll 2
+  for (int half = 0; half < 2; half++) {
+    __m256i v[4];
+#pragma GCC unroll 4
+    for (int i = 0; i < slots; i++, vectors++, starts += (size_t)2 * windows)
+      v[i] = sample_vector(context->weights[index], part, vectors, starts, slots, windows, blend);
     if (slots == 1) {
-      store(first + x, a);
-      continue;
+      out[0].half[half] = v[0];
+    } else if (slots == 2) {
+      out[0].half[half] = _mm256_unpacklo_epi64(v[0], v[1]);
+      out[1].half[half] = _mm256_unpackhi_epi64(v[0], v[1]);
+    } else {
+      const __m256i a = _mm256_unpacklo_epi32(v[0], v[1]), b = _mm256_unpacklo_epi32(v[2], v[3]);
+      out[0].half[half] = _mm256_unpacklo_epi64(a, b);
+      out[1].half[half] = _mm256_unpackhi_epi64(a, b);
+      out[2].half[half] = _mm256_unpacklo_epi64(_mm256_unpackhi_epi32(v[0], v[1]),
+                                                _mm256_unpackhi_epi32(v[2], v[3]));
     }
-    const __m256i b = next_vector(&at, slots, windows, blend);
-    if (slots == 2) {
-      store(first + x, _mm256_unpacklo_epi64(a, b));
-      store(second + x, _mm256_unpackhi_epi64(a, b));
-      continue;
-    }
-    const __m256i c = next_vector(&at, slots, windows, blend);
-    const __m256i d = next_vector(&at, slots, windows, blend);
-    const __m256i ab = _mm256_unpacklo_epi32(a, b), cd = _mm256_unpacklo_epi32(c, d);
-    store(first + x, _mm256_unpacklo_epi64(ab, cd));
-    store(second + x, _mm256_unpackhi_epi64(ab, cd));
-    store(third + x,
-          _mm256_unpacklo_epi64(_mm256_unpackhi_epi32(a, b), _mm256_unpackhi_epi32(c, d)));
   }
 }
 
-static void sample(const NpuGather *gather, int first, int n, const uint8_t *top,
-                   const uint8_t *bottom, int weight, int16_t *const samples[]) {
-  const size_t vector = (size_t)first / NPU_GATHER_BLOCK * gather->slots;
-  const Cursor at = {gather->vectors + vector, gather->starts + vector * 2 * gather->windows, top,
-                     bottom, _mm256_set1_epi16((int16_t)weight)};
-  NPU_GATHER_SPECIALIZE(gather, weight != 0, sample_blocks, at, n, samples);
+INLINE Samples load_samples(const int16_t *samples) {
+  const __m128i *lanes = (const __m128i *)samples;
+  return (Samples){
+      {_mm256_loadu2_m128i(lanes + 2, lanes), _mm256_loadu2_m128i(lanes + 3, lanes + 1)}};
+}
+
+INLINE Samples zero_samples(void) {
+  return (Samples){{_mm256_setzero_si256(), _mm256_setzero_si256()}};
+}
+
+INLINE Samples add_scaled(Samples sum, Samples samples, __m256i gain) {
+  return (Samples){{_mm256_adds_epi16(sum.half[0], _mm256_mulhrs_epi16(samples.half[0], gain)),
+                    _mm256_adds_epi16(sum.half[1], _mm256_mulhrs_epi16(samples.half[1], gain))}};
+}
+
+INLINE Levels narrow(Samples sum) {
+  return _mm256_packus_epi16(_mm256_srai_epi16(sum.half[0], 6), _mm256_srai_epi16(sum.half[1], 6));
+}
+
+INLINE Levels round_samples(Samples samples) {
+  const __m256i gain = _mm256_set1_epi16(128);
+  const __m256i centred = _mm256_packs_epi16(_mm256_mulhrs_epi16(samples.half[0], gain),
+                                             _mm256_mulhrs_epi16(samples.half[1], gain));
+  return _mm256_xor_si256(centred, _mm256_set1_epi8(INT8_MIN));
+}
+
+INLINE void to_levels(const Context *context, const NpuMatrix *matrix, const Samples samples[3],
+                      Levels levels[3]) {
+  if (matrix->identity) {
+    for (int c = 0; c < 3; c++)
+      levels[c] = round_samples(samples[c]);
+    return;
+  }
+  const Samples offset = {{context->offset, context->offset}};
+  const Samples base = add_scaled(offset, samples[0], context->gain);
+  levels[0] = narrow(add_scaled(base, samples[2], context->first));
+  levels[1] = narrow(
+      add_scaled(add_scaled(base, samples[1], context->middle[0]), samples[2], context->middle[1]));
+  levels[2] = narrow(add_scaled(base, samples[1], context->last));
+}
+
+#define BOTH_LANES(...) _mm256_setr_epi8(__VA_ARGS__, __VA_ARGS__)
+
+/* Byte i of 48 belongs to channel i % 3, and 16 % 3 is 1: so one shuffle puts each channel's bytes
+ * where all three thirds want them, and blends choose among the channels. */
+INLINE void interleave(Levels levels[3]) {
+  const __m256i one = BOTH_LANES(0, -1, 0, 0, -1, 0, 0, -1, 0, 0, -1, 0, 0, -1, 0, 0);
+  const __m256i two = BOTH_LANES(0, 0, -1, 0, 0, -1, 0, 0, -1, 0, 0, -1, 0, 0, -1, 0);
+  const __m256i a = _mm256_shuffle_epi8(
+      levels[0], BOTH_LANES(0, 11, 6, 1, 12, 7, 2, 13, 8, 3, 14, 9, 4, 15, 10, 5));
+  const __m256i b = _mm256_shuffle_epi8(
+      levels[1], BOTH_LANES(5, 0, 11, 6, 1, 12, 7, 2, 13, 8, 3, 14, 9, 4, 15, 10));
+  const __m256i c = _mm256_shuffle_epi8(
+      levels[2], BOTH_LANES(10, 5, 0, 11, 6, 1, 12, 7, 2, 13, 8, 3, 14, 9, 4, 15));
+  const __m256i first = _mm256_blendv_epi8(_mm256_blendv_epi8(a, b, one), c, two);
+  const __m256i second = _mm256_blendv_epi8(_mm256_blendv_epi8(b, c, one), a, two);
+  const __m256i third = _mm256_blendv_epi8(_mm256_blendv_epi8(c, a, one), b, two);
+  levels[0] = _mm256_inserti128_si256(first, _mm256_castsi256_si128(second), 1);
+  levels[1] = _mm256_blend_epi32(third, first, 0xf0);
+  levels[2] = _mm256_permute2x128_si256(second, third, 0x31);
 }
 
 INLINE __m256 load_floats(const uint8_t *bytes) {
   return _mm256_cvtepi32_ps(_mm256_cvtepu8_epi32(_mm_loadl_epi64((const __m128i *)bytes)));
 }
 
-static void accumulate(const uint8_t *row, float weight, int restart, float *sums, int n) {
+INLINE __m256i round_to_bf16(__m256 values) {
+  const __m256i bits = _mm256_castps_si256(values);
+  const __m256i odd = _mm256_and_si256(_mm256_srli_epi32(bits, 16), _mm256_set1_epi32(1));
+  return _mm256_srli_epi32(_mm256_add_epi32(bits, _mm256_add_epi32(odd, _mm256_set1_epi32(0x7fff))),
+                           16);
+}
+
+INLINE void store_sixteen(NpuStoreKind kind, __m256 a, __m256 b, uint8_t *out) {
+  if (kind == NPU_STORE_FP32) {
+    store(out, _mm256_castps_si256(a));
+    store(out + 32, _mm256_castps_si256(b));
+  } else if (kind == NPU_STORE_FP16) {
+    store(out, _mm256_setr_m128i(_mm256_cvtps_ph(a, _MM_FROUND_TO_NEAREST_INT),
+                                 _mm256_cvtps_ph(b, _MM_FROUND_TO_NEAREST_INT)));
+  } else {
+    store(out,
+          _mm256_permute4x64_epi64(_mm256_packus_epi32(round_to_bf16(a), round_to_bf16(b)), 0xd8));
+  }
+}
+
+INLINE void store_floats(const Context *context, NpuStoreKind kind, bool packed, bool gray,
+                         const uint8_t *levels, uint8_t *const out[3], size_t at) {
+#pragma GCC unroll 3
+  for (size_t row = 0; row < 3; row++) {
+    __m256 values[4];
+    if (row == 1 && gray)
+      return;
+#pragma GCC unroll 4
+    for (size_t i = 0; i < 4; i++, levels += 8) {
+      const size_t which = packed ? (4 * row + i) % 3 : row;
+      values[i] =
+          _mm256_fmadd_ps(load_floats(levels), context->scales[which], context->biases[which]);
+    }
+    store_sixteen(kind, values[0], values[1], out[row] + at);
+    store_sixteen(kind, values[2], values[3], out[row] + at + 16 * npu_store_element(kind));
+  }
+}
+
+INLINE void store_step(const Context *context, const NpuStore *to, Levels levels[3],
+                       uint8_t *const out[3], size_t at) {
+  const NpuStoreKind kind = to->kind;
+  const bool gray = to->n_channels == 1;
+  if (gray)
+    levels[0] = levels[1];
+  if (kind == NPU_STORE_FLIPPED) {
+    for (int c = 0; c < 3; c++)
+      levels[c] = _mm256_xor_si256(levels[c], context->flip);
+  } else if (kind == NPU_STORE_BYTES) {
+    levels[0] = look_up(context->tables[0], levels[0]);
+    if (!gray) {
+      levels[1] = look_up(context->tables[1], levels[1]);
+      levels[2] = look_up(context->tables[2], levels[2]);
+    }
+  }
+  if (to->packed)
+    interleave(levels);
+  if (kind <= NPU_STORE_BYTES) {
+    store(out[0] + at, levels[0]);
+    if (!gray) {
+      store(out[1] + at, levels[1]);
+      store(out[2] + at, levels[2]);
+    }
+    return;
+  }
+  /* Widening is cheaper from memory than from registers. */
+  __m256i spilled[3] = {levels[0], levels[1], levels[2]};
+  __asm__("" : "+m"(spilled));
+  if (to->packed)
+    store_floats(context, kind, true, false, (const uint8_t *)spilled, out, at);
+  else if (kind == NPU_STORE_FP32)
+    store_floats(context, NPU_STORE_FP32, false, gray, (const uint8_t *)spilled, out, at);
+  else
+    store_floats(context, kind, false, gray, (const uint8_t *)spilled, out, at);
+}
+
+#include "runtime/kernels/preprocess-loop.h"
+
+static void accumulate(const uint8_t *row, float weight, bool restart, float *sums, int n) {
   int i = 0;
   for (; i + 8 <= n; i += 8) {
     const __m256 sum = restart ? _mm256_setzero_ps() : _mm256_loadu_ps(sums + i);
@@ -123,163 +309,7 @@ static void accumulate(const uint8_t *row, float weight, int restart, float *sum
     sums[i] = (restart ? 0.0f : sums[i]) + row[i] * weight;
 }
 
-INLINE __m256i add_scaled(__m256i sum, __m256i samples, __m256i gain) {
-  return _mm256_adds_epi16(sum, _mm256_mulhrs_epi16(samples, gain));
-}
-
-INLINE __m256i to_levels(const __m256i sums[2]) {
-  return _mm256_permute4x64_epi64(
-      _mm256_packus_epi16(_mm256_srai_epi16(sums[0], 6), _mm256_srai_epi16(sums[1], 6)), 0xd8);
-}
-
-static void yuv_to_rgb(const NpuYuvMatrix *matrix, int16_t *const yuv[3], uint8_t *const rgb[3],
-                       int n) {
-  const __m256i gain = _mm256_set1_epi16(matrix->y), offset = _mm256_set1_epi16(matrix->offset);
-  const __m256i rv = _mm256_set1_epi16(matrix->rv), gu = _mm256_set1_epi16(matrix->gu);
-  const __m256i gv = _mm256_set1_epi16(matrix->gv), bu = _mm256_set1_epi16(matrix->bu);
-  const int16_t *ys = yuv[0], *us = yuv[1], *vs = yuv[2];
-  uint8_t *rs = rgb[0], *gs = rgb[1], *bs = rgb[2];
-  for (int x = 0; x < n; x += 32) {
-    __m256i r[2], g[2], b[2];
-    for (int half = 0, at = x; half < 2; half++, at += 16) {
-      const __m256i luma = add_scaled(offset, load(ys + at), gain);
-      const __m256i u = load(us + at), v = load(vs + at);
-      r[half] = add_scaled(luma, v, rv);
-      g[half] = add_scaled(add_scaled(luma, u, gu), v, gv);
-      b[half] = add_scaled(luma, u, bu);
-    }
-    store(rs + x, to_levels(r));
-    store(gs + x, to_levels(g));
-    store(bs + x, to_levels(b));
-  }
-}
-
-INLINE void mix_rows(const NpuMix *mix, int16_t *const samples[], uint8_t *levels, int n,
-                     int n_rows) {
-  const __m256i offset = _mm256_set1_epi16(mix->offset);
-  const int16_t *rows[3];
-  __m256i gains[3];
-  for (int row = 0; row < n_rows; row++) {
-    rows[row] = samples[row];
-    gains[row] = _mm256_set1_epi16(mix->gains[row]);
-  }
-  for (int x = 0; x < n; x += 32) {
-    __m256i sums[2] = {offset, offset};
-    for (int row = 0; row < n_rows; row++) {
-      sums[0] = add_scaled(sums[0], load(rows[row] + x), gains[row]);
-      sums[1] = add_scaled(sums[1], load(rows[row] + x + 16), gains[row]);
-    }
-    store(levels + x, to_levels(sums));
-  }
-}
-
-static void mix(const NpuMix *mix, int16_t *const samples[], uint8_t *levels, int n) {
-  if (mix->n_rows == 1)
-    mix_rows(mix, samples, levels, n, 1);
-  else
-    mix_rows(mix, samples, levels, n, 3);
-}
-
-/* A shuffle gives zero for a negative index. So with each sixteenth of the table stored as its
- * difference from the one before, the shuffles up to an index's own sum to its entry. */
-static void look_up(const uint8_t *table, uint8_t *levels, int n) {
-  __m256i steps[16], before = _mm256_setzero_si256();
-  for (size_t i = 0; i < 16; i++) {
-    const __m256i part = _mm256_broadcastsi128_si256(_mm_loadu_si128((const __m128i *)table + i));
-    steps[i] = i % 8 ? _mm256_xor_si256(part, before) : part;
-    before = part;
-  }
-  for (int x = 0; x < n; x += 32) {
-    const __m256i whole = load(levels + x);
-    __m256i index = _mm256_and_si256(whole, _mm256_set1_epi8(0x7f));
-    __m256i low = _mm256_setzero_si256(), high = low;
-    for (int i = 0; i < 8; i++) {
-      low = _mm256_xor_si256(low, _mm256_shuffle_epi8(steps[i], index));
-      high = _mm256_xor_si256(high, _mm256_shuffle_epi8(steps[8 + i], index));
-      index = _mm256_sub_epi8(index, _mm256_set1_epi8(16));
-    }
-    store(levels + x, _mm256_blendv_epi8(low, high, whole));
-  }
-}
-
-static void store_plane(const uint8_t *levels, uint8_t flip, uint8_t *out, int n) {
-  int x = 0;
-  for (; x + 32 <= n; x += 32)
-    store(out + x, _mm256_xor_si256(load(levels + x), _mm256_set1_epi8((char)flip)));
-  for (; x < n; x++)
-    out[x] = levels[x] ^ flip;
-}
-
-/* Byte i of 48 belongs to channel i % 3, and 16 % 3 is 1: so one shuffle puts each channel's bytes
- * where all three thirds want them, and blends choose among the channels. */
-INLINE void interleave(const uint8_t *a, const uint8_t *b, const uint8_t *c, __m256i flip,
-                       uint8_t *out) {
-#define BOTH_LANES(...) _mm256_setr_epi8(__VA_ARGS__, __VA_ARGS__)
-  const __m256i one = BOTH_LANES(0, -1, 0, 0, -1, 0, 0, -1, 0, 0, -1, 0, 0, -1, 0, 0);
-  const __m256i two = BOTH_LANES(0, 0, -1, 0, 0, -1, 0, 0, -1, 0, 0, -1, 0, 0, -1, 0);
-  const __m256i r =
-      _mm256_shuffle_epi8(_mm256_xor_si256(load(a), flip),
-                          BOTH_LANES(0, 11, 6, 1, 12, 7, 2, 13, 8, 3, 14, 9, 4, 15, 10, 5));
-  const __m256i g =
-      _mm256_shuffle_epi8(_mm256_xor_si256(load(b), flip),
-                          BOTH_LANES(5, 0, 11, 6, 1, 12, 7, 2, 13, 8, 3, 14, 9, 4, 15, 10));
-  const __m256i l =
-      _mm256_shuffle_epi8(_mm256_xor_si256(load(c), flip),
-                          BOTH_LANES(10, 5, 0, 11, 6, 1, 12, 7, 2, 13, 8, 3, 14, 9, 4, 15));
-#undef BOTH_LANES
-  const __m256i first = _mm256_blendv_epi8(_mm256_blendv_epi8(r, g, one), l, two);
-  const __m256i second = _mm256_blendv_epi8(_mm256_blendv_epi8(g, l, one), r, two);
-  const __m256i third = _mm256_blendv_epi8(_mm256_blendv_epi8(l, r, one), g, two);
-  store(out, _mm256_inserti128_si256(first, _mm256_castsi256_si128(second), 1));
-  store(out + 32, _mm256_blend_epi32(third, first, 0xf0));
-  store(out + 64, _mm256_permute2x128_si256(second, third, 0x31));
-}
-
-static void store_pixels(uint8_t *const levels[3], uint8_t flip, uint8_t *out, int n) {
-  const __m256i flips = _mm256_set1_epi8((char)flip);
-  const uint8_t *a = levels[0], *b = levels[1], *c = levels[2];
-  int x = 0;
-  for (; x + 32 <= n; x += 32, out += 96)
-    interleave(a + x, b + x, c + x, flips, out);
-  if (x < n) {
-    uint8_t tail[96];
-    interleave(a + x, b + x, c + x, flips, tail);
-    memcpy(out, tail, (size_t)3 * (n - x));
-  }
-}
-
-static void store_floats(const NpuNormalize *normalize, const uint8_t *levels, void *out, int n) {
-  __m256 scales[3], biases[3];
-  for (size_t i = 0; i < 3; i++) {
-    scales[i] = _mm256_loadu_ps(normalize->scale + 8 * i);
-    biases[i] = _mm256_loadu_ps(normalize->bias + 8 * i);
-  }
-  uint8_t *bytes = out;
-  for (;;) {
-#pragma GCC unroll 3
-    for (int i = 0; i < 3; i++, n -= 8, levels += 8, bytes += 32) {
-      if (n <= 0)
-        return;
-      const __m256 values = _mm256_add_ps(_mm256_mul_ps(load_floats(levels), scales[i]), biases[i]);
-      if (n >= 8) {
-        store(bytes, _mm256_castps_si256(values));
-      } else {
-        float tail[8];
-        _mm256_storeu_ps(tail, values);
-        memcpy(bytes, tail, n * sizeof(float));
-        return;
-      }
-    }
-  }
-}
-
-void npu_preprocess_kernels_init_avx2(NpuPreprocessKernels *kernels) {
-  kernels->sample = sample;
+void npu_preprocess_init_avx2(NpuPreprocessKernels *kernels) {
+  kernels->draw_row = draw_row;
   kernels->accumulate = accumulate;
-  kernels->yuv_to_rgb = yuv_to_rgb;
-  kernels->mix = mix;
-  kernels->look_up = look_up;
-  kernels->store_plane = store_plane;
-  kernels->store_pixels = store_pixels;
-  kernels->store_floats = store_floats;
 }

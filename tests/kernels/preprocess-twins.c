@@ -1,0 +1,154 @@
+/* The best preprocess kernels against their C twins. Every row ends, or starts, at a page that
+ * cannot be touched. */
+#include <math.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+
+#include "runtime/kernels/kernels.h"
+
+#define MAX_PIXELS 130
+#define ROOM ((size_t)1 << 16) /* a multiple of every page size */
+#define ROUNDS 6000
+
+static NpuKernels twins[2];
+static uint8_t *areas[12];
+static uint64_t state = 1;
+
+static int pick(int low, int high) {
+  state = state * 6364136223846793005u + 1442695040888963407u;
+  return low + (int)((state >> 33) % (uint32_t)(high - low + 1));
+}
+
+/* Often one of the two ends. */
+static int pick_extreme(int low, int high) {
+  const int which = pick(0, 3);
+  return which == 0 ? low : which == 1 ? high : pick(low, high);
+}
+
+static uint8_t *new_area(void) {
+  uint8_t *pages = mmap(NULL, 3 * ROOM, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  if (pages == MAP_FAILED || mprotect(pages + ROOM, ROOM, PROT_READ | PROT_WRITE) != 0)
+    abort();
+  return pages + ROOM;
+}
+
+static uint8_t *random_row(int area, size_t size) {
+  uint8_t *row = areas[area] + (pick(0, 3) ? ROOM - size : 0);
+  for (size_t i = 0; i < size; i++)
+    row[i] = pick_extreme(0, 255);
+  return row;
+}
+
+static void make_part(int index, int n_components, int n, NpuRowPart *part) {
+  static const NpuPacking packings[3][3] = {
+      {{1, 1}, {1, 2, {0}}, {1, 2, {1}}},
+      {{2, 2, {0, 1}}, {2, 2, {1, 0}}, {2, 4, {1, 3}}},
+      {{3, 3, {2, 1, 0}}, {3, 4, {0, 1, 2}}, {3, 4, {3, 2, 1}}},
+  };
+  static _Alignas(32) uint8_t memory[3][4096];
+  static NpuGather gathers[3];
+  const NpuPacking *packing = &packings[n_components - 1][pick(0, 2)];
+  const int ratio = pick(1, NPU_TAP_ONE << pick(0, 4));
+  NpuTap taps[MAX_PIXELS] = {0};
+  for (int i = 0, at = pick(0, 999); i < n; i++, at += ratio)
+    taps[i] = (NpuTap){at / NPU_TAP_ONE, pick(0, 7) ? at % NPU_TAP_ONE : 0};
+  const int row_bytes = (taps[n - 1].index + 2) * packing->step;
+  const int size = row_bytes < NPU_GATHER_WINDOW ? NPU_GATHER_WINDOW : row_bytes;
+  if (npu_gather_size(n) > sizeof memory[index])
+    abort();
+  npu_gather_plan(&gathers[index], memory[index], packing, taps, n, row_bytes);
+  *part = (NpuRowPart){&gathers[index], random_row(index, size)};
+  if (pick(0, 2)) {
+    part->bottom = random_row(3 + index, size);
+    part->weight = pick_extreme(1, NPU_ROW_WEIGHT_ONE - 1);
+  }
+}
+
+static void make_source(NpuRow *row) {
+  static const int components[][3] = {{1}, {1, 2}, {1, 1, 1}, {3}, {0}};
+  const size_t whole = (size_t)(row->n + NPU_PIXEL_STEP - 1) / NPU_PIXEL_STEP * NPU_PIXEL_STEP;
+  row->kind = pick(NPU_PARTS_1, NPU_PARTS_NONE);
+  for (int i = 0; i < 3; i++) {
+    if (components[row->kind][i])
+      make_part(i, components[row->kind][i], row->n, &row->parts[i]);
+    if (row->kind == NPU_PARTS_NONE)
+      row->samples[i] = (const int16_t *)random_row(i, whole * sizeof(int16_t));
+  }
+}
+
+static int16_t pick_gain(void) {
+  return (int16_t)pick(-3 * NPU_GAIN_ONE, 3 * NPU_GAIN_ONE);
+}
+
+static void make_table(NpuStore *store, int c) {
+  static const uint32_t dtypes[] = {SIMA_EV_DTYPE_FP32, SIMA_EV_DTYPE_FP16, SIMA_EV_DTYPE_BF16};
+  static const float one = 1;
+  static const int32_t zero = 0;
+  const int element = (int)npu_store_element(store->kind);
+  uint8_t *table = random_row(6 + c, (size_t)256 * element);
+  float values[256];
+  store->tables[c] = table;
+  store->scales[c] = ldexpf((float)pick(-999, 999), pick(-32, 4));
+  store->biases[c] = store->scales[c] * (float)pick(-999, 999) / 3;
+  if (store->kind < NPU_STORE_FP32)
+    return;
+  for (int i = 0; i < 256; i++)
+    values[i] = fmaf((float)i, store->scales[c], store->biases[c]);
+  npu_from_float_c(&(NpuBlock){{256, 1, 1},
+                               {(uint8_t *)values, {4}, 1, SIMA_EV_DTYPE_FP32, 4},
+                               {table, {element}, 1, dtypes[store->kind - NPU_STORE_FP32], element},
+                               {&one, &zero}});
+}
+
+static bool rows_agree(void) {
+  const NpuMatrix matrix = {pick(0, 2) == 0, (int16_t)pick(0, 9000),     pick_gain(),
+                            pick_gain(),     {pick_gain(), pick_gain()}, pick_gain()};
+  NpuStore store = {pick(NPU_STORE_FLIPPED, NPU_STORE_BF16), pick(0, 3) ? 3 : 1};
+  NpuRow row = {.matrix = &matrix, .store = &store, .n = pick(1, MAX_PIXELS)};
+  store.packed = store.n_channels == 3 && pick(0, 1);
+  store.flip = pick(0, 255);
+  make_source(&row);
+  for (int c = 0; c < store.n_channels; c++)
+    make_table(&store, c);
+
+  const int n_rows = store.packed ? 1 : store.n_channels;
+  const size_t size = row.n * npu_store_element(store.kind) * (store.packed ? 3 : 1) + pick(0, 1);
+  uint8_t results[2][3][sizeof(float) * 3 * MAX_PIXELS + 1] = {0};
+  for (int twin = 0; twin < 2; twin++) {
+    for (int i = 0; i < n_rows; i++)
+      row.out[i] = memset(areas[9 + i] + ROOM - size, 0xa5, size);
+    twins[twin].preprocess.draw_row(&row);
+    for (int i = 0; i < n_rows; i++)
+      memcpy(results[twin][i], row.out[i], size);
+  }
+  return memcmp(results[0], results[1], sizeof results[0]) == 0;
+}
+
+static bool sums_agree(void) {
+  const int n = pick(1, MAX_PIXELS);
+  const uint8_t *rows[2] = {random_row(0, n), random_row(1, n)};
+  const float weight = (float)pick(-999, 999) / 777;
+  float *sums[2];
+  for (int twin = 0; twin < 2; twin++) {
+    sums[twin] = (float *)random_row(2 + twin, n * sizeof(float));
+    twins[twin].preprocess.accumulate(rows[0], weight, true, sums[twin], n);
+    twins[twin].preprocess.accumulate(rows[1], 1 - weight, false, sums[twin], n);
+  }
+  return memcmp((void *)sums[0], (void *)sums[1], n * sizeof(float)) == 0;
+}
+
+int main(void) {
+  int failed = 0;
+  npu_kernels_init(&twins[0], NPU_CPU_C);
+  npu_kernels_init(&twins[1], npu_cpu_detect());
+  for (size_t i = 0; i < sizeof areas / sizeof *areas; i++)
+    areas[i] = new_area();
+  for (int round = 0; round < ROUNDS; round++) {
+    if (!(round % 10 ? rows_agree() : sums_agree()) && failed++ < 10)
+      printf("round %d: %s differs from C\n", round, npu_cpu_name(twins[1].cpu));
+  }
+  printf("%d passed, %d failed\n", ROUNDS - failed, failed);
+  return failed > 0;
+}
