@@ -7,6 +7,7 @@
 #define MAX_CELLS (1 << 24)
 /* A wider pixel is not worth staging with its padding. */
 #define MAX_PIXEL_BYTES 256
+#define NARROW_PITCH 256
 
 typedef struct {
   guint item;
@@ -204,6 +205,11 @@ static inline void copy_run(guint8 *to, const guint8 *from, gsize size) {
 
 static inline void copy_piece(Piece piece, const guint8 *rows, gsize pitch) {
   const guint8 *from = rows + piece.skipped_rows * pitch + piece.skipped_bytes;
+  const gsize size = piece.n_rows * piece.pitch;
+  /* Narrow tiles make more streams than the processor follows, so ask for the rows that are next.
+   */
+  for (gsize at = 63; piece.pitch <= NARROW_PITCH && at < size + 63; at += 64)
+    __builtin_prefetch((const void *)((guintptr)piece.to + size + at), 1);
   for (gint row = 0; row < piece.n_rows; row++)
     copy_run(piece.to + row * piece.pitch, from + row * pitch, piece.size);
 }

@@ -6,9 +6,7 @@
 #include "runtime/preprocess/workers.h"
 #include "runtime/tensor.h"
 
-#ifndef STAGED_ROWS
-#define STAGED_ROWS 4
-#endif
+#define STAGED_ROWS 8
 #define TASK_ROWS 32
 #define PATTERN_BYTES 4096
 
