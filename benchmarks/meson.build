@@ -25,6 +25,7 @@ bench_sources = files(
   'main.c',
   'model.c',
   'preprocess/cases.c',
+  'preprocess/element.c',
   'preprocess/gstreamer.c',
   'preprocess/libyuv.c',
   'preprocess/opencv.cpp',

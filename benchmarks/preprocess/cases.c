@@ -3,7 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "benchmarks/preprocess/gstreamer.h"
+#include "benchmarks/preprocess/element.h"
 #include "runtime/preprocess.h"
 #include "runtime/tensor.h"
 #include "tests/support/picture.h"
@@ -185,6 +185,32 @@ static BenchCase *add(BenchGroup *group, const gchar *name, Contender *self,
   return added;
 }
 
+typedef struct {
+  const Work *work;
+  Element *element;
+} ElementCase;
+
+static void run_element(gpointer data, guint turn) {
+  const ElementCase *self = data;
+  element_run(self->element, &self->work->frames[turn % self->work->n_frames], NULL);
+}
+
+static void free_element(gpointer data) {
+  element_free(((ElementCase *)data)->element);
+  g_free(data);
+}
+
+static BenchCase *add_element(BenchGroup *group, const Work *work, const gdouble *expected) {
+  const sima_ev_tensor_desc desc = describe(work);
+  const ElementCase self = {work, element_new(work, &desc)};
+  g_autofree guint8 *tensor = g_malloc0(desc.storage.nbytes);
+  BenchCase *added = bench_add(group, BENCH_OURS, "gst-npu npuprocesscvu", run_element,
+                               g_memdup2(&self, sizeof self), free_element);
+  element_run(self.element, work->frames, tensor);
+  measure_error(added, work, expected, tensor);
+  return added;
+}
+
 static gdouble *new_reference(const Work *work, const SimaPluginProcessCvuStagePayload *payload) {
   return test_preprocess(payload, work->frames, NULL, work->side, work->side);
 }
@@ -199,13 +225,15 @@ static void compare_with_peers(const Scene *scene, gboolean floats) {
   g_autofree gdouble *expected = new_reference(work, &work->payload);
   const sima_ev_tensor_desc desc = describe(work);
   const gint n_variants = work->to.height < work->side ? 2 : 1;
-  BenchCase *ours[2];
+  BenchCase *ours[2], *element = add_element(group, work, expected);
+  bench_case_set_variant(element, n_variants > 1 ? variants[0] : NULL);
   for (gint redraw = 0; redraw < n_variants; redraw++) {
     for (gsize i = 0; i <= G_N_ELEMENTS(peers); i++) {
       Contender *contender =
           i ? new_peer(work, peers[i - 1]) : new_ours(work, &work->payload, &desc, 1);
       contender->redraw = redraw;
-      BenchCase *added = add(group, i ? peers[i - 1]->name : "gst-npu", contender, expected);
+      BenchCase *added =
+          add(group, i ? peers[i - 1]->name : "gst-npu, the call alone", contender, expected);
       bench_case_set_variant(added, n_variants > 1 ? variants[redraw] : NULL);
       if (i == 0)
         ours[redraw] = added;
@@ -217,7 +245,10 @@ static void compare_with_peers(const Scene *scene, gboolean floats) {
                                               floats ? "float32 NCHW" : "int8 NHWC");
     bench_group_set_chart(group, title);
   }
+  if (scene->resize == NPU_RESIZE_CROP)
+    bench_group_note(group, "the peers cut whole pixels before scaling, which adds to their error");
   bench_group_run(group);
+  bench_expect_faster(group, element, NULL, scene->target);
   for (gint i = 0; i < n_variants; i++)
     bench_expect_faster(group, ours[i], NULL, scene->target);
 }

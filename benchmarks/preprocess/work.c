@@ -59,18 +59,28 @@ static gpointer floor_create(const Work *work) {
   return (gpointer)work;
 }
 
-/* Touches each cache line of the one or two rows that bilinear scaling needs. */
-static guint8 read_rows(const Work *work, const NpuImage *frame, gint plane, gint y) {
+/* The one or two rows that bilinear scaling needs for the picture's row @y. */
+static void find_rows(const Work *work, const NpuImage *frame, gint plane, gint y,
+                      const guint8 *rows[2]) {
   const gint height = work->from.height >> (plane > 0);
-  const gdouble exact = (y + 0.5) * height / work->to.height - 0.5,
-                at = CLAMP(exact, 0, height - 1);
-  const ptrdiff_t stride = frame->strides[plane];
-  const ptrdiff_t size = work->from.width * stride / frame->format.width;
-  const guint8 *first = work_get_plane(work, frame, plane);
-  const guint8 *top = first + (gint)floor(at) * stride, *bottom = first + (gint)ceil(at) * stride;
+  const gdouble at = fmax(fmin((y + 0.5) * height / work->to.height - 0.5, height - 1), 0);
+  rows[0] = work_get_plane(work, frame, plane) + (gint)floor(at) * frame->strides[plane];
+  rows[1] = work_get_plane(work, frame, plane) + (gint)ceil(at) * frame->strides[plane];
+}
+
+/* Touches each cache line, and asks for the next row's. */
+static guint8 read_rows(const Work *work, const NpuImage *frame, gint plane, gint y) {
+  const ptrdiff_t size = work->from.width * frame->strides[plane] / frame->format.width;
+  const guint8 *rows[2], *next[2];
   guint8 sum = 0;
-  for (ptrdiff_t i = 0; i < size; i += 64)
-    sum += top[i] + bottom[i];
+  find_rows(work, frame, plane, y, rows);
+  find_rows(work, frame, plane, y + 1, next);
+  for (gint row = 0; row < (rows[0] == rows[1] ? 1 : 2); row++) {
+    for (ptrdiff_t i = 0; i < size; i += 64) {
+      __builtin_prefetch(next[row] + i, 0, 0);
+      sum += rows[row][i];
+    }
+  }
   return sum;
 }
 

@@ -262,6 +262,20 @@ static void find_part(const NpuSource *self, Scratch *scratch, const NpuImage *i
     part->ahead = look_ahead(self, image, index, y + 1);
 }
 
+static inline void filter_across(const NpuFilter *filter, gint n_taps, const gfloat *sums,
+                                 ptrdiff_t step, gint16 *samples, gint n) {
+  const gfloat *weights = filter->weights;
+  for (gint i = 0; i < n; i++, weights += n_taps) {
+    const gfloat *column = sums + filter->firsts[i] * step;
+    gfloat level = column[0] * weights[0];
+#pragma GCC unroll 4
+    for (gint tap = 1; tap < n_taps; tap++)
+      level += column[tap * step] * weights[tap];
+    const gint fixed = (gint)(level * 256 + 0.5f);
+    samples[i] = (gint16)(CLAMP(fixed, 0, 255 * 256) - 128 * 256);
+  }
+}
+
 static void filter_part(const NpuSource *self, Scratch *scratch, const NpuImage *image, gint index,
                         gint y) {
   const Part *part = &self->format.parts[index];
@@ -278,15 +292,12 @@ static void filter_part(const NpuSource *self, Scratch *scratch, const NpuImage 
                                 (gint)(end - from));
   }
   for (gint c = 0; c < part->packing.n_components; c++) {
-    const gfloat *weights = across->weights;
-    for (gint i = 0; i < self->width; i++, weights += n_taps) {
-      const gfloat *column = scratch->sums + firsts[i] * step + part->packing.offsets[c];
-      gfloat level = 0;
-      for (gint tap = 0; tap < n_taps; tap++)
-        level += column[tap * step] * weights[tap];
-      const gint fixed = (gint)(level * 256 + 0.5f);
-      scratch->samples[index + c][i] = (gint16)(CLAMP(fixed, 0, 255 * 256) - 128 * 256);
-    }
+    const gfloat *sums = scratch->sums + part->packing.offsets[c];
+    /* Bicubic's count, as a constant. */
+    if (n_taps == 4)
+      filter_across(across, 4, sums, step, scratch->samples[index + c], self->width);
+    else
+      filter_across(across, n_taps, sums, step, scratch->samples[index + c], self->width);
   }
 }
 
