@@ -1,5 +1,6 @@
 #include "manifest/load.h"
 
+#include "manifest/pack/pack.h"
 #include "manifest/read/reader.h"
 #include "manifest/yaml/text.h"
 
@@ -43,15 +44,6 @@ static void keep_source(NpuPlan *plan, const NpuReader *reader) {
   plan->source.text = npu_arena_text(plan->arena, reader->source.text);
 }
 
-static void keep_files(NpuPlan *plan, const GArray *files) {
-  plan->n_files = files->len;
-  plan->files = npu_arena_copy(plan->arena, files->data, files->len * sizeof *plan->files);
-  for (guint i = 0; i < files->len; i++) {
-    plan->files[i].key = npu_arena_text(plan->arena, plan->files[i].key);
-    plan->files[i].path = npu_arena_text(plan->arena, plan->files[i].path);
-  }
-}
-
 static NpuPlan *plan_document(NpuDocument *document, const NpuPlanSource *source) {
   g_autoptr(NpuBuilder) builder = new_builder(document);
   NpuReader reader = {.document = document, .builder = builder, .source = *source};
@@ -73,41 +65,53 @@ static NpuPlan *plan_document(NpuDocument *document, const NpuPlanSource *source
   complete =
       npu_node_get(root, "stages") ? npu_read_long_form(&reader) : npu_read_short_form(&reader);
   plan = complete ? npu_builder_finish(builder, place_fault, document, NULL) : NULL;
-  if (plan)
-    keep_files(plan, document->files);
   if (plan && reader.canvas_multiple > 0)
     keep_source(plan, &reader);
   return plan;
 }
 
-static NpuPlan *plan_source(const NpuPlanSource *source, GError **error) {
+static NpuPlan *plan_source(const NpuPlanSource *source, NpuDocument **kept, GError **error) {
   g_autoptr(NpuDocument) document = npu_document_parse(source->name, source->folder, source->text);
   g_autoptr(NpuPlan) plan = document->root ? plan_document(document, source) : NULL;
 
-  return npu_document_finish(document, error) ? g_steal_pointer(&plan) : NULL;
+  if (!npu_document_finish(document, error))
+    return NULL;
+  if (kept) {
+    document->name = npu_arena_text(document->arena, source->name);
+    document->folder = npu_arena_text(document->arena, source->folder);
+    document->text = npu_arena_text(document->arena, source->text);
+    *kept = g_steal_pointer(&document);
+  }
+  return g_steal_pointer(&plan);
 }
 
 static NpuPlan *plan_text(const gchar *text, const gchar *name, const gchar *folder,
-                          GError **error) {
+                          NpuDocument **kept, GError **error) {
   g_autofree gchar *shown = g_utf8_make_valid(name, -1);
   g_autofree gchar *here = g_get_current_dir();
   g_autofree gchar *absolute =
       g_build_filename(g_path_is_absolute(folder) ? "" : here, folder, NULL);
 
-  return plan_source(&(NpuPlanSource){shown, absolute, text}, error);
+  return plan_source(&(NpuPlanSource){shown, absolute, text}, kept, error);
+}
+
+NpuPlan *npu_plan_load_document(const gchar *path, NpuDocument **document, GError **error) {
+  g_autofree gchar *file = npu_pack_find_manifest(path, error);
+  g_autofree gchar *text = file ? npu_text_read(file, error) : NULL;
+  g_autofree gchar *folder = NULL;
+
+  if (!text)
+    return NULL;
+  /* What comes through a pipe has no folder of its own. */
+  folder = g_file_test(file, G_FILE_TEST_IS_REGULAR) && !g_str_equal(file, "/dev/stdin")
+               ? g_path_get_dirname(file)
+               : g_strdup(".");
+  return plan_text(text, path, folder, document, error);
 }
 
 NpuPlan *npu_plan_load(const gchar *path, GError **error) {
-  g_autofree gchar *folder = NULL;
-  g_autofree gchar *text = NULL;
-
   g_return_val_if_fail(path, NULL);
-  text = npu_text_read(path, error);
-  /* What comes through a pipe has no folder of its own. */
-  folder = g_file_test(path, G_FILE_TEST_IS_REGULAR) && !g_str_equal(path, "/dev/stdin")
-               ? g_path_get_dirname(path)
-               : g_strdup(".");
-  return text ? plan_text(text, path, folder, error) : NULL;
+  return npu_plan_load_document(path, NULL, error);
 }
 
 NpuPlan *npu_plan_load_text(const gchar *text, gssize length, const gchar *name,
@@ -115,12 +119,7 @@ NpuPlan *npu_plan_load_text(const gchar *text, gssize length, const gchar *name,
   g_autofree gchar *clean =
       npu_text_decode(name, text, length < 0 ? strlen(text) : (gsize)length, error);
 
-  return clean ? plan_text(clean, name, folder, error) : NULL;
-}
-
-const NpuNamedFile *npu_plan_get_files(const NpuPlan *plan, guint *n_files) {
-  *n_files = plan->n_files;
-  return plan->files;
+  return clean ? plan_text(clean, name, folder, NULL, error) : NULL;
 }
 
 gboolean npu_plan_depends_on_frame(const NpuPlan *plan) {
@@ -137,7 +136,7 @@ NpuPlan *npu_plan_for_frame(NpuPlan *plan, guint width, guint height, GError **e
   if (source.frame_width == plan->source.frame_width &&
       source.frame_height == plan->source.frame_height)
     return npu_plan_ref(plan);
-  return plan_source(&source, error);
+  return plan_source(&source, NULL, error);
 }
 
 gboolean npu_plan_check_fixed(const NpuPlan *plan, GError **error) {

@@ -11,8 +11,9 @@
 NPU_PRIVATE NpuPlan *npu_plan_load_text(const gchar *text, gssize length, const gchar *name,
                                         const gchar *folder, GError **error);
 
-/* The files that the plan's manifest names, a downloaded model among them. */
-NPU_PRIVATE const NpuNamedFile *npu_plan_get_files(const NpuPlan *plan, guint *n_files);
+/* npu_plan_load(), which on success also gives the manifest as it was read, if @document is not
+ * NULL. That lists the files that it names, a downloaded model among them. */
+NpuPlan *npu_plan_load_document(const gchar *path, NpuDocument **document, GError **error);
 
 /* Whether the table changes with the frame's size: "resize: none" on a model of free size. Until
  * npu_plan_for_frame() is called, such a table is for a nominal frame. */

@@ -36,3 +36,26 @@ manifest_sources = files(
   'yaml/text.c',
   'yaml/value.c',
 )
+
+manifest_sources += files(
+  'calibrate/calibration.c',
+  'calibrate/contract.c',
+  'calibrate/cut.c',
+  'emit/reprint.c',
+  'import/flow.c',
+  'import/graph.c',
+  'import/import.c',
+  'import/rows.c',
+  'import/source.c',
+  'import/transform.c',
+  'pack/draft.c',
+  'pack/facts.c',
+  'pack/index-read.c',
+  'pack/index-write.c',
+  'pack/pack.c',
+  'pack/unpack.c',
+  'pack/write.c',
+)
+if archive_dep.found()
+  manifest_sources += files('import/tar.c')
+endif

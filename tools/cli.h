@@ -22,10 +22,13 @@ typedef struct {
 } CliCommand;
 
 extern const CliCommand cli_bench;
+extern const CliCommand cli_calibrate;
 extern const CliCommand cli_check;
 extern const CliCommand cli_codegen;
 extern const CliCommand cli_expand;
 extern const CliCommand cli_devices;
+extern const CliCommand cli_import;
+extern const CliCommand cli_pack;
 extern const CliCommand cli_pipeline;
 extern const CliCommand cli_run;
 

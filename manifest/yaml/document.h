@@ -13,10 +13,9 @@
 
 typedef struct NpuNode NpuNode;
 
-/* A file that a document names, and where; lines and columns count from 0. */
+/* A file that a document names, and where. */
 typedef struct {
-  guint line, column;
-  const gchar *key;  /* such as "path", "url" or "labels", as written */
+  const NpuNode *node;
   const gchar *path; /* absolute */
 } NpuNamedFile;
 

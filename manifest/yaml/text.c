@@ -210,3 +210,18 @@ void npu_text_append_float(GString *out, gfloat value) {
   }
   g_string_append(out, text);
 }
+
+gchar *npu_text_printable(const gchar *text) {
+  g_autofree gchar *valid = g_utf8_make_valid(text ? text : "", -1);
+  GString *out = g_string_new(NULL);
+
+  for (const gchar *at = valid; *at; at = g_utf8_next_char(at)) {
+    gunichar character = g_utf8_get_char(at);
+
+    g_string_append_unichar(
+        out, character == ' ' || (g_unichar_isgraph(character) && !g_unichar_isspace(character))
+                 ? character
+                 : '?');
+  }
+  return g_string_free(out, FALSE);
+}

@@ -13,6 +13,9 @@ NPU_PRIVATE gchar *npu_text_decode(const gchar *name, const gchar *bytes, gsize 
 /* The same for a file or a pipe. */
 NPU_PRIVATE gchar *npu_text_read(const gchar *path, GError **error);
 
+/* @text, which may be NULL or any bytes, as one line of UTF-8 with no control characters. */
+NPU_PRIVATE gchar *npu_text_printable(const gchar *text);
+
 /* Whether the two differ only in letter case, "-", "_" and spaces. */
 gboolean npu_text_same_word(const gchar *a, const gchar *b);
 

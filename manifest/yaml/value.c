@@ -196,7 +196,7 @@ gboolean npu_node_choice(const NpuNode *node, const gchar *const *names, guint *
 }
 
 void npu_node_list_file(const NpuNode *node, const gchar *path) {
-  NpuNamedFile file = {node->line, node->column, node->key ? node->key->text : "", path};
+  NpuNamedFile file = {node, path};
 
   g_array_append_val(node->document->files, file);
 }

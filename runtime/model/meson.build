@@ -14,6 +14,7 @@ runtime_sources += files(
   'modules.c',
   'onnx-cut.c',
   'onnx-describe.c',
+  'onnx-external.c',
   'onnx.c',
   'options.c',
   'protobuf.c',

@@ -44,6 +44,10 @@ NPU_PRIVATE GArray *npu_onnx_read_constant(const NpuOnnx *onnx, const gchar *edg
 NPU_PRIVATE gboolean npu_onnx_describe(const NpuOnnx *onnx, const gchar *const *outputs,
                                        NpuModelInfo *info, GError **error);
 
+/* Where the model says that its external weights are, once each, relative to its folder.
+ * Returns: (transfer full) (element-type utf8) */
+GPtrArray *npu_onnx_list_external_files(const NpuOnnx *onnx);
+
 /* The model with @outputs as its outputs, and without the nodes that they do not need. */
 NPU_PRIVATE GBytes *npu_onnx_cut(const NpuOnnx *onnx, const gchar *const *outputs);
 

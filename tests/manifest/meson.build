@@ -23,3 +23,8 @@ endif
 if curl_dep.found()
   test('manifest-fetch', executable('test-fetch', 'test-fetch.c', dependencies: test_support_dep))
 endif
+
+if archive_dep.found()
+  test('manifest-pack', executable('test-pack', 'test-pack.c', dependencies: test_support_dep),
+    depends: loadables, env: dev_env, timeout: 180)
+endif

@@ -1,0 +1,224 @@
+/* What a pack's index says of a model: what the model tells, and what the user sets. */
+#include "manifest/pack/draft-private.h"
+
+#include <string.h>
+
+#include "manifest/yaml/text.h"
+#include "runtime/stage.h"
+#include "runtime/tensor.h"
+
+#define CACHE_PREFIX "past_key_values."
+#define UNKNOWN "unknown"
+
+static const gchar *const *list_one(NpuArena *arena, const gchar *text) {
+  const gchar *list[] = {npu_arena_text(arena, text), NULL};
+
+  return npu_arena_copy(arena, list, sizeof list);
+}
+
+static NpuPackTensor *new_tensor(NpuArena *arena, const gchar *name, NpuDirection direction,
+                                 const sima_ev_tensor_desc *desc) {
+  NpuPackTensor tensor = {npu_arena_take(arena, npu_text_printable(name)), direction, desc->dtype,
+                          desc->logical.rank, .nbytes = desc->storage.nbytes};
+
+  memcpy(tensor.sizes, desc->logical.sizes, sizeof tensor.sizes);
+  return npu_arena_copy(arena, &tensor, sizeof tensor);
+}
+
+static void find_cache(NpuModelDraft *draft, const NpuPackTensor *const *tensors) {
+  for (; *tensors; tensors++) {
+    const NpuPackTensor *key = *tensors;
+
+    if (key->direction != NPU_INPUT || key->rank != 4 || key->sizes[1] < 1 || key->sizes[3] < 1 ||
+        !g_str_has_prefix(key->name, CACHE_PREFIX) || !g_str_has_suffix(key->name, ".key"))
+      continue;
+    draft->llm = (NpuPackLlm){.max_batch_size = MAX(key->sizes[0], 1),
+                              .max_seq_len = MAX(key->sizes[2], 0),
+                              .cache_dtype = key->dtype,
+                              .cache_layers = draft->llm.cache_layers + 1,
+                              .cache_heads = key->sizes[1],
+                              .cache_head_size = key->sizes[3]};
+    draft->facts.llm = &draft->llm;
+  }
+}
+
+void npu_pack_describe_model(NpuArena *arena, NpuModelDraft *draft, NpuPackSection *section,
+                             const NpuModel *model) {
+  GPtrArray *tensors = g_ptr_array_new();
+
+  for (NpuDirection side = NPU_INPUT; side <= NPU_OUTPUT; side++) {
+    for (guint i = 0; i < npu_model_count_tensors(model, side); i++)
+      g_ptr_array_add(tensors, new_tensor(arena, npu_model_get_tensor_name(model, side, i), side,
+                                          npu_model_get_tensor(model, side, i)));
+  }
+  section->tensors = npu_pack_close_list(arena, tensors);
+  if (draft->facts.engine)
+    return;
+  draft->facts.engine = npu_arena_text(arena, npu_model_get_engine(model));
+  draft->facts.devices = list_one(arena, npu_model_get_device(model));
+  draft->facts.core_mode = npu_model_get_core_mode(model);
+  find_cache(draft, section->tensors);
+}
+
+void npu_pack_describe_stage(NpuArena *arena, NpuModelDraft *draft, NpuPackSection *section,
+                             const SimaPluginStageSpec *row) {
+  const SimaPluginProcessMlaStagePayload *payload = &row->payload.processmla;
+  g_autoptr(NpuModel) model = npu_model_new_for_stage(row, NULL);
+
+  if (model) {
+    npu_pack_describe_model(arena, draft, section, model);
+    return;
+  }
+
+  GPtrArray *tensors = g_ptr_array_new();
+  for (guint i = 0; i < row->logical_inputs_len; i++)
+    g_ptr_array_add(tensors, new_tensor(arena, npu_stage_name(row, row->logical_inputs[i].name),
+                                        NPU_INPUT, &row->logical_inputs[i].desc));
+  for (guint i = 0; i < row->logical_outputs_len; i++)
+    g_ptr_array_add(tensors, new_tensor(arena, npu_stage_name(row, row->logical_outputs[i].name),
+                                        NPU_OUTPUT, &row->logical_outputs[i].desc));
+  section->tensors = npu_pack_close_list(arena, tensors);
+  if (!draft->facts.engine) {
+    draft->facts.engine = npu_arena_text(arena, payload->engine ? payload->engine : UNKNOWN);
+    draft->facts.devices = list_one(arena, payload->device);
+  }
+}
+
+gboolean npu_pack_finish_model(NpuArena *arena, NpuModelDraft *draft, GError **error) {
+  NpuPackModel *facts = &draft->facts;
+  NpuPackLlm *llm = &draft->llm;
+  const guint factors[] = {llm->max_batch_size, llm->max_seq_len, llm->cache_layers,
+                           llm->cache_heads, llm->cache_head_size};
+
+  facts->engine = facts->engine ? facts->engine : UNKNOWN;
+  if (!facts->architecture)
+    facts->architecture = facts->llm ? "decoder" : UNKNOWN;
+  for (guint i = 0; i < draft->sections->len; i++) {
+    NpuPackSection *section = draft->sections->pdata[i];
+
+    if (section->type == NPU_SECTION_MODEL || section->type == NPU_SECTION_WEIGHTS)
+      section->devices = facts->devices;
+  }
+  facts->sections = npu_pack_close_list(arena, g_ptr_array_copy(draft->sections, NULL, NULL));
+  llm->cache_size = 2 * npu_dtype_size(llm->cache_dtype);
+  for (guint i = 0; i < G_N_ELEMENTS(factors); i++) {
+    if (!g_uint64_checked_mul(&llm->cache_size, llm->cache_size, factors[i]))
+      return npu_fail(error, NPU_ERROR_LIMIT, "the cache of \"%s\" is too large", facts->name);
+  }
+  return TRUE;
+}
+
+/* In the order of @keys. */
+typedef enum {
+  ARCHITECTURE,
+  DEVICES,
+  ENGINE,
+  CORE_MODE,
+  MAX_BATCH_SIZE,
+  MAX_SEQ_LEN,
+  LABELS,
+  DATA,
+} Key;
+
+static const gchar *const keys[] = {"architecture", "devices",        "engine",
+                                    "core-mode",    "max-batch-size", "max-seq-len",
+                                    "labels",       "data",           NULL};
+
+static gboolean choose(const gchar *word, const gchar *const *words, guint *index, GError **error) {
+  for (*index = 0; words[*index]; ++*index) {
+    if (npu_text_same_word(word, words[*index]))
+      return TRUE;
+  }
+
+  g_autofree gchar *hint = npu_text_suggest(word, words);
+  return npu_fail(error, NPU_ERROR_INVALID, "\"%s\" is not known%s", word, hint);
+}
+
+static gboolean set_count(guint *count, const gchar *value, GError **error) {
+  guint64 number;
+
+  if (!g_ascii_string_to_unsigned(value, 10, 1, G_MAXINT, &number, NULL))
+    return npu_fail(error, NPU_ERROR_INVALID, "the value must be a whole number above zero");
+  *count = number;
+  return TRUE;
+}
+
+static gboolean set_devices(NpuArena *arena, NpuPackModel *facts, const gchar *value,
+                            GError **error) {
+  gchar **devices = npu_arena_take(arena, g_strsplit(value, ",", -1));
+
+  for (guint i = 0; devices[i]; i++)
+    npu_arena_take(arena, g_strstrip(devices[i]));
+  facts->devices = (const gchar *const *)devices;
+  return !g_strv_contains(facts->devices, "") ||
+         npu_fail(error, NPU_ERROR_INVALID, "a device has no name");
+}
+
+static gboolean apply(NpuPackDraft *self, NpuModelDraft *draft, Key key, const gchar *value,
+                      GError **error) {
+  switch (key) {
+  case ARCHITECTURE:
+    draft->facts.architecture = npu_arena_text(self->arena, value);
+    return TRUE;
+  case DEVICES:
+    return set_devices(self->arena, &draft->facts, value, error);
+  case ENGINE:
+    draft->facts.engine = npu_arena_text(self->arena, value);
+    return TRUE;
+  case CORE_MODE:
+    return choose(value, npu_core_mode_names, &draft->facts.core_mode, error);
+  case MAX_BATCH_SIZE:
+    return set_count(&draft->llm.max_batch_size, value, error);
+  case MAX_SEQ_LEN:
+    return set_count(&draft->llm.max_seq_len, value, error);
+  default:
+    return npu_pack_draft_add_file(self, draft,
+                                   key == LABELS ? NPU_SECTION_LABELS : NPU_SECTION_DATA, value,
+                                   error) != NULL;
+  }
+}
+
+/* Why @key is not for @draft, or NULL. */
+static const gchar *find_obstacle(const NpuModelDraft *draft, Key key) {
+  if ((key == ENGINE || key == CORE_MODE || key == LABELS) && draft->has_manifest)
+    return "a model with a manifest takes this from there";
+  if ((key == MAX_BATCH_SIZE || key == MAX_SEQ_LEN) && !draft->facts.llm)
+    return "only a language model has this";
+  return NULL;
+}
+
+static gboolean set(NpuPackDraft *self, gchar *setting, GError **error) {
+  gchar *value = strchr(setting, '=');
+  const gchar *obstacle = "no model has that name";
+  gboolean applied = FALSE;
+  guint key;
+
+  if (!value || !value[1])
+    return npu_fail(error, NPU_ERROR_INVALID, "write KEY=VALUE or MODEL.KEY=VALUE");
+  *value++ = '\0';
+
+  gchar *dot = strrchr(setting, '.');
+  if (dot)
+    *dot = '\0';
+  if (!choose(dot ? dot + 1 : setting, keys, &key, error))
+    return FALSE;
+  for (guint i = 0; i < self->models->len; i++) {
+    NpuModelDraft *draft = self->models->pdata[i];
+
+    if ((dot && !g_str_equal(draft->facts.name, setting)) || (obstacle = find_obstacle(draft, key)))
+      continue;
+    if (!apply(self, draft, key, value, error))
+      return FALSE;
+    applied = TRUE;
+  }
+  return applied || npu_fail(error, NPU_ERROR_INVALID, "%s", obstacle);
+}
+
+gboolean npu_pack_draft_set(NpuPackDraft *self, const gchar *setting, GError **error) {
+  g_autofree gchar *copy = g_strdup(setting);
+
+  if (set(self, copy, error))
+    return TRUE;
+  g_prefix_error(error, "cannot set %s: ", setting);
+  return FALSE;
+}

@@ -1,0 +1,23 @@
+/* An open pack, and its place in the loading of a plan. */
+#pragma once
+
+#include "manifest/pack/index.h"
+
+#define NPU_TAR_BLOCK 512
+
+struct NpuPack {
+  gchar *path; /* for messages */
+  GBytes *bytes;
+  GBytes *index_text, *sums_text;
+  NpuPackIndex index;
+};
+
+/* Maps a regular file. The message does not name it. */
+GBytes *npu_pack_map_file(const gchar *path, GError **error);
+
+/* Whether @path is a regular file that starts as a pack does, even a damaged one. */
+gboolean npu_pack_recognise(const gchar *path);
+
+/* The path of the manifest that @path stands for. That is @path itself, unless it is a pack or
+ * "PACK#MODEL": the pack is then verified, and unpacked into the user's cache. */
+NPU_PRIVATE gchar *npu_pack_find_manifest(const gchar *path, GError **error);
