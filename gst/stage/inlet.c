@@ -16,6 +16,7 @@ NpuInlet *npu_inlet_new(GstPad *pad) {
   NpuInlet *self = g_new0(NpuInlet, 1);
 
   self->pad = pad;
+  self->timed = TRUE;
   self->adapter = gst_adapter_new();
   g_mutex_init(&self->lock);
   g_cond_init(&self->room);
@@ -214,5 +215,6 @@ void npu_inlet_reset(NpuInlet *self) {
   g_clear_pointer(&self->plan, npu_plan_unref);
   g_clear_pointer(&self->source_id, g_free);
   npu_inlet_set_wire(self, &(NpuWire){0});
-  self->plan_is_new = self->timed = FALSE;
+  self->plan_is_new = FALSE;
+  self->timed = TRUE;
 }

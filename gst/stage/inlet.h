@@ -21,7 +21,7 @@ typedef struct {
   NpuPlan *plan; /* from upstream, with the stage that sent it */
   gchar *source_id;
   gboolean plan_is_new; /* since the last caps */
-  gboolean timed;       /* the segment is in time */
+  gboolean timed;       /* no segment has said that this is a stream of bytes */
   gboolean checked;     /* @caps against @wire */
   NpuWire wire;         /* empty for video, and for a pad that the row does not read */
   GstBuffer *ready;     /* the next whole frame */

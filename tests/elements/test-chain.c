@@ -155,6 +155,19 @@ START_TEST(refuses_a_frame_that_is_too_short) {
 }
 END_TEST
 
+START_TEST(passes_on_the_end_of_a_stream_with_no_frames) {
+  g_autoptr(GstHarness) harness = chain(_i, "");
+
+  ck_assert(gst_harness_push_event(harness, gst_event_new_eos()));
+  for (GstEventType type = 0; type != GST_EVENT_EOS;) {
+    g_autoptr(GstEvent) event = gst_harness_pull_event(harness);
+
+    type = GST_EVENT_TYPE(event);
+  }
+  ck_assert_ptr_null(rig_pop(harness, GST_MESSAGE_ERROR));
+}
+END_TEST
+
 static guint count_found(GstHarness *harness, guint32 color) {
   g_autoptr(GstBuffer) out =
       gst_harness_push_and_pull(harness, rig_frame(64, 64, 0, (Area){0, 0, 16, 16}, color));
@@ -282,6 +295,7 @@ int main(void) {
   tcase_add_loop_test(tcase, copies_a_padded_frame_only_for_a_sink_without_video_meta, 0, 4);
   tcase_add_loop_test(tcase, honours_crop_meta, 0, 2);
   tcase_add_test(tcase, refuses_a_frame_that_is_too_short);
+  tcase_add_loop_test(tcase, passes_on_the_end_of_a_stream_with_no_frames, 0, 2);
   tcase_add_loop_test(tcase, changes_the_threshold_while_playing, 0, 2);
   tcase_add_loop_test(tcase, takes_a_table_from_the_context_by_name, 0, 2);
   tcase_add_loop_test(tcase, explains_a_wrong_line, 0, G_N_ELEMENTS(wrong_lines));
