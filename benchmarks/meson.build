@@ -24,6 +24,8 @@ bench_sources = files(
   'decode/scene.c',
   'main.c',
   'model.c',
+  'pipeline/cases.c',
+  'pipeline/stream.c',
   'preprocess/cases.c',
   'preprocess/element.c',
   'preprocess/gstreamer.c',

@@ -1,0 +1,188 @@
+/* Whole pipelines, on every core, against the engine alone and NNStreamer. */
+#include <glib/gstdio.h>
+#include <npu/model.h>
+#include <unistd.h>
+
+#include "benchmarks/bench.h"
+#include "benchmarks/pipeline/stream.h"
+#include "manifest/load.h"
+#include "runtime/stage.h"
+
+#define OURS "npuinfer name=npu"
+#define YOLOX_FOLDER DATA_PATH "/models"
+#define N_CANDIDATES 100
+
+/* Scaling first, planar RGB in place of a transpose, and a queue so that the next frame is prepared
+ * while the engine runs. It decodes no boxes, which flatters it. */
+#define NNSTREAMER                                                                                 \
+  "videoscale ! video/x-raw,format=NV12,width=416,height=416,pixel-aspect-ratio=1/1 ! "            \
+  "videoconvert dither=none ! video/x-raw,format=BGRP ! tensor_converter ! "                       \
+  "tensor_transform mode=typecast option=float32 ! queue max-size-buffers=4 ! "                    \
+  "tensor_filter framework=onnxruntime model=\"" YOLOX_FOLDER "/yolox_nano.onnx\""
+
+typedef struct {
+  NpuPlan *plan;
+  const gchar *line;
+  NpuCoreMode mode;
+  guint n_frames;
+} Case;
+
+static gdouble time_pipeline(gpointer data, guint turn) {
+  const Case *self = data;
+
+  return stream_run(self->line, self->plan, self->n_frames / 10, self->n_frames).ms_per_frame;
+}
+
+static gdouble time_engine(gpointer data, guint turn) {
+  const Case *self = data;
+  g_autoptr(GError) error = NULL;
+  g_autoptr(NpuModel) model =
+      npu_model_new_for_stage(npu_stage_find(npu_plan_get_table(self->plan), "infer"), &error);
+  NpuModelStats stats = {0};
+
+  if (model && npu_model_set_cores(model, self->mode, NULL, 0, &error) &&
+      npu_model_launch(model, &error) &&
+      npu_model_speed_run(model, self->n_frames / 10, &stats, &error))
+    npu_model_speed_run(model, self->n_frames, &stats, &error);
+  bench_check(error);
+  return 1000 / stats.rate;
+}
+
+static BenchCase *add(BenchGroup *group, BenchRole role, const gchar *name, Case self) {
+  return bench_add_timed(group, role, name, self.line ? time_pipeline : time_engine,
+                         g_memdup2(&self, sizeof self), g_free);
+}
+
+static NpuPlan *load(const gchar *text, const gchar *folder) {
+  g_autoptr(GError) error = NULL;
+  NpuPlan *plan = npu_plan_load_text(text, -1, "benchmark", folder, &error);
+
+  bench_check(error);
+  return plan;
+}
+
+/* Appends one of YOLOv8's raw heads to the contract, and its bytes to the recording. With a
+ * multiple of 16 channels a tile has no padding, so any byte is a value. */
+static void add_head(GString *text, GByteArray *dump, guint side, gboolean scores, GRand *random) {
+  guint channels = scores ? 80 : 64, size = side * side * channels, start = dump->len;
+
+  g_string_append_printf(text,
+                         "    - {name: %s_%u, dtype: int8, shape: [1, %u, %u, %u], axes: NHWC, "
+                         "scale: 0.08, layout: blocked, tile: [4, %u, %u]}\n",
+                         scores ? "class_logit" : "box", side, side, side, channels, side,
+                         channels);
+  g_byte_array_set_size(dump, start + size);
+  for (guint i = 0; i < size; i++)
+    dump->data[start + i] = (guint8)g_rand_int_range(random, -128, scores ? -60 : 128);
+  for (guint i = 0; scores && i < N_CANDIDATES * side * side / 8400 + 1; i++)
+    dump->data[start + g_rand_int_range(random, 0, (gint)size)] = 30;
+}
+
+/* YOLOv8n as an accelerator has it: int8 tiles in and out. */
+static NpuPlan *load_emulated(const gchar *dump_path, guint latency_ms) {
+  g_autoptr(GString) text = g_string_new(NULL);
+  g_autoptr(GByteArray) dump = g_byte_array_new();
+  g_autoptr(GRand) random = g_rand_new_with_seed(1);
+  g_autofree gchar *name = g_path_get_basename(dump_path), *folder = g_path_get_dirname(dump_path);
+  g_autoptr(GError) error = NULL;
+
+  g_string_printf(text,
+                  "version: 1\n"
+                  "decode: {type: yolov8, labels: coco}\n"
+                  "model:\n"
+                  "  engine: emulator\n"
+                  "  options: {latency-ms: %u, replay: %s}\n"
+                  "  inputs:\n"
+                  "    - {name: images, dtype: int8, shape: [1, 640, 640, 3], axes: NHWC, "
+                  "scale: 0.003921569, zero-point: -128, layout: compact, tile: [640, 13, 3]}\n"
+                  "  outputs:\n",
+                  latency_ms, name);
+  for (guint i = 0; i < 6; i++)
+    add_head(text, dump, 80 >> i % 3, i >= 3, random);
+  g_file_set_contents(dump_path, (const gchar *)dump->data, dump->len, &error);
+  bench_check(error);
+  return load(text->str, folder);
+}
+
+static void bench_emulated(const gchar *dump_path) {
+  BenchGroup *group = bench_group_new("pipeline/emulated-1ms");
+
+  if (!group)
+    return;
+
+  g_autoptr(NpuPlan) plan = load_emulated(dump_path, 1);
+  BenchCase *ours = add(group, BENCH_OURS, "npuinfer", (Case){plan, OURS, .n_frames = 2000});
+  BenchCase *engine = add(group, BENCH_FLOOR, "the engine alone", (Case){plan, .n_frames = 2000});
+  bench_group_note(group,
+                   "1080p NV12 to 640x640 int8 tiles; YOLOv8's six tiled heads, replayed by "
+                   "the emulator with about %d candidates",
+                   N_CANDIDATES);
+  bench_group_run(group);
+  bench_expect_faster(group, ours, engine, 0.95);
+}
+
+static gdouble watch_memory(gpointer data, guint turn) {
+  return ((StreamFigures *)data)->ms_per_frame;
+}
+
+static void bench_memory(const gchar *dump_path) {
+  BenchGroup *group = bench_group_new("pipeline/memory");
+
+  if (!group)
+    return;
+
+  g_autoptr(NpuPlan) plan = load_emulated(dump_path, 0);
+  StreamFigures figures = stream_run(OURS, plan, 5000, 100000);
+  bench_add_timed(group, BENCH_OURS, "npuinfer", watch_memory, &figures, NULL);
+  bench_group_note(group, "the emulated pipeline with no latency: 100,000 frames after 5,000; one "
+                          "new input tensor would be 300 page faults and 1,200 KiB");
+  bench_group_run(group);
+  bench_expect_at_most(group, "page faults in all", figures.page_faults_per_frame * 100000, 100);
+  bench_expect_at_most(group, "KiB of resident growth", figures.resident_growth_kib, 400);
+}
+
+static void bench_yolox(void) {
+  if (!g_file_test(YOLOX_FOLDER "/yolox_nano.onnx", G_FILE_TEST_EXISTS)) {
+    g_print("pipeline/yolox-nano needs ../shared/data/models/yolox_nano.onnx, which is absent\n");
+    return;
+  }
+
+  BenchGroup *group = bench_group_new("pipeline/yolox-nano");
+  if (!group)
+    return;
+
+  g_autoptr(NpuPlan) plan = load("version: 1\n"
+                                 "model: {path: yolox_nano.onnx, engine: onnxruntime}\n"
+                                 "preprocess: {color: bgr, align: top-left, range: [0, 255]}\n"
+                                 "decode: {type: yolox, labels: coco}\n",
+                                 YOLOX_FOLDER);
+  g_autoptr(GstElementFactory) nnstreamer = gst_element_factory_find("tensor_filter");
+  BenchCase *ours = add(group, BENCH_OURS, "npuinfer", (Case){plan, OURS, .n_frames = 250});
+  BenchCase *lanes = add(group, BENCH_FLOOR, "the engine alone, a lane for each core",
+                         (Case){plan, NULL, NPU_CORES_SINGLE, 250});
+  BenchCase *shared = add(group, BENCH_FLOOR, "the engine alone, cores sharing a request",
+                          (Case){plan, NULL, NPU_CORES_GLOBAL, 250});
+  if (nnstreamer)
+    add(group, BENCH_PEER, "NNStreamer, tuned, with no decoding",
+        (Case){NULL, NNSTREAMER, .n_frames = 250});
+  else
+    bench_group_note(group, "NNStreamer is not installed");
+  bench_group_run(group);
+  bench_expect_faster(
+      group, ours, bench_case_get_time(lanes) < bench_case_get_time(shared) ? lanes : shared, 0.95);
+  if (nnstreamer)
+    bench_expect_faster(group, ours, NULL, 1.1);
+}
+
+void bench_pipeline(void) {
+  g_autoptr(GError) error = NULL;
+  g_autofree gchar *dump_path = NULL;
+  gint fd = g_file_open_tmp("npu-bench-XXXXXX.bin", &dump_path, &error);
+
+  bench_check(error);
+  close(fd);
+  bench_emulated(dump_path);
+  bench_yolox();
+  bench_memory(dump_path);
+  g_unlink(dump_path);
+}

@@ -1,0 +1,110 @@
+#include "benchmarks/pipeline/stream.h"
+
+#include <sys/resource.h>
+#include <unistd.h>
+
+#include "benchmarks/bench.h"
+#include "tests/support/picture.h"
+
+#define N_FRAMES 16
+#define SOURCE                                                                                     \
+  "appsrc name=source format=time max-bytes=0 caps=video/x-raw,format=NV12,width=1920,"            \
+  "height=1080,framerate=30/1,colorimetry=bt709,chroma-site=mpeg2,pixel-aspect-ratio=1/1"
+
+/* The stream goes on past the measured frames, which so never see its end. */
+#define N_AFTER 8
+
+typedef struct {
+  gint64 time;
+  glong page_faults;
+  gint64 resident_pages;
+} Mark;
+
+typedef struct {
+  guint n_sent, n_received, first, last;
+  Mark start, end;
+} Stream;
+
+static GstBuffer *get_frame(guint index) {
+  static NpuImage *frames[N_FRAMES];
+  NpuImageFormat format = test_format(NPU_PIXEL_NV12, 1920, 1080);
+  NpuImage **frame = &frames[index % N_FRAMES];
+
+  if (!*frame)
+    *frame = test_image_new(&format, TEST_NATURAL, 0, index);
+
+  gsize size = test_image_size(*frame);
+  return gst_buffer_new_wrapped_full(GST_MEMORY_FLAG_READONLY, (gpointer)(*frame)->planes[0], size,
+                                     0, size, NULL, NULL);
+}
+
+static void send_frame(GstElement *source, guint length, gpointer data) {
+  Stream *stream = data;
+  GstFlowReturn flow;
+
+  if (stream->n_sent > stream->last + N_AFTER) {
+    g_signal_emit_by_name(source, "end-of-stream", &flow);
+    return;
+  }
+
+  g_autoptr(GstBuffer) frame = get_frame(stream->n_sent);
+  GST_BUFFER_PTS(frame) = stream->n_sent++ * GST_SECOND / 30;
+  g_signal_emit_by_name(source, "push-buffer", frame, &flow);
+}
+
+static Mark take_mark(void) {
+  Mark mark = {.time = g_get_monotonic_time()};
+  g_autofree gchar *statm = NULL;
+  struct rusage usage;
+
+  if (g_file_get_contents("/proc/self/statm", &statm, NULL, NULL))
+    mark.resident_pages = g_ascii_strtoll(strchr(statm, ' '), NULL, 10);
+  getrusage(RUSAGE_SELF, &usage);
+  mark.page_faults = usage.ru_minflt + usage.ru_majflt;
+  return mark;
+}
+
+static void receive_frame(GstElement *sink, GstBuffer *buffer, GstPad *pad, gpointer data) {
+  Stream *stream = data;
+
+  if (stream->n_received == stream->first)
+    stream->start = take_mark();
+  if (stream->n_received++ == stream->last)
+    stream->end = take_mark();
+}
+
+StreamFigures stream_run(const gchar *line, NpuPlan *plan, guint n_warm, guint n_frames) {
+  g_autofree gchar *whole =
+      g_strdup_printf(SOURCE " ! %s ! fakesink name=sink sync=false signal-handoffs=true", line);
+  g_autoptr(GError) error = NULL;
+  g_autoptr(GstElement) pipeline = gst_parse_launch(whole, &error);
+  Stream stream = {.first = n_warm, .last = n_warm + n_frames};
+
+  bench_check(error);
+  for (guint i = 0; i < N_FRAMES; i++)
+    gst_buffer_unref(get_frame(i));
+
+  g_autoptr(GstElement) source = gst_bin_get_by_name(GST_BIN(pipeline), "source");
+  g_autoptr(GstElement) sink = gst_bin_get_by_name(GST_BIN(pipeline), "sink");
+  g_autoptr(GstElement) npu = gst_bin_get_by_name(GST_BIN(pipeline), "npu");
+  if (npu)
+    g_object_set(npu, "plan", plan, NULL);
+  g_signal_connect(source, "need-data", G_CALLBACK(send_frame), &stream);
+  g_signal_connect(sink, "handoff", G_CALLBACK(receive_frame), &stream);
+  gst_element_set_state(pipeline, GST_STATE_PLAYING);
+
+  g_autoptr(GstMessage) message = gst_bus_timed_pop_filtered(
+      GST_ELEMENT_BUS(pipeline), GST_CLOCK_TIME_NONE, GST_MESSAGE_EOS | GST_MESSAGE_ERROR);
+  if (GST_MESSAGE_TYPE(message) == GST_MESSAGE_ERROR)
+    gst_message_parse_error(message, &error, NULL);
+  bench_check(error);
+  gst_element_set_state(pipeline, GST_STATE_NULL);
+  if (!stream.end.time)
+    g_error("frames were lost in: %s", line);
+
+  return (StreamFigures){
+      (gdouble)(stream.end.time - stream.start.time) / 1000 / n_frames,
+      (gdouble)(stream.end.page_faults - stream.start.page_faults) / n_frames,
+      (gdouble)((stream.end.resident_pages - stream.start.resident_pages) * getpagesize()) / 1024,
+  };
+}
