@@ -43,14 +43,14 @@ static gboolean is_cut_short(GdkPixbufLoader *loader, const guint8 *data, gsize 
   if (g_str_equal(format, "png"))
     return !memmem(data, size, "IEND", 4);
   if (g_str_equal(format, "bmp"))
-    return size < 6 || GST_READ_UINT32_LE(data + 2) > size;
+    return size < 6 || (data[2] | data[3] << 8 | data[4] << 16 | (gsize)data[5] << 24) > size;
   if (!g_str_equal(format, "jpeg"))
     return FALSE;
 
   /* Step over the segments before the first scan, since a thumbnail has an end marker too. */
   gsize at = 2;
   while (at + 4 <= size && data[at] == 0xff && data[at + 1] != 0xda)
-    at += data[at + 1] == 0xff ? 1 : 2 + GST_READ_UINT16_BE(data + at + 2);
+    at += data[at + 1] == 0xff ? 1 : 2 + (data[at + 2] << 8 | data[at + 3]);
   return at >= size || !memmem(data + at, size - at, "\xff\xd9", 2);
 }
 
