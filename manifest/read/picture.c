@@ -90,8 +90,9 @@ static guint count_levels(const SimaPluginProcessCvuStagePayload *payload, const
 static gboolean fit_range(NpuReader *reader, const gchar *id, const NpuNode *node,
                           const NpuNode *place, const gchar *name, const sima_ev_tensor_desc *desc,
                           SimaPluginProcessCvuStagePayload *payload) {
-  gboolean stated =
-      npu_node_get(node, "range") || npu_node_get(node, "mean") || npu_node_get(node, "std");
+  gboolean normalised = npu_node_get(node, "mean") || npu_node_get(node, "std");
+  gboolean wants_bytes =
+      !npu_node_get(node, "range") || (payload->range[0] == 0 && payload->range[1] == 255);
   g_autoptr(GString) whole = g_string_new("range: [");
   gfloat span[2];
   guint levels;
@@ -102,7 +103,7 @@ static gboolean fit_range(NpuReader *reader, const gchar *id, const NpuNode *nod
   g_string_append(whole, ", ");
   npu_text_append_float(whole, span[1]);
   g_string_append_c(whole, ']');
-  if (levels < FEWEST_LEVELS && stated)
+  if (levels < FEWEST_LEVELS && (normalised || !wants_bytes))
     return npu_node_fail(npu_node_place(node ? node : place, "range"),
                          "leaves %u of 256 levels in the %s input \"%s\"\n"
                          "hint: \"%s\" hands the model the pixels' own bytes",

@@ -38,7 +38,19 @@ static const gchar *find_line(const gchar *text, gsize number) {
   return text;
 }
 
-static const gchar *hint_at_syntax(const gchar *problem) {
+static yaml_mark_t find_mark(const gchar *text, gsize offset) {
+  yaml_mark_t mark = {0};
+
+  for (gsize i = 0; i < offset && text[i]; i++) {
+    mark.line += text[i] == '\n';
+    mark.column = text[i] == '\n' ? 0 : mark.column + ((text[i] & 0xc0) != 0x80);
+  }
+  return mark;
+}
+
+static const gchar *hint_at_syntax(const gchar *problem, const gchar *line) {
+  if (g_str_has_prefix(line, "```"))
+    return "remove the Markdown fence around the text";
   if (strstr(problem, "escape") || strstr(problem, "hexdecimal"))
     return "a backslash is special between double quotes; use single quotes";
   if (strstr(problem, "mapping values") || strstr(problem, "expected ':'"))
@@ -57,14 +69,15 @@ static void fail_syntax(Parser *self) {
   yaml_mark_t mark = self->yaml.problem_mark;
   const gchar *line = find_line(text, mark.line);
   gsize spaces = strspn(line, " ");
+  /* YAML reads this as text, and stumbles only on a later line. */
+  const gchar *no_break = g_strstr_len(text, line + strcspn(line, "\n") - text, ":\xc2\xa0");
 
   if (self->yaml.error == YAML_READER_ERROR) {
-    mark = (yaml_mark_t){0};
-    for (gsize i = 0; i < self->yaml.problem_offset && text[i]; i++) {
-      mark.line += text[i] == '\n';
-      mark.column = text[i] == '\n' ? 0 : mark.column + ((text[i] & 0xc0) != 0x80);
-    }
+    mark = find_mark(text, self->yaml.problem_offset);
     fail(self, mark, NPU_ERROR_INVALID, "%s\nhint: delete the invisible character here", problem);
+  } else if (no_break) {
+    fail(self, find_mark(text, no_break + 1 - text), NPU_ERROR_INVALID,
+         "a no-break space follows this colon\nhint: type an ordinary space");
   } else if (line[spaces] == '\t') {
     mark.column = spaces;
     fail(self, mark, NPU_ERROR_INVALID,
@@ -74,7 +87,7 @@ static void fail_syntax(Parser *self) {
         (!*line || strstr(problem, "expected ':'") || strstr(problem, "expected ','")))
       mark = self->yaml.context_mark;
     fail(self, mark, NPU_ERROR_INVALID, "this is not valid YAML: %s\nhint: %s", problem,
-         hint_at_syntax(problem));
+         hint_at_syntax(problem, find_line(text, mark.line)));
   }
 }
 

@@ -91,6 +91,8 @@ hint: write decimals with a point, and lists as [a, b]
         (CLEAN.replace("version: 1", "version: 2"), "reads version 1"),
         (CLEAN.replace("0.25", "0,25"), "points for decimals"),
         (CLEAN.encode("latin-1"), "m.yaml:4:10: byte 0xe9 is not UTF-8"),
+        (CLEAN.replace("align: ", "align:\xa0"), "no-break space"),
+        (f"```yaml\n{CLEAN}```\n", "Markdown fence"),
         ("model: &a [*a]\n", "no anchor"),
         ("# nothing\n", "is empty"),
     ],

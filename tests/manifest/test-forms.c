@@ -172,6 +172,17 @@ START_TEST(the_model_is_checked) {
 }
 END_TEST
 
+START_TEST(a_byte_input_keeps_its_levels) {
+  g_autoptr(NpuPlan) plan =
+      plan_text(_i == 0 ? "model: {path: identity-uint8.onnx}"
+                        : "model: {path: identity-uint8.onnx, inputs: [{zero-point: "
+                          "250}]}\npreprocess: {range: [0, 255]}");
+  const gfloat *range = get_stage(plan, "preprocess")->payload.processcvu.range;
+
+  ck_assert(range[0] == (_i == 0 ? -64 : -125) && range[1] == range[0] + 127.5F);
+}
+END_TEST
+
 START_TEST(a_free_size_follows_the_frame) {
   g_autoptr(NpuPlan) fixed = plan_sample("detector");
   g_autoptr(NpuPlan) unchanged = npu_plan_for_frame(fixed, 100, 33, NULL);
@@ -261,6 +272,7 @@ int main(void) {
   if (has_engine()) {
     tcase_add_loop_test(tcase, only_needed_stages_are_planned, 0, G_N_ELEMENTS(planned));
     tcase_add_loop_test(tcase, the_model_is_checked, 0, G_N_ELEMENTS(refused));
+    tcase_add_loop_test(tcase, a_byte_input_keeps_its_levels, 0, 2);
     tcase_add_test(tcase, a_free_size_follows_the_frame);
   }
   return test_run("forms", tcase);
