@@ -84,7 +84,7 @@ static NpuDecoder *decoder_new(const SimaPluginBoxDecodeStagePayload *payload,
   if (!check_payload(payload, error))
     return NULL;
 
-  g_autoptr(NpuDecoder) self = g_new0(NpuDecoder, 1);
+  NpuDecoder *self = g_new0(NpuDecoder, 1);
   self->stated = *payload;
   self->width = payload->canvas_width;
   self->height = payload->canvas_height;
@@ -102,10 +102,11 @@ static NpuDecoder *decoder_new(const SimaPluginBoxDecodeStagePayload *payload,
     self->heads[i].desc = heads[i];
     if (!check_head(&heads[i], error)) {
       g_prefix_error(error, "output \"%s\" cannot be decoded: ", self->heads[i].name);
+      npu_decoder_free(self);
       return NULL;
     }
   }
-  return g_steal_pointer(&self);
+  return self;
 }
 
 void npu_decoder_free(NpuDecoder *self) {
@@ -153,6 +154,8 @@ static gboolean take_classes(NpuDecoder *self, GError **error) {
     const gchar *label = i < stated->labels_len ? stated->labels[i] : NULL;
     g_ptr_array_add(self->labels, (gpointer)npu_intern_label(label, (gint)i));
   }
+  if (self->plan.only_label && !stated->labels_len && classes == self->plan.first_class + 1)
+    self->labels->pdata[classes - 1] = (gpointer)g_intern_string(self->plan.only_label);
   stated->num_classes = classes;
   return TRUE;
 }
@@ -164,6 +167,31 @@ static const NpuHead *find_score_head(const NpuDecoder *self) {
     return fields[NPU_ROLE_CLASSES].head;
   return fields && fields[NPU_ROLE_OBJECTNESS].head ? fields[NPU_ROLE_OBJECTNESS].head
                                                     : self->heads;
+}
+
+NpuHeadOrder npu_decoder_find_order(const NpuDecoder *self) {
+  NpuHeadOrder order = NPU_HEAD_ORDER_AUTO;
+
+  for (guint i = 0; i < self->n_heads; i++) {
+    const NpuHead *head = &self->heads[i];
+    if (head->claimed || head->order == NPU_HEAD_ORDER_AUTO)
+      continue;
+    if (order != NPU_HEAD_ORDER_AUTO && order != head->order)
+      return NPU_HEAD_ORDER_AUTO;
+    order = head->order;
+  }
+  return order;
+}
+
+static gboolean check_order(const NpuDecoder *self, GError **error) {
+  NpuHeadOrder stated = self->stated.head_order, found = npu_decoder_find_order(self);
+
+  if (stated == NPU_HEAD_ORDER_AUTO || found == NPU_HEAD_ORDER_AUTO || stated == found)
+    return TRUE;
+  return REFUSE(error,
+                "the stated head order does not fit: the outputs have their channels %s\nhint: "
+                "remove it, so that it is detected",
+                found == NPU_HEAD_ORDER_CHANNELS_FIRST ? "first" : "last");
 }
 
 static gboolean settle_boxes(NpuDecoder *self, GError **error) {
@@ -209,7 +237,8 @@ static gboolean prepare(NpuDecoder *self, GError **error) {
     NpuField field = npu_level_scanned(self, npu_level(self, i));
     if (!field.head)
       continue;
-    if (npu_head_holds_integers(field.head) || field.head->index.element > 4)
+    if (field.head->index.element > 4 || (npu_head_holds_integers(field.head) &&
+                                          field.head->desc.quant.scheme == SIMA_EV_QUANT_NONE))
       return REFUSE(error,
                     "output \"%s\" holds scores as %s, which cannot be read as real numbers"
                     "\nhint: give that output's scale and zero point",
@@ -238,8 +267,8 @@ NpuDecoder *npu_decoder_new(const SimaPluginBoxDecodeStagePayload *payload,
   if (!self)
     return NULL;
   self->family = family;
-  if (!npu_decoder_match(self, error) || !take_classes(self, error) || !settle_boxes(self, error) ||
-      !prepare(self, error))
+  if (!npu_decoder_match(self, error) || !check_order(self, error) || !take_classes(self, error) ||
+      !settle_boxes(self, error) || !prepare(self, error))
     return NULL;
   npu_settle_scores(self, find_score_head(self));
   self->units = self->plan.units;
@@ -253,66 +282,12 @@ const gchar **npu_decoder_rank_types(const SimaPluginBoxDecodeStagePayload *payl
   return self ? npu_decoder_rank(self) : g_new0(const gchar *, 1);
 }
 
-/* AUTO if the heads differ. Prototypes tell their own order. */
-static NpuHeadOrder find_order(const NpuDecoder *self) {
-  NpuHeadOrder order = NPU_HEAD_ORDER_AUTO;
-
-  for (guint i = 0; i < self->n_heads; i++) {
-    const NpuHead *head = &self->heads[i];
-    if (head->claimed || head->order == NPU_HEAD_ORDER_AUTO)
-      continue;
-    if (order != NPU_HEAD_ORDER_AUTO && order != head->order)
-      return NPU_HEAD_ORDER_AUTO;
-    order = head->order;
-  }
-  return order;
-}
-
 guint npu_decoder_resolve(const NpuDecoder *self, SimaPluginBoxDecodeStagePayload *payload) {
   payload->num_classes = self->plan.n_classes ? self->plan.n_classes : self->stated.num_classes;
-  payload->head_order = find_order(self);
+  payload->head_order = npu_decoder_find_order(self);
   payload->box_units = self->plan.units;
   payload->scores = self->plan.scores;
   return (guint)(find_score_head(self) - self->heads);
-}
-
-static void append_finding(GString *text, const gchar *finding, gboolean stated) {
-  g_string_append_printf(text, ", %s%s", finding, stated ? "" : " (detected)");
-}
-
-gchar *npu_decoder_describe(const NpuDecoder *self) {
-  static const gchar *const units[] = {NULL, "boxes in pixels", "normalised boxes",
-                                       "boxes as offsets"};
-  static const gchar *const scores[] = {NULL, "probabilities", "logits", "logits for a sigmoid",
-                                        "logits for a softmax"};
-  const NpuHeadPlan *plan = &self->plan;
-  NpuHeadOrder order = find_order(self);
-  NpuScores known = self->scores ? self->scores : plan->scores;
-  GString *text = g_string_new(self->family->name);
-
-  if (self->stated.num_classes)
-    g_string_append_printf(text, ", %u class%s", self->stated.num_classes,
-                           self->stated.num_classes == 1 ? "" : "es");
-  if (plan->n_candidates)
-    g_string_append_printf(text, ", %u candidates", plan->n_candidates);
-  if (plan->n_keypoints)
-    g_string_append_printf(text, ", %u keypoints", plan->n_keypoints);
-  if (plan->note)
-    g_string_append_printf(text, ", %s", plan->note);
-  if (order)
-    append_finding(text, order == NPU_HEAD_ORDER_BOXES_FIRST ? "channels last" : "channels first",
-                   self->stated.head_order);
-  if (plan->n_candidates && self->units)
-    append_finding(text, units[self->units], self->stated.box_units == self->units);
-  else if (plan->n_candidates)
-    g_string_append(text, ", box units detected in each frame");
-  if (plan->levels->len && known)
-    append_finding(text, scores[known], self->stated.scores);
-  else if (plan->levels->len)
-    g_string_append(text, ", logits or probabilities detected in each frame");
-  if (plan->by_order)
-    g_string_append(text, ", outputs of one shape told apart by their order");
-  return g_string_free(text, FALSE);
 }
 
 NpuBboxParts npu_decoder_get_bbox_parts(const NpuDecoder *self) {

@@ -71,7 +71,8 @@ typedef struct {
   guint named_heads; /* how many names agree with the roles given to them */
   gboolean by_order; /* some heads could be told apart only by their order */
   gchar *problem;    /* with NPU_FIT_NONE: something more useful to say than what is expected */
-  const gchar *note; /* for the description */
+  const gchar *only_label; /* what a model of one class finds, if it has no labels */
+  const gchar *note;       /* for the description */
 
   NpuScores scores;        /* AUTO: each frame's values tell */
   NpuScores logits;        /* SIGMOID (the default) or SOFTMAX; AUTO if the values tell */
@@ -177,6 +178,11 @@ extern const NpuFamily npu_centernet_families[], npu_detr_families[], npu_effici
     npu_movenet_families[], npu_nanodet_families[], npu_postprocessed_families[],
     npu_semantic_families[], npu_ssd_families[], npu_vector_families[], npu_yolo_families[],
     npu_yolov5_families[], npu_yolox_families[];
+
+/* decoder.c */
+
+/* AUTO if the heads differ. Prototypes do not count. */
+NpuHeadOrder npu_decoder_find_order(const NpuDecoder *self);
 
 /* match.c */
 

@@ -176,10 +176,16 @@ static inline gfloat from_half(guint32 bits) {
   return bits & 0x8000 ? -size : size;
 }
 
-#define READ_INTEGERS(type)                                                                        \
-  for (gsize i = done, p = 0; i < count; i++, p += from->scale_step)                               \
-  values[i] =                                                                                      \
-      (gfloat)((gint64)(type)load(from, i, sizeof(type)) - from->zero_points[p]) * from->scales[p]
+static inline void convert_integers(const Source *from, gsize size, gboolean is_signed, gsize first,
+                                    gsize count, gfloat *restrict values) {
+  const gint64 sign = is_signed ? G_GINT64_CONSTANT(1) << (8 * size - 1) : 0;
+
+  for (gsize i = first; i < count; i++) {
+    gint64 stored = ((gint64)load(from, i, size) ^ sign) - sign;
+    gsize scale = i * from->scale_step;
+    values[i] = (gfloat)(stored - from->zero_points[scale]) * from->scales[scale];
+  }
+}
 
 /* A loop of fixed length, which compilers turn into vectors. A byte less its zero point is exact.
  */
@@ -219,19 +225,19 @@ static inline void convert(guint32 dtype, const Source *from, gsize count,
       values[i] = from_half((guint32)load(from, i, 2));
     break;
   case SIMA_EV_DTYPE_INT8:
-    READ_INTEGERS(gint8);
+    convert_integers(from, 1, TRUE, done, count, values);
     break;
   case SIMA_EV_DTYPE_INT16:
-    READ_INTEGERS(gint16);
+    convert_integers(from, 2, TRUE, done, count, values);
     break;
   case SIMA_EV_DTYPE_UINT16:
-    READ_INTEGERS(guint16);
+    convert_integers(from, 2, FALSE, done, count, values);
     break;
   case SIMA_EV_DTYPE_INT32:
-    READ_INTEGERS(gint32);
+    convert_integers(from, 4, TRUE, done, count, values);
     break;
   case SIMA_EV_DTYPE_UINT32:
-    READ_INTEGERS(guint32);
+    convert_integers(from, 4, FALSE, done, count, values);
     break;
   case SIMA_EV_DTYPE_INT64:
     for (gsize i = 0, p = 0; i < count; i++, p += from->scale_step)
@@ -239,7 +245,7 @@ static inline void convert(guint32 dtype, const Source *from, gsize count,
           (gfloat)((gdouble)(gint64)load(from, i, 8) - from->zero_points[p]) * from->scales[p];
     break;
   default:
-    READ_INTEGERS(guint8);
+    convert_integers(from, 1, FALSE, done, count, values);
     break;
   }
 }

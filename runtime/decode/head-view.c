@@ -33,7 +33,9 @@ void npu_head_set_axes(NpuHead *self, gint batch_axis, gint axis) {
   self->batch = size_of(self, batch_axis);
   self->channel_axis = axis;
   self->channels = size_of(self, axis);
-  self->cells = (guint)(npu_tensor_count(&self->desc) / self->batch / self->channels);
+  self->cells = 1;
+  for (gint other = 0; other < (gint)self->desc.logical.rank; other++)
+    self->cells *= other == batch_axis || other == axis ? 1 : size_of(self, other);
   self->columns = self->rows = 0;
   self->order = NPU_HEAD_ORDER_AUTO;
 }
@@ -95,7 +97,17 @@ static void view_list(NpuHead *self, NpuHeadOrder order) {
   self->order = first ? NPU_HEAD_ORDER_CHANNELS_FIRST : NPU_HEAD_ORDER_BOXES_FIRST;
 }
 
-/* Returns FALSE for a map that divides the canvas either way round, if @order does not say. */
+/* The order that the descriptor's axes give a map. */
+static NpuHeadOrder find_named_order(const NpuHead *self) {
+  gint axis = npu_tensor_find_axis(&self->desc, SIMA_EV_AXIS_C);
+
+  if (axis < 0)
+    return NPU_HEAD_ORDER_AUTO;
+  return axis + 1 == (gint)self->desc.logical.rank ? NPU_HEAD_ORDER_BOXES_FIRST
+                                                   : NPU_HEAD_ORDER_CHANNELS_FIRST;
+}
+
+/* Returns FALSE for a map that divides the canvas either way round: then @order was only taken. */
 static gboolean view(NpuHead *self, guint width, guint height, NpuHeadOrder order) {
   gint axes[SIMA_EV_MAX_RANK];
   guint count = list_axes(self, 3, axes);
@@ -105,55 +117,47 @@ static gboolean view(NpuHead *self, guint width, guint height, NpuHeadOrder orde
   }
   const gint *tail = axes + count - 3;
   guint a = size_of(self, tail[0]), b = size_of(self, tail[1]), c = size_of(self, tail[2]);
-  gboolean last = npu_stride_for_map(width, height, b, a) > 0;
-  gboolean first = npu_stride_for_map(width, height, c, b) > 0;
-  gint named = npu_tensor_find_axis(&self->desc, SIMA_EV_AXIS_C);
+  /* With more axes it is anchors, rows, columns and channels. */
+  gboolean last = count > 3 || npu_stride_for_map(width, height, b, a) > 0;
+  gboolean first = count == 3 && npu_stride_for_map(width, height, c, b) > 0;
+  gboolean either = first && last;
 
-  if (count > 3) {
-    first = FALSE; /* anchors, rows, columns, channels */
-  } else if (!first && !last && (a == 1 || b == 1 || c == 1)) {
+  if (!first && !last && (a == 1 || b == 1 || c == 1)) {
     view_list(self, order);
     return TRUE;
-  } else if (first == last) {
-    if (named == tail[0] || named == tail[2])
-      first = named == tail[0];
-    else if (order != NPU_HEAD_ORDER_AUTO)
-      first = order == NPU_HEAD_ORDER_CHANNELS_FIRST;
-    else if (first)
-      return FALSE;
-    else
-      first = a < c;
+  }
+  if (first == last) {
+    order = order == NPU_HEAD_ORDER_AUTO ? find_named_order(self) : order;
+    first = order == NPU_HEAD_ORDER_AUTO ? a <= c : order == NPU_HEAD_ORDER_CHANNELS_FIRST;
   }
   if (first)
     set_map(self, tail[0], tail[1], tail[2]);
   else
     set_map(self, tail[2], tail[0], tail[1]);
-  return TRUE;
+  return !either;
 }
 
 void npu_heads_view(NpuHead *heads, guint n_heads, guint width, guint height, NpuHeadOrder order) {
   gint64 batch = shared_batch(heads, n_heads);
   NpuHeadOrder others = NPU_HEAD_ORDER_AUTO;
-  g_autofree gboolean *settled = g_new(gboolean, n_heads);
+  gboolean settled[SIMA_EV_MAX_IO], names_hold = TRUE;
 
   for (guint i = 0; i < n_heads; i++) {
     NpuHead *head = &heads[i];
     head->claimed = FALSE;
     head->batch_axis = find_batch_axis(head, batch);
-    settled[i] = view(head, width, height, NPU_HEAD_ORDER_AUTO);
-    if (settled[i] && head->columns > 0)
+    settled[i] = view(head, width, height, order);
+    if (settled[i] && (head->columns || others == NPU_HEAD_ORDER_AUTO))
       others = head->order;
-    else if (settled[i])
-      view(head, width, height, order);
-    if (settled[i] && others == NPU_HEAD_ORDER_AUTO)
-      others = head->order;
+    if (settled[i] && head->columns && head->order != find_named_order(head))
+      names_hold = FALSE;
   }
-  /* [1,80,80,80] is read the way round that its neighbours are. */
-  if (others == NPU_HEAD_ORDER_AUTO)
-    others = order == NPU_HEAD_ORDER_AUTO ? NPU_HEAD_ORDER_CHANNELS_FIRST : order;
-  for (guint i = 0; i < n_heads; i++) {
+  /* [1,80,80,80] is read as its axes are named, unless they were a guess that its neighbours prove
+   * wrong; and then the way round that those are. */
+  for (guint i = 0; i < n_heads && others != NPU_HEAD_ORDER_AUTO; i++) {
+    NpuHeadOrder named = names_hold ? find_named_order(&heads[i]) : NPU_HEAD_ORDER_AUTO;
     if (!settled[i])
-      view(&heads[i], width, height, others);
+      view(&heads[i], width, height, named == NPU_HEAD_ORDER_AUTO ? others : named);
   }
 }
 
@@ -168,7 +172,12 @@ gboolean npu_head_is_named(const NpuHead *self, const gchar *words) {
 }
 
 gboolean npu_head_holds_integers(const NpuHead *self) {
-  return !npu_dtype_is_float(self->desc.dtype) && self->desc.quant.scheme == SIMA_EV_QUANT_NONE;
+  const sima_ev_quant_desc *quant = &self->desc.quant;
+
+  if (quant->scheme == SIMA_EV_QUANT_NONE)
+    return !npu_dtype_is_float(self->desc.dtype);
+  return quant->scheme == SIMA_EV_QUANT_PER_TENSOR_AFFINE && quant->scale == 1 &&
+         quant->zero_point == 0;
 }
 
 void npu_integer_limits(guint32 dtype, gdouble *least, gdouble *greatest) {

@@ -64,7 +64,7 @@ static inline guint npu_cells_along(guint pixels, guint stride) {
 /* Whether the name holds one of @words, which are lower case and joined by "|". */
 gboolean npu_head_is_named(const NpuHead *self, const gchar *words);
 
-/* Whether it is of an integer type and has no scale. */
+/* Whether it is of an integer type and has no scale but 1. */
 gboolean npu_head_holds_integers(const NpuHead *self);
 
 /* Whether it is quantised such that it can hold little outside @low to @high. */

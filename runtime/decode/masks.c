@@ -62,7 +62,7 @@ static void add_mask(NpuDecoder *self, const NpuCandidate *candidate, NpuDetecti
   NpuMask *mask =
       npu_mask_over(self, &(NpuEdges){box->x, box->y, box->x + box->width, box->y + box->height},
                     self->width, self->height, first, &cells);
-  g_autofree Tap *across = g_new(Tap, mask->columns + mask->rows);
+  Tap *across = g_new(Tap, mask->columns + mask->rows);
   Tap *down = across + mask->columns;
 
   for (guint x = 0; x < mask->columns; x++)
@@ -87,6 +87,7 @@ static void add_mask(NpuDecoder *self, const NpuCandidate *candidate, NpuDetecti
     for (const Tap *tap = across; tap < down; tap++)
       *cells++ = line[tap->before] + (line[tap->after] - line[tap->before]) * tap->weight > 0;
   }
+  g_free(across);
   detection->mask = mask;
 }
 

@@ -2,6 +2,7 @@ runtime_sources += files(
   'candidates.c',
   'custom.c',
   'decoder.c',
+  'describe.c',
   'detect.c',
   'families.c',
   'head-read.c',

@@ -143,6 +143,27 @@ START_TEST(findings_are_reported) {
 }
 END_TEST
 
+/* 8 classes on an 8x8 map fit either way round, and here the axes are named wrongly or not at all.
+ */
+START_TEST(a_cube_is_read_as_its_neighbours_are) {
+  const gchar *axes = (const gchar *[]){NULL, "NCHW", "NHWC"}[_i];
+  g_auto(Heads) heads = heads_new("yolo26", 64, 64);
+
+  for (gint64 side = 8; side >= 2; side /= 2) {
+    heads_add_shape(&heads, "box", axes, (gint64[]){1, side, side, 4, 0});
+    heads_add_shape(&heads, "cls", axes, (gint64[]){1, side, side, 8, 0});
+  }
+  memcpy((gfloat *)heads.data[0] + 4, (gfloat[]){1, 0, 1, 2}, 4 * sizeof(gfloat));
+  ((gfloat *)heads.data[1])[8 + 5] = 0.9f;
+  g_autoptr(NpuResult) result = heads_decode(&heads, NULL);
+  assert_detection(result, 0, 5, 0.9f, (NpuBox){4, 4, 16, 16});
+
+  heads.payload.head_order = NPU_HEAD_ORDER_CHANNELS_FIRST;
+  g_autofree gchar *message = heads_refusal(&heads);
+  assert_contains(message, "channels last");
+}
+END_TEST
+
 static const struct {
   const gchar *type;
   guint side, classes;
@@ -329,6 +350,7 @@ int main(void) {
   tcase_add_loop_test(tcase, what_is_not_finite_is_dropped, 0, 4);
   tcase_add_test(tcase, bad_class_ids_and_zero_rows_are_dropped);
   tcase_add_test(tcase, findings_are_reported);
+  tcase_add_loop_test(tcase, a_cube_is_read_as_its_neighbours_are, 0, 3);
   tcase_add_loop_test(tcase, wrong_manifests_are_explained, 0, G_N_ELEMENTS(refusals));
   tcase_add_loop_test(tcase, shapes_suggest_their_family, 0, G_N_ELEMENTS(rankings));
   tcase_add_loop_test(tcase, any_bits_give_a_sound_result, 0, G_N_ELEMENTS(rankings));

@@ -142,10 +142,9 @@ static void assert_same(const NpuResult *a, const NpuResult *b) {
     const NpuDetection *first = a->detections->pdata[i], *second = b->detections->pdata[i];
     ck_assert_int_eq(first->class_id, second->class_id);
     ck_assert_float_eq(first->score, second->score);
-    ck_assert(memcmp((const guint8 *)&first->box, &second->box, sizeof first->box) == 0);
+    ck_assert_mem_eq(&first->box, &second->box, sizeof first->box);
     if (first->keypoints)
-      ck_assert(memcmp((const guint8 *)first->keypoints, second->keypoints,
-                       17 * sizeof(NpuKeypoint)) == 0);
+      ck_assert_mem_eq(first->keypoints, second->keypoints, 17 * sizeof(NpuKeypoint));
     if (first->mask)
       ck_assert(g_bytes_equal(first->mask->cells, second->mask->cells));
   }

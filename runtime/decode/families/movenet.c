@@ -75,6 +75,7 @@ static NpuFit match(NpuDecoder *self, guint reading) {
     return NPU_FIT_NONE;
   plan->n_candidates = one ? 1 : head->cells;
   plan->n_classes = 1;
+  plan->only_label = "person";
   plan->n_keypoints = KEYPOINTS;
   plan->units =
       plan->units == NPU_BOX_UNITS_PIXELS ? NPU_BOX_UNITS_PIXELS : NPU_BOX_UNITS_NORMALIZED;

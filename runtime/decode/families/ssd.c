@@ -165,6 +165,7 @@ static NpuFit match(NpuDecoder *self, guint reading) {
       plan->n_classes < 2)
     return NPU_FIT_NONE;
   plan->first_class = 1;
+  plan->only_label = self->family->variant == ULTRAFACE ? "face" : NULL;
   plan->logits = self->family->variant == ULTRAFACE ? NPU_SCORES_SOFTMAX : NPU_SCORES_AUTO;
   plan->corners = TRUE;
   plan->variances[0] = 0.1f;

@@ -141,7 +141,7 @@ static NpuFit rate_pose(const NpuDecoder *self, NpuFit fit) {
   if (self->stated.num_keypoints || fields[NPU_ROLE_EXTRA].head != fields[NPU_ROLE_CLASSES].head)
     return fit;
   guint usual_classes = self->plan.n_keypoints == COCO_KEYPOINTS ? 8 : 1;
-return MIN(fit, self->plan.n_classes <= usual_classes ? NPU_FIT_PLAUSIBLE : NPU_FIT_LOOSE);
+  return MIN(fit, self->plan.n_classes <= usual_classes ? NPU_FIT_PLAUSIBLE : NPU_FIT_LOOSE);
 }
 
 static NpuFit match(NpuDecoder *self, guint reading) {

@@ -45,6 +45,7 @@ static NpuFit match_yunet(NpuDecoder *self, guint reading) {
   plan->from_offsets = npu_from_deltas;
   plan->units = NPU_BOX_UNITS_OFFSETS;
   plan->geometric_mean = TRUE;
+  plan->only_label = "face";
   return self->n_heads == 4 * plan->levels->len ? NPU_FIT_CERTAIN : NPU_FIT_LOOSE;
 }
 
