@@ -36,7 +36,8 @@ pango_dep = dependency('pangocairo', required: get_option('overlay'), include_ty
 
 gst_deps = []
 have_gst = true
-foreach name : ['gstreamer-1.0', 'gstreamer-base-1.0', 'gstreamer-video-1.0']
+foreach name : ['gstreamer-1.0', 'gstreamer-allocators-1.0', 'gstreamer-base-1.0',
+  'gstreamer-video-1.0']
   dep = dependency(name, version: '>= 1.20', required: get_option('gstreamer'),
     include_type: 'system')
   gst_deps += dep

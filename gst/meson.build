@@ -10,6 +10,7 @@ pkg.generate(npu_gst_lib, description: 'Embedding the gst-npu elements',
 plugin_sources = files(
   'interop/publish.c',
   'interop/roi.c',
+  'stage/allocator.c',
   'stage/caps.c',
   'stage/inlet.c',
   'stage/input.c',

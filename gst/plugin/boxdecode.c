@@ -123,7 +123,7 @@ static GstCaps *negotiate(GstNpuStage *stage, GError **error) {
   gsize size = npu_bbox_size(payload->top_k, npu_decoder_get_bbox_parts(self->decoder));
   self->bbox = (NpuWire){.segments = {{.size = size}}, .n_segments = 1, .size = size};
   /* Nothing would end a wait for this pool, so it does not make one. */
-  self->bbox_pool = npu_wire_pool_new(&self->bbox, G_MAXINT, error);
+  self->bbox_pool = npu_wire_pool_new(&self->bbox, NPU_MEMORY_HOST, G_MAXINT, error);
   return self->bbox_pool ? g_steal_pointer(&bbox) : NULL;
 }
 

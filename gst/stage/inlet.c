@@ -177,7 +177,7 @@ gboolean npu_inlet_cut(NpuInlet *self, GError **error) {
     return TRUE;
   /* Only the stage holds these, for as long as a request lasts, so that bounds their number. */
   if (!self->staging)
-    self->staging = npu_wire_pool_new(wire, G_MAXUINT16, error);
+    self->staging = npu_wire_pool_new(wire, NPU_MEMORY_HOST, G_MAXUINT16, error);
   if (!self->staging || !npu_wire_pool_acquire(self->staging, wire, &frame, error))
     return FALSE;
 

@@ -1,5 +1,7 @@
 #include "gst/stage/memory.h"
 
+#include "gst/stage/allocator.h"
+
 /* Pools grow on demand, so a bound costs nothing until a consumer hoards. Small tensors get a
  * higher one because filesink keeps every buffer until it has 64 KiB to write. */
 #define DEFAULT_BUFFERS 32
@@ -15,28 +17,27 @@ static gsize room_for(const NpuWire *wire, const NpuWireSegment *segment) {
                              : GST_ROUND_UP_N(segment->size, (gsize)NPU_BUFFER_ALIGNMENT);
 }
 
-NpuBufferPool *npu_wire_pool_new(const NpuWire *wire, guint max_buffers, GError **error) {
+NpuBufferPool *npu_wire_pool_new(const NpuWire *wire, NpuMemoryKind kind, guint max_buffers,
+                                 GError **error) {
   gsize size = 0;
 
   for (guint i = 0; i < wire->n_segments; i++)
     size += room_for(wire, &wire->segments[i]);
   if (!max_buffers)
     max_buffers = DEFAULT_BUFFERS + (guint)(DEFAULT_BYTES / MAX(wire->size, 1));
-  return npu_buffer_pool_new(NPU_MEMORY_HOST, size, max_buffers, error);
+  return npu_buffer_pool_new(kind, size, max_buffers, error);
 }
 
 /* Read-only, since a stage may rely on what it last wrote to a block. */
 static void append_memory(NpuWireBuffer *out, gpointer data, gsize size) {
-  gst_buffer_append_memory(out->buffer, gst_memory_new_wrapped(GST_MEMORY_FLAG_READONLY, data, size,
-                                                               0, size, npu_buffer_ref(out->block),
-                                                               (GDestroyNotify)npu_buffer_unref));
+  gst_buffer_append_memory(out->buffer, npu_allocator_wrap(out->block, data, size));
 }
 
 gboolean npu_wire_pool_acquire(NpuBufferPool *pool, const NpuWire *wire, NpuWireBuffer *out,
                                GError **error) {
   g_autoptr(NpuBuffer) block = npu_buffer_pool_acquire(pool, NPU_FOREVER, error);
 
-  if (!block)
+  if (!block || !npu_buffer_begin_access(block, error))
     return FALSE;
 
   guint8 *data = npu_buffer_get_data(block);

@@ -13,7 +13,8 @@ typedef struct {
 } NpuWireBuffer;
 
 /* A pool of blocks that each hold all of @wire. A @max_buffers of 0 asks for the default bound. */
-NpuBufferPool *npu_wire_pool_new(const NpuWire *wire, guint max_buffers, GError **error);
+NpuBufferPool *npu_wire_pool_new(const NpuWire *wire, NpuMemoryKind kind, guint max_buffers,
+                                 GError **error);
 
 /* Waits for a block. Fails with NPU_ERROR_CANCELLED when the pool is flushing. */
 gboolean npu_wire_pool_acquire(NpuBufferPool *pool, const NpuWire *wire, NpuWireBuffer *out,

@@ -92,9 +92,10 @@ static gboolean open_row(GstNpuStage *stage, NpuPlan *plan, const SimaPluginStag
   if (opened && stage->wire.size) {
     GST_OBJECT_LOCK(stage);
     guint max_buffers = stage->max_buffers;
+    NpuMemoryKind memory = stage->memory;
     GST_OBJECT_UNLOCK(stage);
 
-    set_pool(stage, npu_wire_pool_new(&stage->wire, max_buffers, error));
+    set_pool(stage, npu_wire_pool_new(&stage->wire, memory, max_buffers, error));
     opened = stage->pool != NULL;
   }
   if (!opened)

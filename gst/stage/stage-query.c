@@ -1,4 +1,5 @@
 /* The base class's answers to upstream, which let the source frame ride through the stages. */
+#include "gst/stage/allocator.h"
 #include "gst/stage/stage-private.h"
 
 #define ROOM_QUERY "npu-room"
@@ -66,6 +67,22 @@ static void ask_downstream(GstNpuStage *stage, GstQuery *query) {
   }
 }
 
+/* In place of downstream's first choice, since the user asked for this kind. */
+static gboolean offer_memory(GstNpuStage *stage, GstQuery *query) {
+  GstAllocationParams params = {0};
+
+  GST_OBJECT_LOCK(stage);
+  NpuMemoryKind memory = stage->memory;
+  GST_OBJECT_UNLOCK(stage);
+  if (memory == NPU_MEMORY_HOST)
+    return FALSE;
+  if (!gst_query_get_n_allocation_params(query))
+    gst_query_add_allocation_param(query, NULL, &params);
+  gst_query_parse_nth_allocation_param(query, 0, NULL, &params);
+  gst_query_set_nth_allocation_param(query, 0, npu_allocator_get(memory), &params);
+  return TRUE;
+}
+
 /* The query keeps the source's caps all the way to the frame's consumer. Strides are always
  * welcome: npuboxdecode copies the frame for a consumer that cannot take them. */
 static gboolean query_allocation(GstNpuStage *stage, gboolean forward, GstQuery *query) {
@@ -73,10 +90,11 @@ static gboolean query_allocation(GstNpuStage *stage, gboolean forward, GstQuery 
 
   gst_query_parse_allocation(query, &caps, NULL);
   if (!npu_caps_is(caps, "video/x-raw"))
-    return FALSE;
+    return offer_memory(stage, query);
 
   if (forward)
     ask_downstream(stage, query);
+  offer_memory(stage, query);
   if (!gst_query_find_allocation_meta(query, GST_VIDEO_META_API_TYPE, NULL))
     gst_query_add_allocation_meta(query, GST_VIDEO_META_API_TYPE, NULL);
 

@@ -1,4 +1,5 @@
 /* The base class as an element: its properties, pads and states. */
+#include "gst/stage/allocator.h"
 #include "gst/stage/report.h"
 #include "gst/stage/source-meta.h"
 #include "gst/stage/stage-private.h"
@@ -6,6 +7,7 @@
 enum {
   PROP_STAGE_ID = NPU_PROP_FIRST_FREE,
   PROP_MAX_BUFFERS,
+  PROP_MEMORY,
   PROP_STATS,
 };
 
@@ -159,13 +161,34 @@ static void stop(GstNpuStage *stage) {
   npu_plan_source_stop(&stage->plan_source, GST_ELEMENT(stage));
 }
 
+/* Ends the access that began when the output was acquired, so that a device sees what was written.
+ */
+static GstPadProbeReturn end_access(GstPad *pad, GstPadProbeInfo *info, gpointer data) {
+  GstBuffer *buffer = GST_PAD_PROBE_INFO_BUFFER(info);
+  GstMemory *memory = gst_buffer_n_memory(buffer) ? gst_buffer_peek_memory(buffer, 0) : NULL;
+  NpuBuffer *block =
+      memory && GST_MEMORY_IS_READONLY(memory) ? npu_allocator_get_block(memory) : NULL;
+
+  if (block)
+    npu_buffer_end_access(block, NULL);
+  return GST_PAD_PROBE_OK;
+}
+
+static gboolean check_memory(NpuMemoryKind kind, GError **error) {
+  g_autoptr(NpuBuffer) trial = npu_buffer_new(kind, 1, error);
+
+  return trial != NULL;
+}
+
 static gboolean start(GstNpuStage *stage) {
   g_autoptr(GError) error = NULL;
 
   GST_OBJECT_LOCK(stage);
   stage->n_frames = stage->n_dropped = stage->busy_time = 0;
+  NpuMemoryKind memory = stage->memory;
   GST_OBJECT_UNLOCK(stage);
-  if (npu_plan_source_start(&stage->plan_source, GST_ELEMENT(stage), &error))
+  if (check_memory(memory, &error) &&
+      npu_plan_source_start(&stage->plan_source, GST_ELEMENT(stage), &error))
     return TRUE;
   npu_report_error(GST_ELEMENT(stage), error);
   return FALSE;
@@ -197,6 +220,8 @@ static void set_property(GObject *object, guint id, const GValue *value, GParamS
   if (id == PROP_STAGE_ID) {
     g_free(stage->stage_id);
     stage->stage_id = g_value_dup_string(value);
+  } else if (id == PROP_MEMORY) {
+    stage->memory = g_value_get_enum(value);
   } else {
     stage->max_buffers = g_value_get_uint(value);
   }
@@ -211,6 +236,8 @@ static void get_property(GObject *object, guint id, GValue *value, GParamSpec *p
   GST_OBJECT_LOCK(stage);
   if (id == PROP_STAGE_ID)
     g_value_set_string(value, stage->stage_id);
+  else if (id == PROP_MEMORY)
+    g_value_set_enum(value, stage->memory);
   else if (id == PROP_MAX_BUFFERS)
     g_value_set_uint(value, stage->max_buffers);
   else
@@ -274,6 +301,11 @@ static void class_init(gpointer klass, gpointer data) {
                         "Output tensors in use at once, after which the stage waits (0: automatic)",
                         0, G_MAXUINT16, 0, flags));
   g_object_class_install_property(
+      object_class, PROP_MEMORY,
+      g_param_spec_enum("memory", "Memory",
+                        "The kind of memory for output tensors, which is also offered upstream",
+                        npu_memory_kind_get_type(), NPU_MEMORY_HOST, flags));
+  g_object_class_install_property(
       object_class, PROP_STATS,
       g_param_spec_boxed("stats", "Statistics", "Frames done and dropped, and nanoseconds spent",
                          GST_TYPE_STRUCTURE, G_PARAM_READABLE | G_PARAM_STATIC_STRINGS));
@@ -288,6 +320,7 @@ static void instance_init(GTypeInstance *instance, gpointer klass) {
   stage->srcpad =
       gst_pad_new_from_template(gst_element_class_get_pad_template(klass, "src"), "src");
   gst_pad_use_fixed_caps(stage->srcpad);
+  gst_pad_add_probe(stage->srcpad, GST_PAD_PROBE_TYPE_BUFFER, end_access, NULL, NULL);
   gst_element_add_pad(GST_ELEMENT(stage), stage->srcpad);
 }
 

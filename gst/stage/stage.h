@@ -52,6 +52,7 @@ typedef struct {
   NpuPlanSource plan_source;
   gchar *stage_id;
   guint max_buffers;
+  NpuMemoryKind memory;
   gboolean flushing;
   guint64 n_frames, n_dropped;
   GstClockTime busy_time;

@@ -9,6 +9,7 @@ rig_lib = static_library('npu-test-rig', 'rig.c', dependencies: rig_deps)
 
 foreach name : [
   'chain',
+  'memory',
   'outputs',
   'regions',
   'requests',
