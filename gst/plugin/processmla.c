@@ -6,6 +6,7 @@
 #include <npu/model.h>
 
 #include "gst/plugin/elements.h"
+#include "gst/stage/allocator.h"
 #include "gst/stage/report.h"
 #include "gst/stage/source-meta.h"
 #include "gst/stage/stage.h"
@@ -70,6 +71,16 @@ static void request_clear(gpointer data) {
 
 static void request_unref(gpointer data) {
   g_atomic_rc_box_release_full(data, request_clear);
+}
+
+/* So that the engine is given their descriptors. */
+static void hold_blocks(NpuJob *job, GstBuffer *buffer) {
+  for (guint i = 0; i < gst_buffer_n_memory(buffer); i++) {
+    NpuBuffer *block = npu_allocator_get_block(gst_buffer_peek_memory(buffer, i));
+
+    if (block)
+      npu_job_hold_buffer(job, block);
+  }
 }
 
 static void on_job_ended(NpuJob *job, const GError *error, gpointer data) {
@@ -176,6 +187,9 @@ static GstFlowReturn submit(GstNpuStage *stage, NpuStageInput *taken, GstBuffer 
     gst_buffer_unref(out.buffer);
     return GST_FLOW_ERROR;
   }
+
+  hold_blocks(job, input->buffer);
+  hold_blocks(job, out.buffer);
 
   Request *request = g_atomic_rc_box_new(Request);
   *request = (Request){
