@@ -131,7 +131,8 @@ static gdouble milliseconds(BenchClock clock) {
 }
 
 static void take_turn(const BenchGroup *group, BenchCase *self, guint *turn) {
-  if (self->timed_func) {
+  if (!self->func) {
+    g_assert(self->timed_func);
     const gdouble time = self->timed_func(self->data, (*turn)++);
     g_array_append_val(self->times, time);
     return;

@@ -34,7 +34,7 @@ typedef struct {
 } BenchOptions;
 
 /* Returns the array to which every group is added. */
-GPtrArray *bench_start(const BenchOptions *options);
+GPtrArray *bench_start(const BenchOptions *chosen);
 
 gdouble bench_case_get_quantile(const BenchCase *self, gdouble quantile);
 /* "name" or "name, variant" */

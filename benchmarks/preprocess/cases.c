@@ -88,8 +88,6 @@ static void work_free(Work *work) {
   g_free(work);
 }
 
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(Work, work_free)
-
 static sima_ev_tensor_desc describe(const Work *work) {
   const gint64 nchw[] = {1, 3, work->side, work->side}, nhwc[] = {1, work->side, work->side, 3};
   sima_ev_tensor_desc desc;
@@ -221,7 +219,7 @@ static void compare_with_peers(const Scene *scene, gboolean floats) {
       bench_group_new("preprocess/%s/%d/%s", scene->name, scene->side, floats ? "f32" : "int8");
   if (!group)
     return;
-  g_autoptr(Work) work = work_new(scene, floats);
+  Work *work = work_new(scene, floats);
   g_autofree gdouble *expected = new_reference(work, &work->payload);
   const sima_ev_tensor_desc desc = describe(work);
   const gint n_variants = work->to.height < work->side ? 2 : 1;
@@ -251,6 +249,7 @@ static void compare_with_peers(const Scene *scene, gboolean floats) {
   bench_expect_faster(group, element, NULL, scene->target);
   for (gint i = 0; i < n_variants; i++)
     bench_expect_faster(group, ours[i], NULL, scene->target);
+  work_free(work);
 }
 
 static void compare_tiles(const Scene *scene) {
@@ -258,7 +257,7 @@ static void compare_tiles(const Scene *scene) {
   BenchGroup *group = bench_group_new("preprocess/tiles/%d", scene->side);
   if (!group)
     return;
-  g_autoptr(Work) work = work_new(scene, FALSE);
+  Work *work = work_new(scene, FALSE);
   BenchCase *cases[2][G_N_ELEMENTS(tiles) + 1];
   for (gint redraw = 0; redraw < 2; redraw++) {
     for (gsize i = 0; i <= G_N_ELEMENTS(tiles); i++) {
@@ -278,6 +277,7 @@ static void compare_tiles(const Scene *scene) {
     for (gsize i = 1; i <= G_N_ELEMENTS(tiles); i++)
       bench_expect_within(group, cases[redraw][i], cases[redraw][0], 1.15);
   }
+  work_free(work);
 }
 
 static void compare_outputs(const Scene *scene) {
@@ -300,7 +300,7 @@ static void compare_outputs(const Scene *scene) {
   BenchGroup *group = bench_group_new("preprocess/outputs");
   if (!group)
     return;
-  g_autoptr(Work) work = work_new(scene, FALSE);
+  Work *work = work_new(scene, FALSE);
   for (gsize i = 0; i < G_N_ELEMENTS(outputs); i++) {
     sima_ev_tensor_desc desc = describe(&(Work){.side = work->side, .floats = outputs[i].planar});
     desc.dtype = outputs[i].dtype;
@@ -316,6 +316,7 @@ static void compare_outputs(const Scene *scene) {
     add(group, name, new_ours(work, &work->payload, &desc, 1), NULL);
   }
   bench_group_run(group);
+  work_free(work);
 }
 
 static void compare_scalings(const Scene *scene) {
@@ -323,7 +324,7 @@ static void compare_scalings(const Scene *scene) {
   BenchGroup *group = bench_group_new("preprocess/scalings");
   if (!group)
     return;
-  g_autoptr(Work) work = work_new(scene, FALSE);
+  Work *work = work_new(scene, FALSE);
   const sima_ev_tensor_desc desc = describe(work);
   SimaPluginProcessCvuStagePayload payload = work->payload;
   for (payload.scaling = 0; payload.scaling < G_N_ELEMENTS(names); payload.scaling++) {
@@ -331,6 +332,7 @@ static void compare_scalings(const Scene *scene) {
     add(group, names[payload.scaling], new_ours(work, &payload, &desc, 1), expected);
   }
   bench_group_run(group);
+  work_free(work);
 }
 
 /* What a cascade pays to plan each crop. */
@@ -339,7 +341,7 @@ static void compare_regions(void) {
   BenchGroup *group = bench_group_new("preprocess/regions");
   if (!group)
     return;
-  g_autoptr(Work) work = work_new(&scene, FALSE);
+  Work *work = work_new(&scene, FALSE);
   const sima_ev_tensor_desc desc = describe(work);
   for (gint moving = 0; moving < 2; moving++) {
     Contender *contender = new_ours(work, &work->payload, &desc, 1);
@@ -349,13 +351,14 @@ static void compare_regions(void) {
         contender, NULL);
   }
   bench_group_run(group);
+  work_free(work);
 }
 
 static void compare_threads(const Scene *scene) {
   BenchGroup *group = bench_group_new("preprocess/threads/%s/%d/f32", scene->name, scene->side);
   if (!group)
     return;
-  g_autoptr(Work) work = work_new(scene, TRUE);
+  Work *work = work_new(scene, TRUE);
   g_autofree gdouble *expected = new_reference(work, &work->payload);
   const sima_ev_tensor_desc desc = describe(work);
   for (guint n = 1; n <= MIN(g_get_num_processors(), 8); n *= 2) {
@@ -364,6 +367,7 @@ static void compare_threads(const Scene *scene) {
   }
   bench_group_set_clock(group, BENCH_WALL_TIME);
   bench_group_run(group);
+  work_free(work);
 }
 
 void bench_preprocess(void) {
