@@ -279,8 +279,9 @@ gboolean npu_queue_watch(NpuQueue *queue, gint64 deadline, GError **error) {
 }
 
 void npu_queue_lend_thread(NpuQueue *queue, NpuJob *job) {
-  NpuSeat *seat = !queue->cores.pinned && find_job(queue) == job ? find_seat(queue) : NULL;
-  if (seat)
+  NpuSeat *seat = queue->cores.pinned ? NULL : find_seat(queue);
+  const NpuJob *next = find_job(queue);
+  if (seat && next && next == job)
     run_part(queue, seat, job);
   else
     wake_a_lane(queue);

@@ -16,7 +16,8 @@ START_TEST(tensors_come_in_a_memfd) {
   ck_assert(gst_is_fd_memory(memory) && !gst_is_dmabuf_memory(memory));
 
   g_autoptr(NpuBuffer) view = npu_buffer_import(gst_fd_memory_get_fd(memory), 0, NULL);
-  ck_assert_mem_eq(npu_buffer_get_data(view), ((gfloat[]){0, 1, 0}), 12);
+  const gfloat *reds = npu_buffer_get_data(view);
+  ck_assert(reds[0] == 0 && reds[1] == 1 && reds[2] == 0);
   g_autoptr(GstBuffer) part = gst_buffer_copy_region(tensor, GST_BUFFER_COPY_MEMORY, 4, 4);
   ck_assert_int_eq(gst_buffer_memcmp(part, 0, &(gfloat){1}, 4), 0);
 }

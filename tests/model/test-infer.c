@@ -124,7 +124,7 @@ END_TEST
 
 START_TEST(each_request_has_its_own_lengths) {
   g_autoptr(NpuModel) model = launch_model("append.onnx", NULL, "");
-  gint64 caches[2][8], token;
+  gint64 caches[2][8] = {0}, token;
   for (token = 0; token < 8; token++) {
     sima_ev_tensor_desc inputs[] = {wrap_bytes(token ? caches[token % 2] : NULL, 64,
                                                SIMA_EV_DTYPE_INT64, NULL, SIZES(1, token)),
@@ -132,7 +132,8 @@ START_TEST(each_request_has_its_own_lengths) {
     sima_ev_tensor_desc output = WRAP(caches[(token + 1) % 2], INT64, NULL, 1, token + 1);
     assert_ok(npu_model_infer(model, inputs, 2, &output, 1, &error));
   }
-  ck_assert_mem_eq(caches[0], ((gint64[]){0, 1, 2, 3, 4, 5, 6, 7}), 64);
+  for (gint64 i = 0; i < 8; i++)
+    ck_assert_int_eq(caches[0][i], i);
   ck_assert_uint_le(count_converted(model), 1);
 
   sima_ev_tensor_desc desc;

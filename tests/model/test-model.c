@@ -92,8 +92,9 @@ START_TEST(scales_come_from_metadata_or_edge_nodes) {
   g_autoptr(NpuModel) per_axis = new_model("per-axis.onnx", NULL, "");
   const sima_ev_quant_desc *quant = &npu_model_get_tensor(per_axis, NPU_INPUT, 0)->quant;
   ck_assert(quant->scheme == SIMA_EV_QUANT_PER_AXIS_AFFINE && quant->quant_axis == 1);
-  ck_assert_mem_eq((gpointer)(guintptr)quant->scale_addr, ((gfloat[]){0.5f, 2}), 8);
-  ck_assert_mem_eq((gpointer)(guintptr)quant->zero_point_addr, ((gint32[]){1, -1}), 8);
+  const gfloat *scales = (gpointer)(guintptr)quant->scale_addr;
+  const gint32 *zero_points = (gpointer)(guintptr)quant->zero_point_addr;
+  ck_assert(scales[0] == 0.5f && scales[1] == 2 && zero_points[0] == 1 && zero_points[1] == -1);
 }
 END_TEST
 
