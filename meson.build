@@ -86,7 +86,13 @@ npu_lib = shared_library('npu', runtime_sources, manifest_sources,
 npu_dep = declare_dependency(link_with: npu_lib, include_directories: npu_inc,
   dependencies: [glib_deps, m_dep, threads_dep])
 pkg = import('pkgconfig')
-pkg.generate(npu_lib, description: 'The gst-npu runtime', requires: ['glib-2.0', 'gobject-2.0'])
+pkg.generate(npu_lib, description: 'The gst-npu runtime', requires: ['glib-2.0', 'gobject-2.0'],
+  variables: [
+    'enginedir=${libdir}/gst-npu/engines',
+    'conformance=${libdir}/gst-npu/npu-conformance',
+    'conformance_models=${libdir}/gst-npu/models',
+  ],
+)
 
 subdir('runtime/engines')
 if have_gst

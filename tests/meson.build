@@ -19,6 +19,7 @@ subdir('kernels')
 subdir('runtime')
 subdir('decode')
 subdir('model')
+subdir('engines')
 subdir('manifest')
 if have_gst
   subdir('elements')

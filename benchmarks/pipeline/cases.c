@@ -9,7 +9,10 @@
 #include "runtime/stage.h"
 
 #define OURS "npuinfer name=npu"
-#define YOLOX_FOLDER DATA_PATH "/models"
+#define MODELS DATA_PATH "/models"
+#define YOLOX_SETTINGS                                                                             \
+  "preprocess: {color: bgr, align: top-left, range: [0, 255]}\n"                                   \
+  "decode: {type: yolox, labels: coco}\n"
 #define N_CANDIDATES 100
 
 /* Scaling first, planar RGB in place of a transpose, and a queue so that the next frame is prepared
@@ -18,7 +21,7 @@
   "videoscale ! video/x-raw,format=NV12,width=416,height=416,pixel-aspect-ratio=1/1 ! "            \
   "videoconvert dither=none ! video/x-raw,format=BGRP ! tensor_converter ! "                       \
   "tensor_transform mode=typecast option=float32 ! queue max-size-buffers=4 ! "                    \
-  "tensor_filter framework=onnxruntime model=\"" YOLOX_FOLDER "/yolox_nano.onnx\""
+  "tensor_filter framework=onnxruntime model=\"" MODELS "/yolox_nano.onnx\""
 
 typedef struct {
   NpuPlan *plan;
@@ -141,8 +144,20 @@ static void bench_memory(const gchar *dump_path) {
   bench_expect_at_most(group, "KiB of resident growth", figures.resident_growth_kib, 400);
 }
 
+static void run_against_engine(BenchGroup *group, const BenchCase *ours, NpuPlan *plan,
+                               guint n_frames) {
+  BenchCase *lanes = add(group, BENCH_FLOOR, "the engine alone, a lane for each core",
+                         (Case){plan, NULL, NPU_CORES_SINGLE, n_frames});
+  BenchCase *shared = add(group, BENCH_FLOOR, "the engine alone, cores sharing a request",
+                          (Case){plan, NULL, NPU_CORES_GLOBAL, n_frames});
+
+  bench_group_run(group);
+  bench_expect_faster(
+      group, ours, bench_case_get_time(lanes) < bench_case_get_time(shared) ? lanes : shared, 0.95);
+}
+
 static void bench_yolox(void) {
-  if (!g_file_test(YOLOX_FOLDER "/yolox_nano.onnx", G_FILE_TEST_EXISTS)) {
+  if (!g_file_test(MODELS "/yolox_nano.onnx", G_FILE_TEST_EXISTS)) {
     g_print("pipeline/yolox-nano needs ../shared/data/models/yolox_nano.onnx, which is absent\n");
     return;
   }
@@ -151,27 +166,40 @@ static void bench_yolox(void) {
   if (!group)
     return;
 
-  g_autoptr(NpuPlan) plan = load("version: 1\n"
-                                 "model: {path: yolox_nano.onnx, engine: onnxruntime}\n"
-                                 "preprocess: {color: bgr, align: top-left, range: [0, 255]}\n"
-                                 "decode: {type: yolox, labels: coco}\n",
-                                 YOLOX_FOLDER);
+  g_autoptr(NpuPlan) plan =
+      load("version: 1\n"
+           "model: {path: yolox_nano.onnx, engine: onnxruntime}\n" YOLOX_SETTINGS,
+           MODELS);
   g_autoptr(GstElementFactory) nnstreamer = gst_element_factory_find("tensor_filter");
   BenchCase *ours = add(group, BENCH_OURS, "npuinfer", (Case){plan, OURS, .n_frames = 250});
-  BenchCase *lanes = add(group, BENCH_FLOOR, "the engine alone, a lane for each core",
-                         (Case){plan, NULL, NPU_CORES_SINGLE, 250});
-  BenchCase *shared = add(group, BENCH_FLOOR, "the engine alone, cores sharing a request",
-                          (Case){plan, NULL, NPU_CORES_GLOBAL, 250});
   if (nnstreamer)
     add(group, BENCH_PEER, "NNStreamer, tuned, with no decoding",
         (Case){NULL, NNSTREAMER, .n_frames = 250});
   else
     bench_group_note(group, "NNStreamer is not installed");
-  bench_group_run(group);
-  bench_expect_faster(
-      group, ours, bench_case_get_time(lanes) < bench_case_get_time(shared) ? lanes : shared, 0.95);
+  run_against_engine(group, ours, plan, 250);
   if (nnstreamer)
     bench_expect_faster(group, ours, NULL, 1.1);
+}
+
+/* The other local engines, each against its own best rate. */
+static void bench_engine(const gchar *engine, const gchar *file, const gchar *settings) {
+  g_autofree gchar *text =
+      g_strdup_printf("version: 1\nmodel: {path: %s, engine: %s}\n%s", file, engine, settings);
+  BenchGroup *group = bench_group_new("pipeline/%s", engine);
+  g_autoptr(GError) error = NULL;
+
+  if (!group)
+    return;
+
+  g_autoptr(NpuPlan) plan = npu_plan_load_text(text, -1, "benchmark", MODELS, &error);
+  if (!plan) {
+    g_print("pipeline/%s is left out: %s\n", engine, error->message);
+    return;
+  }
+  BenchCase *ours = add(group, BENCH_OURS, "npuinfer", (Case){plan, OURS, .n_frames = 150});
+  bench_group_note(group, "1080p NV12 to %s", file);
+  run_against_engine(group, ours, plan, 150);
 }
 
 void bench_pipeline(void) {
@@ -183,6 +211,8 @@ void bench_pipeline(void) {
   close(fd);
   bench_emulated(dump_path);
   bench_yolox();
+  bench_engine("openvino", "yolox_nano.onnx", YOLOX_SETTINGS);
+  bench_engine("litert", "copyleft/yolov5n-int8.tflite", "decode: {type: yolov5, labels: coco}\n");
   bench_memory(dump_path);
   g_unlink(dump_path);
 }

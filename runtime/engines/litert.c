@@ -126,6 +126,16 @@ static gboolean refuse(const NpuEngineConfig *config, gint status, GError **erro
       custom ? custom : "");
 }
 
+/* An operator that LiteRT lacks shows only when memory is planned, which needs the shapes. */
+static gint plan_memory(const NpuModelInfo *info, LiteRtCompiledModel *compiled) {
+  for (guint i = 0; i < info->tensors[NPU_INPUT]->len; i++)
+    if (npu_model_info_at(info, NPU_INPUT, i)->desc.storage.nbytes == 0)
+      return 0;
+  guint count = info->tensors[NPU_OUTPUT]->len;
+  g_autofree LiteRtLayout *layouts = g_new0(LiteRtLayout, count);
+  return npu_litert.GetCompiledModelOutputTensorLayouts(compiled, 0, count, layouts, true);
+}
+
 static gboolean add_lane(Copy *copy, const NpuEngineConfig *config, GError **error) {
   /* XNNPACK announces itself once in a process, whatever the log's level. */
   static atomic_bool announced;
@@ -142,6 +152,9 @@ static gboolean add_lane(Copy *copy, const NpuEngineConfig *config, GError **err
     return refuse(config, status, error);
   announced = TRUE;
   g_ptr_array_add(copy->lanes, npu_litert_lane_new(copy->environment, compiled, copy->info));
+  status = plan_memory(copy->info, compiled);
+  if (status != 0)
+    return refuse(config, status, error);
   return on_cpu || find_fallback(copy, compiled, config->device, error);
 }
 

@@ -32,6 +32,9 @@ START_TEST(constants_have_their_values) {
   CHECK_CONSTANT(ORT_ENABLE_ALL);
   CHECK_CONSTANT(OrtDeviceAllocator);
   CHECK_CONSTANT(OrtMemTypeDefault);
+  CHECK_CONSTANT(OrtHardwareDeviceType_CPU);
+  CHECK_CONSTANT(OrtHardwareDeviceType_GPU);
+  CHECK_CONSTANT(OrtHardwareDeviceType_NPU);
   CHECK_TYPE(INT8, INT8);
   CHECK_TYPE(UINT8, UINT8);
   CHECK_TYPE(INT16, INT16);
