@@ -90,15 +90,14 @@ END_TEST
 /* The reader of TFLite files is ours, and both engines use it. */
 START_TEST(damaged_files_are_read_or_refused) {
   g_autofree gchar *path = test_fixture_path("pair.tflite"), *bytes = NULL;
-  g_autofree gchar *damaged = test_tmp_path("damaged.tflite");
   gsize size;
   ck_assert(g_file_get_contents(path, &bytes, &size, NULL));
   gsize last_tensor = (gchar *)memmem(bytes, size, "Call:1", strlen("Call:1")) - bytes;
   for (gsize i = 0; i < 2 * size; i++) {
     g_autofree guint8 *copy = g_memdup2(bytes, size);
     copy[i / 2] ^= 0xff;
-    ck_assert(g_file_set_contents_full(damaged, (gchar *)copy, (gssize)(i % 2 ? size : i / 2),
-                                       G_FILE_SET_CONTENTS_NONE, 0600, NULL));
+    g_autofree gchar *name = g_strdup_printf("%zu.tflite", i);
+    g_autofree gchar *damaged = test_write_file(name, copy, (gssize)(i % 2 ? size : i / 2));
     g_autoptr(GError) error = NULL;
     g_autoptr(NpuModel) model = npu_model_new(damaged, "litert", NULL, NULL, 0, &error);
     ck_assert(model || g_str_has_prefix(error->message, damaged));
