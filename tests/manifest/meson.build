@@ -26,5 +26,5 @@ endif
 
 if archive_dep.found()
   test('manifest-pack', executable('test-pack', 'test-pack.c', dependencies: test_support_dep),
-    depends: loadables, env: dev_env, timeout: 180)
+    depends: loadables, env: dev_env, timeout: 90)
 endif

@@ -1,5 +1,8 @@
 /* The public reader of packs. The format and its refusals are tested through the command. */
+#include <fcntl.h>
 #include <npu/pack.h>
+#include <sys/mman.h>
+#include <unistd.h>
 
 #include "manifest/pack/draft.h"
 #include "tests/support/support.h"
@@ -99,23 +102,31 @@ END_TEST
 
 START_TEST(no_changed_byte_goes_unnoticed) {
   g_autoptr(GString) bytes = make_pack();
+  g_autofree gchar *path = test_write_file("pack", bytes->str, (gssize)bytes->len);
+  gint fd = open(path, O_RDWR | O_CLOEXEC);
+  guint8 *file = mmap(NULL, bytes->len, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
 
+  ck_assert_ptr_ne(file, MAP_FAILED);
   for (gsize i = 0; i < bytes->len; i++) {
-    bytes->str[i] ^= 0x41;
+    file[i] ^= 0x41;
 
-    g_autofree gchar *path = test_write_file("pack", bytes->str, (gssize)bytes->len);
     g_autoptr(NpuPack) pack = npu_pack_open(path, NULL);
     if (pack && npu_pack_verify(pack, NULL))
       ck_abort_msg("byte %zu can change", i);
-    bytes->str[i] ^= 0x41;
+    file[i] ^= 0x41;
   }
+
+  g_autoptr(NpuPack) restored = npu_pack_open(path, NULL);
+  ck_assert(restored && npu_pack_verify(restored, NULL));
+  munmap(file, bytes->len);
+  close(fd);
 }
 END_TEST
 
 int main(void) {
   TCase *tcase = tcase_create("pack");
 
-  tcase_set_timeout(tcase, 120);
+  tcase_set_timeout(tcase, 60);
   tcase_add_test(tcase, models_and_sections_are_described);
   tcase_add_test(tcase, a_model_launches);
   tcase_add_test(tcase, an_altered_section_is_refused_when_used);
