@@ -290,7 +290,7 @@ static gboolean prepare(Bench *bench, const gchar *manifest, GError **error) {
   bench->inputs = options.inputs ? inputs_expand(options.inputs, error) : NULL;
   if (options.inputs && !bench->inputs)
     return FALSE;
-  bench->plan = npu_plan_load(manifest, error);
+  bench->plan = cli_load_plan(manifest, error);
   return bench->plan && (bench->inputs ? keep_first_frames : make_test_frames)(bench, error);
 }
 

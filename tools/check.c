@@ -20,7 +20,7 @@ static gboolean try_on_device(const SimaPluginStageSpec *stage, GError **error) 
 
 static CliStatus run_command(gchar **arguments) {
   g_autoptr(GError) error = NULL;
-  g_autoptr(NpuPlan) plan = npu_plan_load(arguments[0], &error);
+  g_autoptr(NpuPlan) plan = cli_load_plan(arguments[0], &error);
 
   if (!plan)
     return cli_fail(error);

@@ -5,6 +5,9 @@
 #include <stdio.h>
 #include <unistd.h>
 
+#include "manifest/guess/guess.h"
+#include "manifest/load.h"
+
 static atomic_bool progress_shown;
 
 void cli_progress(const gchar *format, ...) {
@@ -84,4 +87,15 @@ gboolean cli_parse_number(const gchar *option, const gchar *text, gdouble min, g
     return TRUE;
   cli_usage_error("%s takes a number from %g to %g, not \"%s\"", option, min, max, text);
   return FALSE;
+}
+
+NpuPlan *cli_load_plan(const gchar *path, GError **error) {
+  if (!npu_guess_is_model(path))
+    return npu_plan_load(path, error);
+
+  g_autofree gchar *text = npu_guess_manifest(path, NULL, error);
+  if (!text)
+    return NULL;
+  cli_message("%s is a model, so its manifest is guessed; \"gst-npu init\" prints it", path);
+  return npu_plan_load_text(text, -1, "(guessed manifest)", ".", error);
 }

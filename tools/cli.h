@@ -29,6 +29,7 @@ extern const CliCommand cli_expand;
 extern const CliCommand cli_devices;
 extern const CliCommand cli_import;
 extern const CliCommand cli_pack;
+extern const CliCommand cli_init;
 extern const CliCommand cli_pipeline;
 extern const CliCommand cli_run;
 
@@ -50,3 +51,6 @@ void cli_progress_end(void);
 gboolean cli_parse_count(const gchar *option, const gchar *text, guint64 *value);
 gboolean cli_parse_number(const gchar *option, const gchar *text, gdouble min, gdouble max,
                           gdouble *value);
+
+/* Plans a manifest, or a model's file with the manifest that "init" would print, and says so. */
+NpuPlan *cli_load_plan(const gchar *path, GError **error);

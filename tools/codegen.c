@@ -15,7 +15,7 @@ static const GOptionEntry options[] = {
 
 static CliStatus run_command(gchar **arguments) {
   g_autoptr(GError) error = NULL;
-  g_autoptr(NpuPlan) plan = npu_plan_load(arguments[0], &error);
+  g_autoptr(NpuPlan) plan = cli_load_plan(arguments[0], &error);
   g_autofree gchar *text = plan ? npu_plan_generate_c(plan, symbol, model_path, &error) : NULL;
 
   return text ? cli_print(text) : cli_fail(error);

@@ -14,7 +14,7 @@ static CliStatus run_command(gchar **arguments) {
   g_autofree gchar *path = g_canonicalize_filename(arguments[0], NULL);
   g_autofree gchar *folder = relative ? g_path_get_dirname(path) : NULL;
   g_autoptr(GError) error = NULL;
-  g_autoptr(NpuPlan) plan = npu_plan_load(arguments[0], &error);
+  g_autoptr(NpuPlan) plan = cli_load_plan(arguments[0], &error);
   g_autofree gchar *text = plan ? npu_plan_expand(plan, folder, &error) : NULL;
 
   return text ? cli_print(text) : cli_fail(error);

@@ -52,7 +52,7 @@ static CliStatus run_command(gchar **arguments) {
   if ((options.bare || options.dot) && (options.inputs || options.outputs))
     return cli_usage_error("-i and -o go with neither --bare nor --dot");
 
-  g_autoptr(NpuPlan) plan = npu_plan_load(arguments[0], &error);
+  g_autoptr(NpuPlan) plan = cli_load_plan(arguments[0], &error);
   if (!plan)
     return cli_fail(error);
   if (!options.dot)

@@ -203,7 +203,7 @@ static void print_summary(const Run *run) {
 }
 
 static gboolean process(Run *run, const gchar *manifest, GError **error) {
-  run->plan = npu_plan_load(manifest, error);
+  run->plan = cli_load_plan(manifest, error);
   if (!run->plan || !check_decodes(manifest, run->plan, error))
     return FALSE;
   run->feed = feed_new(run->plan, error);

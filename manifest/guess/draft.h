@@ -1,0 +1,78 @@
+/* A manifest in the making: each value, and where it came from. */
+#pragma once
+
+#include <npu/model.h>
+#include <npu/plan.h>
+
+#include "manifest/guess/usual.h"
+#include "manifest/table/arena.h"
+#include "runtime/model/onnx.h"
+
+/* Each "why" is the comment on its value. A guess's starts with this. */
+#define NPU_GUESS "guess: "
+
+typedef struct {
+  NpuArena *arena;
+  const gchar *path; /* absolute */
+  const gchar *folder;
+  const gchar *stem;
+  const gchar *engine; /* or NULL */
+  NpuModel *model;
+  NpuOnnx *onnx; /* NULL for another format */
+
+  gint picture;               /* the input's index, or -1 */
+  sima_ev_strided_desc shape; /* its shape, with named axes and perhaps free sizes */
+  gboolean axes_guessed;
+  guint width, height; /* for free sizes; 0 if they follow the frame */
+  const gchar *why_size;
+
+  SimaPluginProcessCvuStagePayload preprocess;
+  const gchar *why_color, *why_resize, *why_levels;
+
+  const gchar *type; /* NULL: no decode section */
+  const gchar *why_type;
+  const NpuUsual *usual;
+  const gchar *labels; /* as YAML, or NULL */
+  const gchar *why_labels;
+  const gchar *priors; /* a path, or NULL */
+  guint keypoints;
+
+  GString *remarks; /* comment lines for the top */
+} NpuDraft;
+
+/* Text that the draft keeps. */
+#define npu_draft_printf(draft, ...)                                                               \
+  ((const gchar *)npu_arena_take((draft)->arena, g_strdup_printf(__VA_ARGS__)))
+
+static inline gboolean npu_draft_has_channels_last(const NpuDraft *draft) {
+  return draft->shape.axis_semantics[draft->shape.rank - 1] == SIMA_EV_AXIS_C;
+}
+
+/* draft.c */
+gchar *npu_draft_write(const NpuDraft *draft);
+NpuPlan *npu_draft_plan(const NpuDraft *draft, GError **error);
+/* The path of the file @name in the model's folder, or NULL if there is none. */
+const gchar *npu_draft_find_beside(const NpuDraft *draft, const gchar *name);
+
+/* graph.c: what an ONNX graph and the input's quantisation show. */
+void npu_draft_read_levels(NpuDraft *draft);
+/* The first operator that computes on the picture, and the last on the first output; or "". */
+const gchar *npu_draft_get_first_operator(const NpuDraft *draft);
+const gchar *npu_draft_get_last_operator(const NpuDraft *draft);
+/* The channels of the last convolution before the first output, or 0. */
+guint npu_draft_count_last_channels(const NpuDraft *draft);
+
+/* exporters.c: what Ultralytics stores in a model, and Hugging Face beside it. */
+typedef struct {
+  const gchar *types[3]; /* patterns of the family, the narrowest first, then NULL */
+  const gchar *why_type;
+  guint classes;       /* of the stored names, or 0 */
+  const gchar *labels; /* the path of a file with names, or NULL */
+} NpuExported;
+
+/* Also sets the draft's size and keypoints, where those are stated. */
+NpuExported npu_draft_read_exporter(NpuDraft *draft);
+void npu_draft_read_exporter_preprocess(NpuDraft *draft);
+
+/* names.c: chooses labels for a draft that plans without any, with that many classes (or 0). */
+void npu_draft_find_labels(NpuDraft *draft, const NpuExported *exported, guint classes);
