@@ -139,6 +139,8 @@ static CliStatus run_command(gchar **arguments) {
   if (!output && !list && !verify)
     return cli_usage_error(unpack ? "--unpack needs -o FOLDER"
                                   : "pack needs -o FILE, or one of --list, --verify and --unpack");
+  if (name && (!*name || !g_utf8_validate(name, -1, NULL)))
+    return cli_usage_error("--name needs some UTF-8 text");
   if (modes == 1)
     return read_pack(arguments[0]);
   return make(arguments, &error) ? CLI_OK : cli_fail(error);

@@ -5,6 +5,7 @@
 #include "manifest/emit/reprint.h"
 #include "manifest/emit/write.h"
 #include "manifest/load.h"
+#include "manifest/read/reader.h"
 #include "manifest/yaml/text.h"
 #include "manifest/yaml/value.h"
 #include "runtime/model/onnx.h"
@@ -132,20 +133,57 @@ static NpuPackSection *add_model_file(NpuPackDraft *self, NpuModelDraft *model, 
   return weights ? section : NULL;
 }
 
+static gchar *get_stem(const gchar *path) {
+  gchar *name = g_path_get_basename(path);
+  gchar *dot = strrchr(name, '.');
+
+  if (dot && dot > name)
+    *dot = '\0';
+  return name;
+}
+
+static gboolean add_opened_model(NpuPackDraft *self, NpuModelDraft *draft, const gchar *name,
+                                 const NpuModel *model, GError **error) {
+  NpuPackSection *section = add_model_file(self, draft, npu_model_get_path(model), error);
+
+  draft->facts.name = npu_arena_text(self->arena, name);
+  if (section)
+    npu_pack_describe_model(self->arena, draft, section, model);
+  return section != NULL;
+}
+
 static gboolean add_bare_model(NpuPackDraft *self, NpuModelDraft *draft, const gchar *path,
                                GError **error) {
   g_autoptr(NpuModel) model = npu_model_new(path, NULL, NULL, NULL, 0, error);
-  NpuPackSection *section = model ? add_model_file(self, draft, path, error) : NULL;
-  const gchar *dot = section ? strrchr(section->name, '.') : NULL;
+  g_autofree gchar *name = get_stem(path);
 
-  if (!section)
-    return FALSE;
-  draft->facts.name =
-      dot && dot > section->name
-          ? npu_arena_take(self->arena, g_strndup(section->name, dot - section->name))
-          : section->name;
-  npu_pack_describe_model(self->arena, draft, section, model);
-  return TRUE;
+  return model && add_opened_model(self, draft, name, model, error);
+}
+
+/* A language model's sizes are free, so it has no stage table. If @document says no more of one
+ * than the index can hold, this opens it. Otherwise the planner is left to give its verdict. */
+static NpuModel *open_language_model(const NpuDocument *document, const gchar **name) {
+  const NpuNode *section = npu_node_get(document->root, "model");
+  const NpuNode *options = npu_node_get(section, "options");
+  const gchar *path = NULL, *engine = NULL, *device = NULL;
+  NpuOption mode = {"core-mode", NULL};
+  gint64 version;
+
+  npu_node_check_keys(document->root, NPU_KEYS("version", "name", "model"), NULL);
+  npu_node_check_keys(section, NPU_KEYS("path", "engine", "device", "options"), NULL);
+  npu_node_check_keys(options, NPU_KEYS("core-mode"), NULL);
+  npu_node_int(npu_node_get(document->root, "version"), 1, 1, &version);
+  npu_node_text(npu_node_get(document->root, "name"), name);
+  npu_node_text(npu_node_get(section, "engine"), &engine);
+  npu_node_text(npu_node_get(section, "device"), &device);
+  npu_node_text(npu_node_get(options, "core-mode"), &mode.value);
+  if (!npu_node_file(npu_node_get(section, "path"), &path) || document->n_faults > 0)
+    return NULL;
+
+  g_autoptr(NpuModel) model = npu_model_new(path, engine, device, &mode, mode.value ? 1 : 0, NULL);
+  return model && npu_model_find_tensor(model, NPU_INPUT, "past_key_values.0.key") >= 0
+             ? g_steal_pointer(&model)
+             : NULL;
 }
 
 static const SimaPluginStageSpec *find_row(const NpuStageTable *table,
@@ -203,8 +241,8 @@ static void add_manifest_text(NpuPackDraft *self, NpuModelDraft *draft, const Np
       new_section(self, NPU_SECTION_MANIFEST, file, file, g_string_free_to_bytes(text)));
 }
 
-static gboolean add_manifest(NpuPackDraft *self, NpuModelDraft *draft, const gchar *path,
-                             GError **error) {
+static gboolean add_planned(NpuPackDraft *self, NpuModelDraft *draft, const gchar *path,
+                            GError **error) {
   g_autoptr(GHashTable) edits = g_hash_table_new(NULL, NULL);
   g_autoptr(NpuDocument) document = NULL;
   g_autoptr(NpuPlan) plan = npu_plan_load_document(path, &document, error);
@@ -221,7 +259,6 @@ static gboolean add_manifest(NpuPackDraft *self, NpuModelDraft *draft, const gch
     draft->facts.architecture = npu_arena_text(self->arena, decoder->payload.boxdecode.decode_type);
   if (infer && !infer->payload.processmla.model_path)
     npu_pack_describe_stage(self->arena, draft, &(NpuPackSection){0}, infer);
-  g_ptr_array_add(self->sources, g_strdup(path));
   for (guint i = 0; i < document->files->len; i++) {
     const NpuNamedFile *file = &g_array_index(document->files, NpuNamedFile, i);
     const NpuPackSection *section = add_named_file(self, draft, table, file, error);
@@ -234,6 +271,21 @@ static gboolean add_manifest(NpuPackDraft *self, NpuModelDraft *draft, const gch
   }
   add_manifest_text(self, draft, document->root, edits);
   return TRUE;
+}
+
+static gboolean add_manifest(NpuPackDraft *self, NpuModelDraft *draft, const gchar *path,
+                             GError **error) {
+  g_autofree gchar *text =
+      g_file_test(path, G_FILE_TEST_IS_REGULAR) ? npu_text_read(path, NULL) : NULL;
+  g_autofree gchar *folder = g_path_get_dirname(path);
+  g_autofree gchar *stem = get_stem(path);
+  g_autoptr(NpuDocument) document = npu_document_parse("", folder, text ? text : "");
+  const gchar *name = stem;
+  g_autoptr(NpuModel) model = open_language_model(document, &name);
+
+  g_ptr_array_add(self->sources, g_strdup(path));
+  return model ? add_opened_model(self, draft, name, model, error)
+               : add_planned(self, draft, path, error);
 }
 
 static gboolean is_model_file(const gchar *path) {

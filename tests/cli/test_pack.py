@@ -198,6 +198,11 @@ def test_a_language_model(npu, onnxruntime):
     assert "float16 [?,4,?,8]" in npu("pack", "--list", "p").stdout
     assert "packed with no manifest" in npu("check", "p", status=1).stderr
 
+    Path("chat.yaml").write_text("model: {path: lm.onnx, options: {core-mode: multi}}\n")
+    npu("pack", "chat.yaml", "-o", "p")
+    (model,) = read_models("p")
+    assert (model["name"], model["type"], model["core_mode"]) == ("chat", "llm", "multi")
+
 
 def list_spans(path):
     """The name of each member, and where its header, its bytes and its padding start."""

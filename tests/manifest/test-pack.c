@@ -18,12 +18,10 @@ static GString *make_pack(void) {
   g_autofree gchar *text =
       g_strdup_printf("model: {path: '%s', engine: emulator, options: {backend: none}}\n", model);
   g_autofree gchar *manifest = test_write_file("planned.yaml", text, -1);
-  g_autofree gchar *cache = test_tmp_path("cache");
   g_autoptr(NpuPackDraft) draft = npu_pack_draft_new();
   g_autoptr(GError) error = NULL;
   GString *bytes = g_string_new(NULL);
 
-  g_setenv("XDG_CACHE_HOME", cache, TRUE);
   ck_assert_msg(npu_pack_draft_add(draft, manifest, &error) &&
                     npu_pack_draft_write(draft, "suite", append, bytes, &error),
                 "%s", error ? error->message : "");
@@ -37,6 +35,12 @@ static NpuPack *open_pack(const GString *bytes) {
 
   assert_no_error(error);
   return pack;
+}
+
+static void use_own_cache(void) {
+  g_autofree gchar *cache = test_tmp_path("cache");
+
+  g_setenv("XDG_CACHE_HOME", cache, TRUE);
 }
 
 START_TEST(models_and_sections_are_described) {
@@ -79,6 +83,28 @@ START_TEST(a_model_launches) {
   assert_contains(npu_model_get_path(model), "/cache/gst-npu/packs/");
   ck_assert(!npu_model_is_launched(model));
   ck_assert(npu_model_launch(model, NULL));
+}
+END_TEST
+
+START_TEST(a_model_with_no_manifest_takes_its_settings) {
+  g_autofree gchar *file = test_fixture_path("identity.onnx");
+  g_autoptr(NpuPackDraft) draft = npu_pack_draft_new();
+  g_autoptr(GString) bytes = g_string_new(NULL);
+  g_autoptr(GError) error = NULL;
+
+  if (!npu_pack_draft_add(draft, file, &error) && error->code == NPU_ERROR_NOT_FOUND) {
+    g_print("SKIP: needs an engine for ONNX\n");
+    return;
+  }
+  ck_assert(npu_pack_draft_set(draft, "core-mode=global", NULL));
+  ck_assert(npu_pack_draft_write(draft, NULL, append, bytes, NULL));
+
+  g_autoptr(NpuPack) pack = open_pack(bytes);
+  g_autoptr(NpuModel) model =
+      npu_pack_new_model(pack, npu_pack_find_model(pack, "identity", NULL), &error);
+  assert_no_error(error);
+  ck_assert_int_eq(npu_model_get_core_mode(model), NPU_CORES_GLOBAL);
+  ck_assert_int_eq(npu_model_find_tensor(model, NPU_OUTPUT, "output"), 0);
 }
 END_TEST
 
@@ -126,9 +152,11 @@ END_TEST
 int main(void) {
   TCase *tcase = tcase_create("pack");
 
+  tcase_add_checked_fixture(tcase, use_own_cache, NULL);
   tcase_set_timeout(tcase, 60);
   tcase_add_test(tcase, models_and_sections_are_described);
   tcase_add_test(tcase, a_model_launches);
+  tcase_add_test(tcase, a_model_with_no_manifest_takes_its_settings);
   tcase_add_test(tcase, an_altered_section_is_refused_when_used);
   tcase_add_test(tcase, no_changed_byte_goes_unnoticed);
   return test_run("pack", tcase);
