@@ -77,6 +77,23 @@ static guint count_classes(const NpuDecoder *decoder) {
   return found.num_classes;
 }
 
+/* Whether the labels would do as well for another family, which the shapes favour. They then say
+ * nothing for the stated one. */
+static gboolean suit_a_rival(const NpuDecodeSection *self, const Heads *heads,
+                             const GArray *choices) {
+  g_autofree const gchar **types =
+      npu_decoder_rank_types(&self->payload, heads->descs, heads->names, heads->count);
+  NpuDecodeSection other = *self;
+
+  if (!types[0])
+    return FALSE;
+  other.payload.decode_type = types[0];
+
+  g_autoptr(NpuDecoder) rival = try_classes(&other, heads, 0, NULL);
+  guint classes = rival ? count_classes(rival) : 0;
+  return classes > 0 && find_labels(choices, classes);
+}
+
 /* With no stated class count. A count of names can settle what the heads leave open, such as how
  * channels divide: first the manifest's labels, then those @stored in the model. */
 static NpuDecoder *detect(const NpuDecodeSection *self, const Heads *heads, const GArray *stored,
@@ -84,9 +101,10 @@ static NpuDecoder *detect(const NpuDecodeSection *self, const Heads *heads, cons
   g_autoptr(NpuDecoder) plain = try_classes(self, heads, 0, error);
   NpuDecoder *named = NULL;
 
-  if (!plain || !find_labels(self->labels, count_classes(plain)))
+  if (plain ? !find_labels(self->labels, count_classes(plain))
+            : !suit_a_rival(self, heads, self->labels))
     named = try_labels(self, heads, self->labels);
-  if (!plain && !named)
+  if (!plain && !named && !suit_a_rival(self, heads, stored))
     named = try_labels(self, heads, stored);
   return named ? named : g_steal_pointer(&plain);
 }

@@ -183,7 +183,7 @@ gboolean npu_decoder_match(NpuDecoder *self, GError **error) {
   if (rival.fit >= own.fit + SUSPICIOUS_GAP && (own.right_classes || rival.right_classes)) {
     explain_misfit(text, self, family, NULL, &rival);
     if (self->plan.n_classes && own.right_classes)
-      g_string_append_printf(text, "; if it is \"%s\" with %u classes, state that number",
+      g_string_append_printf(text, "; if it is \"%s\" with %u classes, state num-classes",
                              family->name, self->plan.n_classes);
   } else if (!own.right_classes) {
     explain_classes(text, self, &rival);

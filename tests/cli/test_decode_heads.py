@@ -451,3 +451,20 @@ def test_example_registers_a_decoder(program, onnxruntime, build_dir):
     write_model([np.array([[[50, 40, 10, 0.9], [0, 0, 5, 0.1]]])], {"type": "circles"})
     found = program(build_dir / "examples/own-decoder", "heads.yaml", "black.png").stdout
     assert found == "0 0.90 at 80,60 40x40\n"
+
+
+@pytest.mark.parametrize("wrong", ["yolov8", "yolov5", "yolo26"])
+def test_labels_do_not_excuse_a_wrong_decoder(npu, onnxruntime, wrong):
+    """COCO has a numbering of 81 too, which is how many classes YOLOv8 would see here."""
+    heads = [np.zeros((1, sum(HEIGHT * WIDTH // stride**2 for stride in (8, 16, 32)), 85))]
+    write_model(heads, {"type": wrong, "labels": "coco"})
+    assert '"type: yolox"' in npu("check", "heads.yaml", status=1).stderr
+
+    write_model(heads, {"type": wrong, "num-classes": 80 if wrong == "yolov5" else 81})
+    npu("check", "heads.yaml")
+
+
+def test_a_count_of_labels_that_only_the_stated_decoder_has(npu, onnxruntime):
+    heads = [np.zeros((1, sum(HEIGHT * WIDTH // stride**2 for stride in (8, 16, 32)), 85))]
+    write_model(heads, {"type": "yolov8", "labels": [f"part {i}" for i in range(81)]})
+    assert "yolov8, 81 classes" in npu("check", "heads.yaml").stdout
