@@ -143,7 +143,7 @@ static gboolean read_number(const NpuNode *node, gdouble *value) {
                        strchr(text, ',')
                            ? "\nhint: write decimals with a point, and lists as [a, b]"
                        : strchr(text, '%') ? "\nhint: write a fraction, such as 0.25"
-                                           : "");
+                                           : "\nhint: write digits alone, such as 3 or 0.25");
 }
 
 gboolean npu_node_int(const NpuNode *node, gint64 min, gint64 max, gint64 *value) {
@@ -155,9 +155,11 @@ gboolean npu_node_int(const NpuNode *node, gint64 min, gint64 max, gint64 *value
     return FALSE;
   if (number != floor(number) || number < (gdouble)min || number > (gdouble)max ||
       fabs(number) > 0x1p53)
-    return npu_node_fail(
-        node, "is %s, but must be a whole number from %" G_GINT64_FORMAT " to %" G_GINT64_FORMAT,
-        node->text, min, max);
+    return npu_node_fail(node,
+                         "is %s, but must be a whole number from %" G_GINT64_FORMAT
+                         " to %" G_GINT64_FORMAT "\nhint: the nearest that fits is %.0f",
+                         node->text, min, max,
+                         CLAMP(round(number), MAX(min, -0x1p53), MIN(max, 0x1p53)));
   *value = (gint64)number;
   return TRUE;
 }
@@ -176,6 +178,10 @@ gboolean npu_node_float(const NpuNode *node, gdouble min, gdouble max, gfloat *v
   npu_text_append_float(range, (gfloat)min);
   g_string_append(range, " to ");
   npu_text_append_float(range, (gfloat)max);
+  gboolean percentage = max == 1 && number >= 2 && number <= 100;
+  g_string_append(range, percentage ? "\nhint: write a percentage as a fraction: "
+                                    : "\nhint: the nearest that fits is ");
+  npu_text_append_float(range, (gfloat)(percentage ? number / 100 : CLAMP(number, min, max)));
   return npu_node_fail(node, "is %s, but must be from %s", node->text, range->str);
 }
 
