@@ -36,6 +36,16 @@ static void plan_sample(uint8_t *select, uint8_t *weights, int byte, int step, i
   weights[0] = NPU_TAP_ONE - weights[1];
 }
 
+static int count_plain_steps(const NpuPacking *packing, const NpuTap *taps, int n, int row_bytes) {
+  const bool rgb = packing->n_components == 3;
+  const int spare = rgb ? NPU_GATHER_WINDOW - 4 * packing->step : 0; /* past a window's 4 pixels */
+  int run = 0;
+  while ((rgb || packing->step == 1) && run < n && taps[run].index == taps[0].index + run &&
+         !taps[run].weight && (taps[run].index + 1) * packing->step + spare <= row_bytes)
+    run++;
+  return run / NPU_PIXEL_STEP;
+}
+
 void npu_gather_plan(NpuGather *gather, void *memory, const NpuPacking *packing, const NpuTap *taps,
                      int n, int row_bytes) {
   const int slots = packing->n_components == 3 ? MAX_SLOTS : packing->n_components;
@@ -52,6 +62,9 @@ void npu_gather_plan(NpuGather *gather, void *memory, const NpuPacking *packing,
     share /= 2;
 
   gather->slots = slots;
+  gather->packing = *packing;
+  gather->plain_start = taps[0].index * step;
+  gather->n_plain_steps = count_plain_steps(packing, taps, n, row_bytes);
   gather->windows = pixels / share;
   gather->vectors = memory;
   gather->starts = (uint32_t *)(gather->vectors + n_vectors);

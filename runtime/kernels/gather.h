@@ -37,6 +37,10 @@ typedef struct {
   int windows;
   NpuGatherVector *vectors;
   uint32_t *starts; /* of each window of each lane of each vector */
+  /* For a plane of bytes or of RGB, unscaled: so many steps may be read straight from the row,
+   * as whole windows from byte @plain_start on, with the same result. */
+  int n_plain_steps, plain_start;
+  NpuPacking packing;
 } NpuGather;
 
 /* The first pixel of a lane, which is counted from the plan's start. */

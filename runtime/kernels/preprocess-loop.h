@@ -4,7 +4,8 @@
  * The file that includes this defines, for a step of NPU_PIXEL_STEP pixels:
  *   Samples, Levels   one component, and one channel
  *   Context           what it keeps for a row, and prepare() to fill that
- *   sample_step(), load_samples(), zero_samples(), to_levels(), store_step() */
+ *   sample_step(), load_samples(), load_line(), store_line(), blend_samples(), zero_samples(),
+ *   widen_bytes(), to_levels(), load_levels(), store_step() */
 #pragma once
 
 #include <string.h>
@@ -45,6 +46,17 @@ INLINE void read_part(const Context *context, const NpuRow *row, int index, size
     read_windows(context, row, index, step, out, slots, 8);
 }
 
+INLINE Samples read_lines(const Context *context, const NpuRow *row, int c, size_t step) {
+  const Samples top = load_line(row->samples[c] + step * NPU_PIXEL_STEP);
+  if (!row->parts[c > 0].weight)
+    return top;
+  return blend_samples(context, c > 0, top, load_line(row->below[c] + step * NPU_PIXEL_STEP));
+}
+
+INLINE bool is_plain(const NpuRowPart *part, size_t step) {
+  return step < (size_t)part->gather->n_plain_steps && !part->weight;
+}
+
 INLINE void read_step(const Context *context, const NpuRow *row, NpuParts kind, size_t step,
                       Samples samples[3]) {
   if (kind == NPU_PARTS_NONE) {
@@ -53,8 +65,17 @@ INLINE void read_step(const Context *context, const NpuRow *row, NpuParts kind, 
     samples[2] = load_samples(row->samples[2] + step * NPU_PIXEL_STEP);
     return;
   }
-  read_part(context, row, 0, step, samples, kind == NPU_PARTS_3 ? 4 : 1);
-  if (kind == NPU_PARTS_1) {
+  if (kind == NPU_PARTS_LINES)
+    samples[0] = read_lines(context, row, 0, step);
+  else if (kind == NPU_PARTS_1_LINES && is_plain(row->parts, step))
+    samples[0] =
+        widen_bytes(row->parts->top + row->parts->gather->plain_start + step * NPU_PIXEL_STEP);
+  else
+    read_part(context, row, 0, step, samples, kind == NPU_PARTS_3 ? 4 : 1);
+  if (kind == NPU_PARTS_LINES || kind == NPU_PARTS_1_LINES) {
+    samples[1] = read_lines(context, row, 1, step);
+    samples[2] = read_lines(context, row, 2, step);
+  } else if (kind == NPU_PARTS_1) {
     samples[1] = samples[2] = zero_samples();
   } else if (kind == NPU_PARTS_1_2) {
     read_part(context, row, 1, step, samples + 1, 2);
@@ -66,7 +87,16 @@ INLINE void read_step(const Context *context, const NpuRow *row, NpuParts kind, 
 
 INLINE void make_levels(const Context *context, const NpuRow *row, NpuParts kind, size_t step,
                         Levels levels[3]) {
+  const NpuRowPart *part = row->parts;
   Samples samples[3];
+  if (kind == NPU_PARTS_3 && is_plain(part, step) && row->matrix->identity) {
+    const NpuPacking *packing = &part->gather->packing;
+    prefetch_step(&part->ahead, step);
+    load_levels(context, packing,
+                part->top + part->gather->plain_start + step * NPU_PIXEL_STEP * packing->step,
+                levels);
+    return;
+  }
   read_step(context, row, kind, step, samples);
   to_levels(context, row->matrix, samples, levels);
 }
@@ -118,5 +148,48 @@ static void draw_row(const NpuRow *row) {
   case NPU_PARTS_NONE:
     draw_steps(row, NPU_PARTS_NONE);
     break;
+  case NPU_PARTS_LINES:
+    draw_steps(row, NPU_PARTS_LINES);
+    break;
+  case NPU_PARTS_1_LINES:
+    draw_steps(row, NPU_PARTS_1_LINES);
+    break;
   }
+}
+
+INLINE void write_lines(const NpuRowPart *part, int n, int16_t *const lines[], int slots,
+                        int windows) {
+  const NpuRowPart own = *part; /* which the stores cannot alias */
+  const NpuGatherVector *vectors = part->gather->vectors;
+  const uint32_t *starts = part->gather->starts;
+  int16_t *const to[3] = {lines[0], lines[slots > 1], lines[slots > 2 ? 2 : 0]};
+  for (int x = 0; x < n; x += NPU_PIXEL_STEP) {
+    Samples samples[3];
+    sample_step(NULL, 0, &own, vectors, starts, slots, windows, false, samples);
+    for (int c = 0; c < slots && c < 3; c++)
+      store_line(to[c] + x, samples[c]);
+    vectors += (size_t)2 * slots;
+    starts += (size_t)4 * slots * windows;
+  }
+}
+
+INLINE void write_slots(const NpuRowPart *part, int n, int16_t *const lines[], int slots) {
+  const int windows = part->gather->windows;
+  if (windows == 1)
+    write_lines(part, n, lines, slots, 1);
+  else if (windows == 2 || slots == 4)
+    write_lines(part, n, lines, slots, 2);
+  else if (windows == 4 || slots == 2)
+    write_lines(part, n, lines, slots, 4);
+  else
+    write_lines(part, n, lines, slots, 8);
+}
+
+static void make_lines(const NpuRowPart *part, int n, int16_t *const lines[]) {
+  if (part->gather->slots == 1)
+    write_slots(part, n, lines, 1);
+  else if (part->gather->slots == 2)
+    write_slots(part, n, lines, 2);
+  else
+    write_slots(part, n, lines, 4);
 }

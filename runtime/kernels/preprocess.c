@@ -54,10 +54,33 @@ static inline void sample_step(const NpuRowPart *part, int x, int slots, Samples
   }
 }
 
+static void make_lines(const NpuRowPart *part, int n, int16_t *const lines[]) {
+  const NpuRowPart top = {part->gather, part->top};
+  const int slots = part->gather->slots;
+  Samples samples[3];
+  for (int x = 0; x < n; x += NPU_PIXEL_STEP) {
+    sample_step(&top, x, slots, samples);
+    for (int c = 0; c < slots && c < 3; c++)
+      memcpy(lines[c] + x, samples[c], sizeof(Samples));
+  }
+}
+
+static void read_lines(const NpuRow *row, int c, int x, Samples out) {
+  const int weight = row->parts[c > 0].weight;
+  memcpy(out, row->samples[c] + x, sizeof(Samples));
+  for (int i = 0; weight && i < NPU_PIXEL_STEP; i++)
+    out[i] = scale(out[i], NPU_ROW_WEIGHT_ONE - weight) + scale(row->below[c][x + i], weight);
+}
+
 static void read_step(const NpuRow *row, int x, Samples samples[3]) {
   if (row->kind == NPU_PARTS_NONE) {
     for (int c = 0; c < 3; c++)
       memcpy(samples[c], row->samples[c] + x, sizeof(Samples));
+  } else if (row->kind == NPU_PARTS_LINES || row->kind == NPU_PARTS_1_LINES) {
+    if (row->kind == NPU_PARTS_1_LINES)
+      sample_step(row->parts, x, 1, samples);
+    for (int c = row->kind == NPU_PARTS_1_LINES; c < 3; c++)
+      read_lines(row, c, x, samples[c]);
   } else if (row->kind == NPU_PARTS_3) {
     sample_step(row->parts, x, 4, samples);
   } else {
@@ -125,5 +148,6 @@ static void accumulate(const uint8_t *row, float weight, bool restart, float *su
 }
 
 void npu_preprocess_init_c(NpuPreprocessKernels *kernels) {
-  *kernels = (NpuPreprocessKernels){.draw_row = draw_row, .accumulate = accumulate};
+  *kernels = (NpuPreprocessKernels){
+      .draw_row = draw_row, .make_lines = make_lines, .accumulate = accumulate};
 }

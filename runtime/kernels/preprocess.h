@@ -39,6 +39,10 @@ typedef enum {
   NPU_PARTS_1_1_1,
   NPU_PARTS_3,
   NPU_PARTS_NONE, /* the samples are given */
+  /* Where several rows of the picture come from one of the frame, that is resampled once, into a
+   * line for each component. The first is blended by parts[0].weight, the others by parts[1]'s. */
+  NPU_PARTS_LINES,
+  NPU_PARTS_1_LINES, /* the first component is a part, and the other two are lines */
 } NpuParts;
 
 /* With rounded products and sums that saturate, and base = @offset + @gain * s0, the levels are
@@ -70,6 +74,7 @@ typedef struct {
   NpuParts kind;
   NpuRowPart parts[3];
   const int16_t *samples[3]; /* read up to a whole step */
+  const int16_t *below[3];   /* of lines: the bottom ones; a weight of 0 does not read them */
   const NpuMatrix *matrix;
   const NpuStore *store;
   uint8_t *out[3]; /* of any alignment; written for exactly @n pixels */
@@ -78,6 +83,9 @@ typedef struct {
 
 typedef struct {
   void (*draw_row)(const NpuRow *row);
+  /* Resamples @part's top row, for @n pixels and up to a whole step. The order of the samples
+   * within a step is known only to this instruction set's draw_row(). */
+  void (*make_lines)(const NpuRowPart *part, int n, int16_t *const lines[]);
   /* For filters of more than two taps: sums[i] = (@restart ? 0 : sums[i]) + row[i] * @weight */
   void (*accumulate)(const uint8_t *row, float weight, bool restart, float *sums, int n);
 } NpuPreprocessKernels;

@@ -203,6 +203,16 @@ static inline void copy_run(guint8 *to, const guint8 *from, gsize size) {
   memcpy(to + size - 16, from + size - 16, 16);
 }
 
+/* Each row in @n_moves of 16 bytes, the last overlapping the one before. */
+static inline void copy_short_rows(Piece piece, const guint8 *from, gsize pitch, gsize n_moves) {
+  const gsize last = piece.size - 16;
+#pragma GCC unroll 4
+  for (gint row = 0; row < piece.n_rows; row++, from += pitch, piece.to += piece.pitch) {
+    memcpy(piece.to, from, 16 * (n_moves - 1));
+    memcpy(piece.to + last, from + last, 16);
+  }
+}
+
 static inline void copy_piece(Piece piece, const guint8 *rows, gsize pitch) {
   const guint8 *from = rows + piece.skipped_rows * pitch + piece.skipped_bytes;
   const gsize size = piece.n_rows * piece.pitch;
@@ -210,8 +220,20 @@ static inline void copy_piece(Piece piece, const guint8 *rows, gsize pitch) {
    */
   for (gsize at = 63; piece.pitch <= NARROW_PITCH && at < size + 63; at += 64)
     __builtin_prefetch((const void *)((guintptr)piece.to + size + at), 1);
-  for (gint row = 0; row < piece.n_rows; row++)
-    copy_run(piece.to + row * piece.pitch, from + row * pitch, piece.size);
+  switch (piece.size > 64 ? 0 : (piece.size + 15) / 16) {
+  case 2:
+    copy_short_rows(piece, from, pitch, 2);
+    break;
+  case 3:
+    copy_short_rows(piece, from, pitch, 3);
+    break;
+  case 4:
+    copy_short_rows(piece, from, pitch, 4);
+    break;
+  default:
+    for (gint row = 0; row < piece.n_rows; row++)
+      memcpy(piece.to + row * piece.pitch, from + row * pitch, piece.size);
+  }
 }
 
 void npu_surface_copy(const NpuSurface *self, NpuRect rect, const guint8 *rows, gsize pitch) {

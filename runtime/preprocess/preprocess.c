@@ -200,6 +200,7 @@ static void draw_rows(const Job *job, guint thread, NpuRect rect) {
     guint8 *rows[3] = {NULL};
     for (gint i = 0; i < n_layers; i++) {
       const NpuSurface *surface = &job->surfaces[i];
+
       rows[i] = scratch[i].staged
                     ? staged_row(&scratch[i], thread, row)
                     : npu_surface_get_row(surface, rect.y + row) + rect.x * surface->pixel_bytes;
@@ -257,6 +258,7 @@ gboolean npu_preprocess_run(NpuPreprocess *self, const NpuImage *image, const Np
     job.surfaces[i] = npu_canvas_get_surface(canvas, data, item, i);
   if (!previous)
     npu_canvas_zero_gaps(canvas, data, item);
+  npu_source_begin_frame(self->source);
   npu_workers_run(self->workers, run_task, &job,
                   (canvas->height + job.task_rows - 1) / job.task_rows);
   *meta = self->geometry.meta;

@@ -55,6 +55,10 @@ typedef struct {
   guint8 narrow[3][2][NPU_GATHER_WINDOW]; /* copies of rows that are shorter than a window */
   gint16 *samples[3];
   gfloat *sums;
+  /* The lines of the last even and odd row that each part has read, and which rows those are. */
+  gint16 *lines[2][3];
+  gint line_rows[2][3];
+  gpointer memory; /* of the samples and the lines */
 } Scratch;
 
 struct NpuSource {
@@ -73,12 +77,24 @@ struct NpuSource {
   NpuMatrix matrix;
 };
 
+static gpointer align_to_line(guint8 *memory) {
+  return memory + -(guintptr)memory % NPU_CACHE_LINE;
+}
+
 NpuSource *npu_source_new(const NpuPreprocessKernels *kernels, NpuColor color, NpuScaling scaling,
                           gint width, gint height, guint n_threads) {
   NpuSource *self = g_new(NpuSource, 1);
   *self = (NpuSource){kernels, color, scaling, n_threads, g_new0(Scratch, n_threads)};
-  for (guint i = 0; i < 3 * n_threads; i++)
-    self->scratch[i / 3].samples[i % 3] = g_new0(gint16, width + NPU_PIXEL_STEP);
+  for (Scratch *scratch = self->scratch; scratch < self->scratch + n_threads; scratch++) {
+    const gsize length = (gsize)(width / NPU_PIXEL_STEP + 1) * NPU_PIXEL_STEP;
+    scratch->memory = g_malloc0(9 * length * sizeof(gint16) + NPU_CACHE_LINE);
+    gint16 *next = align_to_line(scratch->memory);
+    for (gint c = 0; c < 3; c++, next += 3 * length) {
+      scratch->samples[c] = next;
+      scratch->lines[0][c] = next + length;
+      scratch->lines[1][c] = next + 2 * length;
+    }
+  }
   for (gsize i = 0; i < G_N_ELEMENTS(self->grids); i++) {
     self->grids[i].columns = g_new(NpuTap, width);
     self->grids[i].rows = g_new(NpuTap, height);
@@ -98,8 +114,7 @@ void npu_source_free(NpuSource *self) {
     npu_filter_clear(&self->grids[i].down);
   }
   for (guint i = 0; i < self->n_threads; i++) {
-    for (gint c = 0; c < 3; c++)
-      g_free(self->scratch[i].samples[c]);
+    g_free(self->scratch[i].memory);
     g_free(self->scratch[i].sums);
   }
   g_free(self->scratch);
@@ -193,8 +208,7 @@ static void plan_grid(NpuSource *self, gint part, gint width, const NpuAxis *x, 
   }
   npu_axis_plan_taps(x, self->scaling, NPU_TAP_ONE, grid->columns);
   npu_axis_plan_taps(y, self->scaling, NPU_ROW_WEIGHT_ONE, grid->rows);
-  guint8 *memory = grid->gather_memory;
-  npu_gather_plan(&grid->gather, memory + -(guintptr)memory % NPU_CACHE_LINE,
+  npu_gather_plan(&grid->gather, align_to_line(grid->gather_memory),
                   &self->format.parts[part].packing, grid->columns, x->count, grid->row_bytes);
 
   const gint step = self->format.parts[part].packing.step;
@@ -219,6 +233,13 @@ void npu_source_plan(NpuSource *self, const NpuImageFormat *format, const NpuGeo
   self->kind = self->filtered                    ? NPU_PARTS_NONE
                : self->format.model == MODEL_RGB ? NPU_PARTS_3
                                                  : kinds[self->format.n_parts - 1];
+  /* Lines pay where the picture has more rows than the plane. */
+  if (!self->filtered && self->kind != NPU_PARTS_1 && self->scaling != NPU_SCALING_NEAREST) {
+    if (y.length < y.scaled)
+      self->kind = NPU_PARTS_LINES;
+    else if (self->format.half_height && y.length < 1.6 * y.scaled)
+      self->kind = NPU_PARTS_1_LINES;
+  }
   plan_grid(self, 0, format->width, &x, &y);
   if (self->format.n_parts > 1) {
     x.halved = self->format.half_width;
@@ -260,6 +281,27 @@ static void find_part(const NpuSource *self, Scratch *scratch, const NpuImage *i
   /* Packed chroma shares luma's rows. */
   if ((index == 0 || plane > 0) && y + 1 < self->height)
     part->ahead = look_ahead(self, image, index, y + 1);
+}
+
+/* Turns a part into its lines, making those that the thread does not have. */
+static void find_lines(const NpuSource *self, Scratch *scratch, gint index, gint y, NpuRow *row) {
+  NpuRowPart part = row->parts[index];
+  const gint first = self->grids[index > 0].rows[y].index;
+  for (gint at = first; at <= first + (part.weight != 0); at++, part.top = part.bottom) {
+    if (scratch->line_rows[at % 2][index] != at)
+      self->kernels->make_lines(&part, self->width, &scratch->lines[at % 2][index]);
+    scratch->line_rows[at % 2][index] = at;
+  }
+  for (gint c = index; c < index + self->format.parts[index].packing.n_components; c++) {
+    row->samples[c] = scratch->lines[first % 2][c];
+    row->below[c] = scratch->lines[(first + 1) % 2][c];
+    row->parts[c].weight = part.weight;
+  }
+}
+
+void npu_source_begin_frame(NpuSource *self) {
+  for (guint i = 0; i < self->n_threads; i++)
+    memset(self->scratch[i].line_rows, -1, sizeof self->scratch[i].line_rows);
 }
 
 static inline void filter_across(const NpuFilter *filter, gint n_taps, const gfloat *sums,
@@ -314,5 +356,7 @@ void npu_source_get_row(const NpuSource *self, guint thread, const NpuImage *ima
       filter_part(self, scratch, image, i, y);
     else
       find_part(self, scratch, image, i, y, &row->parts[i]);
+    if (self->kind == NPU_PARTS_LINES || (self->kind == NPU_PARTS_1_LINES && i > 0))
+      find_lines(self, scratch, i, y, row);
   }
 }

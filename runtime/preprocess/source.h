@@ -16,6 +16,9 @@ gboolean npu_source_check(const NpuImage *image, GError **error);
 
 void npu_source_plan(NpuSource *self, const NpuImageFormat *format, const NpuGeometry *geometry);
 
+/* Forgets what was kept of the last frame. */
+void npu_source_begin_frame(NpuSource *self);
+
 /* Fills the input side of @row for the picture's row @y, until the thread's next call. */
 void npu_source_get_row(const NpuSource *self, guint thread, const NpuImage *image, gint y,
                         NpuRow *row);

@@ -10,7 +10,7 @@
 
 #define MAX_PIXELS 130
 #define ROOM ((size_t)1 << 16) /* a multiple of every page size */
-#define ROUNDS 6000
+#define ROUNDS 12000
 
 static NpuKernels twins[2];
 static uint8_t *areas[12];
@@ -50,11 +50,12 @@ static void make_part(int index, int n_components, int n, NpuRowPart *part) {
   static _Alignas(32) uint8_t memory[3][4096];
   static NpuGather gathers[3];
   const NpuPacking *packing = &packings[n_components - 1][pick(0, 2)];
-  const int ratio = pick(1, NPU_TAP_ONE << pick(0, 4));
+  const bool unscaled = pick(0, 3) == 0;
+  const int ratio = unscaled ? NPU_TAP_ONE : pick(1, NPU_TAP_ONE << pick(0, 4));
   NpuTap taps[MAX_PIXELS] = {0};
   for (int i = 0, at = pick(0, 999); i < n; i++, at += ratio)
-    taps[i] = (NpuTap){at / NPU_TAP_ONE, pick(0, 7) ? at % NPU_TAP_ONE : 0};
-  const int row_bytes = (taps[n - 1].index + 2) * packing->step;
+    taps[i] = (NpuTap){at / NPU_TAP_ONE, !unscaled && pick(0, 7) ? at % NPU_TAP_ONE : 0};
+  const int row_bytes = (taps[n - 1].index + (unscaled ? 1 : 2)) * packing->step;
   const int size = row_bytes < NPU_GATHER_WINDOW ? NPU_GATHER_WINDOW : row_bytes;
   if (npu_gather_size(n) > sizeof memory[index])
     abort();
@@ -102,6 +103,27 @@ static void make_table(NpuStore *store, int c) {
                                {&one, &zero}});
 }
 
+/* The same row by way of lines, which must give what the C twin gives without them. */
+static NpuRow with_lines(const NpuRow *row, const NpuPreprocessKernels *kernels, bool all) {
+  static int16_t memory[2][3][MAX_PIXELS + NPU_PIXEL_STEP];
+  const int n_parts = row->kind == NPU_PARTS_3 ? 1 : row->kind == NPU_PARTS_1_2 ? 2 : 3;
+  NpuRow lined = *row;
+  lined.kind = all || row->kind == NPU_PARTS_3 ? NPU_PARTS_LINES : NPU_PARTS_1_LINES;
+  lined.parts[1].weight = row->parts[n_parts > 1].weight;
+  for (int side = 0; side < 2; side++) {
+    int16_t *const lines[3] = {memory[side][0], memory[side][1], memory[side][2]};
+    for (int i = 0; i < n_parts; i++) {
+      const NpuRowPart *part = &row->parts[i];
+      if (!side || part->weight)
+        kernels->make_lines(&(NpuRowPart){part->gather, side ? part->bottom : part->top}, row->n,
+                            lines + i);
+    }
+    for (int c = 0; c < 3; c++)
+      (side ? lined.below : lined.samples)[c] = lines[c];
+  }
+  return lined;
+}
+
 static bool rows_agree(void) {
   const NpuMatrix matrix = {pick(0, 2) == 0, (int16_t)pick(0, 9000),     pick_gain(),
                             pick_gain(),     {pick_gain(), pick_gain()}, pick_gain()};
@@ -110,6 +132,10 @@ static bool rows_agree(void) {
   store.packed = store.n_channels == 3 && pick(0, 1);
   store.flip = pick(0, 255);
   make_source(&row);
+  const bool lines = row.kind != NPU_PARTS_1 && row.kind != NPU_PARTS_NONE && pick(0, 1);
+  if (lines && row.kind == NPU_PARTS_1_1_1) {
+    row.parts[1].weight = row.parts[2].weight = row.parts[2].weight ? row.parts[1].weight : 0;
+  }
   for (int c = 0; c < store.n_channels; c++)
     make_table(&store, c);
 
@@ -119,7 +145,9 @@ static bool rows_agree(void) {
   for (int twin = 0; twin < 2; twin++) {
     for (int i = 0; i < n_rows; i++)
       row.out[i] = memset(areas[9 + i] + ROOM - size, 0xa5, size);
-    twins[twin].preprocess.draw_row(&row);
+    const NpuPreprocessKernels *kernels = &twins[twin && (!lines || pick(0, 3))].preprocess;
+    const NpuRow drawn = twin && lines ? with_lines(&row, kernels, pick(0, 1)) : row;
+    kernels->draw_row(&drawn);
     for (int i = 0; i < n_rows; i++)
       memcpy(results[twin][i], row.out[i], size);
   }

@@ -75,7 +75,7 @@ INLINE void sample_step(const Context *context, int index, const NpuRowPart *par
 #pragma GCC unroll 4
     for (int i = 0; i < slots; i++) {
       const size_t vector = q % 2 * slots + i, side = q / 2;
-      v[i] = sample_lane(context->weights[index], part, vectors + vector, side,
+      v[i] = sample_lane(blend ? context->weights[index] : NULL, part, vectors + vector, side,
                          starts + (2 * vector + side) * windows, windows, blend);
     }
     if (slots == 1) {
@@ -95,6 +95,45 @@ INLINE void sample_step(const Context *context, int index, const NpuRowPart *par
 INLINE Samples load_samples(const int16_t *samples) {
   return (Samples){{vld1q_s16(samples), vld1q_s16(samples + 8), vld1q_s16(samples + 16),
                     vld1q_s16(samples + 24)}};
+}
+
+INLINE Samples load_line(const int16_t *line) {
+  return load_samples(line);
+}
+
+INLINE void store_line(int16_t *line, Samples samples) {
+#pragma GCC unroll 4
+  for (size_t i = 0; i < 4; i++)
+    vst1q_s16(line + 8 * i, samples.quarter[i]);
+}
+
+INLINE Samples widen_bytes(const uint8_t *bytes) {
+  const int8x16_t a = vreinterpretq_s8_u8(veorq_u8(vld1q_u8(bytes), vdupq_n_u8(128)));
+  const int8x16_t b = vreinterpretq_s8_u8(veorq_u8(vld1q_u8(bytes + 16), vdupq_n_u8(128)));
+  return (Samples){{vshll_n_s8(vget_low_s8(a), 8), vshll_high_n_s8(a, 8),
+                    vshll_n_s8(vget_low_s8(b), 8), vshll_high_n_s8(b, 8)}};
+}
+
+INLINE Samples blend_samples(const Context *context, int index, Samples top, Samples bottom) {
+#pragma GCC unroll 4
+  for (int i = 0; i < 4; i++)
+    top.quarter[i] = vaddq_s16(vqrdmulhq_s16(top.quarter[i], context->weights[index][0]),
+                               vqrdmulhq_s16(bottom.quarter[i], context->weights[index][1]));
+  return top;
+}
+
+INLINE void load_levels(const Context *context, const NpuPacking *packing, const uint8_t *pixels,
+                        Levels levels[3]) {
+  const uint8x16_t order = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
+  const uint8x16_t starts = vmulq_u8(order, vdupq_n_u8(packing->step));
+#pragma GCC unroll 2
+  for (size_t half = 0; half < 2; half++, pixels += (size_t)16 * packing->step) {
+    const uint8x16x4_t bytes = {{vld1q_u8(pixels), vld1q_u8(pixels + 16), vld1q_u8(pixels + 32),
+                                 vld1q_u8(pixels + (packing->step == 4 ? 48 : 32))}};
+#pragma GCC unroll 3
+    for (int c = 0; c < 3; c++)
+      levels[c].val[half] = vqtbl4q_u8(bytes, vaddq_u8(starts, vdupq_n_u8(packing->offsets[c])));
+  }
 }
 
 INLINE Samples zero_samples(void) {
@@ -261,5 +300,6 @@ static void accumulate(const uint8_t *row, float weight, bool restart, float *su
 
 void npu_preprocess_init_neon(NpuPreprocessKernels *kernels) {
   kernels->draw_row = draw_row;
+  kernels->make_lines = make_lines;
   kernels->accumulate = accumulate;
 }

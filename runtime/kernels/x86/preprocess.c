@@ -15,6 +15,7 @@ typedef struct {
   __m256i weights[3][2]; /* of each part's top and bottom row */
   __m256i offset, gain, first, middle[2], last;
   __m256i flip;
+  __m256i by_channel;          /* sorts four unscaled pixels */
   __m256 scales[3], biases[3]; /* of each channel; if packed, of three vectors in a row */
   __m256i tables[3][16];
 } Context;
@@ -104,6 +105,13 @@ static __attribute__((noinline)) void prepare(Context *context, const NpuRow *ro
   context->middle[0] = _mm256_set1_epi16(matrix->middle[0]);
   context->middle[1] = _mm256_set1_epi16(matrix->middle[1]);
   context->last = _mm256_set1_epi16(matrix->last);
+  if (row->kind == NPU_PARTS_3) {
+    const NpuPacking *packing = &row->parts->gather->packing;
+    const int pixels = packing->step * 0x03020100, each = 0x01010101;
+    context->by_channel = _mm256_broadcastsi128_si256(
+        _mm_setr_epi32(pixels + packing->offsets[0] * each, pixels + packing->offsets[1] * each,
+                       pixels + packing->offsets[2] * each, 0));
+  }
   context->flip = _mm256_set1_epi8((char)row->store->flip);
   for (int i = 0; i < 3; i++) {
     context->scales[i] = spread_channels(row->store, row->store->scales, i);
@@ -139,7 +147,8 @@ INLINE void sample_step(const Context *context, int index, const NpuRowPart *par
     __m256i v[4];
 #pragma GCC unroll 4
     for (int i = 0; i < slots; i++, vectors++, starts += (size_t)2 * windows)
-      v[i] = sample_vector(context->weights[index], part, vectors, starts, slots, windows, blend);
+      v[i] = sample_vector(blend ? context->weights[index] : NULL, part, vectors, starts, slots,
+                           windows, blend);
     if (slots == 1) {
       out[0].half[half] = v[0];
     } else if (slots == 2) {
@@ -159,6 +168,41 @@ INLINE Samples load_samples(const int16_t *samples) {
   const __m128i *lanes = (const __m128i *)samples;
   return (Samples){
       {_mm256_loadu2_m128i(lanes + 2, lanes), _mm256_loadu2_m128i(lanes + 3, lanes + 1)}};
+}
+
+INLINE Samples load_line(const int16_t *line) {
+  return (Samples){{load(line), load(line + 16)}};
+}
+
+INLINE void store_line(int16_t *line, Samples samples) {
+  store(line, samples.half[0]);
+  store(line + 16, samples.half[1]);
+}
+
+INLINE Samples widen_bytes(const uint8_t *bytes) {
+  const __m256i centred = _mm256_xor_si256(load(bytes), _mm256_set1_epi8(INT8_MIN));
+  return (Samples){{_mm256_unpacklo_epi8(_mm256_setzero_si256(), centred),
+                    _mm256_unpackhi_epi8(_mm256_setzero_si256(), centred)}};
+}
+
+INLINE Samples blend_samples(const Context *context, int index, Samples top, Samples bottom) {
+  for (int i = 0; i < 2; i++)
+    top.half[i] = _mm256_add_epi16(_mm256_mulhrs_epi16(top.half[i], context->weights[index][0]),
+                                   _mm256_mulhrs_epi16(bottom.half[i], context->weights[index][1]));
+  return top;
+}
+
+INLINE void load_levels(const Context *context, const NpuPacking *packing, const uint8_t *pixels,
+                        Levels levels[3]) {
+  const size_t four = (size_t)4 * packing->step;
+  __m256i v[4];
+  for (size_t i = 0; i < 4; i++)
+    v[i] = shuffle_window(pixels, i * four, (i + 4) * four, context->by_channel);
+  const __m256i a = _mm256_unpacklo_epi32(v[0], v[1]), b = _mm256_unpacklo_epi32(v[2], v[3]);
+  levels[0] = _mm256_unpacklo_epi64(a, b);
+  levels[1] = _mm256_unpackhi_epi64(a, b);
+  levels[2] =
+      _mm256_unpacklo_epi64(_mm256_unpackhi_epi32(v[0], v[1]), _mm256_unpackhi_epi32(v[2], v[3]));
 }
 
 INLINE Samples zero_samples(void) {
@@ -311,5 +355,6 @@ static void accumulate(const uint8_t *row, float weight, bool restart, float *su
 
 void npu_preprocess_init_avx2(NpuPreprocessKernels *kernels) {
   kernels->draw_row = draw_row;
+  kernels->make_lines = make_lines;
   kernels->accumulate = accumulate;
 }
