@@ -101,6 +101,15 @@ INLINE void make_levels(const Context *context, const NpuRow *row, NpuParts kind
   to_levels(context, row->matrix, samples, levels);
 }
 
+/* From a small frame, writing floats is most of the memory traffic. From a large one, asking for
+ * them early only delays the frame's rows. */
+INLINE void prefetch_floats(uint8_t *const out[3], size_t at) {
+  const size_t distance = (size_t)16 * NPU_CACHE_LINE;
+  for (size_t i = 0; i < 6; i++)
+    __builtin_prefetch(
+        (const void *)((uintptr_t)out[i / 2] + at + distance + i % 2 * NPU_CACHE_LINE), 1);
+}
+
 /* A step is stored only after the next one is read, which hides the length of its arithmetic. A
  * last step that is not whole goes through a buffer. */
 INLINE void draw_steps(const NpuRow *row, NpuParts kind) {
@@ -125,6 +134,8 @@ INLINE void draw_steps(const NpuRow *row, NpuParts kind) {
         out[i] = tail + i * third;
       at = 0;
     }
+    if ((kind == NPU_PARTS_LINES || kind == NPU_PARTS_1_LINES) && element == sizeof(float))
+      prefetch_floats(out, at);
     store_step(&context, store, levels, out, at);
   }
   for (int i = 0; rest > 0 && i < (store->packed ? 1 : store->n_channels); i++)

@@ -6,7 +6,7 @@
 #include "runtime/preprocess/workers.h"
 #include "runtime/tensor.h"
 
-#define STAGED_ROWS 8
+#define STAGED_ROWS 4
 #define TASK_ROWS 32
 #define PATTERN_BYTES 4096
 
