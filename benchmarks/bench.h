@@ -70,6 +70,7 @@ void bench_preprocess(void);
 void bench_convert(void);
 void bench_decode(void);
 void bench_model(void);
+void bench_kv(void);
 void bench_pipeline(void);
 
 G_END_DECLS

@@ -9,6 +9,7 @@ static void (*const areas[])(void) = {
     bench_convert,
     bench_decode,
     bench_model,
+    bench_kv,
     bench_pipeline,
 };
 

@@ -13,5 +13,6 @@ runtime_sources = files(
   'tensor-layout.c',
 )
 subdir('decode')
+subdir('kv')
 subdir('model')
 subdir('preprocess')

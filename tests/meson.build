@@ -20,6 +20,7 @@ subdir('runtime')
 subdir('decode')
 subdir('model')
 subdir('engines')
+subdir('kv')
 subdir('manifest')
 if have_gst
   subdir('elements')

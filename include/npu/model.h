@@ -6,6 +6,7 @@
 #pragma once
 
 #include <npu/buffer.h>
+#include <npu/kv-cache.h>
 #include <npu/stage-abi.h>
 
 G_BEGIN_DECLS

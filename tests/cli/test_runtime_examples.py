@@ -1,5 +1,6 @@
 """The examples that use the model runtime without a pipeline."""
 
+import json
 from pathlib import Path
 
 import numpy as np
@@ -45,3 +46,18 @@ def test_the_loop_keeps_every_frame_in_order(example, program, build_dir, count)
     assert done.stderr.startswith(f"{count} frames")
     means = np.fromfile("out.bin", np.float32).reshape(count, 3)
     np.testing.assert_allclose(means, frames.mean(axis=2), atol=1e-5)
+
+
+@pytest.mark.parametrize(("prompt", "count"), [("", 200), ("Once upon a time", 196)])
+def test_generate_tells_the_expected_story(example, program, data, prompt, count):
+    model = data / "models/llm/stories260K.onnx"
+    done = program(example("generate"), model, model.with_suffix(".vocab.json"), str(count), prompt)
+    expected = json.loads((data / "expected/stories260K_greedy.json").read_text())
+    assert done.stdout == expected["text"] + "\n"
+
+
+def test_generate_refuses_another_models_vocabulary(example, program, build_dir):
+    Path("words.json").write_text('[{"piece": "a"}]')
+    model = build_dir / "tests/fixtures/llm.onnx"
+    done = program(example("generate"), model, "words.json", "5", status=1)
+    assert "not a list of 16 pieces" in done.stderr

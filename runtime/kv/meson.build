@@ -1,0 +1,7 @@
+runtime_sources += files(
+  'cache.c',
+  'dump.c',
+  'graph.c',
+  'identity.c',
+  'step.c',
+)
