@@ -57,20 +57,49 @@ static void check_window(NpuChecker *self, NpuPart part, guint index,
                    window_start(desc), npu_dtype_name(desc->dtype));
 }
 
-static void check_overlaps(NpuChecker *self, guint index) {
+static void check_apart(NpuChecker *self, NpuPart part, guint index,
+                        const sima_ev_tensor_desc *desc, const sima_ev_tensor_desc *other,
+                        const gchar *other_name) {
+  if (window_start(desc) < window_end(other) && window_start(other) < window_end(desc))
+    npu_check_fail(
+        self, part, index,
+        "bytes %" U64 " to %" U64 " overlap %s \"%s\", at %" U64 " to %" U64 "\nhint: %s",
+        window_start(desc), window_end(desc), part == NPU_PART_INPUT ? "input" : "output",
+        other_name, window_start(other), window_end(other),
+        part == NPU_PART_INPUT ? "give it the offset at which its own bytes start"
+                               : "leave out the offsets to place the tensors back to back");
+}
+
+static void check_output_overlaps(NpuChecker *self, guint index) {
   const SimaPluginLogicalTensor *output = &self->stage->logical_outputs[index];
 
   for (const SimaPluginLogicalTensor *other = self->stage->logical_outputs; other < output;
        other++) {
-    if (other->physical_index == output->physical_index &&
-        window_start(&output->desc) < window_end(&other->desc) &&
-        window_start(&other->desc) < window_end(&output->desc))
-      npu_check_fail(self, NPU_PART_OUTPUT, index,
-                     "bytes %" U64 " to %" U64 " overlap output \"%s\", at %" U64 " to %" U64
-                     "\nhint: leave out the offsets to place the tensors back to back",
-                     window_start(&output->desc), window_end(&output->desc),
-                     npu_stage_name(self->stage, other->name), window_start(&other->desc),
-                     window_end(&other->desc));
+    if (other->physical_index == output->physical_index)
+      check_apart(self, NPU_PART_OUTPUT, index, &output->desc, &other->desc,
+                  npu_stage_name(self->stage, other->name));
+  }
+}
+
+/* One tensor read twice, or slices of one, which may interleave. */
+static gboolean may_share_bytes(const sima_ev_tensor_desc *a, const sima_ev_tensor_desc *b) {
+  if (window_start(a) == window_start(b) && npu_tensor_same_format(a, b))
+    return TRUE;
+  return a->dtype == b->dtype && a->physical_kind == SIMA_EV_LAYOUT_STRIDED &&
+         b->physical_kind == SIMA_EV_LAYOUT_STRIDED &&
+         !(npu_tensor_is_dense(a) && npu_tensor_is_dense(b));
+}
+
+static void check_input_overlaps(NpuChecker *self, guint index) {
+  const SimaPluginLogicalInput *inputs = self->stage->logical_inputs;
+  sima_ev_tensor_desc desc = npu_stage_input_desc(self->stage, index, NULL);
+
+  for (guint i = 0; i < index; i++) {
+    sima_ev_tensor_desc other = npu_stage_input_desc(self->stage, i, NULL);
+
+    if (inputs[i].physical_index == inputs[index].physical_index && !may_share_bytes(&desc, &other))
+      check_apart(self, NPU_PART_INPUT, index, &desc, &other,
+                  npu_stage_name(self->stage, inputs[i].name));
   }
 }
 
@@ -140,13 +169,14 @@ void npu_check_memory(NpuChecker *self) {
 
     check_window(self, NPU_PART_INPUT, i, &input->desc,
                  &stage->physical_inputs[input->physical_index]);
+    check_input_overlaps(self, i);
   }
   for (guint i = 0; i < stage->logical_outputs_len; i++) {
     const SimaPluginLogicalTensor *output = &stage->logical_outputs[i];
 
     check_window(self, NPU_PART_OUTPUT, i, &output->desc,
                  &stage->physical_outputs[output->physical_index]);
-    check_overlaps(self, i);
+    check_output_overlaps(self, i);
   }
   check_segments_are_used(self);
   check_order(self);

@@ -94,6 +94,9 @@ END_TEST
 /* Two lines, and a stage "a" that writes "x": float32 [1,2,2,3], 48 bytes. */
 #define FIRST                                                                                      \
   "stages:\n- {id: a, kernel: cast, inputs: [{name: x, shape: [1,2,2,3], axes: NHWC}]}\n"
+#define RAW                                                                                        \
+  "stages:\n- {id: a, kernel: cast, inputs: [{name: x, shape: [32]}], outputs: [{dtype: int8}]}\n" \
+  "- {kernel: cast, inputs: [\n  {name: x, from: a.x, dtype: int8, shape: [16]},\n"
 
 static const struct {
   const gchar *text, *message;
@@ -119,6 +122,9 @@ static const struct {
     {FIRST "- {kernel: cast, inputs: [a.x, {from: a.x, name: y}],\n"
            "   outputs: [{segment: s}, {segment: s, offset: 44}]}",
      "4:28: stage \"cast\", output \"y\": bytes 44 to 92 overlap output \"x\", at 0 to 48"},
+    {RAW "  {name: y, from: a.x, offset: 8, dtype: int8, shape: [16]}]}",
+     "5:3: stage \"cast\", input \"y\": bytes 8 to 24 overlap input \"x\", at 0 to 16"},
+    {RAW "  {name: y, from: a.x, dtype: bfloat16, shape: [8]}]}", "bytes 0 to 16 overlap input"},
     {FIRST "- {kernel: quant}", "quant has nothing to quantise"},
     {FIRST "- {kernel: quant, outputs: [{scale: 1, tile: [1,1,3]}]}", "hint: use quanttess"},
     {FIRST "- {kernel: quant, outputs: [{scale: 0}]}", "3:29: "},
