@@ -199,7 +199,8 @@ NPU_API NpuJob *npu_job_ref(NpuJob *job);
 NPU_API void npu_job_unref(NpuJob *job);
 
 /* Both functions may be NULL. @destroy is called after @func, once the engine has let go of the
- * job's memory; or, if the job was never submitted, when it is freed. */
+ * job's memory; or, if the job was never submitted, when it is freed. It may drop the last
+ * reference to the model. */
 NPU_API void npu_job_set_callback(NpuJob *job, NpuJobFunc func, gpointer user_data,
                                   GDestroyNotify destroy);
 /* Keeps @buffer until the engine has let go of the job's memory. The engine is given its file

@@ -75,7 +75,7 @@ gboolean npu_client_close(NpuClient *client, gint64 timeout_us, GError **error) 
   while (client->jobs.length > 0 && npu_cond_wait_until(&queue->changed, &queue->lock, end))
     continue;
   gboolean ok = abandon_jobs(client, error);
-  while (client->n_ending > 0 && !npu_queue_owns_thread(queue))
+  while (client->n_ending > 0 && !npu_queue_is_calling_back(queue))
     pthread_cond_wait(&queue->changed, &queue->lock);
   pthread_mutex_unlock(&queue->lock);
   return ok;

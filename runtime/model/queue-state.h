@@ -45,7 +45,8 @@ struct NpuClient {
 
 NpuQueue *npu_queue_ref(NpuQueue *queue);
 void npu_queue_unref(NpuQueue *queue);
-gboolean npu_queue_owns_thread(const NpuQueue *queue);
+/* Whether the caller is in a callback or destroy function of one of its jobs. */
+gboolean npu_queue_is_calling_back(const NpuQueue *queue);
 
 /* The rest are called with the lock held. */
 

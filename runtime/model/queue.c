@@ -7,6 +7,8 @@
 
 /* The queue that this thread belongs to. */
 static _Thread_local NpuQueue *own_queue;
+/* The queue whose jobs this thread is ending. */
+static _Thread_local NpuQueue *ending_queue;
 
 NpuQueue *npu_queue_ref(NpuQueue *queue) {
   atomic_fetch_add(&queue->refs, 1);
@@ -24,8 +26,8 @@ void npu_queue_unref(NpuQueue *queue) {
   g_free(queue);
 }
 
-gboolean npu_queue_owns_thread(const NpuQueue *queue) {
-  return own_queue == queue;
+gboolean npu_queue_is_calling_back(const NpuQueue *queue) {
+  return own_queue == queue || ending_queue == queue;
 }
 
 static guint count_busy(const NpuQueue *queue) {
@@ -95,7 +97,9 @@ static void let_go(NpuQueue *queue, NpuJob *job) {
 }
 
 void npu_queue_end_jobs(NpuQueue *queue, GQueue *ending) {
+  NpuQueue *outer = ending_queue;
   GList *link;
+  ending_queue = queue;
   while ((link = g_queue_pop_head_link(ending))) {
     NpuJob *job = link->data;
     if (job->func) {
@@ -113,6 +117,7 @@ void npu_queue_end_jobs(NpuQueue *queue, GQueue *ending) {
     npu_job_unref(job);
     pthread_mutex_lock(&queue->lock);
   }
+  ending_queue = outer;
 }
 
 /* Running jobs */

@@ -113,6 +113,21 @@ START_TEST(a_job_that_is_never_submitted_is_only_destroyed) {
 }
 END_TEST
 
+START_TEST(a_cancelled_job_may_hold_the_last_reference_to_its_model) {
+  g_autoptr(NpuModel) other = launch_model(NULL, "spy", "lanes=1");
+  NpuModel *model = launch_model(NULL, "spy", "lanes=1");
+  Task running, waiting;
+  occupy(&running, other);
+  g_autoptr(NpuJob) job = prepare(&waiting, model, 1);
+  npu_job_set_callback(job, NULL, model, (GDestroyNotify)npu_model_unref);
+  submit(job);
+  npu_job_cancel(job);
+  assert_fails(npu_job_finish(job, &error), NPU_ERROR_CANCELLED, "cancelled");
+  allow(1);
+  finish(&running, SUCCEEDED);
+}
+END_TEST
+
 START_TEST(lanes_run_at_once) {
   g_autoptr(NpuModel) model = launch_model(NULL, "spy", "lanes=3");
   Task tasks[4];
@@ -461,6 +476,7 @@ int main(void) {
   tcase_add_checked_fixture(tcase, set_up, NULL);
   tcase_add_test(tcase, a_job_is_a_future_with_a_callback_and_a_descriptor);
   tcase_add_test(tcase, a_job_that_is_never_submitted_is_only_destroyed);
+  tcase_add_test(tcase, a_cancelled_job_may_hold_the_last_reference_to_its_model);
   tcase_add_test(tcase, lanes_run_at_once);
   tcase_add_test(tcase, the_queue_is_bounded);
   tcase_add_test(tcase, priority_comes_first_and_then_the_deadline);
