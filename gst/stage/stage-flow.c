@@ -93,6 +93,14 @@ static GstEvent *on_segment(NpuInlet *inlet, GstEvent *event) {
   return timed;
 }
 
+/* An empty file sends no segment that would tell it from a stream. */
+static gboolean is_empty_file(const NpuInlet *inlet) {
+  gint64 size;
+
+  return !inlet->caps && gst_pad_peer_query_duration(inlet->pad, GST_FORMAT_BYTES, &size) &&
+         size == 0;
+}
+
 /* The stream ends with any of its pads. */
 static GstFlowReturn on_eos(GstNpuStage *stage, NpuInlet *inlet, GstEvent *event) {
   GstFlowReturn flow = GST_FLOW_OK;
@@ -100,6 +108,8 @@ static GstFlowReturn on_eos(GstNpuStage *stage, NpuInlet *inlet, GstEvent *event
 
   if (stage->ended)
     return flow;
+  if (is_empty_file(inlet))
+    inlet->timed = FALSE;
   if (!inlet->timed)
     flow = ensure_negotiated(stage);
   if (flow == GST_FLOW_OK && !npu_inlet_check_end(inlet, &error))
