@@ -220,12 +220,10 @@ static void record_fault(gconstpointer origin, const gchar *message, gpointer da
 
 NpuPlan *npu_mpk_plan(const NpuMpkGraph *graph, const gchar *name) {
   g_autoptr(NpuBuilder) builder = npu_builder_new(name);
-  g_autofree Rows *self = g_new0(Rows, 1);
+  Rows rows = {graph, builder}, *self = &rows;
   g_autoptr(GError) error = NULL;
   NpuArena *arena = graph->device->document->arena;
 
-  self->graph = graph;
-  self->builder = builder;
   if (gather(&self->inward, &graph->device_inputs, arena, &error) &&
       gather(&self->outward, &graph->outputs, arena, &error) && add_inward(self, &error) &&
       add_device(self, &error) && add_outward(self, &error))

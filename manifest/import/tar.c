@@ -37,25 +37,27 @@ static gint open_file(const gchar *path, GError **error) {
 }
 
 NpuTar *npu_tar_open(const gchar *path, GError **error) {
-  g_autoptr(NpuTar) self = g_new(NpuTar, 1);
+  gint fd = open_file(path, error);
 
-  *self = (NpuTar){archive_read_new(), open_file(path, error)};
-  if (self->fd < 0)
+  if (fd < 0)
     return NULL;
+
+  NpuTar *self = g_new(NpuTar, 1);
+  *self = (NpuTar){archive_read_new(), fd};
   archive_read_support_format_tar(self->archive);
   archive_read_support_filter_gzip(self->archive);
   archive_read_support_format_raw(self->archive);
   archive_read_support_format_empty(self->archive);
   if (archive_read_open_fd(self->archive, self->fd, BLOCK_BYTES) == ARCHIVE_OK)
-    return g_steal_pointer(&self);
+    return self;
   fail(self, error);
+  npu_tar_free(self);
   return NULL;
 }
 
 void npu_tar_free(NpuTar *self) {
   archive_read_free(self->archive);
-  if (self->fd >= 0)
-    close(self->fd);
+  close(self->fd);
   g_free(self);
 }
 

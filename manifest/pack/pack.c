@@ -198,15 +198,16 @@ static gboolean read_archive(NpuPack *pack, GError **error) {
 NpuPack *npu_pack_open(const gchar *path, GError **error) {
   g_return_val_if_fail(path, NULL);
 
-  g_autoptr(NpuPack) pack = g_new0(NpuPack, 1);
+  NpuPack *pack = g_new0(NpuPack, 1);
   pack->path = npu_text_printable(path);
   pack->bytes = npu_pack_map_file(path, error);
   if (pack->bytes && !starts_as_pack(pack->bytes))
     g_set_error(error, NPU_ERROR, NPU_ERROR_INVALID,
                 "this is not a pack\nhint: \"gst-npu pack MANIFEST -o FILE\" makes one");
   else if (pack->bytes && read_archive(pack, error))
-    return g_steal_pointer(&pack);
+    return pack;
   g_prefix_error(error, "%s: ", pack->path);
+  npu_pack_free(pack);
   return NULL;
 }
 
@@ -243,8 +244,8 @@ const NpuPackModel *npu_pack_find_model(const NpuPack *pack, const gchar *name, 
                 pack->path, name, names->str);
   else
     g_set_error(error, NPU_ERROR, NPU_ERROR_INVALID,
-                "%s holds several models: %s\nhint: name one, as in %s#%s", pack->path, names->str,
-                pack->path, models[0]->name);
+                "%s holds several models: %s\nhint: name one, as in %s#MODEL", pack->path,
+                names->str, pack->path);
   return NULL;
 }
 

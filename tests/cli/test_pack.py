@@ -115,7 +115,7 @@ def test_several_models_share_a_file(npu, source):
     Path("names é.txt").unlink()
     assert '"label": "rot"' in npu("run", "two#de utsch", "-i", "a.png").stdout
     assert '"label": "red"' in npu("run", "two#cells", "-i", "a.png").stdout
-    assert "name one, as in two#cells" in npu("check", "two", status=1).stderr
+    assert "name one, as in two#MODEL" in npu("check", "two", status=1).stderr
     assert 'holds "cells", "de utsch"' in npu("check", "two#third", status=1).stderr
     listing = npu("pack", "--list", "two", env=os.environ | {"LC_ALL": "C"}).stdout
     assert "model cells: type cnn, architecture yolov8" in listing
