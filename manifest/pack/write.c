@@ -17,10 +17,13 @@ typedef struct {
   GError *error;
 } Writer;
 
+/* A failure is kept from libarchive, which would not free all that it holds after one. */
 static la_ssize_t pass_on(struct archive *archive, void *data, const void *bytes, size_t size) {
   Writer *self = data;
 
-  return !self->error && self->write(self->sink, bytes, size, &self->error) ? (la_ssize_t)size : -1;
+  if (!self->error)
+    self->write(self->sink, bytes, size, &self->error);
+  return (la_ssize_t)size;
 }
 
 static gboolean add_member(Writer *self, const gchar *file, const gchar *bytes, gsize size) {
