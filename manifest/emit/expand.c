@@ -130,10 +130,15 @@ static void put_constant(Writer *self, sima_ev_tensor_desc desc, const guint8 *v
     return;
   plain = g_malloc(host.storage.nbytes);
   npu_converter_run(converter, value, plain);
+
+  /* One number stands for all, as in a mask of ones. */
+  gsize size = npu_dtype_size(host.dtype);
+  guint64 count =
+      memcmp(plain, plain + size, host.storage.nbytes - size) ? npu_tensor_count(&host) : 1;
   g_string_append(self->out, NEXT_LINE "value: [");
-  for (guint64 i = 0; i < npu_tensor_count(&host); i++) {
+  for (guint64 i = 0; i < count; i++) {
     g_string_append(self->out, i == 0 ? "" : i % 8 == 0 ? NEXT_LINE : ", ");
-    put_element(self->out, host.dtype, plain + i * npu_dtype_size(host.dtype));
+    put_element(self->out, host.dtype, plain + i * size);
   }
   g_string_append_c(self->out, ']');
 }

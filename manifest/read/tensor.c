@@ -274,9 +274,10 @@ gconstpointer npu_read_constant(const NpuNode *node, const sima_ev_tensor_desc *
   if (!npu_reader_accept(converter != NULL, node, &error))
     return NULL;
   plain = g_malloc0(host.storage.nbytes);
-  for (guint i = 0; i < count; i++) {
-    if (!read_element(npu_node_item(node, i % stated), host.dtype,
-                      plain + i * npu_dtype_size(host.dtype)))
+  for (gsize i = 0, size = npu_dtype_size(host.dtype); i < count; i++) {
+    if (i >= stated)
+      memcpy(plain + i * size, plain, size);
+    else if (!read_element(npu_node_item(node, i), host.dtype, plain + i * size))
       return NULL;
   }
   value = npu_arena_alloc(node->document->arena, 1, desc->storage.nbytes);

@@ -3,7 +3,7 @@
 
 #include "manifest/read/reader.h"
 
-#define NPU_MAX_CONSTANT_BYTES 65536
+#define NPU_MAX_CONSTANT_BYTES (16 << 20)
 
 extern const gchar *const npu_tensor_keys[];
 
