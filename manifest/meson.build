@@ -10,6 +10,7 @@ manifest_sources = files(
   'guess/graph.c',
   'guess/guess.c',
   'guess/names.c',
+  'guess/rewrite.c',
   'guess/usual.c',
   'load.c',
   'plan.c',

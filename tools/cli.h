@@ -29,9 +29,11 @@ extern const CliCommand cli_expand;
 extern const CliCommand cli_devices;
 extern const CliCommand cli_import;
 extern const CliCommand cli_pack;
+extern const CliCommand cli_eval;
 extern const CliCommand cli_init;
 extern const CliCommand cli_pipeline;
 extern const CliCommand cli_run;
+extern const CliCommand cli_tune;
 
 /* Prints a message, with the program's name in front. */
 void cli_message(const gchar *format, ...) G_GNUC_PRINTF(1, 2);

@@ -9,8 +9,8 @@
 
 /* Each is declared in cli.h. */
 static const CliCommand *const commands[] = {
-    &cli_run,    &cli_check,     &cli_init, &cli_pipeline, &cli_expand,  &cli_codegen,
-    &cli_import, &cli_calibrate, &cli_pack, &cli_bench,    &cli_devices, NULL,
+    &cli_run,     &cli_check,  &cli_init,      &cli_tune, &cli_eval,  &cli_pipeline, &cli_expand,
+    &cli_codegen, &cli_import, &cli_calibrate, &cli_pack, &cli_bench, &cli_devices,  NULL,
 };
 
 static gchar *describe_commands(void) {

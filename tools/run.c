@@ -2,6 +2,7 @@
 #include <math.h>
 
 #include "runtime/decode/result-json.h"
+#include "runtime/decode/result.h"
 #include "tools/cli.h"
 #include "tools/media/annotate.h"
 #include "tools/media/window.h"
@@ -53,6 +54,10 @@ typedef struct {
 
   guint64 frames, detections;
   gint64 started, reported;
+
+  const Input *input;   /* of the last frame */
+  guint64 empty_frames; /* how many that input has given, if none had a detection; or 0 */
+  gboolean warned;
 } Run;
 
 static void run_clear(Run *run) {
@@ -167,6 +172,32 @@ static void show_progress(Run *run, const FeedFrame *frame) {
                share ? share : "");
 }
 
+static void warn_of_nothing(Run *run, guint64 frames, const gchar *source) {
+  cli_message("warning: nothing was found in the %" G_GUINT64_FORMAT " frame%s of %s%s", frames,
+              frames == 1 ? "" : "s", source,
+              run->warned
+                  ? ""
+                  : "\nhint: if something should have been, the preprocessing may be wrong; "
+                    "\"gst-npu tune MANIFEST -i INPUT\" tries others");
+  run->warned = TRUE;
+}
+
+/* An empty picture among others is common; a whole empty clip is not. */
+static void end_input(Run *run) {
+  if (run->empty_frames > 0 && !run->input->still)
+    warn_of_nothing(run, run->empty_frames, run->input->name);
+}
+
+static void watch_for_nothing(Run *run, const FeedFrame *frame) {
+  gboolean empty =
+      frame->result && frame->result->detections && frame->result->detections->len == 0;
+
+  if (frame->index == 0)
+    end_input(run);
+  run->input = frame->input;
+  run->empty_frames = empty && (frame->index == 0 || run->empty_frames > 0) ? frame->index + 1 : 0;
+}
+
 static gboolean on_frame(const FeedFrame *frame, gpointer data, GError **error) {
   Run *run = data;
 
@@ -176,6 +207,7 @@ static gboolean on_frame(const FeedFrame *frame, gpointer data, GError **error) 
     return FALSE;
   if (run->window && window_is_closed(run->window))
     feed_stop(run->feed);
+  watch_for_nothing(run, frame);
   run->frames++;
   run->detections += frame->result ? npu_result_get_n_detections(frame->result) : 0;
   show_progress(run, frame);
@@ -232,6 +264,9 @@ static CliStatus run_command(gchar **arguments) {
     return cli_fail(error);
 
   cli_progress_end();
+  end_input(&run);
+  if (run.empty_frames > 0 && run.detections == 0 && !run.warned)
+    warn_of_nothing(&run, run.frames, run.inputs->len > 1 ? "these inputs" : run.input->name);
   if (run.frames > 0 && !options.quiet)
     print_summary(&run);
   if (run.window)

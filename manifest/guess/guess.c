@@ -184,6 +184,14 @@ static NpuPlan *try_type(NpuDraft *self, const gchar *type, const gchar *why) {
   return npu_draft_plan(self, NULL);
 }
 
+/* Seven channels first are a detector's box and three classes, far more often than they are
+ * finished, turned boxes. */
+static gboolean is_far_fetched(const NpuDraft *self, const gchar *type) {
+  const sima_ev_strided_desc *shape = &npu_model_get_tensor(self->model, NPU_OUTPUT, 0)->logical;
+
+  return g_str_equal(type, "yolo26-obb") && shape->rank == 3 && shape->sizes[1] == 7;
+}
+
 static NpuPlan *choose_type(NpuDraft *self, NpuPlan *heads, const NpuExported *exported) {
   g_autofree const gchar **types = rank_types(self, heads, exported->classes);
   NpuPlan *plan = NULL;
@@ -192,7 +200,8 @@ static NpuPlan *choose_type(NpuDraft *self, NpuPlan *heads, const NpuExported *e
   for (guint i = 0; !plan && exported->types[i]; i++)
     plan = try_type(self, exported->types[i], exported->why_type);
   for (guint i = 0; !plan && types[i]; i++)
-    plan = try_type(self, types[i], NPU_GUESS "by the outputs' shapes");
+    if (!is_far_fetched(self, types[i]))
+      plan = try_type(self, types[i], NPU_GUESS "by the outputs' shapes");
   /* An SSD with priors of its own fits only once it has them. */
   if (!plan && find_priors(self))
     plan = try_type(self, "ssd", NPU_GUESS "by the priors beside the model");

@@ -42,6 +42,7 @@ typedef struct {
   gfloat threshold, iou; /* 0: the decoder's default */
   const gchar *subject;  /* what it finds, if it has one class */
   gboolean tensorflow;   /* the row is for inputs with their channels last */
+  gboolean varies; /* the family takes in models of many makers, so this is only the commonest */
 } NpuUsual;
 
 /* For the decoder family @type, which may be NULL. Never NULL. */

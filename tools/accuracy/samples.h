@@ -1,0 +1,18 @@
+/* A few frames from all over the user's inputs, kept in memory. */
+#pragma once
+
+#include <gst/gst.h>
+
+#include "tools/media/input.h"
+
+typedef struct {
+  const Input *input;
+  GstSample *picture; /* RGB */
+} Sample;
+
+/* Up to @count, evenly spread. An input that cannot be read is reported and left out.
+ * Returns: (element-type Sample) (nullable) */
+GArray *samples_take(const GPtrArray *inputs, guint count, GError **error);
+
+/* The picture with its left and right swapped. */
+GstSample *sample_mirror(const Sample *self);
