@@ -177,7 +177,7 @@ def test_unreadable_image_gives_no_score_and_labels_are_not_overwritten(npu, cel
 @pytest.mark.parametrize(
     "old, new, verdict",
     [
-        ("cells\n", "same\n", "they agree at every stage"),
+        ("cells\n", "same\n", "they agree in all that was compared"),
         ("  resize", "  color: bgr\n  resize", "they part at preprocess"),
         (
             "onnx\n",

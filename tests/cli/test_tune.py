@@ -75,6 +75,14 @@ def test_other_keys_are_kept(npu, cells, form):
     assert {line.split()[0] for line in changed} - {"mean:", "std:", "color:"} == {"range:"}
 
 
+def test_a_missing_section_is_added(npu, onnxruntime, data):
+    text = f"model:\n  path: {json.dumps(str(data / 'models/yolox_nano.onnx'))}\n"
+    Path("m.yaml").write_text(text + "decode: {type: yolox}\n")
+    tuned = npu("tune", "m.yaml", "-i", data / "images/photos/dog.jpg").stdout
+    assert tuned.startswith(text + "preprocess:\n")
+    assert YOLOX.items() <= settings(tuned)[0].items()
+
+
 def test_labels_tell_the_channel_order(npu, cells):
     write_set()
     cells.write_text(cells.read_text().replace("  resize", "  color: bgr\n  resize"))

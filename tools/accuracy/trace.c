@@ -140,7 +140,7 @@ static gint find_partner(const Tap *a, guint output, const Tap *b) {
   return a->stage->logical_outputs_len == b->stage->logical_outputs_len ? (gint)output : -1;
 }
 
-/* These return whether the difference is notable. */
+/* These return whether the difference is notable. Heads of another form are no sign of one. */
 static gboolean compare_output(GString *out, const Tap *a, guint output, const Tap *b) {
   gint partner = find_partner(a, output, b);
   const sima_ev_tensor_desc *ours = &a->stage->logical_outputs[output].desc;
@@ -150,8 +150,8 @@ static gboolean compare_output(GString *out, const Tap *a, guint output, const T
   g_string_append_printf(out, "    %s: %s %s", get_name(a, output), npu_dtype_name(ours->dtype),
                          shape);
   if (partner < 0) {
-    g_string_append(out, " is only in A\n");
-    return TRUE;
+    g_string_append(out, " is not among B's outputs, so only the boxes can be compared\n");
+    return FALSE;
   }
 
   const sima_ev_tensor_desc *theirs = &b->stage->logical_outputs[partner].desc;
@@ -159,7 +159,7 @@ static gboolean compare_output(GString *out, const Tap *a, guint output, const T
   g_string_append_printf(out, " and %s %s", npu_dtype_name(theirs->dtype), other);
   if (!measure(a, output, b, partner, &sum)) {
     g_string_append(out, " cannot be compared\n");
-    return TRUE;
+    return npu_stage_is_preprocess(a->stage);
   }
 
   gdouble relative = sum.error > 0 ? sqrt(sum.error / sum.signal) : 0;
@@ -269,5 +269,5 @@ void trace_compare(GString *out, const Trace *a, const Trace *b, const GArray *b
   if (first)
     g_string_append_printf(out, "they part at %s\n", first);
   else
-    g_string_append(out, "they agree at every stage\n");
+    g_string_append(out, "they agree in all that was compared\n");
 }
