@@ -26,7 +26,7 @@ static JsonArray *read_vocabulary(const gchar *path, guint n_words, GError **err
     return NULL;
   JsonNode *root = json_parser_get_root(parser);
   JsonArray *array = root && JSON_NODE_HOLDS_ARRAY(root) ? json_node_get_array(root) : NULL;
-  gboolean ok = array && json_array_get_length(array) == n_words;
+  gboolean ok = array && n_words > END && json_array_get_length(array) == n_words;
   for (guint i = 0; ok && i < n_words; i++)
     ok = JSON_NODE_HOLDS_OBJECT(json_array_get_element(array, i)) &&
          json_object_has_member(get_entry(array, i), "piece") && get_piece(array, i);

@@ -1,3 +1,5 @@
+#include <pthread.h>
+
 #include "tests/kv/reference.h"
 
 static const gchar *const exports[] = {"llm.onnx", "llm-plain.onnx", "llm-merged.onnx",
@@ -32,6 +34,43 @@ START_TEST(a_batch_can_be_shared_among_cores) {
   Reference references[3] = {0};
   check_text(cache, references, "AB/CD/EF", 0);
   check_text(cache, references, "G/H/I", 2);
+}
+END_TEST
+
+typedef struct {
+  NpuModel *model;
+  gint64 token;
+  gfloat logits[MAX_ENTRIES][VOCABULARY];
+} Talker;
+
+static void *repeat_token(void *data) {
+  Talker *talker = data;
+  g_autoptr(NpuKvCache) cache = npu_kv_cache_new(talker->model, 1, MAX_ENTRIES, NULL);
+  sima_ev_tensor_desc in, out;
+  npu_tensor_wrap(&in, &talker->token, sizeof talker->token, SIMA_EV_DTYPE_INT64, SIZES(1), NULL,
+                  NULL);
+  for (guint i = 0; i < MAX_ENTRIES; i++) {
+    npu_tensor_wrap(&out, talker->logits[i], sizeof talker->logits[i], SIMA_EV_DTYPE_FP32,
+                    SIZES(VOCABULARY), NULL, NULL);
+    npu_kv_cache_infer(cache, i, &in, NULL, NULL, &out, NULL);
+  }
+  return NULL;
+}
+
+START_TEST(one_model_serves_caches_on_several_threads) {
+  g_autoptr(NpuModel) model = launch_model("llm.onnx", NULL, "");
+  Talker talkers[4];
+  pthread_t threads[G_N_ELEMENTS(talkers)];
+  for (guint i = 0; i < G_N_ELEMENTS(talkers); i++) {
+    talkers[i] = (Talker){model, i};
+    ck_assert_int_eq(pthread_create(&threads[i], NULL, repeat_token, &talkers[i]), 0);
+  }
+  for (guint i = 0; i < G_N_ELEMENTS(talkers); i++) {
+    Reference reference = {0};
+    pthread_join(threads[i], NULL);
+    for (guint step = 0; step < MAX_ENTRIES; step++)
+      reference_check(&reference, i, step, talkers[i].logits[step], 1e-4);
+  }
 }
 END_TEST
 
@@ -306,6 +345,7 @@ int main(void) {
   TCase *tcase = tcase_create("steps");
   tcase_add_loop_test(tcase, each_export_prefills_decodes_and_resets, 0, G_N_ELEMENTS(exports));
   tcase_add_test(tcase, a_batch_can_be_shared_among_cores);
+  tcase_add_test(tcase, one_model_serves_caches_on_several_threads);
   tcase_add_test(tcase, a_half_precision_cache_gives_float_logits);
   tcase_add_test(tcase, embeddings_stand_for_tokens);
   tcase_add_loop_test(tcase, prefill_and_decode_models_share_a_cache_uncopied, 0, 2);
