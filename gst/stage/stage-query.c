@@ -45,26 +45,35 @@ static gboolean drain(GstNpuStage *stage) {
   return !stage->outlet || npu_outlet_drain(stage->outlet);
 }
 
-static gboolean offers_nothing(GstQuery *query) {
-  guint video_meta = gst_query_find_allocation_meta(query, GST_VIDEO_META_API_TYPE, NULL);
+static void copy_metas(GstQuery *to, GstQuery *from) {
+  for (guint i = 0; i < gst_query_get_n_allocation_metas(from); i++) {
+    const GstStructure *params;
+    GType api = gst_query_parse_nth_allocation_meta(from, i, &params);
 
-  return !gst_query_get_n_allocation_pools(query) && !gst_query_get_n_allocation_params(query) &&
-         gst_query_get_n_allocation_metas(query) == video_meta;
+    gst_query_add_allocation_meta(to, api, params);
+  }
 }
 
-/* A consumer that had nothing to offer is not asked again: in a stream of images of many sizes,
- * that would leave one request in flight. */
+/* A consumer that offered no memory is not asked again, since asking leaves one request in flight.
+ * A query comes with every image of a new size, and from libav with every frame whose width is not
+ * a multiple of 16. */
 static void ask_downstream(GstNpuStage *stage, GstQuery *query) {
   g_autoptr(GstCaps) output = NULL;
 
-  if (stage->outlet && !gst_pad_check_reconfigure(stage->srcpad) && stage->nothing_offered)
+  if (stage->outlet && !gst_pad_check_reconfigure(stage->srcpad) && stage->plain_answer) {
+    copy_metas(query, stage->plain_answer);
     return;
+  }
+  gst_clear_query(&stage->plain_answer);
   if (drain(stage))
     output = gst_pad_get_current_caps(stage->srcpad);
-  if (output && !npu_caps_is(output, NPU_BBOX_CAPS)) {
-    gst_pad_peer_query(stage->srcpad, query);
-    stage->nothing_offered = offers_nothing(query);
-  }
+  if (!output || npu_caps_is(output, NPU_BBOX_CAPS))
+    return;
+
+  gst_pad_peer_query(stage->srcpad, query);
+  if (!gst_query_get_n_allocation_pools(query) && !gst_query_get_n_allocation_params(query) &&
+      !GST_PAD_IS_FLUSHING(stage->srcpad))
+    stage->plain_answer = gst_query_copy(query);
 }
 
 /* In place of downstream's first choice, since the user asked for this kind. */

@@ -154,7 +154,8 @@ static void stop(GstNpuStage *stage) {
   }
   g_queue_clear_full(&stage->pending, (GDestroyNotify)gst_event_unref);
   gst_clear_caps(&stage->source);
-  stage->negotiated = stage->failed = stage->ended = stage->nothing_offered = FALSE;
+  stage->negotiated = stage->failed = stage->ended = FALSE;
+  gst_clear_query(&stage->plain_answer);
   g_atomic_int_set(&stage->late_flow, GST_FLOW_OK);
   gst_npu_stage_set_flushing(stage, FALSE);
   g_mutex_unlock(&stage->stream_lock);

@@ -44,9 +44,9 @@ typedef struct {
   gboolean ended;  /* EOS has been sent */
   GQueue pending;  /* events that wait for the caps */
 
-  gint late_flow;           /* atomic: how the other thread of a leaky stage fared */
-  gint scheduled;           /* atomic: that thread has been called */
-  gboolean nothing_offered; /* by downstream's last allocation answer; for the thread of "sink" */
+  gint late_flow;         /* atomic: how the other thread of a leaky stage fared */
+  gint scheduled;         /* atomic: that thread has been called */
+  GstQuery *plain_answer; /* downstream's allocation, if only metas; for the thread of "sink" */
 
   /* Guarded by the object lock. */
   NpuPlanSource plan_source;

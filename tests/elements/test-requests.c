@@ -118,6 +118,23 @@ START_TEST(asks_upstream_for_the_frames_that_it_holds) {
 }
 END_TEST
 
+START_TEST(answers_a_repeated_allocation_query_with_a_request_in_flight) {
+  g_autoptr(GstHarness) harness = emulated("stall-after: 1", "timeout=20000 ! npujson");
+  g_autoptr(GstCaps) caps = gst_pad_get_current_caps(harness->srcpad);
+
+  for (guint i = 0; i < 2; i++) {
+    g_autoptr(GstQuery) query = gst_query_new_allocation(caps, FALSE);
+
+    push_frames(harness, i, 1);
+    ck_assert(gst_pad_peer_query(harness->srcpad, query));
+    ck_assert(gst_query_find_allocation_meta(query, GST_VIDEO_CROP_META_API_TYPE, NULL));
+  }
+
+  g_autoptr(GstMessage) timed_out = rig_pop(harness, GST_MESSAGE_ERROR);
+  ck_assert_ptr_null(timed_out);
+}
+END_TEST
+
 START_TEST(passes_gaps_and_frames_without_times) {
   g_autoptr(GstHarness) harness = emulated("latency-ms: 5", "");
   GstBuffer *frame = rig_numbered_frame(0);
@@ -305,6 +322,7 @@ int main(void) {
   tcase_add_test(tcase, gives_no_frame_from_before_a_flush);
   tcase_add_test(tcase, reports_its_latency);
   tcase_add_test(tcase, asks_upstream_for_the_frames_that_it_holds);
+  tcase_add_test(tcase, answers_a_repeated_allocation_query_with_a_request_in_flight);
   tcase_add_test(tcase, passes_gaps_and_frames_without_times);
   tcase_add_loop_test(tcase, stops_with_an_error_when_the_engine_fails, 0, G_N_ELEMENTS(faults));
   tcase_add_test(tcase, passes_a_failed_frame_on_when_told_to_skip);
