@@ -216,12 +216,8 @@ static gboolean settle_boxes(NpuDecoder *self, GError **error) {
 }
 
 static gboolean prepare(NpuDecoder *self, GError **error) {
-  const NpuKernels *kernels = npu_get_kernels(error);
   guint longest = 0;
 
-  if (!kernels)
-    return FALSE;
-  self->kernels = &kernels->scan;
   for (guint i = 0; i < self->n_heads; i++) {
     NpuHead *head = &self->heads[i];
     if (head->cells > NPU_MAX_HEAD_CELLS)
@@ -263,10 +259,12 @@ NpuDecoder *npu_decoder_new(const SimaPluginBoxDecodeStagePayload *payload,
                 payload->decode_type ? payload->decode_type : "", list);
     return NULL;
   }
-  g_autoptr(NpuDecoder) self = decoder_new(payload, heads, names, n_heads, error);
+  const NpuKernels *kernels = npu_get_kernels(error);
+  g_autoptr(NpuDecoder) self = kernels ? decoder_new(payload, heads, names, n_heads, error) : NULL;
   if (!self)
     return NULL;
   self->family = family;
+  self->kernels = &kernels->scan;
   if (!npu_decoder_match(self, error) || !check_order(self, error) || !take_classes(self, error) ||
       !settle_boxes(self, error) || !prepare(self, error))
     return NULL;

@@ -147,3 +147,10 @@ def test_two_stages_share_the_video(npu, launch):
     launch(npu("pipeline", "two.yaml", "-i", "a.png", "-o", "rgb", "-o", "bgr").stdout)
     assert list(Path("rgb").read_bytes()) == [10, 20, 30] * 4
     assert list(Path("bgr").read_bytes()) == [30, 20, 10] * 4
+
+
+def test_an_unknown_instruction_set_is_not_blamed_on_the_decoder(npu, cells, monkeypatch):
+    monkeypatch.setenv("NPU_CPU", "sse")
+    message = npu("check", cells, status=1).stderr
+    assert "NPU_CPU" in message
+    assert "does not fit" not in message
