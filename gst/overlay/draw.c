@@ -8,6 +8,9 @@
 /* Classes that score less are left out of the list in the corner, but for the best. */
 #define LEAST_LISTED 0.01f
 
+/* A label keeps clear of this many of the best. */
+#define MAX_AVOIDED 128
+
 /* Lines and letters grow with the picture. Lines lie on even pixels, so that they keep their colour
  * where chroma is subsampled. */
 static gint extent(const NpuCanvas *canvas) {
@@ -78,16 +81,71 @@ static NpuRect find_label_place(const NpuDetection *detection) {
   return to_rect(&box);
 }
 
-/* Above the box, or inside it where there is no room, and never past the picture's side. */
-static void draw_label(const NpuCanvas *canvas, NpuLabels *labels, const NpuDetection *detection) {
+typedef struct {
+  NpuRect rect;
+  cairo_surface_t *image;
+} Plate;
+
+static void clear_plate(gpointer plate) {
+  cairo_surface_destroy(((Plate *)plate)->image);
+}
+
+static gboolean is_taken(const GArray *plates, NpuRect rect) {
+  for (guint i = 0; i < MIN(plates->len, MAX_AVOIDED); i++) {
+    NpuRect other = g_array_index(plates, Plate, i).rect;
+
+    if (rect.x < other.x + other.width && other.x < rect.x + rect.width &&
+        rect.y < other.y + other.height && other.y < rect.y + rect.height)
+      return TRUE;
+  }
+  return FALSE;
+}
+
+/* Above the box, or inside it where there is no room, and never past the picture's side. It moves
+ * down its box to get clear of earlier labels. */
+static void place_label(const NpuCanvas *canvas, NpuLabels *labels, const NpuDetection *detection,
+                        GArray *plates) {
   g_autofree gchar *text = describe(detection);
   cairo_surface_t *image =
       npu_labels_get(labels, text, text_size(canvas), npu_class_color(detection->class_id));
   NpuRect box = find_label_place(detection);
-  gint height = cairo_image_surface_get_height(image);
-  gint x = MIN(box.x, (canvas->picture.width - cairo_image_surface_get_width(image)) & ~1);
+  gint width = cairo_image_surface_get_width(image), height = cairo_image_surface_get_height(image);
+  Plate plate = {{MAX(MIN(box.x, (canvas->picture.width - width) & ~1), 0),
+                  box.y >= height ? box.y - height : MAX(box.y, 0), width, height},
+                 cairo_surface_reference(image)};
+  gint lowest = MIN(box.y + MIN(box.height - height, 2 * height), canvas->picture.height - height);
 
-  npu_canvas_paint(canvas, image, MAX(x, 0), box.y >= height ? box.y - height : MAX(box.y, 0));
+  for (NpuRect rect = plate.rect; rect.y <= lowest; rect.y += 2) {
+    if (!is_taken(plates, rect)) {
+      plate.rect = rect;
+      break;
+    }
+  }
+  g_array_append_val(plates, plate);
+}
+
+static void place_labels(const NpuCanvas *canvas, NpuLabels *labels, const NpuResult *result,
+                         GArray *plates) {
+  for (guint i = 0; i < npu_result_get_n_detections(result); i++) {
+    const NpuDetection *detection = npu_result_get_detection(result, i);
+
+    place_label(canvas, labels, detection, plates);
+    if (detection->result)
+      place_labels(canvas, labels, detection->result, plates);
+  }
+}
+
+/* The best detection's label is placed first, and drawn last. */
+static void draw_labels(const NpuCanvas *canvas, NpuLabels *labels, const NpuResult *result) {
+  g_autoptr(GArray) plates = g_array_new(FALSE, FALSE, sizeof(Plate));
+
+  g_array_set_clear_func(plates, clear_plate);
+  place_labels(canvas, labels, result, plates);
+  for (guint i = plates->len; i-- > 0;) {
+    const Plate *plate = &g_array_index(plates, Plate, i);
+
+    npu_canvas_paint(canvas, plate->image, plate->rect.x, plate->rect.y);
+  }
 }
 
 /* A classifier's answers, or a semantic mask's legend, down the left side. */
@@ -111,7 +169,6 @@ static void draw_classes(const NpuCanvas *canvas, NpuLabels *labels, const NpuRe
 typedef enum {
   LAYER_MASKS,
   LAYER_LINES,
-  LAYER_LABELS,
 } Layer;
 
 static void draw_lines(const NpuCanvas *canvas, const NpuDetection *detection) {
@@ -125,8 +182,7 @@ static void draw_lines(const NpuCanvas *canvas, const NpuDetection *detection) {
 }
 
 /* The best detection is drawn last. */
-static void draw_layer(const NpuCanvas *canvas, NpuLabels *labels, const NpuResult *result,
-                       Layer layer) {
+static void draw_layer(const NpuCanvas *canvas, const NpuResult *result, Layer layer) {
   if (layer == LAYER_MASKS && result->mask)
     npu_draw_mask(canvas, result->mask, 0);
   for (guint i = npu_result_get_n_detections(result); i-- > 0;) {
@@ -136,18 +192,16 @@ static void draw_layer(const NpuCanvas *canvas, NpuLabels *labels, const NpuResu
       npu_draw_mask(canvas, detection->mask, npu_class_color(detection->class_id));
     else if (layer == LAYER_LINES)
       draw_lines(canvas, detection);
-    else if (layer == LAYER_LABELS)
-      draw_label(canvas, labels, detection);
     if (detection->result)
-      draw_layer(canvas, labels, detection->result, layer);
+      draw_layer(canvas, detection->result, layer);
   }
 }
 
 void npu_draw_result(const NpuCanvas *canvas, NpuLabels *labels, const NpuResult *result) {
-  draw_layer(canvas, labels, result, LAYER_MASKS);
-  draw_layer(canvas, labels, result, LAYER_LINES);
+  draw_layer(canvas, result, LAYER_MASKS);
+  draw_layer(canvas, result, LAYER_LINES);
   if (labels) {
-    draw_layer(canvas, labels, result, LAYER_LABELS);
+    draw_labels(canvas, labels, result);
     draw_classes(canvas, labels, result);
   }
 }

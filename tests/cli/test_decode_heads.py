@@ -468,3 +468,16 @@ def test_a_count_of_labels_that_only_the_stated_decoder_has(npu, onnxruntime):
     heads = [np.zeros((1, sum(HEIGHT * WIDTH // stride**2 for stride in (8, 16, 32)), 85))]
     write_model(heads, {"type": "yolov8", "labels": [f"part {i}" for i in range(81)]})
     assert "yolov8, 81 classes" in npu("check", "heads.yaml").stdout
+
+
+def test_labels_of_boxes_that_coincide_are_both_drawn(run):
+    heads = np.zeros((1, 4 + CLASSES, sum(HEIGHT * WIDTH // stride**2 for stride in STRIDES)))
+    heads[0, :4, :2] = np.array([[100], [70], [120], [80]])
+    heads[0, 4, 0], heads[0, 5, 1] = 0.9, 0.8
+    run([heads], {"type": "yolov8"}, "-o", "drawn.png")
+    drawn = Image.open("drawn.png").convert("RGB")
+    # The box's corner is at 80, 60. These points are on the plates, clear of their letters.
+    above, inside = drawn.getpixel((90, 58)), drawn.getpixel((90, 62))
+    assert any(above)
+    assert any(inside)
+    assert above != inside
