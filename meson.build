@@ -65,6 +65,10 @@ dev_env.prepend('GST_PLUGIN_PATH', meson.current_build_dir() / 'gst' / 'plugin')
 dev_env.prepend('NPU_MODULE_PATH', meson.current_build_dir() / 'runtime' / 'engines')
 dev_env.prepend('PATH', meson.current_build_dir() / 'tools')
 dev_env.set('GST_REGISTRY', meson.current_build_dir() / 'registry.bin')
+if get_option('b_sanitize') != 'none'
+  # Or OpenVINO's thread library opens its parts in a way that the sanitizers refuse.
+  dev_env.set('TBB_ENABLE_SANITIZERS', '1')
+endif
 meson.add_devenv(dev_env)
 
 # Everything that tests load at run time and do not link.

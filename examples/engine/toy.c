@@ -90,11 +90,13 @@ static void compute(const gdouble *weights, Picture picture, Head head) {
     head[0][cell] = left + CELL / 2.f;
     head[1][cell] = top + CELL / 2.f;
     head[2][cell] = head[3][cell] = CELL;
-    for (guint class = 0; class < CLASSES; class ++) {
+    for (guint kind = 0; kind < CLASSES; kind++) {
       gdouble sum = 0;
-      for (guint i = 0; i < CELL * CELL * 3; i++)
-        sum += weights[class * 3 + i % 3] * picture[top + i / 3 / CELL][left + i / 3 % CELL][i % 3];
-      head[BOX + class][cell] = MAX(sum, 0) / (255 * CELL * CELL);
+      for (guint y = top; y < top + CELL; y++)
+        for (guint x = left; x < left + CELL; x++)
+          for (guint colour = 0; colour < 3; colour++)
+            sum += weights[kind * 3 + colour] * picture[y][x][colour];
+      head[BOX + kind][cell] = MAX(sum, 0) / (255 * CELL * CELL);
     }
   }
 }

@@ -131,7 +131,7 @@ static gboolean has_shapes(const NpuLiteRtLane *lane, const NpuEngineRequest *re
 
 /* Gives the model the request's input shapes, and learns what it then needs and makes. */
 static gboolean reshape(NpuLiteRtLane *lane, const NpuEngineRequest *request, GError **error) {
-  g_autofree LiteRtLayout *layouts = g_new0(LiteRtLayout, lane->n_ports);
+  g_autofree LiteRtLayout *layouts = g_new0(LiteRtLayout, lane->n_ports + 1);
   lane->shaped = FALSE;
   drop_spares(lane);
   for (guint i = 0; i < lane->n_inputs; i++) {

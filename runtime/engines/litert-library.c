@@ -86,7 +86,7 @@ static gboolean offer(const gchar *device, const gchar *pattern, NpuEngineDevice
   if (!path)
     return TRUE;
   if (!dlopen(path, RTLD_LAZY | RTLD_LOCAL)) {
-    text = g_strdup_printf("%s: cannot load %s", device, dlerror());
+    text = g_strdup_printf("%s: cannot load %s: %s", device, path, dlerror());
     return add(NULL, text, data);
   }
   g_autofree gchar *library = g_path_get_basename(path);

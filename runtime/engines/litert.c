@@ -47,7 +47,7 @@ static GHashTable *read_options(const NpuEngineConfig *config, guint n_threads, 
        option++) {
     if (g_str_equal(option->key, "cache"))
       continue;
-    if (!g_regex_match_simple("^\\w+\\.\\w+\\z", option->key, G_REGEX_RAW, 0) ||
+    if (!g_regex_match_simple("^\\w+\\.[\\w.-]+\\z", option->key, G_REGEX_RAW, 0) ||
         strpbrk(option->value, "\"\r\n")) {
       g_set_error(error, NPU_ERROR, NPU_ERROR_INVALID,
                   "option \"%s\" must be PART.KEY, with one line and no quotes as its value",

@@ -79,7 +79,7 @@ static GHashTable *choose_properties(const NpuEngineConfig *config, guint n_thre
   return properties;
 }
 
-#define ARGS_4(a, i) a[i], a[(i) + 1], a[(i) + 2], a[(i) + 3]
+#define ARGS_4(a, i) (a)[i], (a)[(i) + 1], (a)[(i) + 2], (a)[(i) + 3]
 #define ARGS_16(a, i) ARGS_4(a, i), ARGS_4(a, (i) + 4), ARGS_4(a, (i) + 8), ARGS_4(a, (i) + 12)
 #define ARGS_64(a) ARGS_16(a, 0), ARGS_16(a, 16), ARGS_16(a, 32), ARGS_16(a, 48)
 

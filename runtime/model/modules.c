@@ -198,10 +198,12 @@ gchar *npu_find_device(const NpuEngine *engine, const gchar *name, GError **erro
   return search.found;
 }
 
-/* An engine that cannot start is the last resort: its error then says what to install. */
-static guint64 rate_engine(const NpuEngine *engine, const gchar *path) {
+/* An engine that cannot start is the last resort: its error then says what to install. One that
+ * could not beat @best is not started. */
+static guint64 rate_engine(const NpuEngine *engine, const gchar *path, guint64 best) {
   guint rating = engine && engine->rate_file ? engine->rate_file(path) : 0;
-  g_autofree gchar *device = rating ? npu_find_device(engine, NULL, NULL) : NULL;
+  g_autofree gchar *device =
+      (guint64)rating << 32 > best ? npu_find_device(engine, NULL, NULL) : NULL;
   return device ? (guint64)rating << 32 : rating;
 }
 
@@ -215,7 +217,7 @@ const NpuEngine *npu_find_engine(const gchar *name, const gchar *path, GError **
   guint64 best_rating = 0;
   for (guint i = 0; i < names->len; i++) {
     const NpuEngine *engine = open_engine(folders, names->pdata[i], NULL);
-    guint64 rating = rate_engine(engine, path);
+    guint64 rating = rate_engine(engine, path, best_rating);
     if (rating > best_rating) {
       best = engine;
       best_rating = rating;

@@ -189,7 +189,7 @@ def test_devices_says_why_an_engine_did_not_load(npu, program):
 
 def test_a_broken_plugin_is_explained_and_spoils_nothing(npu, cells_on):
     Path("libonnxruntime_providers_acme.so").write_text("not a library")
-    env = libraries(".", os.environ["NPU_LIBRARY_PATH"])
+    env = libraries(".", os.environ.get("NPU_LIBRARY_PATH", ""))
     message = npu("check", cells_on("onnxruntime", device="acme"), env=env, status=1).stderr
     assert "libonnxruntime_providers_acme.so" in message
     assert "not loaded: acme: " in npu("devices", env=env).stdout
@@ -202,7 +202,7 @@ def test_an_onnx_file_goes_to_openvino_when_onnx_runtime_is_absent(npu, need, bu
     need("openvino")
     Path("libonnxruntime.so").write_text("not a library")
     scene.picture().save("a.png")
-    env = libraries(".", os.environ["NPU_LIBRARY_PATH"])
+    env = libraries(".", os.environ.get("NPU_LIBRARY_PATH", ""))
     done = npu("run", scene.write_detector(build_dir, Path()), "-i", "a.png", env=env)
     scene.assert_finds(json.loads(done.stdout))
 
@@ -298,3 +298,13 @@ def test_a_vendors_engine_builds_against_the_installed_package(program, root, bu
     Path("toy.yaml").write_text(text)
     done = program(prefix / "bin/gst-npu", "run", "toy.yaml", "-i", "a.png", env=env)
     scene.assert_finds(json.loads(done.stdout))
+
+
+def test_a_device_that_takes_no_operator_is_an_error(npu, need, program, cells_on):
+    program("cc", "-shared", "-xc", "-", "-o", "libLiteRtDispatch_Acme.so", input="int nothing;")
+    env = libraries(".", os.environ.get("NPU_LIBRARY_PATH", ""))
+    done = npu("check", cells_on("litert", device="npu"), env=env, status=1)
+    assert 'device "npu" took none of the model\'s 6 operators' in done.stderr
+    need("onnxruntime", "qnn")
+    done = npu("check", cells_on("onnxruntime", "detector-batch.onnx", device="qnn"), status=1)
+    assert 'device "qnn" took none of the model\'s 7 operators' in done.stderr

@@ -1,5 +1,5 @@
 /* What the OpenVINO and LiteRT engines must do beyond the conformance suite. */
-#include <npu/model.h>
+#include <npu/engine.h>
 #include <stdio.h>
 #include <sys/mman.h>
 #include <unistd.h>
@@ -145,14 +145,12 @@ START_TEST(openvino_gives_shapes_that_depend_on_the_data) {
 END_TEST
 
 int main(void) {
-  for (guint i = 0; i < G_N_ELEMENTS(engines); i++) {
-    g_autofree gchar *path = test_fixture_path("pair.tflite");
-    g_autoptr(GError) error = NULL;
-    g_autoptr(NpuModel) model = npu_model_new(path, engines[i], NULL, NULL, 0, &error);
-    if (g_error_matches(error, NPU_ERROR, NPU_ERROR_NOT_FOUND)) {
-      printf("SKIP: %s\n", error->message);
-      return 77;
-    }
+  /* Starting an engine here would start threads, which the forked tests would then lack. */
+  g_auto(GStrv) openvino = npu_engine_find_libraries("libopenvino_c.so*");
+  g_auto(GStrv) litert = npu_engine_find_libraries("libLiteRt.so*");
+  if (!*openvino || !*litert) {
+    puts("SKIP: needs OpenVINO and LiteRT on NPU_LIBRARY_PATH");
+    return 77;
   }
   TCase *tcase = tcase_create("makers");
   tcase_set_timeout(tcase, 120);
