@@ -86,7 +86,8 @@ static const SimaPluginStageSpec *find_by_fit(const NpuStageTable *table, const 
   else
     g_set_error(error, NPU_ERROR, NPU_ERROR_NOT_FOUND,
                 "%s can run no stage of \"%s\", which has %s\n"
-                "hint: \"gst-npu pipeline\" prints the elements that a manifest needs",
+                "hint: \"gst-npu pipeline\" prints the elements that a manifest needs; with "
+                "\"fuse: none\" in it, a contract's conversions are stages of their own",
                 query->element_name, table->name, rows);
   return NULL;
 }

@@ -98,15 +98,23 @@ static gboolean refuse_missing(const NpuNode *section, const gchar *path) {
   return npu_reader_accept(FALSE, file, &error);
 }
 
+/* The option that the runtime's refusal names, or NULL. */
+static const NpuNode *blame_option(const NpuModelSection *self, const GError *error) {
+  for (guint i = 0; i < self->payload.options_len; i++) {
+    if (strstr(error->message, "option") && strstr(error->message, self->payload.options[i].key))
+      return npu_node_get(self->node, "options")->items[i];
+  }
+  return NULL;
+}
+
 /* The key that the runtime's refusal is about. */
 static const NpuNode *blame(const NpuModelSection *self, const GError *error) {
   const SimaPluginProcessMlaStagePayload *payload = &self->payload;
   gboolean absent = error->code == NPU_ERROR_NOT_FOUND || error->code == NPU_ERROR_UNSUPPORTED;
+  const NpuNode *option = blame_option(self, error);
 
-  for (guint i = 0; i < payload->options_len; i++) {
-    if (strstr(error->message, "option") && strstr(error->message, payload->options[i].key))
-      return npu_node_get(self->node, "options")->items[i];
-  }
+  if (option)
+    return option;
   if (absent && payload->device && strstr(error->message, "device"))
     return npu_node_get(self->node, "device");
   if (absent && payload->engine)
@@ -116,6 +124,33 @@ static const NpuNode *blame(const NpuModelSection *self, const GError *error) {
 
 static const gchar *lower(NpuDocument *document, const gchar *text) {
   return text ? npu_arena_take(document->arena, g_ascii_strdown(text, -1)) : NULL;
+}
+
+/* The emulator's replay, memory, time and faults belong to the device with its contract, which is
+ * not known yet. So the file is asked about itself with only the backend's options. */
+static NpuModel *open_emulated(const SimaPluginProcessMlaStagePayload *payload, GError **error) {
+  static const NpuOption no_backend = {"backend", "none"};
+  g_autofree NpuOption *options = g_new(NpuOption, payload->options_len + 1);
+  gboolean needs_backend = TRUE;
+  guint count = 0;
+  NpuModel *model;
+
+  for (guint i = 0; i < payload->options_len; i++) {
+    const NpuOption *option = &payload->options[i];
+
+    if (g_str_equal(option->key, "replay") ||
+        (g_str_equal(option->key, no_backend.key) && g_str_equal(option->value, no_backend.value)))
+      needs_backend = FALSE;
+    else if (g_str_has_prefix(option->key, "backend"))
+      options[count++] = *option;
+  }
+  /* Even a device that needs no backend is better off asking one, which can find inner shapes. */
+  model = npu_model_new(payload->model_path, payload->engine, payload->device, options, count,
+                        needs_backend ? error : NULL);
+  if (model || needs_backend)
+    return model;
+  return npu_model_new(payload->model_path, payload->engine, payload->device, &no_backend, 1,
+                       error);
 }
 
 gboolean npu_model_section_open(NpuModelSection *self, NpuReader *reader, const NpuNode *node,
@@ -139,8 +174,10 @@ gboolean npu_model_section_open(NpuModelSection *self, NpuReader *reader, const 
     npu_builder_note(reader->builder, id, "%s, so the contract is taken as written", obstacle);
     return TRUE;
   }
-  self->model = npu_model_new(payload->model_path, payload->engine, payload->device,
-                              payload->options, payload->options_len, &error);
+  self->model = self->emulated
+                    ? open_emulated(payload, &error)
+                    : npu_model_new(payload->model_path, payload->engine, payload->device,
+                                    payload->options, payload->options_len, &error);
   if (!self->model)
     return npu_node_fail_error(blame(self, error), error);
   npu_builder_note(reader->builder, id, "runs on the engine %s, device %s",
@@ -156,9 +193,11 @@ gboolean npu_model_section_verify(const NpuModelSection *self, NpuReader *reader
   const NpuStageTable *table = npu_builder_get_table(reader->builder);
   g_autoptr(NpuModel) model = NULL;
   GError *error = NULL;
+  const NpuNode *option;
 
   if (!self->model)
     return TRUE;
   model = npu_model_new_for_stage(&table->stages[table->stages_len - 1], &error);
-  return npu_reader_accept(model != NULL, self->node, &error);
+  option = error ? blame_option(self, error) : NULL;
+  return npu_reader_accept(model != NULL, option ? option : self->node, &error);
 }
