@@ -106,10 +106,17 @@ BenchCase *bench_add(BenchGroup *group, BenchRole role, const gchar *name, Bench
   return self;
 }
 
-BenchCase *bench_add_timed(BenchGroup *group, BenchRole role, const gchar *name,
-                           BenchTimedFunc func, gpointer data, GDestroyNotify destroy) {
+BenchCase *bench_add_remote(BenchGroup *group, BenchRole role, const gchar *name,
+                            BenchTimedFunc func, gpointer data, GDestroyNotify destroy) {
   BenchCase *self = bench_add(group, role, name, NULL, data, destroy);
   self->timed_func = func;
+  return self;
+}
+
+BenchCase *bench_add_timed(BenchGroup *group, BenchRole role, const gchar *name,
+                           BenchTimedFunc func, gpointer data, GDestroyNotify destroy) {
+  BenchCase *self = bench_add_remote(group, role, name, func, data, destroy);
+  self->is_long = TRUE;
   group->clock = BENCH_WALL_TIME;
   return self;
 }
@@ -130,18 +137,19 @@ static gdouble milliseconds(BenchClock clock) {
   return now.tv_sec * 1e3 + now.tv_nsec / 1e6;
 }
 
+static gdouble time_call(const BenchGroup *group, const BenchCase *self, guint turn) {
+  if (self->timed_func)
+    return self->timed_func(self->data, turn);
+  const gdouble start = milliseconds(group->clock);
+  self->func(self->data, turn);
+  return milliseconds(group->clock) - start;
+}
+
 static void take_turn(const BenchGroup *group, BenchCase *self, guint *turn) {
-  if (!self->func) {
-    g_assert(self->timed_func);
-    const gdouble time = self->timed_func(self->data, (*turn)++);
-    g_array_append_val(self->times, time);
-    return;
-  }
-  self->func(self->data, (*turn)++);
-  for (gint i = 0; i < CALLS_IN_A_TURN; i++) {
-    const gdouble start = milliseconds(group->clock);
-    self->func(self->data, (*turn)++);
-    const gdouble time = milliseconds(group->clock) - start;
+  if (!self->is_long)
+    time_call(group, self, (*turn)++);
+  for (gint i = 0; i < (self->is_long ? 1 : CALLS_IN_A_TURN); i++) {
+    const gdouble time = time_call(group, self, (*turn)++);
     g_array_append_val(self->times, time);
   }
 }
@@ -159,7 +167,7 @@ void bench_group_run(BenchGroup *group) {
     /* Every other round goes backwards, so that no case always follows the same one. */
     for (guint i = 0; i < n_cases; i++) {
       BenchCase *self = group->cases->pdata[round % 2 ? n_cases - 1 - i : i];
-      if (self->func || round < MIN_ROUNDS)
+      if (!self->is_long || round < MIN_ROUNDS)
         take_turn(group, self, &turn);
     }
   }

@@ -43,6 +43,9 @@ BenchCase *bench_add(BenchGroup *group, BenchRole role, const gchar *name, Bench
 /* Called once in each of three rounds. */
 BenchCase *bench_add_timed(BenchGroup *group, BenchRole role, const gchar *name,
                            BenchTimedFunc func, gpointer data, GDestroyNotify destroy);
+/* For a short case that another process runs and times. It takes its turns like any other. */
+BenchCase *bench_add_remote(BenchGroup *group, BenchRole role, const gchar *name,
+                            BenchTimedFunc func, gpointer data, GDestroyNotify destroy);
 /* The difference from the reference, in the area's own unit. */
 void bench_case_set_error(BenchCase *self, gdouble mean, gdouble largest);
 /* Cases of different variants do different work, and are not each other's peers. A case with none

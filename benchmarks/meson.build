@@ -12,6 +12,8 @@ if not opencv_dep.found()
     compile_args: ['-isystem', '/usr/include/opencv4'])
 endif
 
+subdir('decode')
+
 bench_sources = files(
   '../tests/runtime/oracle.c',
   '../tests/support/picture.c',
@@ -20,8 +22,10 @@ bench_sources = files(
   'convert/element.c',
   'decode/cases.c',
   'decode/element.c',
+  'decode/nnstreamer.c',
   'decode/opencv.cpp',
   'decode/scene.c',
+  'decode/tensordec.c',
   'kv/cases.c',
   'main.c',
   'model.c',
@@ -31,6 +35,7 @@ bench_sources = files(
   'preprocess/element.c',
   'preprocess/gstreamer.c',
   'preprocess/libyuv.c',
+  'preprocess/nnstreamer.c',
   'preprocess/opencv.cpp',
   'preprocess/work.c',
   'report.c',
@@ -41,11 +46,13 @@ bench_args = ['-O3'] + cc.get_supported_arguments('-march=native')
 executable('npu-bench', bench_sources,
   c_args: bench_args + [
     '-DDATA_PATH="@0@"'.format(meson.project_source_root() / '..' / 'shared' / 'data'),
+    '-DTENSORDEC_WORKER="@0@"'.format(tensordec_worker),
     '-DJSON_PATH="@0@"'.format(meson.current_build_dir() / 'results.json'),
     '-DSOURCE_PATH="@0@"'.format(meson.current_source_dir()),
     '-DSVG_PATH="@0@"'.format(meson.current_build_dir() / 'chart.svg'),
   ],
   cpp_args: bench_args + '-std=c++17',
   dependencies: [npu_dep, npu_gst_dep, json_dep, gst_deps, opencv_dep, cc.find_library('yuv'),
+    dependency('gio-2.0', include_type: 'system'),
     dependency('gstreamer-check-1.0', include_type: 'system')],
 )

@@ -8,6 +8,7 @@ struct BenchCase {
   gchar *name, *variant;
   BenchFunc func;
   BenchTimedFunc timed_func;
+  gboolean is_long; /* called once in a turn, and in few rounds */
   gpointer data;
   GDestroyNotify destroy;
   GArray *times; /* milliseconds; sorted after the run */

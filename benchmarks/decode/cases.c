@@ -1,9 +1,11 @@
-/* Decoding YOLOv8's heads. Errors are in pixels, from the boxes that the peer keeps. */
+/* Decoding YOLOv8's heads. Errors are in pixels: ours from the boxes that OpenCV or the unpacking
+ * route keeps, and another peer's from ours. */
 #include <math.h>
 
 #include "benchmarks/bench.h"
 #include "benchmarks/decode/element.h"
 #include "benchmarks/decode/opencv.h"
+#include "benchmarks/decode/peers.h"
 #include "benchmarks/decode/scene.h"
 #include "runtime/converter.h"
 
@@ -128,6 +130,15 @@ static void compare_with_opencv(BenchGroup *group, BenchCase *bench_case, const 
   bench_group_note(group, "%u candidates, %u boxes", candidates, count);
 }
 
+static void add_optional_peer(BenchGroup *group, AddPeerFunc add, const Route *ours) {
+  g_autoptr(NpuResult) result = decode(ours, 0);
+  g_autoptr(GArray) boxes = g_array_new(FALSE, FALSE, sizeof(gfloat[4]));
+  BenchCase *peer = add(group, ours->scene, boxes);
+
+  if (peer)
+    set_error(peer, result, (gconstpointer)boxes->data, boxes->len);
+}
+
 /* An accelerator leaves its output in memory, and an engine on this processor leaves it cached. */
 static void bench_float(BenchGroup *group, gboolean cached) {
   Scene scene = scene_new_decoded(640, 10, 10, 0.3f);
@@ -142,6 +153,8 @@ static void bench_float(BenchGroup *group, gboolean cached) {
 
   bench_add(group, BENCH_PEER, "OpenCV reduce, NMSBoxes", run_opencv, opencv_new(&scene, TRUE),
             route_free);
+  add_optional_peer(group, bench_add_nnstreamer_decoder, direct);
+  add_optional_peer(group, bench_add_tensordec, direct);
   BenchCase *floor = bench_add(group, BENCH_FLOOR, "read the tensor", run_floor, &scene, NULL);
   compare_with_opencv(group, ours, direct, usual);
   bench_group_run(group);

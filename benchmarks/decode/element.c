@@ -56,9 +56,7 @@ static void fill_table(Element *self) {
 
 static void run_element(gpointer data, guint turn) {
   const Element *self = data;
-  gsize size = self->scene->nbytes;
-  GstBuffer *heads = gst_buffer_new_wrapped_full(
-      GST_MEMORY_FLAG_READONLY, (gpointer)scene_get(self->scene, turn), size, 0, size, NULL, NULL);
+  GstBuffer *heads = scene_wrap(self->scene, turn);
   g_autoptr(GstBuffer) boxes = gst_harness_push(self->harness, heads) == GST_FLOW_OK
                                    ? gst_harness_try_pull(self->harness)
                                    : NULL;

@@ -145,6 +145,11 @@ const guint8 *scene_get(const Scene *self, guint turn) {
   return self->data + turn % self->copies * self->nbytes;
 }
 
+GstBuffer *scene_wrap(const Scene *self, guint turn) {
+  return gst_buffer_new_wrapped_full(GST_MEMORY_FLAG_READONLY, (gpointer)scene_get(self, turn),
+                                     self->nbytes, 0, self->nbytes, NULL, NULL);
+}
+
 NpuDecoder *scene_new_decoder(const Scene *self) {
   g_autoptr(GError) error = NULL;
   NpuDecoder *decoder = npu_decoder_new(&self->payload, self->descs, NULL, self->n_heads, &error);

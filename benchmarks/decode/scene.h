@@ -1,6 +1,8 @@
 /* YOLOv8 heads that hold known objects, in as many copies as it takes to pass the cache. */
 #pragma once
 
+#include <gst/gst.h>
+
 #include "runtime/decode/decoder.h"
 #include "runtime/decode/result.h"
 
@@ -27,5 +29,7 @@ Scene scene_new_unpacked(const Scene *tiled);
 void scene_clear(Scene *self);
 
 const guint8 *scene_get(const Scene *self, guint turn);
+/* The same bytes, not copied. */
+GstBuffer *scene_wrap(const Scene *self, guint turn);
 NpuDecoder *scene_new_decoder(const Scene *self);
 NpuResult *scene_decode(const Scene *self, NpuDecoder *decoder, guint turn);

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "benchmarks/preprocess/element.h"
+#include "benchmarks/preprocess/nnstreamer.h"
 #include "runtime/preprocess.h"
 #include "runtime/tensor.h"
 #include "tests/support/picture.h"
@@ -209,6 +210,40 @@ static BenchCase *add_element(BenchGroup *group, const Work *work, const gdouble
   return added;
 }
 
+typedef struct {
+  const Work *work;
+  GstHarness *harness;
+} ChainCase;
+
+static void run_chain(gpointer data, guint turn) {
+  const ChainCase *self = data;
+  const Work *work = self->work;
+  gst_buffer_unref(feed_frame(self->harness, &work->frames[turn % work->n_frames], work->from));
+}
+
+static void free_chain(gpointer data) {
+  gst_harness_teardown(((ChainCase *)data)->harness);
+  g_free(data);
+}
+
+static void add_nnstreamer(BenchGroup *group, const Work *work, const gdouble *expected) {
+  const ChainCase self = {work, nnstreamer_chain_new(work)};
+  if (!self.harness) {
+    bench_group_note(group, "NNStreamer is left out: it is not on GST_PLUGIN_PATH");
+    return;
+  }
+  BenchCase *added = bench_add(group, BENCH_PEER, "NNStreamer", run_chain,
+                               g_memdup2(&self, sizeof self), free_chain);
+  const gsize size = describe(work).storage.nbytes;
+  g_autofree guint8 *tensor = g_malloc0(size);
+  g_autoptr(GstBuffer) buffer = feed_frame(self.harness, work->frames, work->from);
+  /* videoscale moves an NV12 picture up to an even row, which is not held against it. */
+  const gsize moved = (gsize)(work->to.y % 2) * work->side * (work->floats ? sizeof(gfloat) : 3);
+  gst_buffer_extract(buffer, 0, tensor + moved, size - moved);
+  measure_error(added, work, expected, tensor);
+  bench_case_set_variant(added, variants[1]);
+}
+
 static gdouble *new_reference(const Work *work, const SimaPluginProcessCvuStagePayload *payload) {
   return test_preprocess(payload, work->frames, NULL, work->side, work->side);
 }
@@ -237,6 +272,9 @@ static void compare_with_peers(const Scene *scene, gboolean floats) {
         ours[redraw] = added;
     }
   }
+  if (scene->format == NPU_PIXEL_NV12 && scene->height == 1080 &&
+      scene->resize == NPU_RESIZE_LETTERBOX)
+    add_nnstreamer(group, work, expected);
   add(group, peer_floor.name, new_peer(work, &peer_floor), NULL);
   if (scene->charted) {
     g_autofree gchar *title = g_strdup_printf("1080p NV12 to letterboxed %d, %s", scene->side,
