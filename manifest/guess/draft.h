@@ -44,23 +44,23 @@ typedef struct {
 #define npu_draft_printf(draft, ...)                                                               \
   ((const gchar *)npu_arena_take((draft)->arena, g_strdup_printf(__VA_ARGS__)))
 
-static inline gboolean npu_draft_has_channels_last(const NpuDraft *draft) {
-  return draft->shape.axis_semantics[draft->shape.rank - 1] == SIMA_EV_AXIS_C;
+static inline gboolean npu_draft_has_channels_last(const NpuDraft *self) {
+  return self->shape.axis_semantics[self->shape.rank - 1] == SIMA_EV_AXIS_C;
 }
 
 /* draft.c */
-gchar *npu_draft_write(const NpuDraft *draft);
-NpuPlan *npu_draft_plan(const NpuDraft *draft, GError **error);
+gchar *npu_draft_write(const NpuDraft *self);
+NpuPlan *npu_draft_plan(const NpuDraft *self, GError **error);
 /* The path of the file @name in the model's folder, or NULL if there is none. */
-const gchar *npu_draft_find_beside(const NpuDraft *draft, const gchar *name);
+const gchar *npu_draft_find_beside(const NpuDraft *self, const gchar *name);
 
 /* graph.c: what an ONNX graph and the input's quantisation show. */
-void npu_draft_read_levels(NpuDraft *draft);
+void npu_draft_read_levels(NpuDraft *self);
 /* The first operator that computes on the picture, and the last on the first output; or "". */
-const gchar *npu_draft_get_first_operator(const NpuDraft *draft);
-const gchar *npu_draft_get_last_operator(const NpuDraft *draft);
+const gchar *npu_draft_get_first_operator(const NpuDraft *self);
+const gchar *npu_draft_get_last_operator(const NpuDraft *self);
 /* The channels of the last convolution before the first output, or 0. */
-guint npu_draft_count_last_channels(const NpuDraft *draft);
+guint npu_draft_count_last_channels(const NpuDraft *self);
 
 /* exporters.c: what Ultralytics stores in a model, and Hugging Face beside it. */
 typedef struct {
@@ -71,8 +71,8 @@ typedef struct {
 } NpuExported;
 
 /* Also sets the draft's size and keypoints, where those are stated. */
-NpuExported npu_draft_read_exporter(NpuDraft *draft);
-void npu_draft_read_exporter_preprocess(NpuDraft *draft);
+NpuExported npu_draft_read_exporter(NpuDraft *self);
+void npu_draft_read_exporter_preprocess(NpuDraft *self);
 
 /* names.c: chooses labels for a draft that plans without any, with that many classes (or 0). */
-void npu_draft_find_labels(NpuDraft *draft, const NpuExported *exported, guint classes);
+void npu_draft_find_labels(NpuDraft *self, const NpuExported *exported, guint classes);

@@ -132,7 +132,8 @@ def test_labels_as_other_tools_write_them(npu, cells, encoding):
     for label in labelled["annotations"]:
         label.update(bbox=[str(v) for v in label["bbox"]], iscrowd=bool(label["iscrowd"]))
         label.update(category_id=float(label["category_id"]), image_id=str(label["image_id"]))
-        del label["area"], label["id"]
+        label.update(area=float("nan"), id=-float("inf"))
+    labelled["categories"][0]["name"] = " red "
     Path("set.json").write_text(json.dumps(labelled, indent=1), encoding, newline="\r\n")
     assert npu("eval", cells, *ARGUMENTS).stdout == expected
 
@@ -142,6 +143,7 @@ def test_labels_as_other_tools_write_them(npu, cells, encoding):
     [
         ("annotations", {"bbox": [1, 2, 3]}, "set.json: annotations[0].bbox is [1,2,3]"),
         ("annotations", {"bbox": [1, 2, "3,5", 4]}, "annotations[0].bbox"),
+        ("annotations", {"bbox": [1, 2, float("nan"), 4]}, "annotations[0].bbox"),
         ("annotations", {"image_id": 999}, "annotations[0].image_id is 999"),
         ("annotations", {"category_id": 1}, "annotations[0].category_id is 1"),
         ("images", {"file_name": "gone.png"}, '"gone.png", which is not in images'),

@@ -101,12 +101,14 @@ static gboolean read_image(Reading *self) {
 }
 
 static gboolean read_category(Reading *self) {
-  const gchar *name = get_string(member(self, "name"));
+  const gchar *text = get_string(member(self, "name"));
+  g_autofree gchar *name = text ? g_utf8_normalize(text, -1, G_NORMALIZE_NFC) : NULL;
   CocoCategory category;
 
   if (!get_whole(member(self, "id"), &category.id))
     return refuse(self, "id", "must be a whole number");
-  category.name = name ? g_strdup(name) : g_strdup_printf("%" G_GINT64_FORMAT, category.id);
+  category.name = name && *g_strstrip(name) ? g_steal_pointer(&name)
+                                            : g_strdup_printf("%" G_GINT64_FORMAT, category.id);
   g_array_append_val(self->set->categories, category);
   return TRUE;
 }

@@ -62,13 +62,29 @@ static gchar *read_text(const gchar *path, gsize limit, GError **error) {
   return NULL;
 }
 
+/* Python writes these for numbers that JSON lacks, often in fields that nobody reads. Each becomes
+ * the string "?", padded to the same length. */
+static void blank_non_number(gchar *at) {
+  static const gchar *const words[] = {"NaN", "Infinity", "-Infinity"};
+
+  for (guint i = 0; i < G_N_ELEMENTS(words); i++) {
+    if (*at == *words[i] && strncmp(at, words[i], strlen(words[i])) == 0) {
+      memset(at, ' ', strlen(words[i]));
+      at[0] = at[2] = '"';
+      at[1] = '?';
+    }
+  }
+}
+
 /* The parser recurses, takes the last of several values, and has its own comments and quotes that
  * would hide brackets from this count. */
-static gboolean check_nesting(const gchar *path, const gchar *text, guint limit, GError **error) {
+static gboolean prepare_text(const gchar *path, gchar *text, guint limit, GError **error) {
   guint depth = 0, line = 1, values = 0;
   gboolean quoted = FALSE;
 
-  for (const gchar *at = text; *at; at++) {
+  for (gchar *at = text; *at; at++) {
+    if (!quoted)
+      blank_non_number(at);
     line += *at == '\n';
     if (quoted && *at == '\\' && at[1])
       at++;
@@ -105,8 +121,8 @@ JsonNode *json_file_read(const gchar *path, gsize max_bytes, guint max_depth, GE
   if (!text)
     return NULL;
 
-  const gchar *start = g_str_has_prefix(text, "\xef\xbb\xbf") ? text + 3 : text;
-  if (!check_nesting(path, start, max_depth, error))
+  gchar *start = g_str_has_prefix(text, "\xef\xbb\xbf") ? text + 3 : text;
+  if (!prepare_text(path, start, max_depth, error))
     return NULL;
   if (json_parser_load_from_data(parser, start, -1, &cause) && json_parser_get_root(parser))
     return json_node_ref(json_parser_get_root(parser));
