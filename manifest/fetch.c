@@ -9,7 +9,7 @@
 #include <sys/file.h>
 #include <unistd.h>
 #if HAVE_CURL
-#include <curl/curl.h>
+#include "runtime/curl-trust.h"
 #endif
 
 #define MAX_NAME 128
@@ -74,20 +74,6 @@ static int draw_bar(void *data, curl_off_t total, curl_off_t done, curl_off_t to
   return 0;
 }
 
-/* libcurl reads the proxy variables itself, but leaves these to its caller. */
-static void trust_environment(CURL *curl) {
-  const gchar *bundle = g_getenv("CURL_CA_BUNDLE");
-  const gchar *folder = g_getenv("SSL_CERT_DIR");
-
-  bundle = bundle && *bundle ? bundle : g_getenv("SSL_CERT_FILE");
-  if (bundle && *bundle) {
-    curl_easy_setopt(curl, CURLOPT_CAINFO, bundle);
-    curl_easy_setopt(curl, CURLOPT_PROXY_CAINFO, bundle);
-  }
-  if (folder && *folder)
-    curl_easy_setopt(curl, CURLOPT_CAPATH, folder);
-}
-
 static void configure(Download *self, CURL *curl) {
   curl_easy_setopt(curl, CURLOPT_URL, self->url);
 #if CURL_AT_LEAST_VERSION(7, 85, 0)
@@ -109,7 +95,7 @@ static void configure(Download *self, CURL *curl) {
   curl_easy_setopt(curl, CURLOPT_XFERINFOFUNCTION, draw_bar);
   curl_easy_setopt(curl, CURLOPT_XFERINFODATA, self);
   curl_easy_setopt(curl, CURLOPT_NOPROGRESS, isatty(STDERR_FILENO) ? 0L : 1L);
-  trust_environment(curl);
+  npu_curl_trust_environment(curl);
 }
 
 static gboolean transfer(Download *self, GError **error) {

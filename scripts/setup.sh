@@ -106,6 +106,26 @@ need_engines() {
   done
 }
 
+# Each inference server has its own environment, since their packages' versions conflict.
+install_server() {
+  local pins=$root/scripts/$1-pins.txt venv
+  venv=$cache/servers/$1-$(sha256sum <"$pins" | cut -c1-16)
+  if [ ! -e "$venv/installed" ] || [ ! -x "$venv/bin/python" ]; then
+    say "getting the inference server $1"
+    pip_install --no-deps --requirement "$pins" || die "cannot install $1"
+    touch "$venv/installed"
+  fi
+  mkdir -p "$build_dir/servers"
+  ln -sfn "$venv" "$build_dir/servers/$1"
+}
+
+need_servers() {
+  local server
+  for server; do
+    locked "$cache" install_server "$server"
+  done
+}
+
 install_onnxruntime_headers() {
   local folder=$1
   [ ! -d "$folder" ] || return 0

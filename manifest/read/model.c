@@ -5,6 +5,21 @@
 
 const gchar *const npu_download_keys[] = {"url", "sha256", NULL};
 
+/* The remote engine takes its list of endpoints as one text. */
+static gboolean join_list(const NpuNode *list, const gchar **joined) {
+  g_autoptr(GString) text = g_string_new("");
+
+  for (guint i = 0; i < list->length; i++) {
+    const gchar *item = NULL;
+
+    if (!npu_node_text(list->items[i], &item))
+      return FALSE;
+    g_string_append_printf(text, "%s%s", i ? ", " : "", item);
+  }
+  *joined = npu_arena_text(list->document->arena, text->str);
+  return TRUE;
+}
+
 static gboolean read_options(const NpuNode *node, SimaPluginProcessMlaStagePayload *payload) {
   NpuOption *options = npu_arena_alloc(node->document->arena, node->length, sizeof *options);
 
@@ -12,6 +27,9 @@ static gboolean read_options(const NpuNode *node, SimaPluginProcessMlaStagePaylo
     return npu_node_fail(node, "must be a mapping\nhint: write it as {key: value}");
   for (guint i = 0; i < node->length; i++) {
     options[i] = (NpuOption){node->items[i]->key->text, node->items[i]->text};
+    if (node->items[i]->kind == NPU_NODE_LIST && g_str_equal(options[i].key, "endpoints") &&
+        !join_list(node->items[i], &options[i].value))
+      return FALSE;
     if (!options[i].value)
       return npu_node_text(node->items[i], &options[i].value);
     /* The emulator's recorded outputs. */
@@ -87,7 +105,7 @@ static gboolean refuse_missing(const NpuNode *section, const gchar *path) {
   const NpuNode *file = npu_node_require(section, "path", "model.onnx");
   GError *error = NULL;
 
-  if (!file)
+  if (!file || !path)
     return FALSE;
   if (g_file_test(path, G_FILE_TEST_EXISTS))
     return npu_node_fail(file, "is a board's program, which does not describe itself\n"
@@ -167,7 +185,10 @@ gboolean npu_model_section_open(NpuModelSection *self, NpuReader *reader, const 
   payload->engine = lower(reader->document, payload->engine);
   payload->device = lower(reader->document, payload->device);
   self->emulated = g_strcmp0(payload->engine, "emulator") == 0;
-  obstacle = find_obstacle(payload->model_path);
+  /* A server describes its model, so there need be no file. */
+  obstacle = !payload->model_path && g_strcmp0(payload->engine, "remote") == 0
+                 ? NULL
+                 : find_obstacle(payload->model_path);
   if (obstacle && !is_whole)
     return refuse_missing(node, payload->model_path);
   if (obstacle) {

@@ -14,10 +14,16 @@ endif
 if get_option('emulator').allowed()
   engines += {'emulator': files('emulator.c', 'emulator-device.c')}
 endif
+remote_curl_dep = dependency('libcurl', version: '>= 7.68', required: get_option('remote'))
+if remote_curl_dep.found()
+  engines += {'remote': files(
+    'remote/remote.c', 'remote/http.c', 'remote/json.c', 'remote/pool.c', 'remote/protocol.c',
+    'remote/settings.c', 'remote/values.c', 'makers.c')}
+endif
 
 foreach name, sources : engines
   loadables += shared_module('npu-engine-' + name, sources,
-    dependencies: npu_dep,
+    dependencies: [npu_dep, name == 'remote' ? [remote_curl_dep, json_dep] : []],
     install: true,
     install_dir: get_option('libdir') / 'gst-npu' / 'engines',
     install_rpath: '$ORIGIN/../..',
