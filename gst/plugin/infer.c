@@ -14,6 +14,7 @@ static const struct {
   const gchar *name;
   GType (*stage_type)(void);
 } forwarded[] = {
+    {"memory", gst_npu_stage_get_type},
     {"threshold", gst_npu_box_decode_get_type},     {"iou", gst_npu_box_decode_get_type},
     {"post-messages", gst_npu_box_decode_get_type}, {"n-threads", gst_npu_process_cvu_get_type},
     {"policy", gst_npu_process_cvu_get_type},       {"interval", gst_npu_process_cvu_get_type},
