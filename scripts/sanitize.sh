@@ -1,0 +1,11 @@
+#!/usr/bin/env bash
+# Usage: sanitize.sh BUILD_DIR [MESON TEST ARGUMENTS...]. Runs a sanitizer build's C tests.
+set -euo pipefail
+scripts=$(cd "$(dirname "$0")" && pwd)
+
+# GLib's slice allocator hides frees, and hands memory between threads behind locks that
+# ThreadSanitizer cannot see.
+export G_SLICE=always-malloc
+export LSAN_OPTIONS=suppressions=$scripts/leaks.supp:print_suppressions=0
+export UBSAN_OPTIONS=halt_on_error=1:print_stacktrace=1
+exec meson test -C "$1" --no-rebuild --print-errorlogs --timeout-multiplier 4 "${@:2}"
