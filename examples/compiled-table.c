@@ -7,7 +7,7 @@
 #include "colours-table.h"
 
 static int fail(const GError *error) {
-  g_printerr("%s\n", error->message);
+  g_printerr("%s\n", error ? error->message : "the pipeline failed");
   return 1;
 }
 

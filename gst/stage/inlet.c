@@ -57,7 +57,7 @@ GstFlowReturn npu_inlet_put(NpuInlet *self, GstMiniObject *item) {
 GstBuffer *npu_inlet_take_back(NpuInlet *self) {
   g_mutex_lock(&self->lock);
   gpointer item = g_queue_peek_tail(&self->queue);
-  item = item && GST_IS_BUFFER(item) ? g_queue_pop_tail(&self->queue) : NULL;
+  item = GST_IS_BUFFER(item) ? g_queue_pop_tail(&self->queue) : NULL;
   g_mutex_unlock(&self->lock);
   return item;
 }

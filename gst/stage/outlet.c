@@ -70,7 +70,7 @@ static void push_head(gpointer data) {
   g_mutex_unlock(&self->lock);
   g_cond_broadcast(&self->room);
 
-  if (ready && GST_IS_BUFFER(ready)) {
+  if (GST_IS_BUFFER(ready)) {
     g_free(item);
     if (wanted)
       flow = gst_pad_push(self->pad, GST_BUFFER(ready));

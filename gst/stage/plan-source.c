@@ -80,13 +80,12 @@ static void swap(NpuPlanSource *source, GstElement *element, const gchar *manife
   }
 
   GST_OBJECT_LOCK(element);
-  GPtrArray *unwanted = source->models;
+  g_autoptr(GPtrArray) unwanted = source->models; /* freed after the unlock */
   g_free(source->manifest);
   g_clear_pointer(&source->plan, npu_plan_unref);
   source->manifest = g_strdup(manifest);
   source->plan = g_steal_pointer(&plan);
-  source->models = models;
-  models = unwanted;
+  source->models = g_steal_pointer(&models);
   g_atomic_int_set(&source->swapped, TRUE);
   GST_OBJECT_UNLOCK(element);
 }

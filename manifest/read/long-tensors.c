@@ -96,7 +96,7 @@ static gboolean restate(const NpuNode *entry, sima_ev_tensor_desc *desc) {
 }
 
 const NpuNode *npu_long_input_source(const NpuNode *entry) {
-  return entry->kind == NPU_NODE_SCALAR ? entry : npu_node_get(entry, "from");
+  return entry && entry->kind == NPU_NODE_SCALAR ? entry : npu_node_get(entry, "from");
 }
 
 gboolean npu_long_stage_follows(const NpuLongStage *self) {

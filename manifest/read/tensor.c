@@ -229,7 +229,7 @@ gboolean npu_tensor_host_form(const sima_ev_tensor_desc *device, sima_ev_tensor_
 }
 
 static gboolean read_element(const NpuNode *node, guint32 dtype, guint8 *to) {
-  guint bits = dtype == SIMA_EV_DTYPE_BOOL ? 1 : 8 * npu_dtype_size(dtype);
+  guint bits = dtype == SIMA_EV_DTYPE_BOOL ? 1 : 8 * MAX(npu_dtype_size(dtype), 1);
   gboolean is_signed = npu_dtype_name(dtype)[0] == 'i';
   gint64 max = (gint64)(G_MAXUINT64 >> (64 - bits + is_signed));
   gboolean truth;

@@ -189,7 +189,7 @@ static guint *count_segments(NpuBuilder *self, NpuDirection direction) {
 
 static gint find_segment(NpuBuilder *self, NpuDirection direction, const gchar *name) {
   for (guint i = 0; i < *count_segments(self, direction); i++) {
-    if (g_str_equal(self->names->pdata[self->draft.segments[direction][i].name], name))
+    if (g_strcmp0(self->names->pdata[self->draft.segments[direction][i].name], name) == 0)
       return (gint)i;
   }
   return -1;

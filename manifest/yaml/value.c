@@ -133,7 +133,7 @@ gboolean npu_node_bool(const NpuNode *node, gboolean *value) {
 }
 
 static gboolean read_number(const NpuNode *node, gdouble *value) {
-  const gchar *text = NULL;
+  const gchar *text = "";
 
   if (!npu_node_text(node, &text))
     return FALSE;

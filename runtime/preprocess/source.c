@@ -261,7 +261,7 @@ static NpuPrefetch look_ahead(const NpuSource *self, const NpuImage *image, gint
   if (n_rows <= 0)
     return (NpuPrefetch){0};
   return (NpuPrefetch){(guintptr)(image->planes[part->plane] + first * stride + grid->first_byte),
-                       n_rows * grid->step_bytes, grid->n_bytes,
+                       (gsize)n_rows * grid->step_bytes, grid->n_bytes,
                        n_rows > 1 ? stride - grid->n_bytes : 0};
 }
 
