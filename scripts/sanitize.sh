@@ -8,4 +8,5 @@ scripts=$(cd "$(dirname "$0")" && pwd)
 export G_SLICE=always-malloc
 export LSAN_OPTIONS=suppressions=$scripts/leaks.supp:print_suppressions=0
 export UBSAN_OPTIONS=halt_on_error=1:print_stacktrace=1
+export TSAN_OPTIONS=suppressions=$scripts/races.supp
 exec meson test -C "$1" --no-rebuild --print-errorlogs --timeout-multiplier 4 "${@:2}"

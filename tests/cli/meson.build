@@ -4,5 +4,6 @@ test('cli', find_program('run-pytest.sh'),
   depends: [gst_npu, conformance, loadables],
   env: dev_env,
   priority: 1,
+  suite: 'cli',
   timeout: 900,
 )

@@ -64,7 +64,8 @@ START_TEST(decode_keys_reach_the_payload) {
   assert_kernels(plan, "preproc infer boxdecode");
   ck_assert(decode->threshold == 0.3F && decode->nms_iou == 0.45F && decode->top_k == 100);
   ck_assert(decode->canvas_width == 64 && decode->num_classes == 5 && decode->agnostic_nms);
-  ck_assert_mem_eq(decode->keep_classes, keep, sizeof keep);
+  ck_assert_uint_eq(decode->keep_classes_len, G_N_ELEMENTS(keep));
+  ck_assert(decode->keep_classes[0] == keep[0] && decode->keep_classes[1] == keep[1]);
   ck_assert_mem_eq(decode->class_thresholds, thresholds, sizeof thresholds);
 }
 END_TEST
@@ -201,8 +202,7 @@ END_TEST
 
 static const gchar *const spellings[] = {
     "a\nb\nc\n",
-    "\xef\xbb\xbf"
-    "a\r\n\r\n b \r\nc",
+    "\357\273\277a\r\n\r\n b \r\nc",
     "a\rb\rc\r",
     "0 a\n2\tc\n1: b\n",
     "1,a\n2,b\n3,c\n",

@@ -105,8 +105,10 @@ START_TEST(unscaled_rgb_is_exact) {
   for (payload.scaling = 0; payload.scaling <= NPU_SCALING_AREA; payload.scaling++) {
     g_autofree gfloat *out = run(&payload, image, NULL, 301, 7, NULL);
     gint wrong = 0;
-    for (gint i = 0; i < 301 * 7 * 3; i++)
-      wrong += out[i] != *test_image_at(image, i % 3, i / 3 % 301, i / 3 / 301);
+    for (gint i = 0; i < 301 * 7 * 3; i++) {
+      const guint8 level = *test_image_at(image, i % 3, i / 3 % 301, i / 3 / 301);
+      wrong += out[i] != (gfloat)level;
+    }
     ck_assert_int_eq(wrong, 0);
   }
 }
