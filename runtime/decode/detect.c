@@ -7,6 +7,7 @@
 enum {
   SAMPLED_BOXES = 16,
   PREFETCHED_BOXES = 256,
+  BOXES_AHEAD = 6,
 };
 
 typedef struct {
@@ -20,6 +21,14 @@ static void read_box(const NpuDecoder *self, const NpuCandidate *candidate, gflo
     values[i] = values[i + 1];
     values[i + 1] = y;
   }
+}
+
+static void prefetch_box(const NpuDecoder *self, const NpuCandidate *candidate) {
+  if (self->plan.get_box)
+    return;
+  npu_field_prefetch(npu_candidate_field(self, candidate, NPU_ROLE_BOX), candidate->cell);
+  if (self->plan.units == NPU_BOX_UNITS_OFFSETS)
+    __builtin_prefetch(npu_candidate_prior(self, candidate));
 }
 
 static void vote(const NpuDecoder *self, const NpuCandidate *candidate, Votes *votes) {
@@ -50,6 +59,10 @@ static void detect_units(NpuDecoder *self) {
     const NpuCandidate **voter = &voters[all[i].index % SAMPLED_BOXES];
     if (!*voter || all[i].index < (*voter)->index)
       *voter = &all[i];
+  }
+  for (guint i = 0; i < SAMPLED_BOXES; i++) {
+    if (voters[i])
+      prefetch_box(self, voters[i]);
   }
   for (guint i = 0; i < SAMPLED_BOXES; i++) {
     NpuCandidate other = npu_candidate_at(self, 0, i * (cells / SAMPLED_BOXES));
@@ -114,14 +127,11 @@ static void add_detection(NpuDecoder *self, NpuResult *result, const NpuCandidat
     self->plan.complete(self, candidate, detection);
 }
 
-/* Boxes lie in memory that the scan did not touch. Asked for together, they arrive together. */
-static void prefetch_boxes(const NpuDecoder *self) {
-  for (guint i = 0; !self->plan.get_box && i < MIN(self->candidates->len, PREFETCHED_BOXES); i++) {
-    const NpuCandidate *candidate = &g_array_index(self->candidates, NpuCandidate, i);
-    npu_field_prefetch(npu_candidate_field(self, candidate, NPU_ROLE_BOX), candidate->cell);
-    if (self->plan.units == NPU_BOX_UNITS_OFFSETS)
-      __builtin_prefetch(npu_candidate_prior(self, candidate));
-  }
+/* Boxes lie in memory that the scan did not touch. Each is asked for a few turns before its own, so
+ * that it arrives while others are decoded; a processor drops requests that come all at once. */
+static void prefetch_queued(const NpuDecoder *self, guint place) {
+  if (place < MIN(self->queue.count, PREFETCHED_BOXES))
+    prefetch_box(self, &self->queue.items[place]);
 }
 
 NpuResult *npu_detect(NpuDecoder *self) {
@@ -135,15 +145,18 @@ NpuResult *npu_detect(NpuDecoder *self) {
     npu_collect_candidates(self);
   if (self->candidates->len == 0)
     return result;
-  prefetch_boxes(self);
   if (plan->units == NPU_BOX_UNITS_AUTO)
     detect_units(self);
 
   npu_queue_fill(&self->queue, self->candidates);
+  guint ahead = 0;
+  while (ahead < BOXES_AHEAD)
+    prefetch_queued(self, ahead++);
   npu_nms_start(self->nms, plan->suppressed && !agnostic ? 1 : self->limits.nms_iou,
                 plan->oriented);
   for (NpuCandidate candidate;
        result->detections->len < self->limits.top_k && npu_queue_pop(&self->queue, &candidate);) {
+    prefetch_queued(self, ahead++);
     NpuEdges box = get_box(self, &candidate);
     if (is_sound(&box) && is_in_frame(self, &box) &&
         npu_nms_offer(self->nms, &box, agnostic ? 0 : candidate.class_id))

@@ -264,6 +264,10 @@ static inline guint find_scale(const NpuHead *self, guint cell, guint channel, g
   return channel;
 }
 
+static inline const guint32 *cell_offsets(const NpuHead *self, guint cell) {
+  return self->index.offsets + ((gsize)self->item * self->cells + cell) * self->index.n_runs;
+}
+
 static __attribute__((noinline)) void read_runs(const NpuHead *self, guint cell, guint first,
                                                 guint count, gfloat *values) {
   const NpuHeadIndex *index = &self->index;
@@ -287,9 +291,32 @@ static __attribute__((noinline)) void read_runs(const NpuHead *self, guint cell,
   }
 }
 
+/* What accelerators mostly give: adjacent bytes, with one scale. */
+static __attribute__((noinline)) void read_bytes(const NpuHead *self, guint cell, guint first,
+                                                 guint count, gfloat *restrict values) {
+  const NpuHeadIndex *index = &self->index;
+  const guint32 *offsets = cell_offsets(self, cell);
+  Source from = {.stride = 1, .scales = index->scales, .zero_points = index->zero_points};
+  const gboolean is_signed = self->desc.dtype == SIMA_EV_DTYPE_INT8;
+
+  for (guint run = count ? index->run_of[first] : 0, end = first + count; first < end; run++) {
+    guint length = MIN(end, index->run_starts[run + 1]) - first;
+    from.at = self->data + offsets[run] + (first - index->run_starts[run]);
+    convert_integers(&from, 1, is_signed, convert_bytes(is_signed, &from, length, values), length,
+                     values);
+    first += length;
+    values += length;
+  }
+}
+
 void npu_head_read(const NpuHead *self, guint cell, guint first, guint count, gfloat *values) {
   const NpuHeadIndex *index = &self->index;
 
+  if (index->element == 1 && index->channel_stride == 1 &&
+      self->desc.quant.scheme != SIMA_EV_QUANT_PER_AXIS_AFFINE) {
+    read_bytes(self, cell, first, count, values);
+    return;
+  }
   if (self->desc.dtype != SIMA_EV_DTYPE_FP32 || index->n_runs > 1 || index->planes) {
     read_runs(self, cell, first, count, values);
     return;
@@ -302,8 +329,7 @@ void npu_head_read(const NpuHead *self, guint cell, guint first, guint count, gf
 void npu_field_prefetch(const NpuField *field, guint cell) {
   const NpuHead *head = field->head;
   const NpuHeadIndex *index = &head->index;
-  const guint32 *offsets =
-      index->offsets + ((gsize)head->item * head->cells + cell) * index->n_runs;
+  const guint32 *offsets = cell_offsets(head, cell);
   guint step = index->channel_stride > index->element ? 1 : 16;
 
   for (guint channel = field->first; channel < field->first + field->count; channel += step) {
