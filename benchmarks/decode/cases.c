@@ -86,18 +86,21 @@ static void run_opencv(gpointer data, guint turn) {
   opencv_decoder_suppress(self->opencv);
 }
 
-/* One byte of each cache line, from eight places at once, which is faster than in order. */
+/* From eight places at once, which is faster than in order. When memory is busy, whole cache lines
+ * are also faster than one byte of each. */
 static void run_floor(gpointer data, guint turn) {
-  static volatile guint8 kept;
+  typedef guint64 Words __attribute__((vector_size(32), aligned(1), may_alias));
+  static volatile guint64 kept;
   const Scene *scene = data;
-  const guint8 *bytes = scene_get(scene, turn);
-  guint8 sum = 0;
+  const Words *words = (const Words *)scene_get(scene, turn);
+  const gsize part = scene->nbytes / sizeof *words / 8 / 4 * 4;
+  Words seen = {0};
 
-  for (gsize part = scene->nbytes / 8, i = 0; i < part; i += 64) {
-    for (gsize j = 0; j < 8; j++)
-      sum += bytes[j * part + i];
+  for (gsize start = 0; start < part; start += 4) {
+    for (gsize i = start; i < 8 * part; i += part)
+      seen |= words[i] | words[i + 1] | words[i + 2] | words[i + 3];
   }
-  kept += sum;
+  kept += seen[0] | seen[1] | seen[2] | seen[3];
 }
 
 /* Both lists hold x, y, width and height for each box. A box that one lacks is infinitely wrong. */
