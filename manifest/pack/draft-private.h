@@ -3,9 +3,11 @@
 
 #include "manifest/pack/draft.h"
 #include "manifest/pack/pack.h"
+#include "runtime/kv/summary.h"
 
 typedef struct {
   NpuPackModel facts; /* whose sections are set last */
+  NpuKvSummary cache;
   NpuPackLlm llm;
   GPtrArray *sections;
   gboolean has_manifest;

@@ -181,9 +181,7 @@ static NpuModel *open_language_model(const NpuDocument *document, const gchar **
     return NULL;
 
   g_autoptr(NpuModel) model = npu_model_new(path, engine, device, &mode, mode.value ? 1 : 0, NULL);
-  return model && npu_model_find_tensor(model, NPU_INPUT, "past_key_values.0.key") >= 0
-             ? g_steal_pointer(&model)
-             : NULL;
+  return model && npu_kv_summarise(model, &(NpuKvSummary){0}) ? g_steal_pointer(&model) : NULL;
 }
 
 static const SimaPluginStageSpec *find_row(const NpuStageTable *table,

@@ -7,7 +7,6 @@
 #include "runtime/stage.h"
 #include "runtime/tensor.h"
 
-#define CACHE_PREFIX "past_key_values."
 #define UNKNOWN "unknown"
 
 static const gchar *const *list_one(NpuArena *arena, const gchar *text) {
@@ -25,21 +24,18 @@ static NpuPackTensor *new_tensor(NpuArena *arena, const gchar *name, NpuDirectio
   return npu_arena_copy(arena, &tensor, sizeof tensor);
 }
 
-static void find_cache(NpuModelDraft *draft, const NpuPackTensor *const *tensors) {
-  for (; *tensors; tensors++) {
-    const NpuPackTensor *key = *tensors;
+static void find_cache(NpuModelDraft *draft, const NpuModel *model) {
+  const NpuKvSummary *cache = &draft->cache;
 
-    if (key->direction != NPU_INPUT || key->rank != 4 || key->sizes[1] < 1 || key->sizes[3] < 1 ||
-        !g_str_has_prefix(key->name, CACHE_PREFIX) || !g_str_has_suffix(key->name, ".key"))
-      continue;
-    draft->llm = (NpuPackLlm){.max_batch_size = MAX(key->sizes[0], 1),
-                              .max_seq_len = MAX(key->sizes[2], 0),
-                              .cache_dtype = key->dtype,
-                              .cache_layers = draft->llm.cache_layers + 1,
-                              .cache_heads = key->sizes[1],
-                              .cache_head_size = key->sizes[3]};
-    draft->facts.llm = &draft->llm;
-  }
+  if (!npu_kv_summarise(model, &draft->cache))
+    return;
+  draft->llm = (NpuPackLlm){.max_batch_size = MAX(cache->batch, 1),
+                            .max_seq_len = cache->length,
+                            .cache_dtype = cache->dtype,
+                            .cache_layers = cache->layers,
+                            .cache_heads = cache->heads,
+                            .cache_head_size = cache->head_size};
+  draft->facts.llm = &draft->llm;
 }
 
 void npu_pack_describe_model(NpuArena *arena, NpuModelDraft *draft, NpuPackSection *section,
@@ -57,7 +53,7 @@ void npu_pack_describe_model(NpuArena *arena, NpuModelDraft *draft, NpuPackSecti
   draft->facts.engine = npu_arena_text(arena, npu_model_get_engine(model));
   draft->facts.devices = list_one(arena, npu_model_get_device(model));
   draft->facts.core_mode = npu_model_get_core_mode(model);
-  find_cache(draft, section->tensors);
+  find_cache(draft, model);
 }
 
 void npu_pack_describe_stage(NpuArena *arena, NpuModelDraft *draft, NpuPackSection *section,
@@ -87,8 +83,6 @@ void npu_pack_describe_stage(NpuArena *arena, NpuModelDraft *draft, NpuPackSecti
 gboolean npu_pack_finish_model(NpuArena *arena, NpuModelDraft *draft, GError **error) {
   NpuPackModel *facts = &draft->facts;
   NpuPackLlm *llm = &draft->llm;
-  const guint factors[] = {llm->max_batch_size, llm->max_seq_len, llm->cache_layers,
-                           llm->cache_heads, llm->cache_head_size};
 
   facts->engine = facts->engine ? facts->engine : UNKNOWN;
   if (!facts->architecture)
@@ -100,12 +94,9 @@ gboolean npu_pack_finish_model(NpuArena *arena, NpuModelDraft *draft, GError **e
       section->devices = facts->devices;
   }
   facts->sections = npu_pack_close_list(arena, g_ptr_array_copy(draft->sections, NULL, NULL));
-  llm->cache_size = 2 * npu_dtype_size(llm->cache_dtype);
-  for (guint i = 0; i < G_N_ELEMENTS(factors); i++) {
-    if (!g_uint64_checked_mul(&llm->cache_size, llm->cache_size, factors[i]))
-      return npu_fail(error, NPU_ERROR_LIMIT, "the cache of \"%s\" is too large", facts->name);
-  }
-  return TRUE;
+  return g_uint64_checked_mul(&llm->cache_size, draft->cache.token_bytes,
+                              (guint64)llm->max_batch_size * llm->max_seq_len) ||
+         npu_fail(error, NPU_ERROR_LIMIT, "the cache of \"%s\" is too large", facts->name);
 }
 
 /* In the order of @keys. */
@@ -134,11 +125,16 @@ static gboolean choose(const gchar *word, const gchar *const *words, guint *inde
   return npu_fail(error, NPU_ERROR_INVALID, "\"%s\" is not known%s", word, hint);
 }
 
-static gboolean set_count(guint *count, const gchar *value, GError **error) {
+/* The limits are a KV cache's, to which the application passes the count. */
+static gboolean set_count(guint *count, const gchar *value, guint fixed, guint most,
+                          GError **error) {
   guint64 number;
 
-  if (!g_ascii_string_to_unsigned(value, 10, 1, G_MAXINT, &number, NULL))
-    return npu_fail(error, NPU_ERROR_INVALID, "the value must be a whole number above zero");
+  if (!g_ascii_string_to_unsigned(value, 10, 1, most, &number, NULL))
+    return npu_fail(error, NPU_ERROR_INVALID, "the value must be a whole number from 1 to %u",
+                    most);
+  if (fixed > 0 && number != fixed)
+    return npu_fail(error, NPU_ERROR_INVALID, "the model fixes it at %u", fixed);
   *count = number;
   return TRUE;
 }
@@ -168,9 +164,10 @@ static gboolean apply(NpuPackDraft *self, NpuModelDraft *draft, Key key, const g
   case CORE_MODE:
     return choose(value, npu_core_mode_names, &draft->facts.core_mode, error);
   case MAX_BATCH_SIZE:
-    return set_count(&draft->llm.max_batch_size, value, error);
+    return set_count(&draft->llm.max_batch_size, value, draft->cache.batch, NPU_KV_MAX_BATCH,
+                     error);
   case MAX_SEQ_LEN:
-    return set_count(&draft->llm.max_seq_len, value, error);
+    return set_count(&draft->llm.max_seq_len, value, draft->cache.length, NPU_KV_MAX_LENGTH, error);
   default:
     return npu_pack_draft_add_file(self, draft,
                                    key == LABELS ? NPU_SECTION_LABELS : NPU_SECTION_DATA, value,

@@ -14,8 +14,7 @@ static const gchar *const prefixes[][4] = {
     [NPU_OUTPUT] = {"present_key_values.", "present.", "present_", NULL},
 };
 
-/* NULL unless the tensor is a past or a present. */
-static const gchar *get_cached_name(const NpuModel *model, NpuDirection side, guint index) {
+const gchar *npu_kv_get_cached_name(const NpuModel *model, NpuDirection side, guint index) {
   const gchar *name = npu_model_get_tensor_name(model, side, index);
   for (const gchar *const *prefix = prefixes[side]; *prefix; prefix++)
     if (g_str_has_prefix(name, *prefix))
@@ -25,7 +24,7 @@ static const gchar *get_cached_name(const NpuModel *model, NpuDirection side, gu
 
 static gint find_cached(const NpuModel *model, NpuDirection side, const gchar *name) {
   for (guint i = 0; i < npu_model_count_tensors(model, side); i++)
-    if (g_strcmp0(get_cached_name(model, side, i), name) == 0)
+    if (g_strcmp0(npu_kv_get_cached_name(model, side, i), name) == 0)
       return (gint)i;
   return -1;
 }
@@ -38,19 +37,19 @@ static gboolean refuse(const NpuModel *model, NpuDirection side, guint index, co
                   npu_model_get_tensor_name(model, side, index), form, why);
 }
 
-static gint find_feed(const NpuModel *model) {
+gint npu_kv_find_feed(const NpuModel *model) {
   gint index = npu_model_find_tensor(model, NPU_INPUT, role_names[NPU_KV_TOKENS]);
   return index >= 0 ? index
                     : npu_model_find_tensor(model, NPU_INPUT, role_names[NPU_KV_EMBEDDINGS]);
 }
 
 static gboolean has_free_batch(const NpuModel *model) {
-  const sima_ev_tensor_desc *feed = npu_model_get_tensor(model, NPU_INPUT, find_feed(model));
+  const sima_ev_tensor_desc *feed = npu_model_get_tensor(model, NPU_INPUT, npu_kv_find_feed(model));
   return !feed || feed->logical.sizes[0] == NPU_FREE_SIZE;
 }
 
 static gboolean is_batch(const NpuModel *model, guint index, guint axis) {
-  const gchar *batch = npu_model_get_axis_name(model, NPU_INPUT, find_feed(model), 0);
+  const gchar *batch = npu_model_get_axis_name(model, NPU_INPUT, npu_kv_find_feed(model), 0);
   return batch && g_strcmp0(npu_model_get_axis_name(model, NPU_INPUT, index, axis), batch) == 0;
 }
 
@@ -70,7 +69,7 @@ static gboolean add_tensor(GArray *tensors, const NpuModel *model, guint index, 
                   error);
   if (is_batch(model, index, tensor.sequence_axis))
     return refuse(model, NPU_INPUT, index, "its batch must come before its sequence", error);
-  tensor.name = g_strdup(get_cached_name(model, NPU_INPUT, index));
+  tensor.name = g_strdup(npu_kv_get_cached_name(model, NPU_INPUT, index));
   g_array_append_val(tensors, tensor);
   return TRUE;
 }
@@ -83,7 +82,7 @@ GArray *npu_kv_find_tensors(const NpuModel *model, GError **error) {
   g_autoptr(GArray) tensors = g_array_new(FALSE, FALSE, sizeof(NpuKvTensor));
   g_array_set_clear_func(tensors, clear_tensor);
   for (guint i = 0; i < npu_model_count_tensors(model, NPU_INPUT); i++)
-    if (get_cached_name(model, NPU_INPUT, i) && !add_tensor(tensors, model, i, error))
+    if (npu_kv_get_cached_name(model, NPU_INPUT, i) && !add_tensor(tensors, model, i, error))
       return NULL;
   if (tensors->len > 0)
     return g_steal_pointer(&tensors);

@@ -28,6 +28,11 @@ typedef struct {
   sima_ev_tensor_desc *descs; /* a step's inputs, then its outputs */
 } NpuKvGraph;
 
+/* The tensor's name less its prefix; NULL unless it is a past or a present. */
+const gchar *npu_kv_get_cached_name(const NpuModel *model, NpuDirection side, guint index);
+/* The input that takes tokens or embeddings, or -1. */
+gint npu_kv_find_feed(const NpuModel *model);
+
 /* Returns: (transfer full) (nullable) (element-type NpuKvTensor) */
 GArray *npu_kv_find_tensors(const NpuModel *model, GError **error);
 

@@ -4,4 +4,5 @@ runtime_sources += files(
   'graph.c',
   'identity.c',
   'step.c',
+  'summary.c',
 )

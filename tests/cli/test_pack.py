@@ -178,14 +178,21 @@ def test_weights_outside_the_models_folder_are_not_taken(npu, source):
     assert not Path("p").exists()
 
 
+def write_decoder(names, shape, feed="input_ids"):
+    ids = helper.make_tensor_value_info(feed, onnx.TensorProto.INT64, ["batch", "new"])
+    *pasts, total = [
+        helper.make_tensor_value_info(name, onnx.TensorProto.FLOAT16, shape)
+        for name in [*names, "total"]
+    ]
+    graph = helper.make_graph(
+        [helper.make_node("Sum", names, ["total"])], "g", [ids, *pasts], [total]
+    )
+    onnx.save(helper.make_model(graph), "lm.onnx")
+
+
 def test_a_language_model(npu, onnxruntime):
     names = [f"past_key_values.{layer}.{part}" for layer in range(3) for part in ("key", "value")]
-    infos = [
-        helper.make_tensor_value_info(name, onnx.TensorProto.FLOAT16, ["batch", 4, "past", 8])
-        for name in [*names, "present"]
-    ]
-    nodes = [helper.make_node("Sum", names, ["present"])]
-    onnx.save(helper.make_model(helper.make_graph(nodes, "g", infos[:-1], infos[-1:])), "lm.onnx")
+    write_decoder(names, ["batch", 4, "past", 8])
     Path("vocab.json").write_text("[]")
     settings = ["max-seq-len=512", "lm.max-batch-size=2", "core-mode=global", "data=vocab.json"]
     npu("pack", "lm.onnx", "-o", "p", "--set=architecture=llama", *[f"--set={s}" for s in settings])
@@ -202,6 +209,42 @@ def test_a_language_model(npu, onnxruntime):
     npu("pack", "chat.yaml", "-o", "p")
     (model,) = read_models("p")
     assert (model["name"], model["type"], model["core_mode"]) == ("chat", "llm", "multi")
+
+
+@pytest.mark.parametrize("export", ["llm", "llm-external", "llm-plain", "llm-prefill"])
+def test_every_export_of_the_cache_is_a_language_model(npu, onnxruntime, build_dir, export):
+    model = build_dir / f"tests/fixtures/{export}.onnx"
+    Path("chat.yaml").write_text(json.dumps({"model": {"path": str(model)}}))
+    npu("pack", model, "chat.yaml", "-o", "p", "--set=max-seq-len=10")
+    cache = {"dtype": "float32", "layers": 2, "heads": 2, "head_size": 4, "size": 1280}
+    assert [model["llm"]["kv_cache"] for model in read_models("p")] == [cache, cache]
+
+
+@pytest.mark.parametrize(
+    ("names", "shape"),
+    [
+        (["past_key_0", "past_value_0"], ["batch", "past", 4, 8]),
+        (["past_0"], [2, "batch", 4, "past", 8]),
+        (["past.0.key", "past.0.value"], [1, 4, 10, 8]),
+    ],
+)
+def test_other_forms_of_cache(npu, onnxruntime, names, shape):
+    write_decoder(names, shape)
+    npu("pack", "lm.onnx", "-o", "p", "--set=max-seq-len=10")
+    cache = {"dtype": "float16", "layers": 1, "heads": 4, "head_size": 8, "size": 1280}
+    assert read_models("p")[0]["llm"]["kv_cache"] == cache
+    write_decoder(names, shape, feed="readings")
+    npu("pack", "lm.onnx", "-o", "p")
+    assert read_models("p")[0]["type"] == "cnn"
+
+
+def test_limits_that_a_cache_would_refuse(npu, onnxruntime):
+    write_decoder(["past.0.key", "past.0.value"], [1, 4, "past", 8])
+    for setting, words in {
+        "max-batch-size=2": "fixes it at 1",
+        "max-seq-len=16777217": "16777216",
+    }.items():
+        assert words in npu("pack", "lm.onnx", "-o", "p", "--set", setting, status=1).stderr
 
 
 def list_spans(path):
