@@ -60,7 +60,9 @@ void npu_field_set_int(const NpuField *field, gpointer item, gint64 value) {
 
 void npu_fields_init(const NpuField *fields, gpointer data) {
   for (const NpuField *field = fields; field->member; field++) {
-    guint count = MIN(npu_field_count(field, data), G_N_ELEMENTS(field->initial));
+    /* A list has no defaults, and its items may be another row's too. */
+    guint count =
+        is_indirect(field) ? 0 : MIN(npu_field_count(field, data), G_N_ELEMENTS(field->initial));
 
     for (guint i = 0; i < count; i++) {
       if (field->type == NPU_FIELD_FLOAT)
