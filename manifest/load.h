@@ -26,3 +26,6 @@ NPU_PRIVATE NpuPlan *npu_plan_for_frame(NpuPlan *plan, guint width, guint height
 
 /* Fails for such a plan, of which no one table can be written down. */
 gboolean npu_plan_check_fixed(const NpuPlan *plan, GError **error);
+
+/* Whether @stage is a conversion that the planner fused away, and kept only for dumps. */
+NPU_PRIVATE gboolean npu_plan_is_for_dumps(const NpuPlan *plan, const SimaPluginStageSpec *stage);

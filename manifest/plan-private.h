@@ -5,6 +5,9 @@
 
 #include "manifest/yaml/document.h"
 
+/* The note on a conversion whose work another stage does. */
+#define NPU_NOTE_FOR_DUMPS "runs on dumps only, not on video"
+
 /* A manifest, and the frame to plan it for. */
 typedef struct {
   const gchar *name;

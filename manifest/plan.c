@@ -1,5 +1,6 @@
 #include "manifest/plan-private.h"
 
+#include "manifest/load.h"
 #include "manifest/table/check.h"
 
 G_DEFINE_BOXED_TYPE(NpuPlan, npu_plan, npu_plan_ref, npu_plan_unref)
@@ -42,4 +43,13 @@ void npu_plan_unref(NpuPlan *plan) {
 
 const NpuStageTable *npu_plan_get_table(const NpuPlan *plan) {
   return plan->table;
+}
+
+gboolean npu_plan_is_for_dumps(const NpuPlan *plan, const SimaPluginStageSpec *stage) {
+  for (guint i = 0; plan->notes && i < plan->notes->len; i += 2) {
+    if (g_str_equal(plan->notes->pdata[i], stage->logical_stage_id) &&
+        g_str_equal(plan->notes->pdata[i + 1], NPU_NOTE_FOR_DUMPS))
+      return TRUE;
+  }
+  return FALSE;
 }

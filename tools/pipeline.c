@@ -1,5 +1,6 @@
 /* gst-npu pipeline: a plan as a launch line or a graph. */
 #include "manifest/emit/emit.h"
+#include "manifest/load.h"
 #include "tools/cli.h"
 #include "tools/launch-line.h"
 #include "tools/media/feed.h"
@@ -46,6 +47,20 @@ static CliStatus print_line(const gchar *manifest, const NpuStageTable *table) {
   return line ? cli_print(line) : cli_fail(error);
 }
 
+static CliStatus print_stages_in_use(const gchar *manifest, const NpuPlan *plan) {
+  const NpuStageTable *whole = npu_plan_get_table(plan);
+  g_autoptr(GArray) stages = g_array_new(FALSE, FALSE, sizeof *whole->stages);
+  NpuStageTable table = *whole;
+
+  for (guint i = 0; i < whole->stages_len; i++) {
+    if (!npu_plan_is_for_dumps(plan, &whole->stages[i]))
+      g_array_append_vals(stages, &whole->stages[i], 1);
+  }
+  table.stages = (gconstpointer)stages->data;
+  table.stages_len = stages->len;
+  return print_line(manifest, &table);
+}
+
 static CliStatus run_command(gchar **arguments) {
   g_autoptr(GError) error = NULL;
 
@@ -56,7 +71,7 @@ static CliStatus run_command(gchar **arguments) {
   if (!plan)
     return cli_fail(error);
   if (!options.dot)
-    return print_line(arguments[0], npu_plan_get_table(plan));
+    return print_stages_in_use(arguments[0], plan);
 
   g_autofree gchar *graph = npu_plan_draw(plan);
   return cli_print(graph);

@@ -1,6 +1,7 @@
 #include "manifest/emit/emit.h"
 
 #include "manifest/emit/write.h"
+#include "manifest/load.h"
 #include "manifest/plan-private.h"
 #include "runtime/stage.h"
 #include "runtime/tensor.h"
@@ -121,7 +122,8 @@ gchar *npu_plan_describe(const NpuPlan *plan) {
       if (g_str_equal(plan->notes->pdata[j], stage->logical_stage_id))
         g_string_append_printf(out, "  - %s\n", (const gchar *)plan->notes->pdata[j + 1]);
     }
-    memory += count_memory(stage);
+    if (!npu_plan_is_for_dumps(plan, stage))
+      memory += count_memory(stage);
   }
   g_string_append(out, "\nmemory: ");
   append_size(out, memory);

@@ -2,6 +2,7 @@
  * those two added. A conversion that they make needless stays in the table, for dumps. */
 #include "manifest/read/long.h"
 
+#include "manifest/plan-private.h"
 #include "manifest/read/picture.h"
 #include "runtime/stage.h"
 #include "runtime/tensor.h"
@@ -85,7 +86,7 @@ gboolean npu_long_add_fused_preprocess(const NpuLongStage *bypassed) {
     return npu_node_fail(bypassed->node, "has one input, so needs one output");
   desc = npu_stage_output_desc(row, 0, NULL);
   npu_builder_note(reader->builder, "preprocess", "%s is fused into this pass", row->kernel_kind);
-  npu_builder_note(reader->builder, row->logical_stage_id, "runs on dumps only, not on video");
+  npu_builder_note(reader->builder, row->logical_stage_id, NPU_NOTE_FOR_DUMPS);
   return add_preprocess(
       reader,
       (NpuTensorDraft){.name = npu_stage_name(row, output->name),
@@ -153,7 +154,7 @@ SimaPluginStageSpec *npu_long_begin_decode(NpuReader *reader, const NpuNode *sec
   if (skip) {
     npu_builder_note(reader->builder, "decode",
                      "reads the heads as the engine leaves them, with no %s", last->kernel_kind);
-    npu_builder_note(reader->builder, last->logical_stage_id, "runs on dumps only, not on video");
+    npu_builder_note(reader->builder, last->logical_stage_id, NPU_NOTE_FOR_DUMPS);
   }
   return npu_reader_accept(!error, section, &error) ? row : NULL;
 }

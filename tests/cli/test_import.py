@@ -352,8 +352,15 @@ def test_preprocess_and_decode_can_be_added_as_the_manual_shows(npu, launch, con
         "filesrc location=device.out ! npuboxdecode manifest=m.yaml source-width=64"
         " source-height=64 ! npujson ! filesink location=out.jsonl"
     )
+    assert npu("expand", "m.yaml").stdout.count("multipliers: [255]") == 2
     Path("m.yaml").write_text(text.replace("  - id: infer\n", stage))
-    for line in (Path("out.jsonl").read_text(), npu("run", "m.yaml", "-i", "a.png").stdout):
+    pipeline = npu("pipeline", "m.yaml", "-i", "a.png").stdout
+    assert "quant" not in pipeline.replace(str(Path.cwd()), "")
+    for line in (
+        Path("out.jsonl").read_text(),
+        npu("run", "m.yaml", "-i", "a.png").stdout,
+        launch(pipeline).stdout,
+    ):
         (found,) = json.loads(line)["detections"]
         assert (found["label"], found["score"]) == ("dog", pytest.approx(0.8))
         assert found["box"] == pytest.approx([28, 4, 32, 32])
