@@ -192,24 +192,24 @@ static gboolean add_feeder(Line *line, Stage *stage, guint pad) {
     (count_readers(line->table, source) > 1 ? add_tee_name : add_name)(line, source);
     g_string_append_c(line->text, '.');
   }
-  g_string_append(line->text, " !");
+  /* Each branch of a tee needs a thread, for a sink to hold while it prerolls. Sinks with
+   * async=false would need none, but a short stream then often loses its EOS. */
+  gboolean from_tee = npu_stage_is_preprocess(stage)
+                          ? count_video_readers(line->table) > 1
+                          : source && count_readers(line->table, source) > 1;
+  g_string_append(line->text, from_tee ? " ! queue !" : " !");
   return TRUE;
 }
 
 static void add_sink(Line *line, Stage *stage) {
   const gchar *path = line->ends->outputs ? line->ends->outputs[line->n_outputs++] : NULL;
   gboolean results = stage->payload_kind == SIMA_PLUGIN_STAGE_PAYLOAD_BOXDECODE;
-  guint inputs, outputs;
 
   if (results)
     g_string_append(line->text, " ! npujson");
   g_string_append(line->text, path ? " ! filesink" : results ? " ! fdsink" : " ! fakesink");
   if (path)
     add_path(line, "location", path);
-  /* Branches may share a thread, which a sink that prerolled would hold. */
-  launch_count_ends(line->table, &inputs, &outputs);
-  if (outputs > 1)
-    g_string_append(line->text, " async=false");
 }
 
 static void add_stage(Line *line, Stage *stage) {

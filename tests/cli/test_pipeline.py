@@ -144,7 +144,9 @@ def test_two_stages_share_the_video(npu, launch):
         )
     )
     Image.new("RGB", (8, 8), (10, 20, 30)).save("a.png")
-    launch(npu("pipeline", "two.yaml", "-i", "a.png", "-o", "rgb", "-o", "bgr").stdout)
+    line = npu("pipeline", "two.yaml", "-i", "a.png", "-o", "rgb", "-o", "bgr").stdout
+    assert line.count("! queue !") == 2
+    launch(line)
     assert list(Path("rgb").read_bytes()) == [10, 20, 30] * 4
     assert list(Path("bgr").read_bytes()) == [30, 20, 10] * 4
 
