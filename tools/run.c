@@ -8,6 +8,7 @@
 #include "tools/media/window.h"
 
 #define PROGRESS_INTERVAL (G_USEC_PER_SEC / 10)
+#define MAX_MANIFESTS 8
 
 static struct {
   gchar **inputs;
@@ -44,7 +45,8 @@ typedef struct {
   guint64 max_frames;
   gdouble threshold, iou; /* -1: the manifest's */
   GPtrArray *inputs;
-  NpuPlan *plan;
+  NpuPlan *plans[MAX_MANIFESTS]; /* one for each manifest */
+  guint n_plans;
   Feed *feed;
 
   Outfile *json;
@@ -65,7 +67,8 @@ static void run_clear(Run *run) {
   g_clear_pointer(&run->annotator, annotator_free);
   g_clear_pointer(&run->json, outfile_free);
   g_clear_pointer(&run->feed, feed_free);
-  g_clear_pointer(&run->plan, npu_plan_unref);
+  for (guint i = 0; i < run->n_plans; i++)
+    npu_plan_unref(run->plans[i]);
   g_clear_pointer(&run->inputs, g_ptr_array_unref);
   g_string_free(run->line, TRUE);
 }
@@ -105,21 +108,24 @@ static gboolean check_decodes(const gchar *manifest, NpuPlan *plan, GError **err
                   manifest);
 }
 
-static FileClaims *claim_inputs(const Run *run, const gchar *manifest) {
-  const NpuStageTable *table = npu_plan_get_table(run->plan);
+static FileClaims *claim_inputs(const Run *run, gchar **manifests) {
   FileClaims *claims = file_claims_new();
 
-  file_claims_add(claims, manifest, "the manifest");
-  for (guint i = 0; i < table->stages_len; i++)
-    if (table->stages[i].payload_kind == SIMA_PLUGIN_STAGE_PAYLOAD_PROCESSMLA)
-      file_claims_add(claims, table->stages[i].payload.processmla.model_path, "the model");
+  for (guint plan = 0; plan < run->n_plans; plan++) {
+    const NpuStageTable *table = npu_plan_get_table(run->plans[plan]);
+
+    file_claims_add(claims, manifests[plan], "the manifest");
+    for (guint i = 0; i < table->stages_len; i++)
+      if (table->stages[i].payload_kind == SIMA_PLUGIN_STAGE_PAYLOAD_PROCESSMLA)
+        file_claims_add(claims, table->stages[i].payload.processmla.model_path, "the model");
+  }
   for (guint i = 0; i < run->inputs->len; i++)
     file_claims_add(claims, ((Input *)run->inputs->pdata[i])->path, "an input");
   return claims;
 }
 
-static gboolean open_outputs(Run *run, const gchar *manifest, GError **error) {
-  g_autoptr(GHashTable) claims = claim_inputs(run, manifest);
+static gboolean open_outputs(Run *run, gchar **manifests, GError **error) {
+  g_autoptr(GHashTable) claims = claim_inputs(run, manifests);
   const gchar *json = options.json || options.output || options.show ? options.json : "-";
 
   if (options.show) {
@@ -234,12 +240,24 @@ static void print_summary(const Run *run) {
               1e3 * totals->handling / run->frames);
 }
 
-static gboolean process(Run *run, const gchar *manifest, GError **error) {
-  run->plan = cli_load_plan(manifest, error);
-  if (!run->plan || !check_decodes(manifest, run->plan, error))
+static gboolean load_plans(Run *run, gchar **manifests, GError **error) {
+  for (gchar **manifest = manifests; *manifest; manifest++) {
+    NpuPlan *plan = cli_load_plan(*manifest, error);
+
+    if (!plan)
+      return FALSE;
+    run->plans[run->n_plans++] = plan;
+    if (!check_decodes(*manifest, plan, error))
+      return FALSE;
+  }
+  return TRUE;
+}
+
+static gboolean process(Run *run, gchar **manifests, GError **error) {
+  if (!load_plans(run, manifests, error))
     return FALSE;
-  run->feed = feed_new(run->plan, error);
-  if (!run->feed || !open_outputs(run, manifest, error))
+  run->feed = feed_new_cascade(run->plans, run->n_plans, error);
+  if (!run->feed || !open_outputs(run, manifests, error))
     return FALSE;
   g_object_set(feed_get_element(run->feed), "threshold", run->threshold, "iou", run->iou, NULL);
   run->started = g_get_monotonic_time();
@@ -260,7 +278,7 @@ static CliStatus run_command(gchar **arguments) {
   if (!output_holds_inputs(&run))
     return cli_usage_error("-o %s holds one picture; name a folder or a video, or add --frames 1",
                            options.output);
-  if (!process(&run, arguments[0], &error))
+  if (!process(&run, arguments, &error))
     return cli_fail(error);
 
   cli_progress_end();
@@ -277,9 +295,9 @@ static CliStatus run_command(gchar **arguments) {
 const CliCommand cli_run = {
     .name = "run",
     .summary = "Run a model on videos, images, folders, URIs or cameras",
-    .arguments = "MANIFEST -i INPUT",
+    .arguments = "MANIFEST... -i INPUT",
     .min_arguments = 1,
-    .max_arguments = 1,
+    .max_arguments = MAX_MANIFESTS,
     .options = entries,
     .run = run_command,
 };

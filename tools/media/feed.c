@@ -10,14 +10,14 @@
 #include "tools/media/reader.h"
 
 struct Feed {
-  NpuPlan *plan;
+  GPtrArray *plans;
   Pipe *chain;
   void (*produce)(Feed *feed, gpointer data);
   gpointer produce_data;
   _Atomic gboolean stopping;
   GError *push_error;
   FeedTotals totals;
-  GstStructure *stats;
+  GPtrArray *stats; /* of each plan, after the run */
 
   GMutex lock;
   GCond handled;
@@ -73,21 +73,37 @@ static gboolean check_plan(NpuPlan *plan, GError **error) {
                   table->name);
 }
 
+static GstElement *find_element(Pipe *chain, guint index) {
+  g_autofree gchar *name = index ? g_strdup_printf("model%u", index) : g_strdup("in");
+
+  return pipe_get(chain, name);
+}
+
 Feed *feed_new(NpuPlan *plan, GError **error) {
+  return feed_new_cascade(&plan, 1, error);
+}
+
+Feed *feed_new_cascade(NpuPlan *const *plans, guint n_plans, GError **error) {
   const struct sigaction action = {.sa_handler = on_interrupt, .sa_flags = SA_RESTART};
+  g_autoptr(GString) line = g_string_new("npuinfer name=in");
 
-  if (!check_plan(plan, error))
-    return NULL;
+  for (guint i = 1; i < n_plans; i++)
+    g_string_append_printf(line, " ! npuinfer name=model%u", i);
 
-  g_autoptr(Pipe) chain = pipe_new("npuinfer name=in ! appsink name=out", error);
-  if (!chain)
-    return NULL;
-  g_object_set(pipe_get(chain, "in"), "plan", plan, NULL);
-  if (!pipe_start(chain, error))
+  g_autoptr(Pipe) chain = pipe_new(g_string_append(line, " ! appsink name=out")->str, error);
+  for (guint i = 0; chain && i < n_plans; i++) {
+    if (!check_plan(plans[i], error))
+      return NULL;
+    g_object_set(find_element(chain, i), "plan", plans[i], NULL);
+  }
+  if (!chain || !pipe_start(chain, error))
     return NULL;
 
   Feed *self = g_new0(Feed, 1);
-  self->plan = npu_plan_ref(plan);
+  self->plans = g_ptr_array_new_with_free_func((GDestroyNotify)npu_plan_unref);
+  self->stats = g_ptr_array_new_with_free_func((GDestroyNotify)gst_structure_free);
+  for (guint i = 0; i < n_plans; i++)
+    g_ptr_array_add(self->plans, npu_plan_ref(plans[i]));
   self->chain = g_steal_pointer(&chain);
   g_mutex_init(&self->lock);
   g_cond_init(&self->handled);
@@ -98,17 +114,17 @@ Feed *feed_new(NpuPlan *plan, GError **error) {
 
 void feed_free(Feed *self) {
   pipe_free(self->chain);
-  npu_plan_unref(self->plan);
+  g_ptr_array_unref(self->plans);
   g_queue_clear_full(&self->in_flight, g_free);
   g_clear_error(&self->push_error);
-  gst_clear_structure(&self->stats);
+  g_ptr_array_unref(self->stats);
   g_mutex_clear(&self->lock);
   g_cond_clear(&self->handled);
   g_free(self);
 }
 
 GstElement *feed_get_element(Feed *self) {
-  return pipe_get(self->chain, "in");
+  return find_element(self->chain, 0);
 }
 
 void feed_stop(Feed *self) {
@@ -202,7 +218,12 @@ static gboolean run(Feed *self, FeedFunc func, gpointer data, GError **error) {
       break;
   }
   self->totals.seconds = seconds_since(start);
-  g_object_get(feed_get_element(self), "stats", &self->stats, NULL);
+  for (guint i = 0; i < self->plans->len; i++) {
+    GstStructure *stats;
+
+    g_object_get(find_element(self->chain, i), "stats", &stats, NULL);
+    g_ptr_array_add(self->stats, stats);
+  }
 
   feed_stop(self);
   g_mutex_lock(&self->lock);
@@ -301,26 +322,38 @@ const FeedTotals *feed_get_totals(const Feed *self) {
   return &self->totals;
 }
 
-gdouble feed_get_stage_time(const Feed *self, const gchar *id) {
-  const GValue *stage = self->stats ? gst_structure_get_value(self->stats, id) : NULL;
+/* A later model's stages run once for each detection, so their sum is spread over the frames. */
+static gdouble get_time(const Feed *self, guint plan, const gchar *id) {
+  const GValue *stage =
+      plan < self->stats->len ? gst_structure_get_value(self->stats->pdata[plan], id) : NULL;
   guint64 frames = 0, time = 0;
 
   if (stage)
     gst_structure_get(gst_value_get_structure(stage), "frames", G_TYPE_UINT64, &frames, "time",
                       G_TYPE_UINT64, &time, NULL);
+  if (plan > 0)
+    frames = self->totals.frames;
   return frames ? (gdouble)time / GST_SECOND / frames : 0;
 }
 
+gdouble feed_get_stage_time(const Feed *self, const gchar *id) {
+  return get_time(self, 0, id);
+}
+
 gchar *feed_describe_times(const Feed *self) {
-  const NpuStageTable *table = npu_plan_get_table(self->plan);
   GString *text = g_string_new(NULL);
 
-  for (guint i = 0; i < table->stages_len; i++) {
-    const SimaPluginStageSpec *stage = &table->stages[i];
+  for (guint plan = 0; plan < self->plans->len; plan++) {
+    const NpuStageTable *table = npu_plan_get_table(self->plans->pdata[plan]);
+    gboolean several = self->plans->len > 1;
 
-    g_string_append_printf(text, "  %-14s %9.3f ms  %s\n", stage->logical_stage_id,
-                           1e3 * feed_get_stage_time(self, stage->logical_stage_id),
-                           stage->plugin_kind);
+    for (guint i = 0; i < table->stages_len; i++) {
+      const SimaPluginStageSpec *stage = &table->stages[i];
+
+      g_string_append_printf(text, "  %-14s %9.3f ms  %s%s%s\n", stage->logical_stage_id,
+                             1e3 * get_time(self, plan, stage->logical_stage_id),
+                             stage->plugin_kind, several ? ", " : "", several ? table->name : "");
+    }
   }
   return g_string_free(text, FALSE);
 }

@@ -39,9 +39,11 @@ gboolean feed_init(GError **error);
 
 /* Loads the model. A feed runs once. */
 Feed *feed_new(NpuPlan *plan, GError **error);
+/* Each of @plans after the first runs on the detections so far. */
+Feed *feed_new_cascade(NpuPlan *const *plans, guint n_plans, GError **error);
 void feed_free(Feed *self);
 
-/* The npuinfer element, for its properties. Returns: (transfer none) */
+/* The first npuinfer element, for its properties. Returns: (transfer none) */
 GstElement *feed_get_element(Feed *self);
 
 /* Runs up to @max_frames frames (0: all) of @inputs, one input after another. An input that cannot
@@ -69,7 +71,7 @@ gboolean feed_is_interrupted(void);
 /* After the run. */
 const FeedTotals *feed_get_totals(const Feed *self);
 
-/* The mean seconds that a frame spent in the stage @id. */
+/* The mean seconds that a frame spent in the first plan's stage @id. */
 gdouble feed_get_stage_time(const Feed *self, const gchar *id);
 
 /* A line for each stage, with that time. */
