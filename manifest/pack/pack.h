@@ -18,6 +18,9 @@ GBytes *npu_pack_map_file(const gchar *path, GError **error);
 /* Whether @path is a regular file that starts as a pack does, even a damaged one. */
 gboolean npu_pack_recognise(const gchar *path);
 
+/* The file that @path names: the pack of "PACK#MODEL", or else @path itself. */
+NPU_PRIVATE gchar *npu_pack_find_file(const gchar *path);
+
 /* The path of the manifest that @path stands for. That is @path itself, unless it is a pack or
  * "PACK#MODEL": the pack is then verified, and unpacked into the user's cache. */
 NPU_PRIVATE gchar *npu_pack_find_manifest(const gchar *path, GError **error);

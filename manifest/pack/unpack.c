@@ -57,8 +57,10 @@ static gchar *cache_section(const NpuPack *pack, const NpuPackModel *model, NpuS
   while (*section && (*section)->type != type)
     section++;
   if (!*section) {
-    g_set_error(error, NPU_ERROR, NPU_ERROR_NOT_FOUND, "%s: model \"%s\" was packed with no %s",
-                pack->path, model->name, npu_section_type_names[type]);
+    g_set_error(error, NPU_ERROR, NPU_ERROR_NOT_FOUND, "%s: model \"%s\" was packed with no %s%s",
+                pack->path, model->name, npu_section_type_names[type],
+                model->llm ? "\nhint: no pipeline runs a language model; see npu_pack_new_model()"
+                           : "\nhint: pack its manifest, which \"gst-npu init MODEL\" writes");
     return NULL;
   }
   if (!npu_pack_verify(pack, error))
@@ -84,6 +86,13 @@ static gchar *split_reference(const gchar *path, const gchar **name) {
       return g_steal_pointer(&file);
   }
   return NULL;
+}
+
+gchar *npu_pack_find_file(const gchar *path) {
+  const gchar *name;
+  gchar *file = split_reference(path, &name);
+
+  return file ? file : g_strdup(path);
 }
 
 gchar *npu_pack_find_manifest(const gchar *path, GError **error) {

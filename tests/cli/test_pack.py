@@ -340,6 +340,11 @@ def test_mistakes_leave_the_old_file(npu, pack, source):
     assert 'named "cells" already' in refusal(manifest, manifest, "-o", pack)
     assert "absent.yaml" in refusal(manifest, "absent.yaml", "-o", pack)
     assert "being packed" in refusal(manifest, "-o", source / "cells.onnx")
+    assert "being packed" in refusal(f"{pack}#cells", "-o", pack)
+    assert (
+        "also the manifest"
+        in npu("run", f"{pack}#cells", "-i", "a.png", "--json", pack, status=1).stderr
+    )
     assert "No space left" in refusal(manifest, "-o", "/dev/full")
     for setting, words in {
         "device=npu": 'did you mean "devices"',

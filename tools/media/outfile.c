@@ -7,7 +7,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "runtime/private.h"
+#include "manifest/pack/pack.h"
 
 struct Outfile {
   gchar *name;
@@ -134,7 +134,8 @@ static gchar *identify(const gchar *path) {
 }
 
 void file_claims_add(FileClaims *self, const gchar *path, const gchar *role) {
-  gchar *identity = path ? identify(path) : NULL;
+  g_autofree gchar *file = path ? npu_pack_find_file(path) : NULL;
+  gchar *identity = file ? identify(file) : NULL;
 
   if (identity)
     g_hash_table_insert(self, identity, (gpointer)role);
