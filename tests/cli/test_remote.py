@@ -285,6 +285,7 @@ def values(text):
         (body(b'{"a": "\\ud800\\u0041", "outputs": 7}'), "lists 0 outputs"),
         (body(b"{}", **{JSON_SIZE: 3}), "not a number up to the reply's 2 bytes"),
         (body(b"{}", **{JSON_SIZE: -1}), "not a number up to the reply's 2 bytes"),
+        (body(b'{"error": "still loading"}'), "says: still loading"),
         (outputs(None), "no printable name"),
         (outputs(raw(name="z")), 'lacks the output "y"'),
         (outputs(raw(), raw(), tail=FRAME * 2), "listed twice"),

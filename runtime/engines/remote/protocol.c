@@ -69,8 +69,9 @@ static JsonArray *get_tensors(JsonObject *root, NpuDirection side, GError **erro
   guint count = list ? json_array_get_length(list) : 0;
   if (count > 0 && count <= NPU_MAX_MODEL_TENSORS)
     return list;
-  g_set_error(error, NPU_ERROR, NPU_ERROR_ENGINE, "the reply lists %u %s, not 1 to %d", count, key,
-              NPU_MAX_MODEL_TENSORS);
+  const gchar *said = remote_json_get_text(root, "error");
+  g_set_error(error, NPU_ERROR, NPU_ERROR_ENGINE, "the reply lists %u %s, not 1 to %d%s%s", count,
+              key, NPU_MAX_MODEL_TENSORS, said ? ", and says: " : "", said ? said : "");
   return NULL;
 }
 
