@@ -86,16 +86,18 @@ static NpuPlan *plan_source(const NpuPlanSource *source, NpuDocument **kept, GEr
 }
 
 static NpuPlan *plan_text(const gchar *text, const gchar *name, const gchar *folder,
-                          NpuDocument **kept, GError **error) {
+                          gboolean any_device, NpuDocument **kept, GError **error) {
   g_autofree gchar *shown = g_utf8_make_valid(name, -1);
   g_autofree gchar *here = g_get_current_dir();
   g_autofree gchar *absolute =
       g_build_filename(g_path_is_absolute(folder) ? "" : here, folder, NULL);
 
-  return plan_source(&(NpuPlanSource){shown, absolute, text}, kept, error);
+  return plan_source(&(NpuPlanSource){shown, absolute, text, .any_device = any_device}, kept,
+                     error);
 }
 
-NpuPlan *npu_plan_load_document(const gchar *path, NpuDocument **document, GError **error) {
+static NpuPlan *plan_file(const gchar *path, gboolean any_device, NpuDocument **document,
+                          GError **error) {
   g_autofree gchar *file = npu_pack_find_manifest(path, error);
   g_autofree gchar *text = file ? npu_text_read(file, error) : NULL;
   g_autofree gchar *folder = NULL;
@@ -106,7 +108,15 @@ NpuPlan *npu_plan_load_document(const gchar *path, NpuDocument **document, GErro
   folder = g_file_test(file, G_FILE_TEST_IS_REGULAR) && !g_str_equal(file, "/dev/stdin")
                ? g_path_get_dirname(file)
                : g_strdup(".");
-  return plan_text(text, path, folder, document, error);
+  return plan_text(text, path, folder, any_device, document, error);
+}
+
+NpuPlan *npu_plan_load_document(const gchar *path, NpuDocument **document, GError **error) {
+  return plan_file(path, FALSE, document, error);
+}
+
+NpuPlan *npu_plan_load_for_any_device(const gchar *path, NpuDocument **document, GError **error) {
+  return plan_file(path, TRUE, document, error);
 }
 
 NpuPlan *npu_plan_load(const gchar *path, GError **error) {
@@ -119,7 +129,7 @@ NpuPlan *npu_plan_load_text(const gchar *text, gssize length, const gchar *name,
   g_autofree gchar *clean =
       npu_text_decode(name, text, length < 0 ? strlen(text) : (gsize)length, error);
 
-  return clean ? plan_text(clean, name, folder, NULL, error) : NULL;
+  return clean ? plan_text(clean, name, folder, FALSE, NULL, error) : NULL;
 }
 
 gboolean npu_plan_depends_on_frame(const NpuPlan *plan) {

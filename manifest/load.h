@@ -15,6 +15,9 @@ NPU_PRIVATE NpuPlan *npu_plan_load_text(const gchar *text, gssize length, const 
  * NULL. That lists the files that it names, a downloaded model among them. */
 NpuPlan *npu_plan_load_document(const gchar *path, NpuDocument **document, GError **error);
 
+/* The same, to check a manifest that will run on another machine: its devices may be absent. */
+NpuPlan *npu_plan_load_for_any_device(const gchar *path, NpuDocument **document, GError **error);
+
 /* Whether the table changes with the frame's size: "resize: none" on a model of free size. Until
  * npu_plan_for_frame() is called, such a table is for a nominal frame. */
 NPU_PRIVATE gboolean npu_plan_depends_on_frame(const NpuPlan *plan);

@@ -14,6 +14,7 @@ typedef struct {
   const gchar *folder;
   const gchar *text;
   guint frame_width, frame_height; /* 0 before there is a frame */
+  gboolean any_device; /* a model whose device is absent is read on its engine's first */
 } NpuPlanSource;
 
 struct NpuPlan {

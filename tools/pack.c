@@ -9,7 +9,7 @@
 #define U64 "%" G_GUINT64_FORMAT
 
 static gchar *output, *name, **settings;
-static gboolean list, verify, unpack;
+static gboolean any_device, list, verify, unpack;
 
 static const GOptionEntry options[] = {
     {"output", 'o', 0, G_OPTION_ARG_FILENAME, &output,
@@ -19,6 +19,8 @@ static const GOptionEntry options[] = {
      "State architecture, devices, engine, core-mode, max-batch-size or max-seq-len, or add a file "
      "as labels or data; may be repeated",
      "[MODEL.]KEY=VALUE"},
+    {"any-device", 0, 0, G_OPTION_ARG_NONE, &any_device,
+     "Let manifests name devices that this machine lacks", NULL},
     {"list", 0, 0, G_OPTION_ARG_NONE, &list, "Print a pack's models and sections", NULL},
     {"verify", 0, 0, G_OPTION_ARG_NONE, &verify, "Check every section of a pack", NULL},
     {"unpack", 0, 0, G_OPTION_ARG_NONE, &unpack, "Write a pack's files into a new folder", NULL},
@@ -34,6 +36,8 @@ static gboolean make(gchar **paths, GError **error) {
   g_autoptr(GHashTable) claims = file_claims_new();
   GPtrArray *sources = npu_pack_draft_get_sources(draft);
 
+  if (any_device)
+    npu_pack_draft_allow_any_device(draft);
   for (guint i = 0; paths[i]; i++) {
     if (!npu_pack_draft_add(draft, paths[i], error))
       return FALSE;
@@ -133,7 +137,7 @@ static CliStatus run_command(gchar **arguments) {
 
   if (modes > 1)
     return cli_usage_error("choose one of --list, --verify and --unpack");
-  if (modes == 1 && (arguments[1] || name || settings || (output && !unpack)))
+  if (modes == 1 && (arguments[1] || name || settings || any_device || (output && !unpack)))
     return cli_usage_error(
         "--list, --verify and --unpack take one pack, and only --unpack takes -o");
   if (!output && !list && !verify)

@@ -19,11 +19,15 @@ struct NpuPackDraft {
   GPtrArray *folders;   /* that files came from; the Nth becomes "files-N" */
   GPtrArray *sources;   /* their paths */
   GHashTable *contents; /* of GBytes, by path in the pack */
+  gboolean any_device;
 };
 
 /* Adds the file at @path as a section of @model. Returns it, or NULL. */
 NpuPackSection *npu_pack_draft_add_file(NpuPackDraft *self, NpuModelDraft *model,
                                         NpuSectionType type, const gchar *path, GError **error);
+
+/* A list of @text alone, or an empty one for NULL. */
+const gchar *const *npu_pack_list_one(NpuArena *arena, const gchar *text);
 
 /* Fills in what @model says of itself: @section's tensors, and @draft's facts if it has none. */
 void npu_pack_describe_model(NpuArena *arena, NpuModelDraft *draft, NpuPackSection *section,

@@ -38,6 +38,10 @@ void npu_pack_draft_free(NpuPackDraft *self) {
   g_free(self);
 }
 
+void npu_pack_draft_allow_any_device(NpuPackDraft *self) {
+  self->any_device = TRUE;
+}
+
 GPtrArray *npu_pack_draft_get_sources(const NpuPackDraft *self) {
   return self->sources;
 }
@@ -160,28 +164,52 @@ static gboolean add_bare_model(NpuPackDraft *self, NpuModelDraft *draft, const g
   return model && add_opened_model(self, draft, name, model, error);
 }
 
-/* A language model's sizes are free, so it has no stage table. If @document says no more of one
- * than the index can hold, this opens it. Otherwise the planner is left to give its verdict. */
-static NpuModel *open_language_model(const NpuDocument *document, const gchar **name) {
+/* A language model's sizes are free, so it has no stage table unless its manifest fixes them. This
+ * gives its path, or NULL for any other manifest. */
+static const gchar *find_language_model(const NpuDocument *document) {
+  const NpuNode *section = npu_node_get(document->root, "model");
+  const gchar *path = NULL;
+
+  if (npu_node_get(section, "inputs") || !npu_node_file(npu_node_get(section, "path"), &path))
+    return NULL;
+
+  g_autoptr(NpuModel) model = npu_model_new(path, NULL, NULL, NULL, 0, NULL);
+  return model && npu_kv_summarise(model, &(NpuKvSummary){0}) ? path : NULL;
+}
+
+static const gchar *read_word(NpuPackDraft *self, const NpuNode *node) {
+  const gchar *text = NULL;
+
+  return npu_node_text(node, &text) ? npu_arena_take(self->arena, g_ascii_strdown(text, -1)) : NULL;
+}
+
+/* @document is not packed, so it may say no more than the index can hold. */
+static gboolean add_language_model(NpuPackDraft *self, NpuModelDraft *draft, NpuDocument *document,
+                                   const gchar *path, GError **error) {
   const NpuNode *section = npu_node_get(document->root, "model");
   const NpuNode *options = npu_node_get(section, "options");
-  const gchar *path = NULL, *engine = NULL, *device = NULL;
-  NpuOption mode = {"core-mode", NULL};
+  const gchar *engine = read_word(self, npu_node_get(section, "engine"));
+  const gchar *device = read_word(self, npu_node_get(section, "device"));
+  NpuOption mode = {"core-mode", read_word(self, npu_node_get(options, "core-mode"))};
+  g_autofree gchar *stem = get_stem(document->name);
+  const gchar *name = stem;
   gint64 version;
 
   npu_node_check_keys(document->root, NPU_KEYS("version", "name", "model"), NULL);
   npu_node_check_keys(section, NPU_KEYS("path", "engine", "device", "options"), NULL);
   npu_node_check_keys(options, NPU_KEYS("core-mode"), NULL);
   npu_node_int(npu_node_get(document->root, "version"), 1, 1, &version);
-  npu_node_text(npu_node_get(document->root, "name"), name);
-  npu_node_text(npu_node_get(section, "engine"), &engine);
-  npu_node_text(npu_node_get(section, "device"), &device);
-  npu_node_text(npu_node_get(options, "core-mode"), &mode.value);
-  if (!npu_node_file(npu_node_get(section, "path"), &path) || document->n_faults > 0)
-    return NULL;
+  npu_node_text(npu_node_get(document->root, "name"), &name);
+  if (!npu_document_finish(document, error))
+    return FALSE;
 
-  g_autoptr(NpuModel) model = npu_model_new(path, engine, device, &mode, mode.value ? 1 : 0, NULL);
-  return model && npu_kv_summarise(model, &(NpuKvSummary){0}) ? g_steal_pointer(&model) : NULL;
+  g_autoptr(NpuModel) model = npu_model_new(path, engine, self->any_device ? NULL : device, &mode,
+                                            mode.value ? 1 : 0, error);
+  if (!model || !add_opened_model(self, draft, name, model, error))
+    return FALSE;
+  if (device)
+    draft->facts.devices = npu_pack_list_one(self->arena, device);
+  return TRUE;
 }
 
 static const SimaPluginStageSpec *find_row(const NpuStageTable *table,
@@ -243,7 +271,8 @@ static gboolean add_planned(NpuPackDraft *self, NpuModelDraft *draft, const gcha
                             GError **error) {
   g_autoptr(GHashTable) edits = g_hash_table_new(NULL, NULL);
   g_autoptr(NpuDocument) document = NULL;
-  g_autoptr(NpuPlan) plan = npu_plan_load_document(path, &document, error);
+  g_autoptr(NpuPlan) plan = self->any_device ? npu_plan_load_for_any_device(path, &document, error)
+                                             : npu_plan_load_document(path, &document, error);
 
   if (!plan)
     return FALSE;
@@ -276,13 +305,11 @@ static gboolean add_manifest(NpuPackDraft *self, NpuModelDraft *draft, const gch
   g_autofree gchar *text =
       g_file_test(path, G_FILE_TEST_IS_REGULAR) ? npu_text_read(path, NULL) : NULL;
   g_autofree gchar *folder = g_path_get_dirname(path);
-  g_autofree gchar *stem = get_stem(path);
-  g_autoptr(NpuDocument) document = npu_document_parse("", folder, text ? text : "");
-  const gchar *name = stem;
-  g_autoptr(NpuModel) model = open_language_model(document, &name);
+  g_autoptr(NpuDocument) document = npu_document_parse(path, folder, text ? text : "");
+  const gchar *model = find_language_model(document);
 
   g_ptr_array_add(self->sources, g_strdup(path));
-  return model ? add_opened_model(self, draft, name, model, error)
+  return model ? add_language_model(self, draft, document, model, error)
                : add_planned(self, draft, path, error);
 }
 

@@ -13,6 +13,9 @@ typedef gboolean (*NpuPackWriteFunc)(gpointer sink, gconstpointer data, gsize si
 NPU_PRIVATE NpuPackDraft *npu_pack_draft_new(void);
 NPU_PRIVATE void npu_pack_draft_free(NpuPackDraft *self);
 
+/* From now on, a manifest may name a device that this machine lacks. */
+NPU_PRIVATE void npu_pack_draft_allow_any_device(NpuPackDraft *self);
+
 /* Adds a model: a manifest with every file that it names, or a model's file alone. */
 NPU_PRIVATE gboolean npu_pack_draft_add(NpuPackDraft *self, const gchar *path, GError **error);
 

@@ -9,7 +9,7 @@
 
 #define UNKNOWN "unknown"
 
-static const gchar *const *list_one(NpuArena *arena, const gchar *text) {
+const gchar *const *npu_pack_list_one(NpuArena *arena, const gchar *text) {
   const gchar *list[] = {npu_arena_text(arena, text), NULL};
 
   return npu_arena_copy(arena, list, sizeof list);
@@ -51,18 +51,38 @@ void npu_pack_describe_model(NpuArena *arena, NpuModelDraft *draft, NpuPackSecti
   if (draft->facts.engine)
     return;
   draft->facts.engine = npu_arena_text(arena, npu_model_get_engine(model));
-  draft->facts.devices = list_one(arena, npu_model_get_device(model));
+  draft->facts.devices = npu_pack_list_one(arena, npu_model_get_device(model));
   draft->facts.core_mode = npu_model_get_core_mode(model);
   find_cache(draft, model);
+}
+
+/* The model of @row, on its engine's first device if its own is absent. */
+static NpuModel *open_stage(const SimaPluginStageSpec *row) {
+  NpuModel *model = npu_model_new_for_stage(row, NULL);
+  SimaPluginStageSpec plain = *row;
+  SimaPluginProcessMlaStagePayload *payload = &plain.payload.processmla;
+
+  if (model || !payload->device)
+    return model;
+  payload->device = NULL;
+  while (payload->options_len > 0 && !g_str_equal(payload->options->key, "core-mode")) {
+    payload->options++;
+    payload->options_len--;
+  }
+  payload->options_len = MIN(payload->options_len, 1);
+  return npu_model_new_for_stage(&plain, NULL);
 }
 
 void npu_pack_describe_stage(NpuArena *arena, NpuModelDraft *draft, NpuPackSection *section,
                              const SimaPluginStageSpec *row) {
   const SimaPluginProcessMlaStagePayload *payload = &row->payload.processmla;
-  g_autoptr(NpuModel) model = npu_model_new_for_stage(row, NULL);
+  g_autoptr(NpuModel) model = open_stage(row);
+  gboolean is_first = !draft->facts.engine;
 
   if (model) {
     npu_pack_describe_model(arena, draft, section, model);
+    if (is_first && payload->device)
+      draft->facts.devices = npu_pack_list_one(arena, payload->device);
     return;
   }
 
@@ -74,9 +94,9 @@ void npu_pack_describe_stage(NpuArena *arena, NpuModelDraft *draft, NpuPackSecti
     g_ptr_array_add(tensors, new_tensor(arena, npu_stage_name(row, row->logical_outputs[i].name),
                                         NPU_OUTPUT, &row->logical_outputs[i].desc));
   section->tensors = npu_pack_close_list(arena, tensors);
-  if (!draft->facts.engine) {
+  if (is_first) {
     draft->facts.engine = npu_arena_text(arena, payload->engine ? payload->engine : UNKNOWN);
-    draft->facts.devices = list_one(arena, payload->device);
+    draft->facts.devices = npu_pack_list_one(arena, payload->device);
   }
 }
 

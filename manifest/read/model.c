@@ -199,6 +199,10 @@ gboolean npu_model_section_open(NpuModelSection *self, NpuReader *reader, const 
                     ? open_emulated(payload, &error)
                     : npu_model_new(payload->model_path, payload->engine, payload->device,
                                     payload->options, payload->options_len, &error);
+  self->elsewhere =
+      reader->source.any_device && g_error_matches(error, NPU_ERROR, NPU_ERROR_NOT_FOUND);
+  if (self->elsewhere)
+    self->model = npu_model_new(payload->model_path, payload->engine, NULL, NULL, 0, NULL);
   if (!self->model)
     return npu_node_fail_error(blame(self, error), error);
   npu_builder_note(reader->builder, id, "runs on the engine %s, device %s",
@@ -216,7 +220,7 @@ gboolean npu_model_section_verify(const NpuModelSection *self, NpuReader *reader
   GError *error = NULL;
   const NpuNode *option;
 
-  if (!self->model)
+  if (!self->model || self->elsewhere)
     return TRUE;
   model = npu_model_new_for_stage(&table->stages[table->stages_len - 1], &error);
   option = error ? blame_option(self, error) : NULL;

@@ -8,8 +8,9 @@ extern const gchar *const npu_download_keys[];
 typedef struct {
   const NpuNode *node;
   SimaPluginProcessMlaStagePayload payload;
-  NpuModel *model;   /* NULL unless the file is there, and an engine can read it */
-  gboolean emulated; /* then a contract may differ from the model's own tensors */
+  NpuModel *model;    /* NULL unless the file is there, and an engine can read it */
+  gboolean emulated;  /* then a contract may differ from the model's own tensors */
+  gboolean elsewhere; /* its device is absent, so @model is on another */
 } NpuModelSection;
 
 typedef struct {

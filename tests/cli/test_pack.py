@@ -151,6 +151,21 @@ def test_a_model_named_by_url_is_packed(npu, source, monkeypatch):
     scene.assert_finds(*scene.parse_lines(npu("run", "url.bin", "-i", "a.png").stdout))
 
 
+def test_a_pack_for_a_device_that_is_absent_here(npu, source):
+    manifest = source / "board.yaml"
+    model = "model: {path: cells.onnx, device: acme, options: {speed: high, core-mode: multi}}\n"
+    manifest.write_text(model + "decode: {type: yolov8}\n")
+    assert 'no device "acme"' in npu("pack", manifest, "-o", "p", status=1).stderr
+    npu("pack", manifest, "-o", "p", "--any-device")
+    (entry,) = read_models("p")
+    facts = entry["engine"], entry["devices"], entry["core_mode"]
+    assert facts == ("onnxruntime", ["acme"], "multi")
+    assert b"speed: high" in read_members("p")["board.yaml"]
+    assert 'no device "acme"' in npu("run", "p", "-i", "a.png", status=1).stderr
+    manifest.write_text(model + "decode: {type: ssd}\n")
+    assert "ssd" in npu("pack", manifest, "-o", "p", "--any-device", status=1).stderr
+
+
 def move_weights_out(path, location):
     model = onnx.load(path)
     (weights,) = [tensor for tensor in model.graph.initializer if tensor.name == "colours"]
@@ -209,6 +224,15 @@ def test_a_language_model(npu, onnxruntime):
     npu("pack", "chat.yaml", "-o", "p")
     (model,) = read_models("p")
     assert (model["name"], model["type"], model["core_mode"]) == ("chat", "llm", "multi")
+
+    Path("chat.yaml").write_text("model: {path: lm.onnx, engine: ONNXRuntime, device: Acme}\n")
+    assert 'no device "acme"' in npu("pack", "chat.yaml", "-o", "p", status=1).stderr
+    npu("pack", "chat.yaml", "-o", "p", "--any-device")
+    assert read_models("p")[0]["devices"] == ["acme"]
+    Path("chat.yaml").write_text("model: {path: lm.onnx, options: {optimization: none}}\n")
+    message = npu("pack", "chat.yaml", "-o", "p", status=1).stderr
+    assert message.startswith("chat.yaml:1:34: ")
+    assert "core-mode" in message
 
 
 @pytest.mark.parametrize("export", ["llm", "llm-external", "llm-plain", "llm-prefill"])
