@@ -4,6 +4,7 @@
 #include <stdio.h>
 
 #include "manifest/guess/draft.h"
+#include "manifest/pack/pack.h"
 #include "manifest/read/picture.h"
 #include "manifest/read/tensor.h"
 #include "runtime/decode/decoder.h"

@@ -106,6 +106,13 @@ def test_it_works_wherever_a_manifest_does(npu, launch, pack, source):
         scene.assert_finds(*scene.read_lines("o"))
 
 
+@pytest.mark.parametrize("name", ["m.onnx", "m.tflite", "m.xml"])
+def test_a_pack_named_as_a_model_is_still_a_pack(npu, pack, name):
+    done = npu("run", pack.rename(name), "-i", "a.png")
+    scene.assert_finds(*scene.parse_lines(done.stdout))
+    assert "guessed" not in done.stderr
+
+
 def test_several_models_share_a_file(npu, source):
     npu("pack", *sorted(source.glob("*.yaml")), "-o", "two", "--set", "cells.devices=cpu, npu")
     assert list(read_members("two"))[2:] == [
