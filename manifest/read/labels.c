@@ -99,7 +99,7 @@ void npu_labels_from_model(NpuDocument *document, const NpuModel *model, GArray 
     read_structured(document, "", text, choices, NULL);
 }
 
-/* Trims @text in place, and takes off the quotes that a spreadsheet adds. */
+/* Trims @text in place, and takes off the quotes that a spreadsheet or Python adds. */
 static gchar *clean(gchar *text) {
   gchar *end = text + strlen(text);
   gchar *to;
@@ -109,14 +109,16 @@ static gchar *clean(gchar *text) {
   while (end > text && g_unichar_isspace(g_utf8_get_char(g_utf8_prev_char(end))))
     end = g_utf8_prev_char(end);
   *end = '\0';
-  if (end - text < 2 || *text != '"' || end[-1] != '"')
+
+  const gchar quote = *text;
+  if (end - text < 2 || (quote != '"' && quote != '\'') || end[-1] != quote)
     return text;
   for (const gchar *at = text + 1; at < end - 1; at++) {
-    if (*at == '"' && *++at != '"')
+    if (*at == quote && *++at != quote)
       return text;
   }
   to = text;
-  for (const gchar *at = text + 1; at < end - 1; at += *at == '"' ? 2 : 1)
+  for (const gchar *at = text + 1; at < end - 1; at += *at == quote ? 2 : 1)
     *to++ = *at;
   *to = '\0';
   return text;
@@ -136,12 +138,21 @@ static Row parse_row(NpuDocument *document, const gchar *line) {
   return row;
 }
 
+/* A comma at the end of a row parts it from the next. */
+static gchar *drop_last_comma(gchar *text) {
+  gsize length = strlen(g_strchomp(text));
+
+  if (length > 0 && text[length - 1] == ',')
+    text[length - 1] = '\0';
+  return text;
+}
+
 /* Cuts @text up. Blank rows and "# comments" do not count. */
 static GArray *split_rows(NpuDocument *document, gchar *text, const gchar *separators) {
   GArray *rows = g_array_new(FALSE, FALSE, sizeof(Row));
 
   while (text && rows->len <= NPU_MAX_CLASSES) {
-    const gchar *line = clean(strsep(&text, separators));
+    const gchar *line = clean(drop_last_comma(strsep(&text, separators)));
 
     if (line[strspn(line, ",; \t")] && !g_str_has_prefix(line, "# ")) {
       Row row = parse_row(document, line);
@@ -206,6 +217,13 @@ static gboolean check_lengths(const gchar *path, const GArray *choices, GError *
   return TRUE;
 }
 
+/* A mapping or a list of quoted names, and not a first name such as "[unused]". */
+static gboolean look_structured(const gchar *text) {
+  const gchar *next = text[0] == '[' ? text + 1 + strspn(text + 1, " \t\n") : "";
+
+  return text[0] == '{' || *next == '"' || *next == '\'';
+}
+
 static gboolean read_file(const NpuNode *node, GArray *choices) {
   g_autofree gchar *lower = g_ascii_strdown(node->text, -1);
   gboolean structured = g_str_has_suffix(lower, ".yaml") || g_str_has_suffix(lower, ".yml") ||
@@ -224,7 +242,7 @@ static gboolean read_file(const NpuNode *node, GArray *choices) {
     return npu_node_fail(node, "is not a built-in set, and there is no file %s%s", path, hint);
   }
   text = npu_text_read(path, &error);
-  if (text && (structured || text[0] == '{'))
+  if (text && (structured || look_structured(text)))
     read_structured(node->document, path, text, choices, &error);
   else if (text && read_lines(node->document, path, text, choices, &error))
     check_lengths(path, choices, &error);

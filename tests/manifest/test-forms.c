@@ -208,6 +208,11 @@ static const gchar *const spellings[] = {
     "1,a\n2,b\n3,c\n",
     "id;name\n0;\"a\"\n1;b\n2;c\n",
     "a, b, c\n",
+    "a,\r\nb, \r\nc\r\n",
+    "\"a\",\n'b',\n\"c\",\n",
+    "0: 'a',\n1: 'b',\n2: 'c'\n",
+    "[\"a\",\"b\",\"c\"]",
+    "[\r\n  'a', 'b',\r\n  'c'\r\n]\r\n",
     "# names\n\"a\"\nb\nc\n\n\n",
     "{0: 'a', 1: 'b', 2: \"c\"}",
     "{\"id2label\": {\"0\": \"a\", \"2\": \"c\", \"1\": \"b\"}}"};
