@@ -32,3 +32,7 @@ gboolean npu_plan_check_fixed(const NpuPlan *plan, GError **error);
 
 /* Whether @stage is a conversion that the planner fused away, and kept only for dumps. */
 NPU_PRIVATE gboolean npu_plan_is_for_dumps(const NpuPlan *plan, const SimaPluginStageSpec *stage);
+
+/* The planner's notes on settings that are allowed, but almost surely wrong.
+ * Returns: (transfer container) (array zero-terminated=1) */
+NPU_PRIVATE const gchar **npu_plan_list_warnings(const NpuPlan *plan);

@@ -53,3 +53,14 @@ gboolean npu_plan_is_for_dumps(const NpuPlan *plan, const SimaPluginStageSpec *s
   }
   return FALSE;
 }
+
+const gchar **npu_plan_list_warnings(const NpuPlan *plan) {
+  GPtrArray *warnings = g_ptr_array_new();
+
+  for (guint i = 1; plan->notes && i < plan->notes->len; i += 2) {
+    if (g_str_has_prefix(plan->notes->pdata[i], "warning: "))
+      g_ptr_array_add(warnings, plan->notes->pdata[i]);
+  }
+  g_ptr_array_add(warnings, NULL);
+  return (const gchar **)g_ptr_array_free(warnings, FALSE);
+}

@@ -89,7 +89,7 @@ gboolean cli_parse_number(const gchar *option, const gchar *text, gdouble min, g
   return FALSE;
 }
 
-NpuPlan *cli_load_plan(const gchar *path, GError **error) {
+static NpuPlan *load_or_guess(const gchar *path, GError **error) {
   if (!npu_guess_is_model(path))
     return npu_plan_load(path, error);
 
@@ -98,4 +98,13 @@ NpuPlan *cli_load_plan(const gchar *path, GError **error) {
     return NULL;
   cli_message("%s is a model, so its manifest is guessed; \"gst-npu init\" prints it", path);
   return npu_plan_load_text(text, -1, "(guessed manifest)", ".", error);
+}
+
+NpuPlan *cli_load_plan(const gchar *path, GError **error) {
+  NpuPlan *plan = load_or_guess(path, error);
+  g_autofree const gchar **warnings = plan ? npu_plan_list_warnings(plan) : NULL;
+
+  for (guint i = 0; warnings && warnings[i]; i++)
+    cli_message("%s: %s", path, warnings[i]);
+  return plan;
 }

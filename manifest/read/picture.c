@@ -128,6 +128,10 @@ gboolean npu_picture_fit(NpuReader *reader, const gchar *id, const NpuNode *node
     npu_builder_note(reader->builder, id,
                      "warning: the mean lies outside the range; one in pixel values needs "
                      "\"range: [0, 255]\"");
+  if (payload->range[1] >= 255 && payload->std[0] > 0 && payload->std[0] < 1 &&
+      payload->mean[0] > 0 && payload->mean[0] < 1)
+    npu_builder_note(reader->builder, id,
+                     "warning: the mean and std are fractions, which need \"range: [0, 1]\"");
   if (check_range && (desc->dtype == SIMA_EV_DTYPE_INT8 || desc->dtype == SIMA_EV_DTYPE_UINT8) &&
       desc->quant.scheme != SIMA_EV_QUANT_PER_AXIS_AFFINE)
     return fit_range(reader, id, node, place, name, desc, payload) && sound;

@@ -112,3 +112,19 @@ def test_run_warns_of_a_clip_that_gives_nothing(npu, launch, cells):
     said = npu("run", cells, "-i", "clip.mp4", "-i", "a.png", "-q").stderr
     assert "nothing was found in the 8 frames of clip.mp4" in said
     assert said.count("gst-npu tune") == 1
+
+
+@pytest.mark.parametrize(
+    "keys, fix",
+    [
+        ("mean: 120, std: 58", "range: [0, 255]"),
+        ("range: [0, 255], mean: 0.45, std: 0.22", "range: [0, 1]"),
+        ("range: [0, 255], mean: 120, std: 58", None),
+        ("mean: 0.45, std: 0.22", None),
+    ],
+)
+def test_run_warns_of_a_mean_in_other_units_than_the_range(npu, cells, keys, fix):
+    cells.write_text(f"model: {{path: cells.onnx}}\npreprocess: {{{keys}}}\n{scene.DECODE}")
+    scene.picture().save("a.png")
+    said = npu("run", cells, "-i", "a.png").stderr
+    assert fix in said if fix else "the mean" not in said
