@@ -59,6 +59,8 @@ void npu_draft_read_levels(NpuDraft *self);
 /* The first operator that computes on the picture, and the last on the first output; or "". */
 const gchar *npu_draft_get_first_operator(const NpuDraft *self);
 const gchar *npu_draft_get_last_operator(const NpuDraft *self);
+/* "yolox" or "yolov8", by how the graph puts the first output together; or NULL. */
+const gchar *npu_draft_recognise_yolo(const NpuDraft *self);
 /* The channels of the last convolution before the first output, or 0. */
 guint npu_draft_count_last_channels(const NpuDraft *self);
 

@@ -48,6 +48,29 @@ const gchar *npu_draft_get_last_operator(const NpuDraft *self) {
   return node ? node->op : "";
 }
 
+static const NpuOnnxNode *get_source(const NpuDraft *self, const NpuOnnxNode *node, guint index) {
+  node = npu_onnx_find_producer(self->onnx, node->inputs[index]);
+  for (guint i = 0; i < MAX_STEPS && keeps_values(node); i++)
+    node = npu_onnx_find_producer(self->onnx, node->inputs[0]);
+  return node;
+}
+
+/* Follows the boxes back to where the scores join them. YOLOv8 joins only classes, and YOLOX
+ * also an objectness. */
+const gchar *npu_draft_recognise_yolo(const NpuDraft *self) {
+  const NpuOnnxNode *node = get_last(self);
+
+  for (guint i = 0; i < MAX_STEPS && node && node->n_inputs > 0 && !IS(node, "Conv"); i++) {
+    if (IS(node, "Concat") && IS(get_source(self, node, node->n_inputs - 1), "Sigmoid")) {
+      if (node->n_inputs == 2)
+        return "yolov8";
+      return node->n_inputs == 3 && IS(get_source(self, node, 1), "Sigmoid") ? "yolox" : NULL;
+    }
+    node = get_source(self, node, 0);
+  }
+  return NULL;
+}
+
 guint npu_draft_count_last_channels(const NpuDraft *self) {
   const NpuOnnxNode *node = get_last(self), *source;
   g_autoptr(GArray) bias = NULL;

@@ -30,7 +30,7 @@ static gboolean is_tflite(const gchar *path) {
 }
 
 gboolean npu_guess_is_model(const gchar *path) {
-  return g_file_test(path, G_FILE_TEST_IS_REGULAR) &&
+  return g_file_test(path, G_FILE_TEST_IS_REGULAR) && !npu_pack_recognise(path) &&
          (npu_onnx_recognise(path) || is_tflite(path) || g_str_has_suffix(path, ".tflite") ||
           g_str_has_suffix(path, ".xml"));
 }
@@ -103,7 +103,7 @@ static void choose_preprocess(NpuDraft *self) {
 
 /* With no decoder, to learn the outputs' shapes. A model of free size may still refuse some. */
 static NpuPlan *plan_heads(NpuDraft *self, GError **error) {
-  static const guint sides[] = {640, 224, 384, 518};
+  static const guint sides[] = {640, 224, 384, 518, 320, 416, 512, 256, 300};
   NpuPlan *plan = NULL;
 
   choose_preprocess(self);
@@ -138,25 +138,23 @@ static const gchar **rank_types(const NpuDraft *self, NpuPlan *plan, guint class
   return npu_decoder_rank_types(&payload, heads, names, infer->logical_outputs_len);
 }
 
-/* YOLOX and YOLOv6 export lists of one shape. The first starts by slicing the picture, or ends by
- * turning its list; the second does neither. */
-static void part_yolox_from_yolov6(const NpuDraft *self, const gchar **types) {
-  const gchar **other = types + 1;
+/* One list of a YOLO's cells has the same shape with an objectness as with one more class, in
+ * either axis order, so the graph decides. */
+static const gchar *tell_yolos_apart(const NpuDraft *self, const gchar *const *types) {
+  static const gchar *const alike[] = {"yolox", "yolov6", "yolov8", NULL};
+  const gchar *type;
 
   if (!self->onnx || !types[0] || npu_model_count_tensors(self->model, NPU_OUTPUT) != 1 ||
-      (!g_str_equal(types[0], "yolox") && !g_str_equal(types[0], "yolov6")))
-    return;
-
-  const gchar *wanted = g_str_equal(npu_draft_get_first_operator(self), "Conv") &&
-                                g_str_equal(npu_draft_get_last_operator(self), "Concat")
-                            ? "yolov6"
-                            : "yolox";
-  while (*other && !g_str_equal(*other, wanted))
-    other++;
-  if (*other) {
-    *other = types[0];
-    types[0] = wanted;
-  }
+      !g_strv_contains(alike, types[0]))
+    return NULL;
+  type = npu_draft_recognise_yolo(self);
+  if (type || g_str_equal(types[0], "yolov8"))
+    return type;
+  /* YOLOX starts by slicing the picture, or ends by turning its list; YOLOv6 does neither. */
+  return g_str_equal(npu_draft_get_first_operator(self), "Conv") &&
+                 g_str_equal(npu_draft_get_last_operator(self), "Concat")
+             ? "yolov6"
+             : "yolox";
 }
 
 static const gchar *find_priors(const NpuDraft *self) {
@@ -195,11 +193,13 @@ static gboolean is_far_fetched(const NpuDraft *self, const gchar *type) {
 
 static NpuPlan *choose_type(NpuDraft *self, NpuPlan *heads, const NpuExported *exported) {
   g_autofree const gchar **types = rank_types(self, heads, exported->classes);
+  const gchar *yolo = tell_yolos_apart(self, types);
   NpuPlan *plan = NULL;
 
-  part_yolox_from_yolov6(self, types);
   for (guint i = 0; !plan && exported->types[i]; i++)
     plan = try_type(self, exported->types[i], exported->why_type);
+  if (!plan && yolo)
+    plan = try_type(self, yolo, NPU_GUESS "by the output's shape and the graph");
   for (guint i = 0; !plan && types[i]; i++)
     if (!is_far_fetched(self, types[i]))
       plan = try_type(self, types[i], NPU_GUESS "by the outputs' shapes");

@@ -26,13 +26,21 @@ static gboolean read_type(const NpuNode *section, SimaPluginBoxDecodeStagePayloa
   return TRUE;
 }
 
+static gboolean has_background(const gchar *type) {
+  return g_strcmp0(type, "ssd") == 0 || g_strcmp0(type, "ultraface") == 0;
+}
+
 void npu_decode_section_read(NpuDecodeSection *self, const NpuNode *node) {
   const NpuNode *labels = npu_node_get(node, "labels");
   const NpuNode *priors = npu_node_get(node, "priors");
+  const NpuNode *anchors = npu_node_get(node, "anchors");
 
   *self = (NpuDecodeSection){node, .labels = g_array_new(FALSE, FALSE, sizeof(NpuLabels))};
   npu_fields_init(npu_decode_fields, &self->payload);
   self->sound = read_type(node, &self->payload);
+  if (anchors && anchors->text)
+    self->sound = npu_node_fail(anchors, "must be a list of widths and heights\n"
+                                         "hint: a file of an SSD's anchors goes under \"priors\"");
   npu_read_fields(node, npu_decode_fields, &self->payload);
   if (labels && !npu_read_labels(labels, self->labels))
     g_array_set_size(self->labels, 0);
@@ -136,7 +144,9 @@ static void refuse_labels(const NpuDecodeSection *self, const Heads *heads, guin
   guint count = g_array_index(self->labels, NpuLabels, 0).length;
   const gchar *fix = "give one name for each class";
 
-  if (classes == 80 || classes == 81 || classes == 90 || classes == 91)
+  if (classes == count + 1 && has_background(self->payload.decode_type))
+    fix = "class 0 is the background, so put a name for it first";
+  else if (classes == 80 || classes == 81 || classes == 90 || classes == 91)
     fix = "use \"labels: coco\"";
   else if (classes == 20 || classes == 21)
     fix = "use \"labels: voc\"";

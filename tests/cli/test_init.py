@@ -176,6 +176,56 @@ def test_family_by_shapes_is_a_guess(npu, onnxruntime, family, side, outputs):
     assert {"type", "color", "resize", "range"} <= guesses
 
 
+def export_yolo(scores, turned=False, shape=(1, 3, 320, 320)):
+    """A head that joins its box to sigmoids of that many channels. It runs only at 320 x 320."""
+    parts = {"box": (1, 4, 2100)} | {f"p{i}": (1, count, 2100) for i, count in enumerate(scores)}
+    model = onnx.load(export(parts, shape))
+    graph, sizes = model.graph, [1, 4 + sum(scores), 2100]
+    graph.initializer.append(numpy_helper.from_array(np.array([3, 320, 320]), "size"))
+    graph.node[0].input[0] = "sized"
+    graph.node.insert(0, helper.make_node("Reshape", ["pixel_values", "size"], ["sized"]))
+    joined = ["box", *(f"s{i}" for i in range(len(scores)))]
+    graph.node.extend(helper.make_node("Sigmoid", [f"p{s[1:]}"], [s]) for s in joined[1:])
+    order = [0, 2, 1] if turned else [0, 1, 2]
+    graph.node.append(helper.make_node("Concat", joined, ["joined"], axis=1))
+    graph.node.append(helper.make_node("Transpose", ["joined"], ["o"], perm=order))
+    del graph.output[:]
+    graph.output.append(
+        helper.make_tensor_value_info("o", TensorProto.FLOAT, [sizes[i] for i in order])
+    )
+    if isinstance(shape[2], str):
+        graph.output[0].type.tensor_type.shape.dim[order[2]].dim_param = "cells"
+    onnx.save(model, "m.onnx")
+    return "m.onnx"
+
+
+@pytest.mark.parametrize("turned", [False, True])
+@pytest.mark.parametrize(
+    "family, scores", [("yolov8", [3]), ("yolov8", [80]), ("yolox", [1, 2]), ("yolox", [1, 80])]
+)
+def test_the_graph_tells_an_objectness_from_a_class(npu, onnxruntime, family, scores, turned):
+    values, _ = settings(npu("init", export_yolo(scores, turned)).stdout)
+    assert values["type"] == family
+
+
+def test_a_free_size_that_the_graph_fixes(npu, onnxruntime):
+    values, _ = init(npu, export_yolo([3], shape=(1, 3, "h", "w")))
+    assert "[1, 3, 320, 320]" in values["{name: pixel_values"]
+
+
+@pytest.mark.parametrize(
+    "keys, fix",
+    [
+        ("labels: [face]", "class 0 is the background"),
+        ("anchors: anchors.txt", 'under "priors"'),
+    ],
+)
+def test_likely_mistakes_lead_to_their_fix(npu, onnxruntime, keys, fix):
+    export({"scores": (1, 4420, 2), "boxes": (1, 4420, 4)}, (1, 3, 240, 320))
+    Path("m.yaml").write_text(f"model: {{path: m.onnx}}\ndecode: {{type: ultraface, {keys}}}\n")
+    assert fix in npu("check", "m.yaml", status=1).stderr
+
+
 def test_ultralytics_metadata_settles_what_shapes_cannot(npu, onnxruntime):
     metadata = {"task": "obb", "stride": "32", "imgsz": "[320, 320]", "names": "{0: 'a', 1: 'b'}"}
     values, guesses = init(npu, export({"o": (1, 7, 2100)}, ("n", 3, "h", "w"), metadata=metadata))
