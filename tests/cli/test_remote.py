@@ -3,11 +3,13 @@
 import contextlib
 import json
 import signal
+import socket
 import ssl
 import subprocess
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -223,6 +225,16 @@ def test_a_failing_endpoint_loses_no_frame_and_is_rested(serve, echoes, fault):
     echoes(bad, good, frames=count(40), retries=0, timeout_ms=2000)
     assert len(good.posts) == 40
     assert 1 <= len(bad.posts) < 15
+
+
+def test_an_endpoint_that_hangs_from_the_start_is_waited_for_once(serve, echoes):
+    with socket.create_server(("127.0.0.1", 0)) as silent:
+        hung = SimpleNamespace(url=f"http://127.0.0.1:{silent.getsockname()[1]}")
+        echoes(hung, serve(), frames=count(8), timeout_ms=2000)
+        silent.setblocking(False)
+        silent.accept()[0].close()
+        with pytest.raises(BlockingIOError):
+            silent.accept()
 
 
 @pytest.mark.parametrize(("status", "attempts"), [(503, 3), (429, 3), (400, 1)])

@@ -19,10 +19,14 @@ typedef struct {
 
 struct RemotePool {
   const RemoteSettings *settings;
-  pthread_mutex_t lock;
-  guint64 turn;
-  Endpoint endpoints[REMOTE_MAX_ENDPOINTS];
+  Endpoint *endpoints[REMOTE_MAX_ENDPOINTS];
 };
+
+/* An endpoint's record lasts for the process, so that one found dead while a model is described
+ * does not cost each later pool a time-out too. */
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static GHashTable *records; /* of Endpoint, by the model's URL */
+static guint64 turn;
 
 typedef struct {
   RemoteHttp *http;
@@ -33,15 +37,32 @@ typedef struct {
   GError *faults[REMOTE_MAX_ENDPOINTS]; /* the latest of each endpoint */
 } Call;
 
+/* @url: (transfer full) */
+static Endpoint *get_record(gchar *url) {
+  pthread_mutex_lock(&lock);
+  if (!records)
+    records = g_hash_table_new(g_str_hash, g_str_equal);
+  Endpoint *record = g_hash_table_lookup(records, url);
+  if (record) {
+    g_free(url);
+  } else {
+    record = g_new0(Endpoint, 1);
+    g_hash_table_insert(records, url, record);
+  }
+  pthread_mutex_unlock(&lock);
+  return record;
+}
+
 RemotePool *remote_pool_new(const RemoteSettings *settings) {
   RemotePool *self = g_new0(RemotePool, 1);
   self->settings = settings;
-  pthread_mutex_init(&self->lock, NULL);
+  for (guint i = 0; i < settings->endpoints->len; i++)
+    self->endpoints[i] =
+        get_record(g_strconcat(settings->endpoints->pdata[i], settings->route, NULL));
   return self;
 }
 
 void remote_pool_free(RemotePool *self) {
-  pthread_mutex_destroy(&self->lock);
   g_free(self);
 }
 
@@ -60,21 +81,21 @@ static gboolean is_better(const Endpoint *a, const Endpoint *b, gint64 now) {
 static gint take(RemotePool *self, const gboolean *barred) {
   gint64 now = g_get_monotonic_time();
   gint best = -1;
-  pthread_mutex_lock(&self->lock);
+  pthread_mutex_lock(&lock);
   for (gint i = 0; i < (gint)self->settings->endpoints->len; i++)
-    if (!barred[i] && (best < 0 || is_better(&self->endpoints[i], &self->endpoints[best], now)))
+    if (!barred[i] && (best < 0 || is_better(self->endpoints[i], self->endpoints[best], now)))
       best = i;
   if (best >= 0) {
-    self->endpoints[best].n_busy++;
-    self->endpoints[best].last_turn = ++self->turn;
+    self->endpoints[best]->n_busy++;
+    self->endpoints[best]->last_turn = ++turn;
   }
-  pthread_mutex_unlock(&self->lock);
+  pthread_mutex_unlock(&lock);
   return best;
 }
 
-static void give_back(RemotePool *self, Endpoint *endpoint, gint64 start, const GError *fault) {
+static void give_back(Endpoint *endpoint, gint64 start, const GError *fault) {
   gint64 now = g_get_monotonic_time();
-  pthread_mutex_lock(&self->lock);
+  pthread_mutex_lock(&lock);
   endpoint->n_busy--;
   if (!fault) {
     endpoint->n_failures = 0;
@@ -83,7 +104,7 @@ static void give_back(RemotePool *self, Endpoint *endpoint, gint64 start, const 
     endpoint->rests_until = now + MAX(rest, REST_PER_LOST_TIME * (now - start));
     endpoint->n_failures++;
   }
-  pthread_mutex_unlock(&self->lock);
+  pthread_mutex_unlock(&lock);
 }
 
 static const GError *attempt(RemotePool *self, Call *call, gint index) {
@@ -95,7 +116,7 @@ static const GError *attempt(RemotePool *self, Call *call, gint index) {
       remote_http_ask(call->http, self->settings->endpoints->pdata[index], call->request, fault);
   if (reply)
     call->read(reply, call->data, fault);
-  give_back(self, &self->endpoints[index], start, *fault);
+  give_back(self->endpoints[index], start, *fault);
   return *fault;
 }
 
