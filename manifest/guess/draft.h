@@ -61,6 +61,8 @@ const gchar *npu_draft_get_first_operator(const NpuDraft *self);
 const gchar *npu_draft_get_last_operator(const NpuDraft *self);
 /* "yolox" or "yolov8", by how the graph puts the first output together; or NULL. */
 const gchar *npu_draft_recognise_yolo(const NpuDraft *self);
+/* Whether an output is, or ends with, the number of the best class. */
+gboolean npu_draft_gives_class_ids(const NpuDraft *self);
 /* The channels of the last convolution before the first output, or 0. */
 guint npu_draft_count_last_channels(const NpuDraft *self);
 

@@ -71,6 +71,21 @@ const gchar *npu_draft_recognise_yolo(const NpuDraft *self) {
   return NULL;
 }
 
+gboolean npu_draft_gives_class_ids(const NpuDraft *self) {
+  for (guint i = 0; i < npu_model_count_tensors(self->model, NPU_OUTPUT); i++) {
+    const NpuOnnxNode *node =
+        npu_onnx_find_producer(self->onnx, npu_model_get_tensor_name(self->model, NPU_OUTPUT, i));
+
+    for (guint step = 0; step < MAX_STEPS && (keeps_values(node) || IS(node, "Concat", "Transpose",
+                                                                       "Reshape", "Unsqueeze"));
+         step++)
+      node = get_source(self, node, IS(node, "Concat") ? node->n_inputs - 1 : 0);
+    if (IS(node, "ArgMax"))
+      return TRUE;
+  }
+  return FALSE;
+}
+
 guint npu_draft_count_last_channels(const NpuDraft *self) {
   const NpuOnnxNode *node = get_last(self), *source;
   g_autoptr(GArray) bias = NULL;

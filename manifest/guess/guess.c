@@ -138,14 +138,18 @@ static const gchar **rank_types(const NpuDraft *self, NpuPlan *plan, guint class
   return npu_decoder_rank_types(&payload, heads, names, infer->logical_outputs_len);
 }
 
-/* One list of a YOLO's cells has the same shape with an objectness as with one more class, in
- * either axis order, so the graph decides. */
+/* One list of a YOLO's cells has the same shape with an objectness as with one more class or a
+ * class id, in either axis order, so the graph decides. */
 static const gchar *tell_yolos_apart(const NpuDraft *self, const gchar *const *types) {
   static const gchar *const alike[] = {"yolox", "yolov6", "yolov8", NULL};
   const gchar *type;
 
-  if (!self->onnx || !types[0] || npu_model_count_tensors(self->model, NPU_OUTPUT) != 1 ||
-      !g_strv_contains(alike, types[0]))
+  if (!self->onnx || !types[0])
+    return NULL;
+  if ((g_strv_contains(alike, types[0]) || g_str_equal(types[0], "yolov5")) &&
+      npu_draft_gives_class_ids(self))
+    return "postprocessed";
+  if (npu_model_count_tensors(self->model, NPU_OUTPUT) != 1 || !g_strv_contains(alike, types[0]))
     return NULL;
   type = npu_draft_recognise_yolo(self);
   if (type || g_str_equal(types[0], "yolov8"))

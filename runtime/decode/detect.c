@@ -77,6 +77,29 @@ static void detect_units(NpuDecoder *self) {
     self->units = votes.normalized > 0 ? NPU_BOX_UNITS_NORMALIZED : NPU_BOX_UNITS_PIXELS;
 }
 
+/* Every cell lies between its own two corners. Few lie between a centre and a size, least of all
+ * in the lower rows, so the first look nearly always settles it. */
+static gboolean hold_corners(const NpuDecoder *self) {
+  gboolean normalized = self->units == NPU_BOX_UNITS_NORMALIZED;
+  gfloat scale_x = normalized ? (gfloat)self->width : 1;
+  gfloat scale_y = normalized ? (gfloat)self->height : 1;
+
+  for (guint i = SAMPLED_BOXES; i-- > 0;) {
+    NpuCandidate at =
+        npu_candidate_at(self, 0, i * (npu_level(self, 0)->cells / (2 * SAMPLED_BOXES)));
+    const NpuPrior *cell = npu_candidate_prior(self, &at);
+    gfloat box[4];
+
+    read_box(self, &at, box);
+    if (!(box[0] * scale_x < cell->x + 2 * cell->width &&
+          box[2] * scale_x > cell->x - cell->width &&
+          box[1] * scale_y < cell->y + 2 * cell->height &&
+          box[3] * scale_y > cell->y - cell->height && box[0] < box[2] && box[1] < box[3]))
+      return FALSE;
+  }
+  return TRUE;
+}
+
 static NpuEdges get_box(const NpuDecoder *self, const NpuCandidate *candidate) {
   gfloat values[4 * NPU_MAX_BINS];
 
@@ -88,8 +111,8 @@ static NpuEdges get_box(const NpuDecoder *self, const NpuCandidate *candidate) {
   for (guint i = 0; self->units == NPU_BOX_UNITS_NORMALIZED && i < 4; i++)
     values[i] *= i % 2 ? self->height : self->width;
 
-  NpuEdges box = self->plan.corners ? (NpuEdges){values[0], values[1], values[2], values[3]}
-                                    : npu_edges_around(values[0], values[1], values[2], values[3]);
+  NpuEdges box = self->corners ? (NpuEdges){values[0], values[1], values[2], values[3]}
+                               : npu_edges_around(values[0], values[1], values[2], values[3]);
   if (self->plan.oriented)
     box.angle =
         npu_field_get(npu_candidate_field(self, candidate, NPU_ROLE_EXTRA), candidate->cell, 0);
@@ -147,6 +170,8 @@ NpuResult *npu_detect(NpuDecoder *self) {
     return result;
   if (plan->units == NPU_BOX_UNITS_AUTO)
     detect_units(self);
+  self->corners = plan->corners || (plan->maybe_corners && self->units != NPU_BOX_UNITS_OFFSETS &&
+                                    hold_corners(self));
 
   npu_queue_fill(&self->queue, self->candidates);
   guint ahead = 0;

@@ -81,8 +81,9 @@ typedef struct {
   gboolean suppressed;     /* the model has no duplicates */
   NpuField count;          /* how many rows are filled */
 
-  NpuBoxUnits units; /* AUTO: each frame's values tell */
-  gboolean corners;  /* decoded boxes are two corners, not a centre and a size */
+  NpuBoxUnits units;      /* AUTO: each frame's values tell */
+  gboolean corners;       /* decoded boxes are two corners, not a centre and a size */
+  gboolean maybe_corners; /* each frame's values tell; needs a grid */
   gboolean y_first;
   gboolean oriented; /* the extra channel is an angle */
   gfloat centre;     /* where in its cell, 0 to 1, a box's sides are measured from */
@@ -124,6 +125,7 @@ struct NpuDecoder {
   NpuEdges frame;   /* in the canvas's pixels */
   NpuScores scores; /* PROBABILITIES, SIGMOID or SOFTMAX */
   NpuBoxUnits units;
+  gboolean corners;
 
   /* Scratch. */
   gfloat *row; /* as long as any head's cell */

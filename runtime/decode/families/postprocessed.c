@@ -25,6 +25,19 @@ static void tell_scores_from_ids(NpuDecoder *self) {
   }
 }
 
+/* Some exports choose each cell's best class, and leave NMS to their user. */
+static gboolean lists_every_cell(NpuDecoder *self) {
+  guint strides[NPU_MAX_STRIDES];
+  guint count = npu_find_strides(self, 1, strides);
+
+  if (count == 0) {
+    g_clear_pointer(&self->plan.problem, g_free);
+    count = npu_find_strides(self, 3, strides);
+  }
+  g_clear_pointer(&self->plan.problem, g_free);
+  return count >= 3 && !self->plan.count.head;
+}
+
 NpuFit npu_match_postprocessed(NpuDecoder *self, gboolean y_first) {
   static const NpuPart parts[] = {
       {NPU_ROLE_BOX, 4}, {NPU_ROLE_OBJECTNESS, 1, "score|conf"}, {NPU_ROLE_CLASS_ID, 1}, {0}};
@@ -39,18 +52,23 @@ NpuFit npu_match_postprocessed(NpuDecoder *self, gboolean y_first) {
       lists--;
     }
   }
-  if (lists < 2 || !npu_match_levels(self, parts, 1, 1) || !npu_is_flat(self))
+  if (!npu_match_levels(self, parts, 1, 1) || !npu_is_flat(self))
     return NPU_FIT_NONE;
   const NpuField *fields = npu_level(self, 0)->fields;
-  if (fields[NPU_ROLE_OBJECTNESS].head == fields[NPU_ROLE_CLASS_ID].head)
+  gboolean every_cell = lists_every_cell(self);
+  if (fields[NPU_ROLE_OBJECTNESS].head == fields[NPU_ROLE_CLASS_ID].head &&
+      (y_first || lists > 1 || !every_cell))
     return NPU_FIT_NONE;
   if (plan->by_order)
     plan->begin = tell_scores_from_ids;
   plan->by_order = FALSE;
-  plan->corners = plan->suppressed = TRUE;
+  plan->corners = TRUE;
+  plan->suppressed = !every_cell;
   plan->y_first = y_first;
   plan->scores = NPU_SCORES_PROBABILITIES;
-  plan->note = "post-processed";
+  plan->note = every_cell ? "each cell's best class" : "post-processed";
+  if (lists == 1)
+    return NPU_FIT_PLAUSIBLE;
   return y_first == (plan->count.head && lists == 3) ? NPU_FIT_LIKELY : NPU_FIT_PLAUSIBLE;
 }
 

@@ -171,6 +171,7 @@ static NpuFit match(NpuDecoder *self, guint reading) {
     return decoded && !plan->problem ? NPU_FIT_LOOSE : NPU_FIT_NONE;
   if (!decoded)
     plan->units = NPU_BOX_UNITS_OFFSETS;
+  plan->maybe_corners = decoded && !plan->oriented;
 
   NpuFit fit = reading % N_FORMS == 0 && !plan->oriented ? NPU_FIT_LIKELY : NPU_FIT_PLAUSIBLE;
   if (npu_is_flat(self))

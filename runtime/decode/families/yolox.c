@@ -4,9 +4,27 @@
 /* Past any offset in cells and any logarithm of a size. */
 #define GREATEST_OFFSET 12.f
 
+/* A box's centre is at most this many cells from its own. */
+#define FARTHEST_CENTRE 4.f
+
+static gboolean is_normalized(const NpuDecoder *self, const NpuCandidate *candidate) {
+  const NpuPrior *cell = npu_candidate_prior(self, candidate);
+  gfloat box[4];
+
+  npu_field_read(npu_candidate_field(self, candidate, NPU_ROLE_BOX), candidate->cell, box);
+  return box[2] > 0 && box[2] < 2 && box[3] > 0 && box[3] < 2 &&
+         fabsf(box[0] * self->width - cell->x) < FARTHEST_CENTRE * cell->width &&
+         fabsf(box[1] * self->height - cell->y) < FARTHEST_CENTRE * cell->height;
+}
+
+/* Normalised boxes are small numbers too, but follow their cells. Offsets may do so by chance in
+ * mid-picture, so a cell near the top is asked as well. */
 static gboolean are_offsets(const NpuDecoder *self, const NpuCandidate *candidate,
                             const gfloat *values) {
-  return MAX(MAX(values[0], values[1]), MAX(values[2], values[3])) < GREATEST_OFFSET;
+  NpuCandidate other = npu_candidate_at(self, 0, npu_level(self, 0)->cells / 8);
+
+  return MAX(MAX(values[0], values[1]), MAX(values[2], values[3])) < GREATEST_OFFSET &&
+         !(is_normalized(self, candidate) && is_normalized(self, &other));
 }
 
 static NpuFit match_yolox(NpuDecoder *self, guint reading) {
