@@ -199,8 +199,8 @@ gboolean npu_model_section_open(NpuModelSection *self, NpuReader *reader, const 
                     ? open_emulated(payload, &error)
                     : npu_model_new(payload->model_path, payload->engine, payload->device,
                                     payload->options, payload->options_len, &error);
-  self->elsewhere =
-      reader->source.any_device && g_error_matches(error, NPU_ERROR, NPU_ERROR_NOT_FOUND);
+  self->elsewhere = !self->model && reader->source.any_device &&
+                    g_error_matches(error, NPU_ERROR, NPU_ERROR_NOT_FOUND);
   if (self->elsewhere)
     self->model = npu_model_new(payload->model_path, payload->engine, NULL, NULL, 0, NULL);
   if (!self->model)
