@@ -142,10 +142,15 @@ static void refuse_labels(const NpuDecodeSection *self, const Heads *heads, guin
   NpuDocument *document = self->node->document;
   const NpuNode *node = npu_node_get(self->node, "labels");
   guint count = g_array_index(self->labels, NpuLabels, 0).length;
+  const sima_ev_strided_desc *shape = &heads->descs[head].logical;
   const gchar *fix = "give one name for each class";
 
   if (classes == count + 1 && has_background(self->payload.decode_type))
     fix = "class 0 is the background, so put a name for it first";
+  else if (count > 2 && g_str_has_prefix(self->payload.decode_type, "yolo") && heads->count == 1 &&
+           shape->rank == 3 && shape->sizes[2] == 6)
+    fix = "if its rows are corners, a score and a class, use \"type: postprocessed\"; "
+          "otherwise give one name for each class";
   else if (classes == 80 || classes == 81 || classes == 90 || classes == 91)
     fix = "use \"labels: coco\"";
   else if (classes == 20 || classes == 21)
@@ -153,9 +158,8 @@ static void refuse_labels(const NpuDecodeSection *self, const Heads *heads, guin
   npu_node_fail(node,
                 "has %u name%s, but output \"%s\" %s holds %u class%s\n"
                 "hint: %s, or remove the key to take the names stored in the model",
-                count, count == 1 ? "" : "s", heads->names[head],
-                npu_shape_text(document, &heads->descs[head].logical), classes,
-                classes == 1 ? "" : "es", fix);
+                count, count == 1 ? "" : "s", heads->names[head], npu_shape_text(document, shape),
+                classes, classes == 1 ? "" : "es", fix);
 }
 
 static gboolean read_class(const NpuNode *node, const SimaPluginBoxDecodeStagePayload *payload,

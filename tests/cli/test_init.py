@@ -226,6 +226,13 @@ def test_likely_mistakes_lead_to_their_fix(npu, onnxruntime, keys, fix):
     assert fix in npu("check", "m.yaml", status=1).stderr
 
 
+@pytest.mark.parametrize("widths", [[6], [4, 1, 1]])
+def test_a_yolo_that_picks_its_best_class_gets_a_hint(npu, onnxruntime, widths):
+    export({f"o{i}": (1, 8400, width) for i, width in enumerate(widths)})
+    Path("m.yaml").write_text("model: {path: m.onnx}\ndecode: {type: yolov8, labels: coco}\n")
+    assert '"type: postprocessed"' in npu("check", "m.yaml", status=1).stderr
+
+
 def test_ultralytics_metadata_settles_what_shapes_cannot(npu, onnxruntime):
     metadata = {"task": "obb", "stride": "32", "imgsz": "[320, 320]", "names": "{0: 'a', 1: 'b'}"}
     values, guesses = init(npu, export({"o": (1, 7, 2100)}, ("n", 3, "h", "w"), metadata=metadata))

@@ -69,6 +69,8 @@ NpuFit npu_match_postprocessed(NpuDecoder *self, gboolean y_first) {
   plan->note = every_cell ? "each cell's best class" : "post-processed";
   if (lists == 1)
     return NPU_FIT_PLAUSIBLE;
+  if (every_cell && lists == 3 && !y_first)
+    return NPU_FIT_CERTAIN;
   return y_first == (plan->count.head && lists == 3) ? NPU_FIT_LIKELY : NPU_FIT_PLAUSIBLE;
 }
 
