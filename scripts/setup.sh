@@ -83,7 +83,8 @@ need_python() {
 
 # The build folder links to each engine, so that it works on whatever becomes of the cache's name.
 install_engine() {
-  local wheel=$1 patterns=$2 folder=$cache/engines/${1/==/-}
+  local wheel=$1 patterns=$2 folder
+  folder=$cache/engines/${wheel/==/-}-$(sha256sum <<<"$patterns" | cut -c1-8)
   if [ ! -d "$folder" ]; then
     say "getting the engine $wheel"
     rm -rf "$folder.part"
