@@ -2,6 +2,7 @@
 
 #include <npu/model.h>
 
+#include "manifest/load.h"
 #include "runtime/private.h"
 #include "runtime/stage.h"
 
@@ -22,6 +23,15 @@ void npu_plan_source_install_properties(GObjectClass *klass) {
       g_param_spec_string("plan-name", "Plan name",
                           "Which table to take, when the application's context holds several", NULL,
                           flags ^ (GST_PARAM_MUTABLE_PLAYING | GST_PARAM_MUTABLE_READY)));
+}
+
+static NpuPlan *read_manifest(GstElement *element, const gchar *path, GError **error) {
+  NpuPlan *plan = npu_plan_load(path, error);
+  g_autofree const gchar **warnings = plan ? npu_plan_list_warnings(plan) : NULL;
+
+  for (guint i = 0; warnings && warnings[i]; i++)
+    GST_ELEMENT_WARNING(element, RESOURCE, SETTINGS, ("%s: %s", path, warnings[i]), (NULL));
+  return plan;
 }
 
 static GPtrArray *launch_models(NpuPlan *plan, GError **error) {
@@ -62,7 +72,7 @@ static void swap(NpuPlanSource *source, GstElement *element, const gchar *manife
                  NpuPlan *given) {
   g_autoptr(GError) error = NULL;
   g_autoptr(GPtrArray) models = NULL;
-  g_autoptr(NpuPlan) plan = manifest ? npu_plan_load(manifest, &error) : NULL;
+  g_autoptr(NpuPlan) plan = manifest ? read_manifest(element, manifest, &error) : NULL;
 
   GST_OBJECT_LOCK(element);
   g_autoptr(NpuPlan) old = source->plan ? npu_plan_ref(source->plan) : NULL;
@@ -140,7 +150,7 @@ static gboolean load(NpuPlanSource *source, GstElement *element, GError **error)
   if (!path)
     return TRUE;
 
-  g_autoptr(NpuPlan) plan = npu_plan_load(path, error);
+  g_autoptr(NpuPlan) plan = read_manifest(element, path, error);
   if (!plan)
     return FALSE;
 

@@ -4,10 +4,6 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-static void start_gstreamer(void) {
-  gst_init(NULL, NULL);
-}
-
 /* In a child, so that each test is forked from a process with no threads. */
 static gboolean engine_loads(void) {
   int status = 1;
@@ -27,7 +23,7 @@ int rig_run(const gchar *name, TCase *tcase) {
     g_print("SKIP: the elements' tests need ONNX Runtime, which is not installed\n");
     return 77;
   }
-  tcase_add_checked_fixture(tcase, start_gstreamer, NULL);
+  gst_init(NULL, NULL);
   return test_run(name, tcase);
 }
 

@@ -247,6 +247,19 @@ START_TEST(explains_a_wrong_line) {
 }
 END_TEST
 
+START_TEST(warns_of_a_mean_that_does_not_suit_the_range) {
+  g_autofree gchar *manifest = rig_manifest(
+      "detector.onnx", "", "preprocess: {mean: [103, 116, 123]}\ndecode: {type: yolov8}\n");
+  g_autoptr(GstHarness) harness = rig_harness(BIN, manifest);
+  g_autoptr(GstMessage) message = rig_pop(harness, GST_MESSAGE_WARNING);
+  g_autoptr(GError) warning = NULL;
+
+  ck_assert_ptr_nonnull(message);
+  gst_message_parse_warning(message, &warning, NULL);
+  assert_contains(warning->message, "mean");
+}
+END_TEST
+
 START_TEST(lets_the_sink_choose_the_source_format) {
   g_autoptr(GstHarness) harness = chain(FALSE, " ! video/x-raw,format=NV12,width=320 ! identity");
   g_autoptr(GstCaps) caps = gst_pad_peer_query_caps(harness->srcpad, NULL);
@@ -299,6 +312,7 @@ int main(void) {
   tcase_add_loop_test(tcase, changes_the_threshold_while_playing, 0, 2);
   tcase_add_loop_test(tcase, takes_a_table_from_the_context_by_name, 0, 2);
   tcase_add_loop_test(tcase, explains_a_wrong_line, 0, G_N_ELEMENTS(wrong_lines));
+  tcase_add_test(tcase, warns_of_a_mean_that_does_not_suit_the_range);
   tcase_add_test(tcase, lets_the_sink_choose_the_source_format);
   tcase_add_loop_test(tcase, emits_bbox_bytes_when_the_caps_ask, 0, 2);
   tcase_add_loop_test(tcase, posts_each_result, 0, 2);
