@@ -28,6 +28,15 @@ NpuBufferPool *npu_wire_pool_new(const NpuWire *wire, NpuMemoryKind kind, guint 
   return npu_buffer_pool_new(kind, size, max_buffers, error);
 }
 
+void npu_wire_pool_reserve(NpuBufferPool *pool, guint count) {
+  g_autoptr(GPtrArray) blocks = g_ptr_array_new_with_free_func((GDestroyNotify)npu_buffer_unref);
+  NpuBuffer *block;
+
+  while (npu_buffer_pool_get_allocated(pool) < count &&
+         (block = npu_buffer_pool_acquire(pool, 0, NULL)))
+    g_ptr_array_add(blocks, block);
+}
+
 /* Read-only, since a stage may rely on what it last wrote to a block. */
 static void append_memory(NpuWireBuffer *out, gpointer data, gsize size) {
   gst_buffer_append_memory(out->buffer, npu_allocator_wrap(out->block, data, size));

@@ -16,6 +16,9 @@ typedef struct {
 NpuBufferPool *npu_wire_pool_new(const NpuWire *wire, NpuMemoryKind kind, guint max_buffers,
                                  GError **error);
 
+/* Grows @pool to @count blocks, or to its bound, so that no later frame meets a fresh page. */
+void npu_wire_pool_reserve(NpuBufferPool *pool, guint count);
+
 /* Waits for a block. Fails with NPU_ERROR_CANCELLED when the pool is flushing. */
 gboolean npu_wire_pool_acquire(NpuBufferPool *pool, const NpuWire *wire, NpuWireBuffer *out,
                                GError **error);

@@ -175,6 +175,8 @@ gboolean gst_npu_stage_negotiate(GstNpuStage *stage, GError **error) {
   gst_npu_stage_send(stage, gst_event_new_caps(caps));
   while (stage->pending.head)
     gst_npu_stage_send(stage, g_queue_pop_head(&stage->pending));
+  if (stage->pool)
+    npu_wire_pool_reserve(stage->pool, gst_npu_stage_count_held(stage));
   stage->negotiated = TRUE;
   return TRUE;
 }

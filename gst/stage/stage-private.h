@@ -24,3 +24,6 @@ void gst_npu_stage_close(GstNpuStage *stage);
 
 /* stage-query.c */
 gboolean gst_npu_stage_sink_query(GstPad *pad, GstObject *parent, GstQuery *query);
+
+/* How many of the stage's outputs can be in flight, in it or in the stages after it. */
+guint gst_npu_stage_count_held(GstNpuStage *stage);

@@ -113,19 +113,40 @@ static gboolean query_allocation(GstNpuStage *stage, gboolean forward, GstQuery 
   return TRUE;
 }
 
-gboolean gst_npu_stage_would_wait(GstNpuStage *stage) {
+/* Asks the next stage with requests in flight. The answer is empty if there is none. */
+static GstStructure *ask_for_room(GstNpuStage *stage) {
   g_autoptr(GstQuery) query =
       gst_query_new_custom(GST_QUERY_CUSTOM, gst_structure_new_empty(ROOM_QUERY));
 
-  return gst_pad_peer_query(stage->srcpad, query);
+  gst_pad_peer_query(stage->srcpad, query);
+  return gst_structure_copy(gst_query_get_structure(query));
 }
 
-/* Only a stage that is full answers. */
+gboolean gst_npu_stage_would_wait(GstNpuStage *stage) {
+  g_autoptr(GstStructure) room = ask_for_room(stage);
+  gboolean full = FALSE;
+
+  gst_structure_get_boolean(room, "full", &full);
+  return full;
+}
+
+guint gst_npu_stage_count_held(GstNpuStage *stage) {
+  g_autoptr(GstStructure) room = ask_for_room(stage);
+  gint held = 0;
+
+  gst_structure_get_int(room, "held", &held);
+  return (guint)MAX(held, g_atomic_int_get(&stage->frames_held));
+}
+
 static gboolean answers_room(GstNpuStage *stage, GstQuery *query) {
   const GstStructure *structure = gst_query_get_structure(query);
 
-  return stage->outlet && structure && gst_structure_has_name(structure, ROOM_QUERY) &&
-         npu_outlet_is_full(stage->outlet);
+  if (!stage->outlet || !structure || !gst_structure_has_name(structure, ROOM_QUERY))
+    return FALSE;
+  gst_structure_set(gst_query_writable_structure(query), "full", G_TYPE_BOOLEAN,
+                    npu_outlet_is_full(stage->outlet), "held", G_TYPE_INT,
+                    g_atomic_int_get(&stage->frames_held), NULL);
+  return TRUE;
 }
 
 gboolean gst_npu_stage_sink_query(GstPad *pad, GstObject *parent, GstQuery *query) {
