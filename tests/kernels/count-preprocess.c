@@ -13,7 +13,7 @@ static void draw(const NpuKernels *kernels, void *row) {
 }
 
 static NpuRowPart make_part(int index, NpuPacking packing, int width, int n) {
-  static alignas(32) uint8_t memory[2][8192];
+  static alignas(32) uint8_t memory[2][16384];
   static NpuGather gathers[2];
   NpuTap taps[640];
   for (int i = 0; i < n; i++) {
