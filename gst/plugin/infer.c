@@ -15,13 +15,20 @@ static const struct {
   GType (*stage_type)(void);
 } forwarded[] = {
     {"memory", gst_npu_stage_get_type},
-    {"threshold", gst_npu_box_decode_get_type},     {"iou", gst_npu_box_decode_get_type},
-    {"post-messages", gst_npu_box_decode_get_type}, {"n-threads", gst_npu_process_cvu_get_type},
-    {"policy", gst_npu_process_cvu_get_type},       {"interval", gst_npu_process_cvu_get_type},
-    {"operate-on", gst_npu_process_cvu_get_type},   {"filter-labels", gst_npu_process_cvu_get_type},
-    {"min-size", gst_npu_process_cvu_get_type},     {"regions", gst_npu_process_cvu_get_type},
-    {"slice-size", gst_npu_process_cvu_get_type},   {"slice-overlap", gst_npu_process_cvu_get_type},
-    {"requests", gst_npu_process_mla_get_type},     {"timeout", gst_npu_process_mla_get_type},
+    {"threshold", gst_npu_box_decode_get_type},
+    {"iou", gst_npu_box_decode_get_type},
+    {"post-messages", gst_npu_box_decode_get_type},
+    {"n-threads", gst_npu_process_cvu_get_type},
+    {"policy", gst_npu_process_cvu_get_type},
+    {"interval", gst_npu_process_cvu_get_type},
+    {"operate-on", gst_npu_process_cvu_get_type},
+    {"filter-labels", gst_npu_process_cvu_get_type},
+    {"min-size", gst_npu_process_cvu_get_type},
+    {"regions", gst_npu_process_cvu_get_type},
+    {"slice-size", gst_npu_process_cvu_get_type},
+    {"slice-overlap", gst_npu_process_cvu_get_type},
+    {"requests", gst_npu_process_mla_get_type},
+    {"timeout", gst_npu_process_mla_get_type},
     {"on-error", gst_npu_process_mla_get_type},
 };
 

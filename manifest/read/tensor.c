@@ -229,9 +229,10 @@ gboolean npu_tensor_host_form(const sima_ev_tensor_desc *device, sima_ev_tensor_
 }
 
 static gboolean read_element(const NpuNode *node, guint32 dtype, guint8 *to) {
-  guint bits = dtype == SIMA_EV_DTYPE_BOOL ? 1 : 8 * MAX(npu_dtype_size(dtype), 1);
+  guint bits = dtype == SIMA_EV_DTYPE_BOOL ? 1 : 8 * npu_dtype_size(dtype);
   gboolean is_signed = npu_dtype_name(dtype)[0] == 'i';
-  gint64 max = (gint64)(G_MAXUINT64 >> (64 - bits + is_signed));
+  guint value_bits = bits - is_signed;
+  gint64 max = value_bits >= 63 ? G_MAXINT64 : (G_GINT64_CONSTANT(1) << value_bits) - 1;
   gboolean truth;
   gint64 integer;
 

@@ -66,7 +66,8 @@ START_TEST(decode_keys_reach_the_payload) {
   ck_assert(decode->canvas_width == 64 && decode->num_classes == 5 && decode->agnostic_nms);
   ck_assert_uint_eq(decode->keep_classes_len, G_N_ELEMENTS(keep));
   ck_assert(decode->keep_classes[0] == keep[0] && decode->keep_classes[1] == keep[1]);
-  ck_assert_mem_eq(decode->class_thresholds, thresholds, sizeof thresholds);
+  for (gsize i = 0; i < G_N_ELEMENTS(thresholds); i++)
+    ck_assert_float_eq(decode->class_thresholds[i], thresholds[i]);
 }
 END_TEST
 
