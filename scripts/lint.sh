@@ -20,7 +20,7 @@ tidy() {
   if ! grep -qF "/$2\"" "$1/compile_commands.json"; then
     case $2 in
     */arm/*) options=(-p "$1/aarch64" --extra-arg=--target=aarch64-linux-gnu) ;;
-    */x86/* | */tensordec-worker.c) return ;;
+    */x86/* | */tensordec-worker.c | */ort-header.c) return ;;
     esac
   fi
   output=$(clang-tidy --quiet "${options[@]}" "$2" 2>&1) || {
