@@ -123,16 +123,12 @@ void npu_result_meta_set(GstBuffer *buffer, NpuResult *result, gint width, gint 
   set_meta(buffer, result, npu_picture_locate(buffer, width, height));
 }
 
-static gboolean same_rect(NpuRect a, NpuRect b) {
-  return a.x == b.x && a.y == b.y && a.width == b.width && a.height == b.height;
-}
-
 static NpuResult *get_cropped(NpuResultMeta *meta, NpuRect picture) {
   Cropped *found = NULL;
 
   G_LOCK(cropped);
   for (GSList *link = meta->cropped; link && !found; link = link->next)
-    found = same_rect(((Cropped *)link->data)->picture, picture) ? link->data : NULL;
+    found = npu_rect_equal(((Cropped *)link->data)->picture, picture) ? link->data : NULL;
   if (!found) {
     NpuMapping mapping = {1,
                           1,
@@ -156,12 +152,13 @@ NpuResult *npu_result_meta_get(GstBuffer *buffer, gint width, gint height) {
     return NULL;
 
   NpuRect picture = npu_picture_locate(buffer, width, height);
-  if (same_rect(picture, meta->picture))
+  if (npu_rect_equal(picture, meta->picture))
     return meta->result;
 
   const GstVideoCropMeta *crop = gst_buffer_get_video_crop_meta(buffer);
-  gboolean cropped = crop && same_rect(picture, (NpuRect){(gint)crop->x, (gint)crop->y,
-                                                          (gint)crop->width, (gint)crop->height});
+  gboolean cropped =
+      crop && npu_rect_equal(picture, (NpuRect){(gint)crop->x, (gint)crop->y, (gint)crop->width,
+                                                (gint)crop->height});
   return cropped ? get_cropped(meta, picture) : NULL;
 }
 

@@ -1,6 +1,7 @@
 /* A video frame in memory. */
 #pragma once
 
+#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
@@ -26,6 +27,10 @@ typedef enum {
 typedef struct {
   int x, y, width, height;
 } NpuRect;
+
+static inline bool npu_rect_equal(NpuRect a, NpuRect b) {
+  return a.x == b.x && a.y == b.y && a.width == b.width && a.height == b.height;
+}
 
 /* What stays the same from frame to frame. */
 typedef struct {

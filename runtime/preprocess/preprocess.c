@@ -143,16 +143,12 @@ static gboolean same_format(const NpuImageFormat *a, const NpuImageFormat *b) {
          a->v_cosited == b->v_cosited;
 }
 
-static gboolean same_rect(NpuRect a, NpuRect b) {
-  return a.x == b.x && a.y == b.y && a.width == b.width && a.height == b.height;
-}
-
 static gboolean plan(NpuPreprocess *self, const NpuImage *image, const NpuRect *region,
                      GError **error) {
   const NpuImageFormat *format = &image->format;
   const NpuRect rect = region ? *region : (NpuRect){0, 0, format->width, format->height};
   if (self->planned && same_format(format, &self->format) &&
-      same_rect(rect, self->geometry.meta.region))
+      npu_rect_equal(rect, self->geometry.meta.region))
     return npu_source_check(image, error);
 
   self->planned =
@@ -253,7 +249,7 @@ gboolean npu_preprocess_run(NpuPreprocess *self, const NpuImage *image, const Np
   guint8 *data = (guint8 *)segment + self->output.storage.storage_offset_bytes;
   Job job = {self, image, .picture = npu_meta_picture(&self->geometry.meta),
              .task_rows = self->n_threads > 1 ? TASK_ROWS : canvas->height};
-  job.border = !previous || !same_rect(npu_meta_picture(previous), job.picture);
+  job.border = !previous || !npu_rect_equal(npu_meta_picture(previous), job.picture);
   for (gint i = 0; i < canvas->n_layers; i++)
     job.surfaces[i] = npu_canvas_get_surface(canvas, data, item, i);
   if (!previous)
