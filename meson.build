@@ -62,6 +62,7 @@ configure_file(output: 'config.h', configuration: conf)
 # What a program needs to find the uninstalled plugin, engines and command.
 dev_env = environment()
 dev_env.prepend('GST_PLUGIN_PATH', meson.current_build_dir() / 'gst' / 'plugin')
+dev_env.prepend('GI_TYPELIB_PATH', meson.current_build_dir() / 'gst')
 dev_env.prepend('NPU_MODULE_PATH', meson.current_build_dir() / 'runtime' / 'engines')
 dev_env.prepend('PATH', meson.current_build_dir() / 'tools')
 dev_env.set('GST_REGISTRY', meson.current_build_dir() / 'registry.bin')

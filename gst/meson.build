@@ -1,4 +1,4 @@
-npu_gst_lib = shared_library('npu-gst', 'context.c', 'result-meta.c',
+npu_gst_lib = shared_library('npu-gst', 'context.c', 'result-message.c', 'result-meta.c',
   dependencies: [npu_dep, gst_deps],
   version: meson.project_version(),
   install: true,
@@ -6,6 +6,32 @@ npu_gst_lib = shared_library('npu-gst', 'context.c', 'result-meta.c',
 npu_gst_dep = declare_dependency(link_with: npu_gst_lib, dependencies: [npu_dep, gst_deps])
 pkg.generate(npu_gst_lib, description: 'Embedding the gst-npu elements',
   requires: [npu_lib, 'gstreamer-1.0'])
+
+# The scanner runs the libraries, which it cannot do with another machine's or a sanitizer's.
+introspection = get_option('introspection').disable_auto_if(
+  meson.is_cross_build() or get_option('b_sanitize') != 'none')
+gir_scanner = find_program('g-ir-scanner', required: introspection)
+gir_dep = dependency('gobject-introspection-1.0', required: introspection)
+if gir_scanner.found() and gir_dep.found()
+  loadables += import('gnome').generate_gir(npu_gst_lib, npu_lib,
+    sources: files(
+      '../include/npu/api.h',
+      '../include/npu/gst.h',
+      '../include/npu/plan.h',
+      '../include/npu/result.h',
+    ),
+    namespace: 'Npu',
+    nsversion: '1.0',
+    header: 'npu/gst.h',
+    export_packages: 'npu-gst',
+    includes: 'Gst-1.0',
+    include_directories: npu_inc,
+    # Its parser knows no static assertions.
+    extra_args: ['--quiet', '--cflags-begin', '-D_Static_assert(...)=', '--cflags-end'],
+    fatal_warnings: get_option('werror'),
+    install: true,
+  )
+endif
 
 plugin_sources = files(
   'interop/publish.c',

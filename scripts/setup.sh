@@ -188,6 +188,7 @@ use_build() {
   local folder
   prepend PATH "$build_dir/tools"
   prepend GST_PLUGIN_PATH "$build_dir/gst/plugin"
+  prepend GI_TYPELIB_PATH "$build_dir/gst"
   prepend NPU_MODULE_PATH "$build_dir/runtime/engines"
   prepend PKG_CONFIG_PATH "$build_dir/meson-uninstalled"
   prepend LD_LIBRARY_PATH "$build_dir:$build_dir/gst"

@@ -6,6 +6,7 @@
 #include "gst/interop/publish.h"
 #include "gst/plugin/elements.h"
 #include "gst/plugin/handover.h"
+#include "gst/result-message.h"
 #include "gst/stage/source-meta.h"
 #include "gst/stage/stage.h"
 #include "runtime/cascade/gather.h"
@@ -172,14 +173,10 @@ static void post_result(GstNpuBoxDecode *self, GstBuffer *output) {
   GST_OBJECT_LOCK(self);
   gboolean wanted = self->post_messages;
   GST_OBJECT_UNLOCK(self);
-  if (!wanted || !result)
-    return;
-
-  GstStructure *structure =
-      gst_structure_new("npu-result", "result", NPU_TYPE_RESULT, result, "timestamp", G_TYPE_UINT64,
-                        GST_BUFFER_PTS(output), "width", G_TYPE_INT, self->width, "height",
-                        G_TYPE_INT, self->height, NULL);
-  gst_element_post_message(GST_ELEMENT(self), gst_message_new_element(GST_OBJECT(self), structure));
+  if (wanted && result)
+    gst_element_post_message(GST_ELEMENT(self), npu_result_message_new(GST_ELEMENT(self), result,
+                                                                       GST_BUFFER_PTS(output),
+                                                                       self->width, self->height));
 }
 
 static GstBuffer *write_bbox(GstNpuBoxDecode *self, const NpuResult *result, GstBuffer *tensors,

@@ -8,21 +8,47 @@
 
 G_BEGIN_DECLS
 
-/* The results that npuboxdecode attached to @buffer, in the pixels of the picture that its caps
- * describe. They follow a copy, a scale or a crop meta. NULL for a frame that no model has seen.
- * Returns: (transfer none) (nullable) */
+/**
+ * npu_gst_buffer_get_result:
+ * @buffer: a frame
+ *
+ * The results that npuboxdecode attached, in the pixels of the picture that the frame's caps
+ * describe. They follow a copy, a scale, and a crop that GStreamer reports.
+ *
+ * Returns: (transfer none) (nullable): %NULL for a frame that no model has seen
+ */
 NPU_API NpuResult *npu_gst_buffer_get_result(GstBuffer *buffer);
+
+/**
+ * npu_gst_message_get_result:
+ * @message: any message from the bus
+ *
+ * With "post-messages" set, each frame's results are posted as an element message "npu-result". Its
+ * structure also has the frame's "timestamp", "width" and "height".
+ *
+ * Returns: (transfer none) (nullable): %NULL for any other message
+ */
+NPU_API NpuResult *npu_gst_message_get_result(GstMessage *message);
 
 /* The type of the context that holds plans. A stage that has no manifest, and gets no table from
  * upstream, asks for it with a need-context message. */
 #define NPU_GST_CONTEXT_TYPE "gst.npu.plans"
 
-/* A context for gst_element_set_context() that holds @plan under its table's name.
- * Returns: (transfer full) */
+/**
+ * npu_gst_context_new:
+ * @plan: held under its table's name
+ *
+ * Returns: (transfer full): a context for gst_element_set_context()
+ */
 NPU_API GstContext *npu_gst_context_new(NpuPlan *plan);
 
-/* Adds @plan to a writable @context, replacing any of the same name. Where there are several, an
- * element chooses by its "plan-name" property. */
+/**
+ * npu_gst_context_add_plan:
+ * @context: a writable context from npu_gst_context_new()
+ * @plan: replaces any of the same name
+ *
+ * Where there are several plans, an element chooses by its "plan-name" property.
+ */
 NPU_API void npu_gst_context_add_plan(GstContext *context, NpuPlan *plan);
 
 G_END_DECLS
