@@ -2,6 +2,7 @@ npu_gst_lib = shared_library('npu-gst', 'context.c', 'result-message.c', 'result
   dependencies: [npu_dep, gst_deps],
   version: meson.project_version(),
   install: true,
+  install_rpath: '$ORIGIN',
 )
 npu_gst_dep = declare_dependency(link_with: npu_gst_lib, dependencies: [npu_dep, gst_deps])
 pkg.generate(npu_gst_lib, description: 'Embedding the gst-npu elements',

@@ -39,7 +39,7 @@ step clang-format xargs -0 clang-format --dry-run --Werror < <(sources '*.[ch]' 
 step 'ruff check' ruff check --quiet .
 step 'ruff format' ruff format --quiet --diff .
 step mypy xargs -0 mypy --no-error-summary < <(sources '*.py' | grep -zv '^tests/')
-step shellcheck xargs -0 shellcheck -x dev .ci/run < <(sources '*.sh')
+step shellcheck xargs -0 shellcheck -x dev .ci/run < <(sources '*.sh' '*.bash')
 # shellcheck disable=SC2016 # the inner shell expands it
 step clang-tidy xargs -0 -n 1 -P "$(nproc)" bash -c 'tidy "$@"' - "$build_dir" < <(sources '*.c')
 

@@ -21,7 +21,8 @@ die_usage() {
 
 # locked FOLDER COMMAND...: runs COMMAND while no other ./dev works in FOLDER.
 locked() {
-  mkdir -p "$1"
+  { mkdir -p "$1" && [ -w "$1" ]; } 2>/dev/null ||
+    die "cannot write in $1. ./dev writes in the checkout, and in XDG_CACHE_HOME or ~/.cache"
   (
     flock 9
     "${@:2}" 9<&-
@@ -82,29 +83,19 @@ need_python() {
 }
 
 # The build folder links to each engine, so that it works on whatever becomes of the cache's name.
-install_engine() {
-  local wheel=$1 patterns=$2 folder
-  folder=$cache/engines/${wheel/==/-}-$(sha256sum <<<"$patterns" | cut -c1-8)
-  if [ ! -d "$folder" ]; then
-    say "getting the engine $wheel"
-    rm -rf "$folder.part"
-    mkdir -p "$folder.part/libraries"
-    pip_install --no-deps --target "$folder.part/wheel" "$wheel" ||
-      die "cannot get $wheel"
-    # shellcheck disable=SC2086 # patterns
-    (cd "$folder.part/wheel" && mv $patterns ../libraries)
-    mv "$folder.part/libraries" "$folder"
-    rm -rf "$folder.part"
-  fi
+install_engines() {
+  local engine
+  make_venv
+  "$venv/bin/python" -B "$root/tools/scripts/install.py" --folder "$cache/engines" "$@" >/dev/null ||
+    die "cannot get the engines"
   mkdir -p "$build_dir/libraries"
-  ln -sfn "$folder" "$build_dir/libraries/${wheel%%==*}"
+  for engine; do
+    ln -sfn "$cache/engines/$engine" "$build_dir/libraries/$engine"
+  done
 }
 
 need_engines() {
-  local engine
-  for engine; do
-    locked "$cache" install_engine "${engine%% *}" "${engine#* }"
-  done
+  locked "$cache" install_engines "$@"
 }
 
 # Each inference server has its own environment, since their packages' versions conflict.

@@ -1,15 +1,14 @@
 #!/usr/bin/env bash
-# Usage: test.sh BUILD_DIR CACHE. Runs the lints and all suites, and ends with the count of tests.
+# Usage: test.sh BUILD_DIR. Runs the lints and all suites, and ends with the count of tests.
 set -uo pipefail
 build_dir=$1
-cache=$2
 cd "$(dirname "$0")/.." || exit
 status=0
 report=()
 
 # With the test data at hand, nothing has a reason to skip.
 if [ -d ../shared/data ]; then
-  python3 scripts/demo.py --cache "$cache" --out "$build_dir/demo" --model-only || status=1
+  python3 -B "$build_dir/tools/scripts/demo.py" --output "$build_dir/demo" || status=1
   [ -z "${CI:-}" ] || report+=(--forbid-skips)
 fi
 

@@ -1,3 +1,8 @@
+# Installed for those who write engines, so built even where the tests are not.
+subdir('fixtures')
+conformance = executable('npu-conformance', 'model/conformance.c', dependencies: npu_dep,
+  install: true, install_dir: get_option('libdir') / 'gst-npu', install_rpath: '$ORIGIN/..')
+
 check_dep = dependency('check', required: get_option('tests'))
 if not check_dep.found()
   subdir_done()
@@ -14,7 +19,6 @@ test_support_dep = declare_dependency(
   dependencies: [npu_dep, check_dep],
 )
 
-subdir('fixtures')
 subdir('kernels')
 subdir('runtime')
 subdir('decode')

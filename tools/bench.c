@@ -26,9 +26,9 @@ static const GOptionEntry entries[] = {
     {"input", 'i', 0, G_OPTION_ARG_FILENAME_ARRAY, &options.inputs,
      "Read and decode this, in place of raw test frames; may be repeated", "INPUT"},
     {"size", 0, 0, G_OPTION_ARG_STRING, &options.size,
-     "The size of the test frames, which are NV12 (1920x1080)", "WxH"},
-    {"seconds", 0, 0, G_OPTION_ARG_STRING, &options.seconds, "How long each measurement takes (2)",
-     "S"},
+     "The size of the test frames, which are NV12 (default: 1920x1080)", "WxH"},
+    {"seconds", 0, 0, G_OPTION_ARG_STRING, &options.seconds,
+     "How long each measurement takes (default: 2)", "S"},
     {"frames", 'n', 0, G_OPTION_ARG_STRING, &options.frames,
      "Measure N frames each time, in place of --seconds", "N"},
     {NULL},
@@ -77,6 +77,10 @@ static gboolean parse_options(Bench *bench) {
 
   if (options.size && options.inputs) {
     cli_usage_error("--size is for the test frames, which -i replaces");
+    return FALSE;
+  }
+  if (options.seconds && options.frames) {
+    cli_usage_error("choose one of --seconds and --frames");
     return FALSE;
   }
   if (g_strv_length(sides) != 2 ||

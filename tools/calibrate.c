@@ -52,7 +52,7 @@ static CliStatus run_command(gchar **arguments) {
   g_autoptr(GError) error = NULL;
 
   if (!input_names)
-    return cli_usage_error("calibrate needs sample images: name them with -i");
+    return cli_usage_error("calibrate needs sample images: -i IMAGE, FOLDER or VIDEO");
 
   g_autofree gchar *text = calibrate(arguments[0], &error);
   return text ? cli_print(text) : cli_fail(error);
@@ -61,7 +61,7 @@ static CliStatus run_command(gchar **arguments) {
 const CliCommand cli_calibrate = {
     .name = "calibrate",
     .summary = "Print a manifest with an int8, tiled contract on the emulator, from sample images",
-    .arguments = "MANIFEST",
+    .arguments = "MANIFEST -i IMAGES",
     .min_arguments = 1,
     .max_arguments = 1,
     .options = options,

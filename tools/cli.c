@@ -105,6 +105,6 @@ NpuPlan *cli_load_plan(const gchar *path, GError **error) {
   g_autofree const gchar **warnings = plan ? npu_plan_list_warnings(plan) : NULL;
 
   for (guint i = 0; warnings && warnings[i]; i++)
-    cli_message("%s: %s", path, warnings[i]);
+    cli_message("warning: %s: %s", path, warnings[i]);
   return plan;
 }

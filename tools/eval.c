@@ -22,8 +22,9 @@ static struct {
 
 static const GOptionEntry entries[] = {
     {"coco", 0, 0, G_OPTION_ARG_FILENAME, &options.coco, "The labels, in COCO's format", "FILE"},
-    {"images", 'i', 0, G_OPTION_ARG_FILENAME, &options.images, "The folder of their images", "DIR"},
-    {"results", 'o', 0, G_OPTION_ARG_FILENAME, &options.results,
+    {"images", 0, 0, G_OPTION_ARG_FILENAME, &options.images, "The folder of their images", "DIR"},
+    {"input", 'i', 0, G_OPTION_ARG_FILENAME, &options.images, "The same as --images", "DIR"},
+    {"output", 'o', 0, G_OPTION_ARG_FILENAME, &options.results,
      "Write the detections in COCO's results format", "FILE"},
     {"frames", 'n', 0, G_OPTION_ARG_STRING, &options.frames, "Use only the first N images, by id",
      "N"},
@@ -266,7 +267,7 @@ static CliStatus run_command(gchar **arguments) {
   if (!options.coco || !options.images)
     return cli_usage_error("eval needs labels and their images: --coco FILE --images DIR");
   if (options.results && (arguments[1] || g_str_equal(options.results, "-")))
-    return cli_usage_error("--results takes a file's name, and holds one manifest's detections");
+    return cli_usage_error("-o takes a file's name, and holds one manifest's detections");
   if (!cli_parse_count("--frames", options.frames, &self.max_images) ||
       !cli_parse_number("--threshold", options.threshold, 0, 1, &self.threshold) ||
       !cli_parse_number("--iou", options.iou, 0, 1, &self.iou))

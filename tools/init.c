@@ -6,7 +6,7 @@ static gchar *engine;
 
 static const GOptionEntry entries[] = {
     {"engine", 0, 0, G_OPTION_ARG_STRING, &engine,
-     "The engine to name in it, in place of the default for the file's type", "ENGINE"},
+     "The engine to name in it (default: by the file's type)", "ENGINE"},
     {NULL},
 };
 

@@ -14,7 +14,8 @@ static gboolean any_device, list, verify, unpack;
 static const GOptionEntry options[] = {
     {"output", 'o', 0, G_OPTION_ARG_FILENAME, &output,
      "The pack to make, or the folder to unpack into", "FILE"},
-    {"name", 0, 0, G_OPTION_ARG_FILENAME, &name, "The pack's name (its first model's)", "NAME"},
+    {"name", 0, 0, G_OPTION_ARG_FILENAME, &name, "The pack's name (default: its first model's)",
+     "NAME"},
     {"set", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &settings,
      "State architecture, devices, engine, core-mode, max-batch-size or max-seq-len, or add a file "
      "as labels or data; may be repeated",
@@ -143,6 +144,8 @@ static CliStatus run_command(gchar **arguments) {
   if (!output && !list && !verify)
     return cli_usage_error(unpack ? "--unpack needs -o FOLDER"
                                   : "pack needs -o FILE, or one of --list, --verify and --unpack");
+  if (g_strcmp0(output, "-") == 0)
+    return cli_usage_error("-o takes a name, and cannot be standard output");
   if (name && (!*name || !g_utf8_validate(name, -1, NULL)))
     return cli_usage_error("--name needs some UTF-8 text");
   if (modes == 1)
@@ -153,7 +156,7 @@ static CliStatus run_command(gchar **arguments) {
 const CliCommand cli_pack = {
     .name = "pack",
     .summary = "Put manifests, models and labels in one file; list, verify or unpack it",
-    .arguments = "MANIFEST...",
+    .arguments = "MANIFEST... -o FILE",
     .min_arguments = 1,
     .max_arguments = G_MAXUINT,
     .options = options,

@@ -64,6 +64,8 @@ static CliStatus print_stages_in_use(const gchar *manifest, const NpuPlan *plan)
 static CliStatus run_command(gchar **arguments) {
   g_autoptr(GError) error = NULL;
 
+  if (options.bare && options.dot)
+    return cli_usage_error("choose one of --bare and --dot");
   if ((options.bare || options.dot) && (options.inputs || options.outputs))
     return cli_usage_error("-i and -o go with neither --bare nor --dot");
 

@@ -30,11 +30,11 @@ static const GOptionEntry entries[] = {
     {"input", 'i', 0, G_OPTION_ARG_FILENAME_ARRAY, &options.inputs,
      "An image, a folder of images or a video that shows what the model finds; may be repeated",
      "IMAGES"},
-    {"images", 0, G_OPTION_FLAG_HIDDEN, G_OPTION_ARG_FILENAME_ARRAY, &options.inputs},
+    {"images", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &options.inputs, "The same as --input", "IMAGES"},
     {"coco", 0, 0, G_OPTION_ARG_FILENAME, &options.coco,
      "The images' labels, in COCO's format, to rank by mAP", "FILE"},
     {"frames", 'n', 0, G_OPTION_ARG_STRING, &options.frames,
-     "How many pictures to use: 12 by default, or 48 with labels", "N"},
+     "How many pictures to use (default: 12, or 48 with labels)", "N"},
     {NULL},
 };
 

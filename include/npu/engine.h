@@ -112,8 +112,8 @@ typedef struct {
 NPU_API const NpuEngine *npu_engine_get(void);
 
 /* Opens a maker's library for good, and gives its dlopen() handle. It looks in NPU_LIBRARY_PATH and
- * then in the private folder for @name ("libfoo.so"), with or without a version after it; then it
- * asks the system for @soname and @name. */
+ * then where "gst-npu install" writes for @name ("libfoo.so"), with or without a version after it;
+ * then it asks the system for @soname and @name. */
 NPU_API gpointer npu_engine_open_library(const gchar *name, const gchar *soname, GError **error);
 /* The paths of the files in those two places whose names match @pattern ("libfoo_*.so"), in the
  * order of the search and each name once.

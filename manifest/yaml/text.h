@@ -20,7 +20,7 @@ NPU_PRIVATE gchar *npu_text_printable(const gchar *text);
 gboolean npu_text_same_word(const gchar *a, const gchar *b);
 
 /* The one of @words, which ends in NULL, that @word is probably a slip for; or NULL. */
-const gchar *npu_text_nearest(const gchar *word, const gchar *const *words);
+NPU_PRIVATE const gchar *npu_text_nearest(const gchar *word, const gchar *const *words);
 
 /* A hint line, with its leading "\n", that offers the nearest of @words, or else lists them. */
 gchar *npu_text_suggest(const gchar *word, const gchar *const *words);

@@ -43,7 +43,7 @@ gboolean npu_litert_check(int status, const gchar *call, GError **error) {
 static gboolean open_library(GError **error) {
 #define CALL_ROW(result, name, ...) {"LiteRt" #name, (gpointer *)&npu_litert.name},
   static const NpuMakerCall calls[] = {NPU_LITERT_CALLS(CALL_ROW)};
-  gpointer library = npu_engine_open_library("libLiteRt.so", "libLiteRt.so", error);
+  gpointer library = npu_maker_open("litert", "libLiteRt.so", "libLiteRt.so", error);
   const gchar *version = NULL;
   if (!library || !npu_maker_find_calls(library, "LiteRT", calls, 1, error))
     return FALSE;

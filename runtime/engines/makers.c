@@ -79,3 +79,16 @@ gint npu_maker_find_binding(const NpuEngineBinding *bindings, guint count, const
       return (gint)i;
   return -1;
 }
+
+gpointer npu_maker_open(const gchar *engine, const gchar *name, const gchar *soname,
+                        GError **error) {
+  g_autoptr(GError) cause = NULL;
+  gpointer library = npu_engine_open_library(name, soname, &cause);
+  if (g_error_matches(cause, NPU_ERROR, NPU_ERROR_NOT_FOUND))
+    g_set_error(error, NPU_ERROR, NPU_ERROR_NOT_FOUND,
+                "%.*s\nhint: \"gst-npu install %s\" gets it; or add its folder to NPU_LIBRARY_PATH",
+                (gint)strcspn(cause->message, "\n"), cause->message, engine);
+  else if (cause)
+    g_propagate_error(error, g_steal_pointer(&cause));
+  return library;
+}

@@ -30,3 +30,7 @@ gboolean npu_maker_hand_over(const NpuEngineRequest *request, guint index,
 
 /* The index of the binding with that name, or -1. */
 gint npu_maker_find_binding(const NpuEngineBinding *bindings, guint count, const gchar *name);
+
+/* npu_engine_open_library(), whose error for an absent library says how @engine's is installed. */
+gpointer npu_maker_open(const gchar *engine, const gchar *name, const gchar *soname,
+                        GError **error);

@@ -68,7 +68,7 @@ static gboolean check_types(GError **error) {
 static gboolean open_library(GError **error) {
 #define CALL_ROW(result, name, ...) {"ov_" #name, (gpointer *)&npu_ov.name},
   static const NpuMakerCall calls[] = {NPU_OV_CALLS(CALL_ROW)};
-  gpointer library = npu_engine_open_library("libopenvino_c.so", "libopenvino_c.so.2651", error);
+  gpointer library = npu_maker_open("openvino", "libopenvino_c.so", "libopenvino_c.so.2651", error);
   static npu_ov_version_t version;
   if (!library || !npu_maker_find_calls(library, "OpenVINO", calls, G_N_ELEMENTS(calls), error) ||
       (!npu_ov.version && !npu_ov_call(error, get_openvino_version, &version)))

@@ -3,6 +3,7 @@
 #include <dlfcn.h>
 #include <pthread.h>
 
+#include "runtime/engines/makers.h"
 #include "runtime/model/onnx.h"
 
 NpuOrt npu_ort;
@@ -48,7 +49,8 @@ static gboolean open_library(GError **error) {
   /* It reads this as it starts. */
   if (g_strcmp0(g_getenv("ORT_DISABLE_TELEMETRY"), "1") != 0)
     g_setenv("ORT_DISABLE_TELEMETRY", "1", TRUE);
-  gpointer library = npu_engine_open_library("libonnxruntime.so", "libonnxruntime.so.1", error);
+  gpointer library =
+      npu_maker_open("onnxruntime", "libonnxruntime.so", "libonnxruntime.so.1", error);
   /* Failures come back as statuses, so its log would only repeat them. */
   return library && find_calls(library, error) &&
          npu_ort_call(error, CreateEnv, NPU_ORT_LOGGING_LEVEL_FATAL, "gst-npu", &npu_ort.env) &&

@@ -7,22 +7,56 @@
 #define MODULE_PREFIX "libnpu-engine-"
 #define MODULE_SUFFIX ".so"
 
-/* The folders in @variable, then @subfolder of the private folder, which is beside libnpu. */
-static GPtrArray *search_path(const gchar *variable, const gchar *subfolder) {
-  static const gchar anchor = 0;
+static gint compare_strings(gconstpointer a, gconstpointer b) {
+  return strcmp(*(const gchar *const *)a, *(const gchar *const *)b);
+}
+
+static GPtrArray *folders_in_variable(const gchar *variable) {
   GPtrArray *folders = g_ptr_array_new_with_free_func(g_free);
   const gchar *value = g_getenv(variable);
   g_auto(GStrv) listed = g_strsplit(value ? value : "", G_SEARCHPATH_SEPARATOR_S, -1);
   for (gchar **folder = listed; *folder; folder++)
     if (**folder)
       g_ptr_array_add(folders, g_strdup(*folder));
+  return folders;
+}
 
+/* @subfolder of the private folder, which is beside libnpu. */
+static gchar *private_folder(const gchar *subfolder) {
+  static const gchar anchor = 0;
   Dl_info self;
-  if (dladdr(&anchor, &self)) {
-    g_autofree gchar *library = realpath(self.dli_fname, NULL);
-    g_autofree gchar *libdir = g_path_get_dirname(library ? library : self.dli_fname);
-    g_ptr_array_add(folders, g_build_filename(libdir, "gst-npu", subfolder, NULL));
+  if (!dladdr(&anchor, &self))
+    g_assert_not_reached();
+  g_autofree gchar *library = realpath(self.dli_fname, NULL);
+  g_autofree gchar *libdir = g_path_get_dirname(library ? library : self.dli_fname);
+  return g_build_filename(libdir, "gst-npu", subfolder, NULL);
+}
+
+static GPtrArray *module_folders(void) {
+  GPtrArray *folders = folders_in_variable("NPU_MODULE_PATH");
+  g_ptr_array_add(folders, private_folder("engines"));
+  return folders;
+}
+
+/* Takes @parent. "gst-npu install" gives each maker a folder in it, hidden until it is whole. */
+static void add_with_subfolders(GPtrArray *folders, gchar *parent) {
+  g_autoptr(GDir) dir = g_dir_open(parent, 0, NULL);
+  GPtrArray *found = g_ptr_array_new();
+  const gchar *entry;
+  while (dir && (entry = g_dir_read_name(dir))) {
+    g_autofree gchar *path = g_build_filename(parent, entry, NULL);
+    if (entry[0] != '.' && g_file_test(path, G_FILE_TEST_IS_DIR))
+      g_ptr_array_add(found, g_steal_pointer(&path));
   }
+  g_ptr_array_sort(found, compare_strings);
+  g_ptr_array_add(folders, parent);
+  g_ptr_array_extend_and_steal(folders, found);
+}
+
+static GPtrArray *library_folders(void) {
+  GPtrArray *folders = folders_in_variable("NPU_LIBRARY_PATH");
+  add_with_subfolders(folders, g_build_filename(g_get_user_data_dir(), "gst-npu", "lib", NULL));
+  add_with_subfolders(folders, private_folder("lib"));
   return folders;
 }
 
@@ -58,7 +92,7 @@ static gpointer open_file(const gchar *path, GError **error) {
 }
 
 gpointer npu_engine_open_library(const gchar *name, const gchar *soname, GError **error) {
-  g_autoptr(GPtrArray) folders = search_path("NPU_LIBRARY_PATH", "lib");
+  g_autoptr(GPtrArray) folders = library_folders();
   for (guint i = 0; i < folders->len; i++) {
     g_autofree gchar *path = find_library(folders->pdata[i], name);
     if (path)
@@ -77,12 +111,8 @@ gpointer npu_engine_open_library(const gchar *name, const gchar *soname, GError 
   return handle;
 }
 
-static gint compare_strings(gconstpointer a, gconstpointer b) {
-  return strcmp(*(const gchar *const *)a, *(const gchar *const *)b);
-}
-
 gchar **npu_engine_find_libraries(const gchar *pattern) {
-  g_autoptr(GPtrArray) folders = search_path("NPU_LIBRARY_PATH", "lib");
+  g_autoptr(GPtrArray) folders = library_folders();
   g_autoptr(GHashTable) seen = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
   GPtrArray *paths = g_ptr_array_new();
   for (guint i = 0; i < folders->len; i++) {
@@ -208,7 +238,7 @@ static guint64 rate_engine(const NpuEngine *engine, const gchar *path, guint64 b
 }
 
 const NpuEngine *npu_find_engine(const gchar *name, const gchar *path, GError **error) {
-  g_autoptr(GPtrArray) folders = search_path("NPU_MODULE_PATH", "engines");
+  g_autoptr(GPtrArray) folders = module_folders();
   if (name)
     return open_engine(folders, name, error);
 
@@ -256,7 +286,7 @@ static void free_device(gpointer data) {
 }
 
 GPtrArray *npu_list_devices(void) {
-  g_autoptr(GPtrArray) folders = search_path("NPU_MODULE_PATH", "engines");
+  g_autoptr(GPtrArray) folders = module_folders();
   g_autoptr(GPtrArray) names = list_engines(folders);
   Listing listing = {g_ptr_array_new_with_free_func(free_device)};
   for (guint i = 0; i < names->len; i++) {

@@ -1,5 +1,7 @@
 """Fixtures for the command's tests, which meson runs with the built command on the PATH."""
 
+import os
+import shutil
 import subprocess
 from pathlib import Path
 
@@ -14,6 +16,7 @@ TIMEOUT = 300
 
 def pytest_addoption(parser):
     parser.addoption("--build-dir", type=Path, default=ROOT / "build")
+    parser.addoption("--installs", default="destdir,debian", help="of installed.WAYS")
 
 
 def run_program(*command, status=0, **options):
@@ -34,9 +37,10 @@ def run_program(*command, status=0, **options):
 
 @pytest.fixture(autouse=True)
 def private_folders(tmp_path, monkeypatch):
-    """Each test runs in its own folder, with its own cache."""
+    """Each test runs in its own folder, with its own cache and no engines of the user's."""
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / ".cache"))
+    monkeypatch.setenv("XDG_DATA_HOME", str(tmp_path / ".data"))
 
 
 @pytest.fixture(scope="session")
@@ -85,6 +89,17 @@ def onnxruntime(build_dir, tmp_path_factory):
     done = subprocess.run(command, capture_output=True, text=True)
     if done.returncode and "libonnxruntime" in done.stderr:
         pytest.skip("needs ONNX Runtime, which is not on NPU_LIBRARY_PATH")
+
+
+@pytest.fixture
+def display(monkeypatch):
+    if not shutil.which("Xvfb"):
+        pytest.skip("needs Xvfb")
+    command = ["Xvfb", "-displayfd", "1", "-nolisten", "tcp", "-noreset"]
+    with subprocess.Popen([*command, "-screen", "0", "640x480x24"], stdout=subprocess.PIPE) as xvfb:
+        monkeypatch.setenv("DISPLAY", f":{int(xvfb.stdout.readline())}")
+        yield os.environ["DISPLAY"]
+        xvfb.terminate()
 
 
 @pytest.fixture

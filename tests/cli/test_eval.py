@@ -77,7 +77,7 @@ def assert_agrees(text, labels):
 
 def test_agrees_with_pycocotools(npu, cells):
     write_set(images=30)
-    assert_agrees(npu("eval", cells, *ARGUMENTS, "--results", "found.json").stdout, "set.json")
+    assert_agrees(npu("eval", cells, *ARGUMENTS, "--output", "found.json").stdout, "set.json")
 
 
 def test_yolox_on_coco(npu, onnxruntime, data):

@@ -50,7 +50,7 @@ def assert_detects(npu, manifest):
 @pytest.mark.parametrize("form", ["binary", "json"])
 def test_conformance(program, build_dir, fixtures, triton, form):
     options = ["--option", f"endpoints={triton.url}", "--option", f"format={form}"]
-    suite = build_dir / "tests/model/npu-conformance"
+    suite = build_dir / "tests/npu-conformance"
     report = program(suite, "remote", "--models", fixtures, *options).stdout
     assert "ok 10 " in report
     assert "left out" not in report

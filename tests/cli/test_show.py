@@ -1,24 +1,10 @@
 """gst-npu run --show, on a virtual screen."""
 
-import os
-import shutil
 import subprocess
 import time
 
 import numpy as np
-import pytest
 from PIL import ImageGrab
-
-
-@pytest.fixture
-def display(monkeypatch):
-    if not shutil.which("Xvfb"):
-        pytest.skip("needs Xvfb")
-    command = ["Xvfb", "-displayfd", "1", "-nolisten", "tcp", "-noreset"]
-    with subprocess.Popen([*command, "-screen", "0", "640x480x24"], stdout=subprocess.PIPE) as xvfb:
-        monkeypatch.setenv("DISPLAY", f":{int(xvfb.stdout.readline())}")
-        yield os.environ["DISPLAY"]
-        xvfb.terminate()
 
 
 def test_the_picture_and_its_boxes_are_shown(cells, display):

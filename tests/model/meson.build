@@ -17,8 +17,6 @@ foreach name : model_tests
     env: dev_env, depends: [loadables, spy_engine, old_engine], suite: 'model', timeout: 240)
 endforeach
 
-conformance = executable('npu-conformance', 'conformance.c', dependencies: npu_dep,
-  install: true, install_dir: get_option('libdir') / 'gst-npu', install_rpath: '$ORIGIN/..')
 foreach name : ['emulator', 'onnxruntime']
   if name in engines
     test('conformance-' + name, conformance,

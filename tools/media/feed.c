@@ -6,6 +6,7 @@
 #include "runtime/private.h"
 #include "runtime/stage.h"
 #include "tools/cli.h"
+#include "tools/installation.h"
 #include "tools/media/pipe.h"
 #include "tools/media/reader.h"
 
@@ -54,11 +55,7 @@ gboolean feed_init(GError **error) {
   if (!gst_init_check(NULL, NULL, error))
     return FALSE;
 
-  /* GStreamer does not search our prefix unless it is its own. */
-  g_autoptr(GstElementFactory) factory = gst_element_factory_find("npuinfer");
-  if (!factory)
-    gst_registry_scan_path(gst_registry_get(), PLUGIN_DIR);
-  return TRUE;
+  return installation_load_plugin(error);
 }
 
 static gboolean check_plan(NpuPlan *plan, GError **error) {

@@ -1,4 +1,4 @@
-# The model of "./dev demo", which puts this file and the converted weights in build/demo/.
+# The model of "gst-npu demo", which puts this file and the converted weights beside its results.
 version: 1
 name: detr-resnet-50
 model:
