@@ -11,6 +11,10 @@ runtime_sources = files(
   'tensor.c',
   'tensor-check.c',
   'tensor-layout.c',
+  'track/assign.c',
+  'track/match.c',
+  'track/motion.c',
+  'track/tracker.c',
 )
 subdir('decode')
 subdir('kv')

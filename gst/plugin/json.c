@@ -7,6 +7,7 @@
 #include <math.h>
 
 #include "gst/plugin/elements.h"
+#include "gst/plugin/events.h"
 #include "gst/result-meta.h"
 #include "gst/stage/caps.h"
 #include "runtime/decode/result-json.h"
@@ -110,16 +111,9 @@ static GstFlowReturn generate_output(GstBaseTransform *transform, GstBuffer **ou
 static gboolean sink_event(GstBaseTransform *transform, GstEvent *event) {
   GstNpuJson *self = (GstNpuJson *)transform;
 
-  /* A pad that is linked again repeats the start of the same stream. */
-  if (GST_EVENT_TYPE(event) == GST_EVENT_STREAM_START) {
-    g_autofree gchar *before = gst_pad_get_stream_id(transform->sinkpad);
-    const gchar *id;
-
-    gst_event_parse_stream_start(event, &id);
-    if (g_strcmp0(id, before) != 0) {
-      self->asked_upstream = FALSE;
-      self->next.frame = 0;
-    }
+  if (npu_event_starts_stream(event, transform->sinkpad)) {
+    self->asked_upstream = FALSE;
+    self->next.frame = 0;
   }
   return GST_BASE_TRANSFORM_CLASS(gst_npu_json_parent_class)->sink_event(transform, event);
 }

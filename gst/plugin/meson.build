@@ -10,6 +10,7 @@ plugin_sources += files(
   'processcvu.c',
   'processmla.c',
   'selection.c',
+  'track.c',
 )
 
 loadables += shared_module('gstnpu', plugin_sources,

@@ -10,6 +10,7 @@ static const struct {
     {"npuprocessmla", gst_npu_process_mla_get_type},
     {"npuboxdecode", gst_npu_box_decode_get_type},
     {"npuinfer", gst_npu_infer_get_type},
+    {"nputrack", gst_npu_track_get_type},
     {"npujson", gst_npu_json_get_type},
 #if HAVE_PANGO
     {"npuoverlay", gst_npu_overlay_get_type},

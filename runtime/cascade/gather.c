@@ -47,23 +47,12 @@ void npu_gather_free(NpuGather *self) {
   g_free(self);
 }
 
-static void ensure_detections(NpuResult *result) {
-  if (!result->detections)
-    result->detections = g_ptr_array_new_with_free_func((GDestroyNotify)npu_detection_unref);
-}
-
-static gint compare_scores(gconstpointer a, gconstpointer b) {
-  gfloat first = (*(NpuDetection *const *)a)->score, second = (*(NpuDetection *const *)b)->score;
-
-  return (first < second) - (first > second);
-}
-
 /* Lists grow; an embedding or a mask is replaced. */
 static void merge(NpuResult *into, NpuResult *from) {
   if (from->detections) {
-    ensure_detections(into);
+    npu_result_ensure_detections(into);
     g_ptr_array_extend_and_steal(into->detections, g_steal_pointer(&from->detections));
-    g_ptr_array_sort(into->detections, compare_scores);
+    npu_result_sort_detections(into);
   }
   for (guint i = 0; i < npu_result_get_n_classes(from) && into->classes; i++)
     g_array_append_val(into->classes, g_array_index(from->classes, NpuClass, i));
@@ -130,7 +119,7 @@ static gboolean span_is_cut(gfloat start, gfloat length, gfloat region_start, gf
 }
 
 static void add_candidates(NpuGather *self, const NpuBox *bounds, NpuResult *found) {
-  ensure_detections(self->result);
+  npu_result_ensure_detections(self->result);
   for (guint i = 0; i < found->detections->len; i++) {
     NpuDetection *detection = npu_detection_ref(found->detections->pdata[i]);
     const NpuBox *box = &detection->box;
@@ -172,7 +161,7 @@ static gint compare_candidates(gconstpointer a, gconstpointer b) {
   const Candidate *first = a, *second = b;
 
   return first->cut != second->cut ? first->cut - second->cut
-                                   : compare_scores(&first->detection, &second->detection);
+                                   : npu_detection_compare(first->detection, second->detection);
 }
 
 static gboolean suppresses(const Candidate *kept, const Candidate *other, gfloat max_iou) {
@@ -202,7 +191,7 @@ NpuResult *npu_gather_finish(NpuGather *self, const NpuDecodeLimits *limits) {
     }
   }
   if (kept->len)
-    g_ptr_array_sort(result->detections, compare_scores);
+    npu_result_sort_detections(result);
   npu_gather_free(self);
   return result;
 }

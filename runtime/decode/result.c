@@ -139,13 +139,26 @@ NpuResult *npu_result_new(void) {
   return g_atomic_rc_box_new0(NpuResult);
 }
 
-static GPtrArray *detections_new(void) {
-  return g_ptr_array_new_with_free_func((GDestroyNotify)npu_detection_unref);
+void npu_result_ensure_detections(NpuResult *self) {
+  if (!self->detections)
+    self->detections = g_ptr_array_new_with_free_func((GDestroyNotify)npu_detection_unref);
+}
+
+gint npu_detection_compare(const NpuDetection *a, const NpuDetection *b) {
+  return (a->score < b->score) - (a->score > b->score);
+}
+
+static gint compare_entries(gconstpointer a, gconstpointer b) {
+  return npu_detection_compare(*(NpuDetection *const *)a, *(NpuDetection *const *)b);
+}
+
+void npu_result_sort_detections(NpuResult *self) {
+  g_ptr_array_sort(self->detections, compare_entries);
 }
 
 NpuResult *npu_result_new_detections(void) {
   NpuResult *self = npu_result_new();
-  self->detections = detections_new();
+  npu_result_ensure_detections(self);
   return self;
 }
 
@@ -184,8 +197,7 @@ NpuDetection *npu_result_add_detection(NpuResult *self, const NpuBox *box, gfloa
 NpuDetection *npu_result_append(NpuResult *self, const NpuDetection *parts) {
   NpuDetection *detection = g_atomic_rc_box_new(NpuDetection);
   *detection = *parts;
-  if (!self->detections)
-    self->detections = detections_new();
+  npu_result_ensure_detections(self);
   g_ptr_array_add(self->detections, detection);
   return detection;
 }

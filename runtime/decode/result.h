@@ -70,6 +70,13 @@ NPU_PRIVATE void npu_result_add_class(NpuResult *self, gint class_id, gfloat sco
 NpuDetection *npu_result_append(NpuResult *self, const NpuDetection *parts);
 const gchar *npu_intern_label(const gchar *label, gint class_id);
 
+/* Makes @self a detector's result, if it is not one. */
+void npu_result_ensure_detections(NpuResult *self);
+
+/* Best first. */
+gint npu_detection_compare(const NpuDetection *a, const NpuDetection *b);
+void npu_result_sort_detections(NpuResult *self);
+
 /* Takes @cells, from g_malloc(). */
 NPU_PRIVATE NpuMask *npu_mask_new(const NpuBox *box, const NpuBox *canvas, guint columns,
                                   guint rows, guint8 *cells);

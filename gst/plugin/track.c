@@ -1,0 +1,197 @@
+/* nputrack: gives detections ids that last, and predicts boxes on frames that no detector saw.
+ *
+ *   gst-launch-1.0 uridecodebin uri=... ! npuinfer manifest=yolox.yaml interval=3 ! nputrack \
+ *     ! npuoverlay ! videoconvert ! autovideosink
+ */
+#include <gst/base/gstbasetransform.h>
+
+#include "gst/interop/publish.h"
+#include "gst/interop/roi.h"
+#include "gst/plugin/elements.h"
+#include "gst/plugin/events.h"
+#include "gst/result-message.h"
+#include "gst/result-meta.h"
+#include "gst/stage/caps.h"
+#include "runtime/decode/result.h"
+#include "runtime/track/tracker.h"
+
+#define TRACK_CAPS "video/x-raw; " NPU_BBOX_CAPS
+
+/* For a stream with neither timestamps nor a frame rate. */
+#define USUAL_FRAME_TIME (GST_SECOND / 30)
+
+enum {
+  PROP_THRESHOLD = 1,
+  PROP_IOU,
+  PROP_MAX_AGE,
+  PROP_POST_MESSAGES,
+};
+
+typedef struct {
+  GstBaseTransform transform;
+  NpuTracker *tracker;
+  gint width, height;
+  GstClockTime frame_time;
+  GstClockTime last_time; /* the last frame's timestamp, or the one that it should have had */
+
+  /* Guarded by the object lock. */
+  NpuTrackSettings settings;
+  gboolean post_messages;
+} GstNpuTrack;
+
+typedef GstBaseTransformClass GstNpuTrackClass;
+
+G_DEFINE_TYPE(GstNpuTrack, gst_npu_track, GST_TYPE_BASE_TRANSFORM)
+
+static GstStaticPadTemplate sink_template =
+    GST_STATIC_PAD_TEMPLATE("sink", GST_PAD_SINK, GST_PAD_ALWAYS, GST_STATIC_CAPS(TRACK_CAPS));
+static GstStaticPadTemplate src_template =
+    GST_STATIC_PAD_TEMPLATE("src", GST_PAD_SRC, GST_PAD_ALWAYS, GST_STATIC_CAPS(TRACK_CAPS));
+
+static gboolean start(GstBaseTransform *transform) {
+  GstNpuTrack *self = (GstNpuTrack *)transform;
+
+  self->tracker = npu_tracker_new();
+  self->last_time = GST_CLOCK_TIME_NONE;
+  return TRUE;
+}
+
+static gboolean stop(GstBaseTransform *transform) {
+  g_clear_pointer(&((GstNpuTrack *)transform)->tracker, npu_tracker_free);
+  return TRUE;
+}
+
+static gboolean set_caps(GstBaseTransform *transform, GstCaps *in, GstCaps *out) {
+  GstNpuTrack *self = (GstNpuTrack *)transform;
+  const GstStructure *fields = gst_caps_get_structure(in, 0);
+  gint frames = 0, seconds = 1;
+
+  gst_structure_get_fraction(fields, "framerate", &frames, &seconds);
+  self->frame_time =
+      frames > 0 ? gst_util_uint64_scale_int(GST_SECOND, seconds, frames) : USUAL_FRAME_TIME;
+  return gst_structure_get_int(fields, "width", &self->width) && self->width > 0 &&
+         gst_structure_get_int(fields, "height", &self->height) && self->height > 0;
+}
+
+/* In either direction, since a stream may play backwards. */
+static gdouble take_elapsed(GstNpuTrack *self, GstClockTime time) {
+  GstClockTime last = self->last_time, elapsed = self->frame_time;
+
+  if (GST_CLOCK_TIME_IS_VALID(time))
+    self->last_time = time;
+  else if (GST_CLOCK_TIME_IS_VALID(last))
+    self->last_time += elapsed;
+  if (GST_CLOCK_TIME_IS_VALID(time) && GST_CLOCK_TIME_IS_VALID(last) && time != last)
+    elapsed = MAX(time, last) - MIN(time, last);
+  return (gdouble)elapsed / GST_SECOND;
+}
+
+static GstFlowReturn track(GstBaseTransform *transform, GstBuffer *buffer) {
+  GstNpuTrack *self = (GstNpuTrack *)transform;
+  NpuTrackFrame frame = {self->width, self->height, take_elapsed(self, GST_BUFFER_PTS(buffer))};
+  NpuResult *ours = npu_result_meta_get(buffer, self->width, self->height);
+  g_autoptr(NpuResult) found =
+      ours ? npu_result_ref(ours)
+           : npu_roi_import(buffer, npu_result_new_detections(), self->width, self->height);
+
+  GST_OBJECT_LOCK(self);
+  NpuTrackSettings settings = self->settings;
+  gboolean post_messages = self->post_messages;
+  GST_OBJECT_UNLOCK(self);
+
+  g_autoptr(NpuResult) tracked = npu_tracker_step(self->tracker, found, &frame, &settings);
+  if (tracked && (ours || npu_result_get_n_detections(tracked)))
+    npu_result_publish(buffer, tracked, self->width, self->height);
+
+  NpuResult *result = npu_gst_buffer_get_result(buffer);
+  if (post_messages && result)
+    gst_element_post_message(GST_ELEMENT(self), npu_result_message_new(GST_ELEMENT(self), result,
+                                                                       GST_BUFFER_PTS(buffer),
+                                                                       self->width, self->height));
+  return GST_FLOW_OK;
+}
+
+static gboolean sink_event(GstBaseTransform *transform, GstEvent *event) {
+  GstNpuTrack *self = (GstNpuTrack *)transform;
+
+  if (GST_EVENT_TYPE(event) == GST_EVENT_FLUSH_STOP ||
+      npu_event_starts_stream(event, transform->sinkpad)) {
+    npu_tracker_reset(self->tracker);
+    self->last_time = GST_CLOCK_TIME_NONE;
+  }
+  return GST_BASE_TRANSFORM_CLASS(gst_npu_track_parent_class)->sink_event(transform, event);
+}
+
+static void set_property(GObject *object, guint id, const GValue *value, GParamSpec *pspec) {
+  GstNpuTrack *self = (GstNpuTrack *)object;
+
+  GST_OBJECT_LOCK(self);
+  if (id == PROP_THRESHOLD)
+    self->settings.threshold = g_value_get_double(value);
+  else if (id == PROP_IOU)
+    self->settings.iou = g_value_get_double(value);
+  else if (id == PROP_MAX_AGE)
+    self->settings.max_age = g_value_get_uint(value);
+  else
+    self->post_messages = g_value_get_boolean(value);
+  GST_OBJECT_UNLOCK(self);
+}
+
+static void get_property(GObject *object, guint id, GValue *value, GParamSpec *pspec) {
+  GstNpuTrack *self = (GstNpuTrack *)object;
+
+  GST_OBJECT_LOCK(self);
+  if (id == PROP_THRESHOLD)
+    g_value_set_double(value, self->settings.threshold);
+  else if (id == PROP_IOU)
+    g_value_set_double(value, self->settings.iou);
+  else if (id == PROP_MAX_AGE)
+    g_value_set_uint(value, self->settings.max_age);
+  else
+    g_value_set_boolean(value, self->post_messages);
+  GST_OBJECT_UNLOCK(self);
+}
+
+static void install_properties(GObjectClass *klass) {
+  GParamFlags flags = G_PARAM_READWRITE | G_PARAM_STATIC_STRINGS | GST_PARAM_MUTABLE_PLAYING;
+  NpuTrackSettings defaults = NPU_TRACK_DEFAULTS;
+  GParamSpec *pspecs[] = {
+      [PROP_THRESHOLD] = g_param_spec_double(
+          "threshold", "Threshold", "The lowest score that is matched first and gets an id at once",
+          0, 1, defaults.threshold, flags),
+      [PROP_IOU] = g_param_spec_double(
+          "iou", "IoU", "The least overlap of a detection with its track's predicted box", 0, 1,
+          defaults.iou, flags),
+      [PROP_MAX_AGE] = g_param_spec_uint(
+          "max-age", "Maximum age", "Milliseconds for which a track outlives its last detection", 0,
+          G_MAXUINT, defaults.max_age, flags),
+      [PROP_POST_MESSAGES] = g_param_spec_boolean(
+          "post-messages", "Post messages",
+          "Whether to post each result on the bus, as \"npu-result\"", FALSE, flags),
+  };
+
+  g_object_class_install_properties(klass, G_N_ELEMENTS(pspecs), pspecs);
+}
+
+static void gst_npu_track_class_init(GstNpuTrackClass *klass) {
+  GstElementClass *element_class = GST_ELEMENT_CLASS(klass);
+
+  G_OBJECT_CLASS(klass)->set_property = set_property;
+  G_OBJECT_CLASS(klass)->get_property = get_property;
+  klass->start = start;
+  klass->stop = stop;
+  klass->set_caps = set_caps;
+  klass->transform_ip = track;
+  klass->sink_event = sink_event;
+  gst_element_class_add_static_pad_template(element_class, &sink_template);
+  gst_element_class_add_static_pad_template(element_class, &src_template);
+  gst_element_class_set_static_metadata(element_class, "NPU tracker", "Filter/Analyzer/Video",
+                                        "Follows detections from frame to frame",
+                                        NPU_ELEMENT_AUTHOR);
+  install_properties(G_OBJECT_CLASS(klass));
+}
+
+static void gst_npu_track_init(GstNpuTrack *self) {
+  self->settings = NPU_TRACK_DEFAULTS;
+  gst_base_transform_set_gap_aware(&self->transform, TRUE);
+}
