@@ -28,6 +28,8 @@ static const struct {
     {"slice-size", gst_npu_process_cvu_get_type},
     {"slice-overlap", gst_npu_process_cvu_get_type},
     {"requests", gst_npu_process_mla_get_type},
+    {"batch-size", gst_npu_process_mla_get_type},
+    {"batch-timeout", gst_npu_process_mla_get_type},
     {"timeout", gst_npu_process_mla_get_type},
     {"on-error", gst_npu_process_mla_get_type},
 };

@@ -10,9 +10,13 @@
 #include "gst/stage/report.h"
 #include "gst/stage/source-meta.h"
 #include "gst/stage/stage.h"
+#include "runtime/model/batch.h"
+#include "runtime/model/queue.h"
 #include "runtime/stage.h"
 
 #define DEFAULT_TIMEOUT_MS 60000
+#define DEFAULT_BATCH_TIMEOUT_MS 10
+#define MAX_BATCH_SIZE 256
 #define DISPOSE_TIMEOUT_US (2 * (gint64)G_USEC_PER_SEC)
 
 /* Beside the requests, one frame waits to be submitted and one is on its way downstream. */
@@ -20,6 +24,8 @@
 
 enum {
   PROP_REQUESTS = 1,
+  PROP_BATCH_SIZE,
+  PROP_BATCH_TIMEOUT,
   PROP_TIMEOUT,
   PROP_ON_ERROR
 };
@@ -38,12 +44,17 @@ static const GEnumValue on_error_values[] = {
 typedef struct {
   GstNpuStage stage;
   NpuModel *model;
+  gboolean follows_depth; /* which changes with the streams that share its batches */
+  gint64 batch_wait_us;
 
   /* Guarded by the object lock. */
   guint requests;
+  guint batch_size;
+  guint batch_timeout_ms;
   guint timeout_ms;
   gint on_error;
-  GstClockTime latency; /* as last announced */
+  GstClockTime latency;         /* as last announced */
+  guint64 n_served, total_fill; /* requests, and the sum of the batches that they were in */
 } GstNpuProcessMla;
 
 typedef GstNpuStageClass GstNpuProcessMlaClass;
@@ -98,14 +109,24 @@ static void on_job_ended(NpuJob *job, const GError *error, gpointer data) {
 }
 
 /* The latency is the longest request so far, with room to spare so that it is seldom revised. */
-static void note_latency(GstNpuProcessMla *self, GstClockTime took) {
+static void note_request(const Request *request) {
+  GstNpuProcessMla *self = request->self;
+  GstClockTime took = request->ended - request->arrived;
+
   GST_OBJECT_LOCK(self);
+  self->n_served++;
+  self->total_fill += npu_job_get_batch_fill(request->job);
+
   gboolean exceeded = took > self->latency;
   if (exceeded)
     self->latency = took + took / 4;
   GST_OBJECT_UNLOCK(self);
   if (exceeded)
     gst_element_post_message(GST_ELEMENT(self), gst_message_new_latency(GST_OBJECT(self)));
+}
+
+static void request_hurry(NpuOutletItem *item) {
+  npu_job_hurry(((Request *)item)->job);
 }
 
 static void request_cancel(NpuOutletItem *item) {
@@ -136,7 +157,7 @@ static GstFlowReturn request_collect(NpuOutletItem *item, gboolean wanted, GstBu
   if (wanted && request->error) {
     flow = apply_error_policy(request, buffer);
   } else if (wanted) {
-    note_latency(request->self, request->ended - request->arrived);
+    note_request(request);
     *buffer = g_steal_pointer(&request->output);
   }
   npu_job_unref(request->job);
@@ -161,11 +182,17 @@ static NpuJob *new_job(GstNpuProcessMla *self, const NpuStageInput *input, const
 
   NpuJob *job = npu_job_new(self->model, inputs, row->logical_inputs_len, outputs,
                             row->logical_outputs_len, error);
+  if (!job)
+    return NULL;
+
+  const NpuSource *source = npu_source_meta_get(input->buffer);
+  npu_job_allow_batching(job, source ? source->n_items : 0);
+  npu_job_allow_early_end(job);
   GST_OBJECT_LOCK(self);
   gint64 timeout_us = (gint64)self->timeout_ms * 1000;
   GST_OBJECT_UNLOCK(self);
-  if (job && timeout_us)
-    npu_job_set_deadline(job, g_get_monotonic_time() + timeout_us);
+  if (timeout_us)
+    npu_job_set_deadline(job, g_get_monotonic_time() + self->batch_wait_us + timeout_us);
   return job;
 }
 
@@ -174,8 +201,14 @@ static GstFlowReturn submit(GstNpuStage *stage, NpuStageInput *taken, GstBuffer 
   GstNpuProcessMla *self = (GstNpuProcessMla *)stage;
   g_autoptr(NpuStageInput) input = taken;
   GstClockTime arrived = gst_util_get_timestamp();
-  GstFlowReturn flow = npu_outlet_wait_for_room(stage->outlet);
   NpuWireBuffer out;
+
+  guint depth = self->follows_depth ? npu_model_get_depth(self->model) : 0;
+
+  if (depth)
+    npu_outlet_set_limit(stage->outlet, depth);
+
+  GstFlowReturn flow = npu_outlet_wait_for_room(stage->outlet);
 
   if (flow == GST_FLOW_OK)
     flow = gst_npu_stage_acquire(stage, input, &out, error);
@@ -193,7 +226,7 @@ static GstFlowReturn submit(GstNpuStage *stage, NpuStageInput *taken, GstBuffer 
 
   Request *request = g_atomic_rc_box_new(Request);
   *request = (Request){
-      .item = {.cancel = request_cancel, .collect = request_collect},
+      .item = {.cancel = request_cancel, .hurry = request_hurry, .collect = request_collect},
       .self = self,
       .job = job,
       .input = g_steal_pointer(&input),
@@ -218,8 +251,9 @@ static gboolean open_model(GstNpuStage *stage, GError **error) {
   GstNpuProcessMla *self = (GstNpuProcessMla *)stage;
 
   GST_OBJECT_LOCK(self);
-  guint requests = self->requests;
-  self->latency = 0;
+  guint requests = self->requests, batch_size = self->batch_size;
+  self->batch_wait_us = (gint64)self->batch_timeout_ms * 1000;
+  self->latency = self->n_served = self->total_fill = 0;
   GST_OBJECT_UNLOCK(self);
 
   self->model = npu_model_new_for_stage(stage->row, error);
@@ -234,7 +268,25 @@ static gboolean open_model(GstNpuStage *stage, GError **error) {
   guint depth = requests ? requests : npu_model_get_depth(self->model);
   npu_outlet_set_limit(stage->outlet, depth);
   g_atomic_int_set(&stage->frames_held, (gint)depth + FRAMES_BESIDE_REQUESTS);
+
+  guint allowed = npu_model_set_batching(self->model, batch_size, self->batch_wait_us);
+  if (allowed < batch_size)
+    GST_ELEMENT_WARNING(self, LIBRARY, SETTINGS,
+                        ("batch-size is %u, but the model of stage \"%s\" takes batches of %u\n"
+                         "hint: export the model with a free or a larger first axis on each tensor",
+                         batch_size, stage->row->logical_stage_id, allowed),
+                        (NULL));
+  self->follows_depth = !requests && allowed > 1;
+  if (allowed == 1)
+    self->batch_wait_us = 0;
   return TRUE;
+}
+
+static void add_stats(GstNpuStage *stage, GstStructure *stats) {
+  GstNpuProcessMla *self = (GstNpuProcessMla *)stage;
+
+  gst_structure_set(stats, "mean-batch", G_TYPE_DOUBLE,
+                    (gdouble)self->total_fill / (gdouble)MAX(self->n_served, 1), NULL);
 }
 
 static void dispose_model(GstNpuStage *stage) {
@@ -269,16 +321,27 @@ static gboolean src_query(GstPad *pad, GstObject *parent, GstQuery *query) {
   return TRUE;
 }
 
+static guint *find_count(GstNpuProcessMla *self, guint id) {
+  switch (id) {
+  case PROP_REQUESTS:
+    return &self->requests;
+  case PROP_BATCH_SIZE:
+    return &self->batch_size;
+  case PROP_BATCH_TIMEOUT:
+    return &self->batch_timeout_ms;
+  default:
+    return &self->timeout_ms;
+  }
+}
+
 static void set_property(GObject *object, guint id, const GValue *value, GParamSpec *pspec) {
   GstNpuProcessMla *self = (GstNpuProcessMla *)object;
 
   GST_OBJECT_LOCK(self);
   if (id == PROP_ON_ERROR)
     self->on_error = g_value_get_enum(value);
-  else if (id == PROP_REQUESTS)
-    self->requests = g_value_get_uint(value);
   else
-    self->timeout_ms = g_value_get_uint(value);
+    *find_count(self, id) = g_value_get_uint(value);
   GST_OBJECT_UNLOCK(self);
 }
 
@@ -289,7 +352,7 @@ static void get_property(GObject *object, guint id, GValue *value, GParamSpec *p
   if (id == PROP_ON_ERROR)
     g_value_set_enum(value, self->on_error);
   else
-    g_value_set_uint(value, id == PROP_REQUESTS ? self->requests : self->timeout_ms);
+    g_value_set_uint(value, *find_count(self, id));
   GST_OBJECT_UNLOCK(self);
 }
 
@@ -304,6 +367,7 @@ static void gst_npu_process_mla_class_init(GstNpuProcessMlaClass *klass) {
   klass->close = close_model;
   klass->abort = dispose_model;
   klass->process = submit;
+  klass->add_stats = add_stats;
   gst_npu_stage_class_describe(klass, NPU_TENSOR_SINK_CAPS, NPU_TENSOR_CAPS, "NPU inference",
                                "Runs a model, with several requests in flight");
   g_object_class_install_property(
@@ -311,6 +375,17 @@ static void gst_npu_process_mla_class_init(GstNpuProcessMlaClass *klass) {
       g_param_spec_uint("requests", "Requests",
                         "Requests in flight (0: as many as keep the engine busy)", 0, 256, 0,
                         flags | GST_PARAM_MUTABLE_READY));
+  g_object_class_install_property(
+      object_class, PROP_BATCH_SIZE,
+      g_param_spec_uint("batch-size", "Batch size",
+                        "Frames or regions to a request, from all the streams that share the model "
+                        "(0: the batch of the manifest's tensors)",
+                        0, MAX_BATCH_SIZE, 0, flags | GST_PARAM_MUTABLE_READY));
+  g_object_class_install_property(
+      object_class, PROP_BATCH_TIMEOUT,
+      g_param_spec_uint("batch-timeout", "Batch time-out",
+                        "Milliseconds that a frame waits for its batch to fill", 0, G_MAXUINT,
+                        DEFAULT_BATCH_TIMEOUT_MS, flags | GST_PARAM_MUTABLE_READY));
   g_object_class_install_property(
       object_class, PROP_TIMEOUT,
       g_param_spec_uint("timeout", "Time-out",
@@ -325,6 +400,7 @@ static void gst_npu_process_mla_class_init(GstNpuProcessMlaClass *klass) {
 
 static void gst_npu_process_mla_init(GstNpuProcessMla *self) {
   self->timeout_ms = DEFAULT_TIMEOUT_MS;
+  self->batch_timeout_ms = DEFAULT_BATCH_TIMEOUT_MS;
   self->stage.outlet = npu_outlet_new(self->stage.srcpad);
   gst_pad_set_query_function(self->stage.srcpad, src_query);
 }

@@ -170,11 +170,23 @@ GstFlowReturn npu_outlet_add_buffer(NpuOutlet *self, GstBuffer *buffer) {
   return flow;
 }
 
+static void hurry(NpuOutlet *self) {
+  for (GList *link = self->items.head; link; link = link->next) {
+    NpuOutletItem *item = link->data;
+
+    if (!item->done)
+      item->hurry(item);
+  }
+}
+
 gboolean npu_outlet_add_event(NpuOutlet *self, GstEvent *event) {
   GstEventType type = GST_EVENT_TYPE(event);
 
   add_ready(self, GST_MINI_OBJECT(event));
   g_mutex_lock(&self->lock);
+  if (type == GST_EVENT_EOS || type == GST_EVENT_SEGMENT_DONE || type == GST_EVENT_GAP)
+    hurry(self);
+
   gboolean ended = self->flow == GST_FLOW_EOS;
   g_mutex_unlock(&self->lock);
   /* The next buffer must not be refused for the end of the segment before this one. */
@@ -185,6 +197,7 @@ gboolean npu_outlet_add_event(NpuOutlet *self, GstEvent *event) {
 
 gboolean npu_outlet_drain(NpuOutlet *self) {
   g_mutex_lock(&self->lock);
+  hurry(self);
   while (!self->flushing && (self->items.head || self->pushing))
     g_cond_wait(&self->room, &self->lock);
 

@@ -11,6 +11,8 @@ typedef struct NpuOutletItem NpuOutletItem;
 struct NpuOutletItem {
   /* Asks for the work to end early. It must still be completed. Called with no lock held. */
   void (*cancel)(NpuOutletItem *item);
+  /* Says that no more work follows for now. Called under the outlet's lock. */
+  void (*hurry)(NpuOutletItem *item);
   /* Frees completed work. If @wanted, first gives its buffer or says why there is none. */
   GstFlowReturn (*collect)(NpuOutletItem *item, gboolean wanted, GstBuffer **buffer);
   /*< private >*/

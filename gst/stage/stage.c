@@ -229,6 +229,16 @@ static void set_property(GObject *object, guint id, const GValue *value, GParamS
   GST_OBJECT_UNLOCK(stage);
 }
 
+static GstStructure *new_stats(GstNpuStage *stage) {
+  GstStructure *stats = gst_structure_new("npu-stats", "frames", G_TYPE_UINT64, stage->n_frames,
+                                          "time", G_TYPE_UINT64, stage->busy_time, "dropped",
+                                          G_TYPE_UINT64, stage->n_dropped, NULL);
+
+  if (GST_NPU_STAGE_GET_CLASS(stage)->add_stats)
+    GST_NPU_STAGE_GET_CLASS(stage)->add_stats(stage, stats);
+  return stats;
+}
+
 static void get_property(GObject *object, guint id, GValue *value, GParamSpec *pspec) {
   GstNpuStage *stage = GST_NPU_STAGE(object);
 
@@ -242,10 +252,7 @@ static void get_property(GObject *object, guint id, GValue *value, GParamSpec *p
   else if (id == PROP_MAX_BUFFERS)
     g_value_set_uint(value, stage->max_buffers);
   else
-    g_value_take_boxed(value,
-                       gst_structure_new("npu-stats", "frames", G_TYPE_UINT64, stage->n_frames,
-                                         "time", G_TYPE_UINT64, stage->busy_time, "dropped",
-                                         G_TYPE_UINT64, stage->n_dropped, NULL));
+    g_value_take_boxed(value, new_stats(stage));
   GST_OBJECT_UNLOCK(stage);
 }
 

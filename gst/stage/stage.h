@@ -78,6 +78,9 @@ typedef struct {
 
   /* Optional: the stream is over for good, so a request must not outlast this call. */
   void (*abort)(GstNpuStage *stage);
+
+  /* Optional: adds fields to "stats", under the object lock. */
+  void (*add_stats)(GstNpuStage *stage, GstStructure *stats);
 } GstNpuStageClass;
 
 GType gst_npu_stage_get_type(void);

@@ -43,7 +43,7 @@ void npu_client_unref(NpuClient *client) {
 
 /* Ends the jobs that the engine will not give back. */
 static gboolean abandon_jobs(NpuClient *client, GError **error) {
-  guint n_jobs = client->jobs.length;
+  guint n_jobs = client->jobs.length + client->n_stranded;
   GQueue ending = G_QUEUE_INIT;
   while (client->jobs.head) {
     NpuJob *job = client->jobs.head->data;
@@ -72,7 +72,8 @@ gboolean npu_client_close(NpuClient *client, gint64 timeout_us, GError **error) 
   }
   npu_queue_end_jobs(queue, &ending);
 
-  while (client->jobs.length > 0 && npu_cond_wait_until(&queue->changed, &queue->lock, end))
+  while (client->jobs.length + client->n_stranded > 0 &&
+         npu_cond_wait_until(&queue->changed, &queue->lock, end))
     continue;
   gboolean ok = abandon_jobs(client, error);
   while (client->n_ending > 0 && !npu_queue_is_calling_back(queue))

@@ -62,6 +62,10 @@ void npu_job_set_deadline(NpuJob *job, gint64 time) {
   job->deadline = MAX(time, 0);
 }
 
+void npu_job_allow_early_end(NpuJob *job) {
+  job->ends_early = TRUE;
+}
+
 const sima_ev_tensor_desc *npu_job_get_output(const NpuJob *job, guint index) {
   const NpuRequest *request = &job->request;
   return index < request->n_outputs ? &request->tensors[request->n_inputs + index].offered : NULL;

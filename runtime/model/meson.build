@@ -1,4 +1,5 @@
 runtime_sources += files(
+  'batch.c',
   'buffer.c',
   'client.c',
   'contract.c',
@@ -20,6 +21,7 @@ runtime_sources += files(
   'protobuf.c',
   'queue.c',
   'request.c',
+  'stack.c',
   'stats.c',
   'tensors.c',
   'zeros.c',

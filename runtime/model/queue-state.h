@@ -4,10 +4,14 @@
 #include "runtime/model/queue.h"
 #include "runtime/model/sync.h"
 
+/* The most jobs in flight that one client is advised for the sake of batches. */
+#define NPU_MAX_BATCH_DEPTH 256
+
 /* Any thread may fill any seat: a lane belongs to the engine, not to a thread. */
 typedef struct {
   NpuLane *lane;
-  NpuJob *job;
+  GPtrArray *jobs;     /* those of the request that it runs; empty while it is idle */
+  GPtrArray *requests; /* theirs */
   gboolean interrupted;
 } NpuSeat;
 
@@ -31,6 +35,12 @@ struct NpuQueue {
   gboolean orphaned; /* its owner has gone, and left the unloading to the last one out */
 };
 
+typedef struct {
+  guint size;   /* the most items in a shared request */
+  gint64 fixed; /* the batch that the engine needs, or 0 if it takes any */
+  gint64 wait_us;
+} NpuBatching;
+
 struct NpuClient {
   atomic_int refs;
   NpuQueue *queue;
@@ -39,6 +49,9 @@ struct NpuClient {
   GQueue jobs; /* the active ones, the most urgent first */
   guint size;
   guint n_ending;
+  guint n_stranded;     /* jobs that have ended, but are still with the engine */
+  NpuBatching batching; /* set before its first job */
+  GList *candidate;     /* its next job for the batch that is being gathered */
   gboolean closed;
   NpuStats stats;
 };
@@ -50,6 +63,14 @@ gboolean npu_queue_is_calling_back(const NpuQueue *queue);
 
 /* The rest are called with the lock held. */
 
+static inline gboolean npu_job_is_waiting(const NpuJob *job) {
+  return !job->error && job->next_item < job->request.n_items;
+}
+
+/* Fills @jobs with the next request's. The highest priority leads; among equals, the client that
+ * was served longest ago. With none to run now, @wake is when a partial batch is due. */
+gboolean npu_queue_choose(const NpuQueue *queue, GPtrArray *jobs, gint64 *wake);
+
 /* Unlocks the queue, and unloads the model if nothing can use it any more. */
 void npu_queue_leave(NpuQueue *queue);
 /* Makes sure that a thread will wake at @deadline. */
@@ -59,8 +80,8 @@ void npu_queue_lend_thread(NpuQueue *queue, NpuJob *job);
 
 /* Fixes an active job's result, and moves it to @ending. */
 void npu_job_claim(NpuJob *job, GQueue *ending);
-/* Fails an active job, unless it has failed already, and claims it unless it is running. Takes
- * @error. */
+/* Fails an active job, unless it has failed already, and claims it unless it must wait for the
+ * engine. Takes @error. */
 void npu_job_stop(NpuJob *job, GError *error, GQueue *ending);
 /* Calls the callbacks, with the lock released. The caller has a reference to @queue. */
 void npu_queue_end_jobs(NpuQueue *queue, GQueue *ending);

@@ -22,6 +22,10 @@ void npu_queue_unref(NpuQueue *queue) {
   pthread_cond_destroy(&queue->alarm);
   pthread_cond_destroy(&queue->changed);
   pthread_mutex_destroy(&queue->lock);
+  for (guint i = 0; i < queue->n_seats; i++) {
+    g_ptr_array_unref(queue->seats[i].jobs);
+    g_ptr_array_unref(queue->seats[i].requests);
+  }
   g_free(queue->seats);
   g_free(queue);
 }
@@ -33,7 +37,7 @@ gboolean npu_queue_is_calling_back(const NpuQueue *queue) {
 static guint count_busy(const NpuQueue *queue) {
   guint busy = 0;
   for (guint i = 0; i < queue->n_seats; i++)
-    busy += queue->seats[i].job != NULL;
+    busy += queue->seats[i].jobs->len > 0;
   return busy;
 }
 
@@ -50,14 +54,17 @@ void npu_queue_leave(NpuQueue *queue) {
 
 /* Ending jobs. From here on, static functions are called with the lock held. */
 
-static gboolean is_waiting(const NpuJob *job) {
-  return !job->error && job->next_item < job->request.n_items;
-}
-
 static void set_interrupted(NpuQueue *queue, NpuSeat *seat, gboolean interrupted) {
   if (seat->interrupted != interrupted && queue->engine->set_interrupted)
     queue->engine->set_interrupted(queue->copy, seat - queue->seats, interrupted);
   seat->interrupted = interrupted;
+}
+
+static gboolean is_unwanted(const NpuSeat *seat) {
+  for (guint i = 0; i < seat->jobs->len; i++)
+    if (!((NpuJob *)seat->jobs->pdata[i])->error)
+      return FALSE;
+  return seat->jobs->len > 0;
 }
 
 void npu_job_claim(NpuJob *job, GQueue *ending) {
@@ -67,6 +74,7 @@ void npu_job_claim(NpuJob *job, GQueue *ending) {
   g_queue_unlink(&client->jobs, &job->link);
   g_queue_push_tail_link(ending, &job->link);
   client->n_ending++;
+  client->n_stranded += job->n_running > 0;
   npu_stats_add(job->stats ? job->stats : &client->stats, job->submitted, job->cost.engine_us,
                 job->cost.converted, job->error);
 }
@@ -78,9 +86,9 @@ void npu_job_stop(NpuJob *job, GError *error, GQueue *ending) {
   else
     job->error = error;
   for (guint i = 0; i < queue->n_seats; i++)
-    if (queue->seats[i].job == job)
+    if (is_unwanted(&queue->seats[i]))
       set_interrupted(queue, &queue->seats[i], TRUE);
-  if (job->n_running == 0)
+  if (job->n_running == 0 || job->ends_early)
     npu_job_claim(job, ending);
 }
 
@@ -124,76 +132,101 @@ void npu_queue_end_jobs(NpuQueue *queue, GQueue *ending) {
 
 static NpuSeat *find_seat(NpuQueue *queue) {
   for (guint i = 0; i < queue->n_seats; i++)
-    if (!queue->seats[i].job)
+    if (queue->seats[i].jobs->len == 0)
       return &queue->seats[i];
   return NULL;
 }
 
-/* The highest priority wins; among equals, the client that was served longest ago. */
-static NpuJob *find_job(const NpuQueue *queue) {
-  NpuJob *best = NULL;
-  for (const GList *client = queue->clients.head; client; client = client->next) {
-    const GList *link = ((NpuClient *)client->data)->jobs.head;
-    while (link && !is_waiting(link->data))
-      link = link->next;
-    if (link && (!best || ((NpuJob *)link->data)->priority > best->priority))
-      best = link->data;
-  }
-  return best;
+static gboolean has_waiting_job(const NpuQueue *queue) {
+  for (const GList *client = queue->clients.head; client; client = client->next)
+    for (const GList *link = ((NpuClient *)client->data)->jobs.tail; link; link = link->prev)
+      if (npu_job_is_waiting(link->data))
+        return TRUE;
+  return FALSE;
 }
 
 static void wake_a_lane(NpuQueue *queue) {
-  if (find_seat(queue) && find_job(queue))
+  if (find_seat(queue) && has_waiting_job(queue))
     pthread_cond_signal(&queue->work);
 }
 
-static void finish_part(NpuQueue *queue, NpuJob *job, NpuLaneCost cost, GError *error) {
+static void finish_part(NpuQueue *queue, NpuJob *job, NpuLaneCost cost, const GError *error) {
   GQueue ending = G_QUEUE_INIT;
   job->n_running--;
   if (job->state != NPU_JOB_ACTIVE) {
-    g_clear_error(&error);
-    if (job->n_running == 0)
+    if (job->n_running == 0) {
       let_go(queue, job);
+      job->client->n_stranded--;
+    }
     pthread_cond_broadcast(&queue->changed);
     return;
   }
   job->cost.engine_us += cost.engine_us;
   job->cost.converted += cost.converted;
   if (error)
-    npu_job_stop(job, error, &ending);
-  else if (job->n_running == 0 && !is_waiting(job))
+    npu_job_stop(job, g_error_copy(error), &ending);
+  else if (job->n_running == 0 && !npu_job_is_waiting(job))
     npu_job_claim(job, &ending);
   npu_queue_end_jobs(queue, &ending);
 }
 
-/* Runs the job, or in multi mode one lane's share of its batch. The caller has a reference to it.
- */
-static void run_part(NpuQueue *queue, NpuSeat *seat, NpuJob *job) {
+/* Starts @count more items of each of the seat's jobs. Gives how many items they stack. */
+static gint64 start_jobs(NpuQueue *queue, NpuSeat *seat, gint64 count) {
+  gint64 n_stacked = 0;
+  g_ptr_array_set_size(seat->requests, 0);
+  for (guint i = 0; i < seat->jobs->len; i++) {
+    NpuJob *job = npu_job_ref(seat->jobs->pdata[i]);
+    job->next_item += count;
+    job->n_running++;
+    n_stacked += job->request.n_stacked;
+    g_ptr_array_add(seat->requests, &job->request);
+    g_queue_unlink(&queue->clients, &job->client->link);
+    g_queue_push_tail_link(&queue->clients, &job->client->link);
+  }
+  for (guint i = 0; n_stacked && i < seat->jobs->len; i++)
+    ((NpuJob *)seat->jobs->pdata[i])->batch_fill = n_stacked;
+  return n_stacked;
+}
+
+/* Frees the seat first, so that the engine need not wait for the callbacks. */
+static void finish_jobs(NpuQueue *queue, NpuSeat *seat, NpuLaneCost cost, const GError *error) {
+  guint n_jobs = seat->jobs->len;
+  g_autofree NpuJob **jobs = g_memdup2(seat->jobs->pdata, n_jobs * sizeof *jobs);
+  g_ptr_array_set_size(seat->jobs, 0);
+  set_interrupted(queue, seat, FALSE);
+  if (own_queue != queue)
+    wake_a_lane(queue);
+  for (guint i = 0; i < n_jobs; i++) {
+    finish_part(queue, jobs[i], cost, error);
+    /* The job has been released by now if this reference is its last, so no user code runs. */
+    npu_job_unref(jobs[i]);
+  }
+}
+
+/* Runs the seat's jobs; or of one job in multi mode, this lane's share of its batch. */
+static void run_seat(NpuQueue *queue, NpuSeat *seat) {
+  NpuJob *job = seat->jobs->pdata[0];
   gint64 n_items = job->request.n_items, first = job->next_item;
   gint64 share =
       queue->cores.mode == NPU_CORES_MULTI ? (n_items - 1) / queue->n_seats + 1 : n_items;
   gint64 count = MIN(share, n_items - first);
   guint64 serial = queue->next_serial;
   queue->next_serial += job->request.repeated ? count : 1;
-  job->next_item += count;
-  job->n_running++;
-  seat->job = job;
-  g_queue_unlink(&queue->clients, &job->client->link);
-  g_queue_push_tail_link(&queue->clients, &job->client->link);
+  gint64 n_stacked = start_jobs(queue, seat, count);
+  gint64 batch = MAX(n_stacked, job->client->batching.fixed);
   wake_a_lane(queue);
   pthread_mutex_unlock(&queue->lock);
 
-  GError *error = NULL;
+  g_autoptr(GError) error = NULL;
   NpuLaneCost cost = {0};
-  if (!npu_lane_run(seat->lane, &job->request, first, count, serial, &cost, &error) && !error)
+  gboolean ok = seat->requests->len > 1
+                    ? npu_lane_run_stacked(seat->lane, seat->requests, batch, serial, &cost, &error)
+                    : npu_lane_run(seat->lane, &job->request, first, count, serial, &cost, &error);
+  if (!ok && !error)
     error = g_error_new_literal(NPU_ERROR, NPU_ERROR_ENGINE, "the engine failed, giving no cause");
 
   pthread_mutex_lock(&queue->lock);
-  seat->job = NULL;
-  set_interrupted(queue, seat, FALSE);
-  if (own_queue != queue)
-    wake_a_lane(queue);
-  finish_part(queue, job, cost, error);
+  finish_jobs(queue, seat, cost, error);
 }
 
 static void *end_thread(NpuQueue *queue) {
@@ -204,16 +237,16 @@ static void *end_thread(NpuQueue *queue) {
   return NULL;
 }
 
-static void serve(NpuQueue *queue, NpuSeat *seat, NpuJob *job) {
-  if (job->deadline != NPU_NEVER && job->deadline <= g_get_monotonic_time()) {
-    GQueue ending = G_QUEUE_INIT;
-    npu_job_stop(job, new_lateness(), &ending);
-    npu_queue_end_jobs(queue, &ending);
+static void serve(NpuQueue *queue, NpuSeat *seat) {
+  NpuJob *job = seat->jobs->pdata[0];
+  if (job->deadline == NPU_NEVER || job->deadline > g_get_monotonic_time()) {
+    run_seat(queue, seat);
     return;
   }
-  /* The job has been released by now if this reference is its last, so no user code runs. */
-  g_autoptr(NpuJob) held = npu_job_ref(job);
-  run_part(queue, seat, held);
+  GQueue ending = G_QUEUE_INIT;
+  g_ptr_array_set_size(seat->jobs, 0);
+  npu_job_stop(job, new_lateness(), &ending);
+  npu_queue_end_jobs(queue, &ending);
 }
 
 static void *run_lane(void *data) {
@@ -223,11 +256,11 @@ static void *run_lane(void *data) {
   npu_cores_pin(&queue->cores, queue->n_started++);
   while (!queue->closed) {
     NpuSeat *seat = find_seat(queue);
-    NpuJob *job = seat ? find_job(queue) : NULL;
-    if (job)
-      serve(queue, seat, job);
+    gint64 wake = NPU_NEVER;
+    if (seat && npu_queue_choose(queue, seat->jobs, &wake))
+      serve(queue, seat);
     else
-      pthread_cond_wait(&queue->work, &queue->lock);
+      npu_cond_wait_until(&queue->work, &queue->lock, wake);
   }
   return end_thread(queue);
 }
@@ -285,11 +318,14 @@ gboolean npu_queue_watch(NpuQueue *queue, gint64 deadline, GError **error) {
 
 void npu_queue_lend_thread(NpuQueue *queue, NpuJob *job) {
   NpuSeat *seat = queue->cores.pinned ? NULL : find_seat(queue);
-  const NpuJob *next = find_job(queue);
-  if (seat && next && next == job)
-    run_part(queue, seat, job);
-  else
-    wake_a_lane(queue);
+  gint64 wake;
+  if (seat && npu_queue_choose(queue, seat->jobs, &wake) && seat->jobs->pdata[0] == job) {
+    run_seat(queue, seat);
+    return;
+  }
+  if (seat)
+    g_ptr_array_set_size(seat->jobs, 0);
+  wake_a_lane(queue);
 }
 
 /* The queue */
@@ -323,6 +359,8 @@ NpuQueue *npu_queue_new(const NpuEngine *engine, const NpuEngineConfig *config,
   queue->copy = copy;
   queue->n_seats = n_lanes;
   queue->seats = g_new0(NpuSeat, n_lanes);
+  for (guint i = 0; i < n_lanes; i++)
+    queue->seats[i] = (NpuSeat){.jobs = g_ptr_array_new(), .requests = g_ptr_array_new()};
   pthread_mutex_init(&queue->lock, NULL);
   npu_cond_init(&queue->work);
   npu_cond_init(&queue->alarm);

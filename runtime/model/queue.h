@@ -28,6 +28,8 @@ struct NpuJob {
   GDestroyNotify destroy;
   gint priority;
   gint64 deadline;
+  gboolean ends_early; /* see npu_job_allow_early_end() */
+  guint batch_fill;
   NpuStats *stats; /* where it is counted, if not with its client */
 
   /* The rest is the queue's, under its lock. */
@@ -37,6 +39,7 @@ struct NpuJob {
   guint n_running;  /* lanes that have a part of it */
   guint n_holders;  /* of its memory: the callback, and an engine that would not stop */
   gint64 submitted;
+  gint64 due; /* when it stops waiting for its batch to fill; 0 if it does not wait */
   NpuLaneCost cost;
   GError *error;
   gint fd;
@@ -61,12 +64,18 @@ void npu_client_unref(NpuClient *client);
 /* As npu_model_dispose(). */
 gboolean npu_client_close(NpuClient *client, gint64 timeout_us, GError **error);
 void npu_client_get_stats(NpuClient *client, NpuModelStats *stats);
+/* As npu_model_get_depth(). */
+guint npu_client_get_depth(NpuClient *client);
 
 /* Takes what @request holds. */
 NpuJob *npu_client_new_job(NpuClient *client, NpuRequest *request);
 /* Submits the job, and waits until the engine has let go of it. When a lane is idle the job runs on
  * the calling thread, which spares it two wake-ups. */
 gboolean npu_job_run(NpuJob *job, GError **error);
+/* Once cancelled or late, the job ends at once, though the engine may still use its memory. For a
+ * caller that keeps that memory until the destroy function, and must outlive an engine that hangs.
+ */
+NPU_PRIVATE void npu_job_allow_early_end(NpuJob *job);
 /* Calls its destroy function and lets its buffers go. */
 void npu_job_release(NpuJob *job);
 

@@ -1,27 +1,10 @@
-#include "runtime/model/request.h"
-
+/* Running one request on a lane. */
 #include "runtime/converter.h"
+#include "runtime/model/lane.h"
 #include "runtime/tensor.h"
 
 /* Requests of ever new shapes must not grow a lane without bound. */
 #define MAX_CONVERTERS 256
-
-typedef struct {
-  NpuBuffer *staging;
-  sima_ev_tensor_desc given; /* the part of the caller's tensor that is being run */
-  gboolean staged;
-} Slot;
-
-struct NpuLane {
-  NpuEngineRequest call; /* first, so that deliver() finds the lane */
-  const NpuEngine *engine;
-  gpointer copy;
-  GArray *slots, *bindings;
-  GHashTable *converters; /* by the two formats' keys */
-  GString *key;
-  NpuRequest *request;
-  NpuLaneCost *cost;
-};
 
 void npu_request_clear(NpuRequest *request) {
   g_clear_pointer(&request->tensors, g_free);
@@ -30,7 +13,7 @@ void npu_request_clear(NpuRequest *request) {
 }
 
 static void clear_slot(gpointer data) {
-  Slot *slot = data;
+  NpuLaneSlot *slot = data;
   g_clear_pointer(&slot->staging, npu_buffer_unref);
 }
 
@@ -44,7 +27,7 @@ NpuLane *npu_lane_new(const NpuEngine *engine, gpointer copy, guint index) {
       .call.lane = index,
       .engine = engine,
       .copy = copy,
-      .slots = g_array_new(FALSE, TRUE, sizeof(Slot)),
+      .slots = g_array_new(FALSE, TRUE, sizeof(NpuLaneSlot)),
       .bindings = g_array_new(FALSE, FALSE, sizeof(NpuEngineBinding)),
       .converters = g_hash_table_new_full((GHashFunc)g_string_hash, (GEqualFunc)g_string_equal,
                                           free_key, (GDestroyNotify)npu_converter_free),
@@ -62,8 +45,8 @@ void npu_lane_free(NpuLane *lane) {
   g_free(lane);
 }
 
-static gboolean transfer(NpuLane *lane, const sima_ev_tensor_desc *from,
-                         const sima_ev_tensor_desc *to, gboolean same, GError **error) {
+gboolean npu_lane_transfer(NpuLane *lane, const sima_ev_tensor_desc *from,
+                           const sima_ev_tensor_desc *to, gboolean same, GError **error) {
   lane->cost->converted++;
   if (same) {
     if (!npu_form_is_empty(from))
@@ -132,7 +115,7 @@ static gboolean receive(NpuLane *lane, NpuRequestTensor *tensor, sima_ev_tensor_
   if (fit.repeated)
     return npu_fail(error, NPU_ERROR_INVALID, "the model gave one item, not a batch");
   fit.native.storage.addr = (guintptr)npu_tensor_data(&made);
-  return transfer(lane, &fit.native, &fit.given, fit.same, error);
+  return npu_lane_transfer(lane, &fit.native, &fit.given, fit.same, error);
 }
 
 static gboolean deliver(const NpuEngineRequest *call, guint index, const sima_ev_tensor_desc *made,
@@ -156,21 +139,26 @@ static void find_fd(const NpuRequest *request, NpuEngineBinding *binding) {
   }
 }
 
-static gboolean reserve(Slot *slot, gsize size, GError **error) {
+gboolean npu_lane_stage(NpuLane *lane, guint index, GError **error) {
+  NpuLaneSlot *slot = &g_array_index(lane->slots, NpuLaneSlot, index);
+  sima_ev_storage_desc *storage =
+      &g_array_index(lane->bindings, NpuEngineBinding, index).desc.storage;
   gsize have = slot->staging ? npu_buffer_get_size(slot->staging) : 0;
-  if (slot->staging && have >= size)
-    return TRUE;
-  /* Sequences grow a little at a time. */
-  gsize next = MAX(MAX(size, 1), MIN(have + have / 2, NPU_MAX_TENSOR_BYTES));
-  clear_slot(slot);
-  slot->staging = npu_buffer_new(NPU_MEMORY_HOST, next, error);
+  if (!slot->staging || have < storage->nbytes) {
+    /* Sequences grow a little at a time. */
+    gsize next = MAX(MAX(storage->nbytes, 1), MIN(have + have / 2, NPU_MAX_TENSOR_BYTES));
+    clear_slot(slot);
+    slot->staging = npu_buffer_new(NPU_MEMORY_HOST, next, error);
+  }
+  if (slot->staging)
+    storage->addr = (guintptr)npu_buffer_get_data(slot->staging);
   return slot->staging != NULL;
 }
 
 static gboolean bind(NpuLane *lane, guint index, gint64 first, gint64 count, GError **error) {
   const NpuRequest *request = lane->request;
   const NpuRequestTensor *tensor = &request->tensors[index];
-  Slot *slot = &g_array_index(lane->slots, Slot, index);
+  NpuLaneSlot *slot = &g_array_index(lane->slots, NpuLaneSlot, index);
   NpuEngineBinding *binding = &g_array_index(lane->bindings, NpuEngineBinding, index);
   *binding = (NpuEngineBinding){tensor->name, tensor->fit.native, .fd = -1};
   slot->given = tensor->fit.given;
@@ -190,11 +178,18 @@ static gboolean bind(NpuLane *lane, guint index, gint64 first, gint64 count, GEr
     find_fd(request, binding);
     return TRUE;
   }
-  if (!reserve(slot, binding->desc.storage.nbytes, error))
+  if (!npu_lane_stage(lane, index, error))
     return FALSE;
-  binding->desc.storage.addr = (guintptr)npu_buffer_get_data(slot->staging);
   return index >= request->n_inputs ||
-         transfer(lane, &slot->given, &binding->desc, tensor->fit.same, error);
+         npu_lane_transfer(lane, &slot->given, &binding->desc, tensor->fit.same, error);
+}
+
+gboolean npu_lane_call_engine(NpuLane *lane, GError **error) {
+  gint64 start = g_get_monotonic_time();
+  if (!lane->engine->run(lane->copy, &lane->call, error))
+    return FALSE;
+  lane->cost->engine_us += g_get_monotonic_time() - start;
+  return TRUE;
 }
 
 static gboolean run_once(NpuLane *lane, gint64 first, gint64 count, GError **error) {
@@ -204,15 +199,13 @@ static gboolean run_once(NpuLane *lane, gint64 first, gint64 count, GError **err
     if (!bind(lane, i, first, count, error))
       return FALSE;
 
-  gint64 start = g_get_monotonic_time();
-  if (!lane->engine->run(lane->copy, &lane->call, error))
+  if (!npu_lane_call_engine(lane, error))
     return FALSE;
-  lane->cost->engine_us += g_get_monotonic_time() - start;
 
   for (guint i = request->n_inputs; i < n_tensors; i++) {
-    const Slot *slot = &g_array_index(lane->slots, Slot, i);
-    if (slot->staged && !transfer(lane, &lane->call.inputs[i].desc, &slot->given,
-                                  request->tensors[i].fit.same, error))
+    const NpuLaneSlot *slot = &g_array_index(lane->slots, NpuLaneSlot, i);
+    if (slot->staged && !npu_lane_transfer(lane, &lane->call.inputs[i].desc, &slot->given,
+                                           request->tensors[i].fit.same, error))
       return FALSE;
   }
   return TRUE;
@@ -226,8 +219,15 @@ static gboolean for_each_held(const NpuRequest *request, gboolean (*func)(NpuBuf
   return TRUE;
 }
 
-gboolean npu_lane_run(NpuLane *lane, NpuRequest *request, gint64 first, gint64 count,
-                      guint64 serial, NpuLaneCost *cost, GError **error) {
+gboolean npu_request_begin_access(const NpuRequest *request, GError **error) {
+  return for_each_held(request, npu_buffer_begin_access, error);
+}
+
+gboolean npu_request_end_access(const NpuRequest *request, GError **error) {
+  return for_each_held(request, npu_buffer_end_access, error);
+}
+
+void npu_lane_begin(NpuLane *lane, NpuRequest *request, guint64 serial, NpuLaneCost *cost) {
   guint n_tensors = request->n_inputs + request->n_outputs;
   g_array_set_size(lane->slots, MAX(lane->slots->len, n_tensors));
   g_array_set_size(lane->bindings, n_tensors);
@@ -237,10 +237,15 @@ gboolean npu_lane_run(NpuLane *lane, NpuRequest *request, gint64 first, gint64 c
       request->n_outputs, deliver};
   lane->request = request;
   lane->cost = cost;
+}
+
+gboolean npu_lane_run(NpuLane *lane, NpuRequest *request, gint64 first, gint64 count,
+                      guint64 serial, NpuLaneCost *cost, GError **error) {
+  npu_lane_begin(lane, request, serial, cost);
 
   gint64 step = request->repeated ? 1 : count;
-  gboolean ok = for_each_held(request, npu_buffer_begin_access, error);
+  gboolean ok = npu_request_begin_access(request, error);
   for (gint64 item = first; ok && item < first + count; item += step, lane->call.serial++)
     ok = run_once(lane, item, step, error);
-  return for_each_held(request, npu_buffer_end_access, ok ? error : NULL) && ok;
+  return npu_request_end_access(request, ok ? error : NULL) && ok;
 }

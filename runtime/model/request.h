@@ -17,6 +17,7 @@ typedef struct {
   guint n_inputs, n_outputs;
   gint64 n_items;    /* how many items it can be taken apart into; 1 if it cannot */
   gboolean repeated; /* the engine takes one item at a time */
+  gint64 n_stacked;  /* how many of its items may join those of other requests; 0 if none */
   /* Of an output with no type it keeps a copy, and not just the shape. */
   gboolean keeps_outputs;
   GPtrArray *owned; /* memory that the descriptors point to */
@@ -24,6 +25,8 @@ typedef struct {
 } NpuRequest;
 
 void npu_request_clear(NpuRequest *request);
+/* Whether the two have items of the same form for the engine. */
+gboolean npu_request_stacks_with(const NpuRequest *a, const NpuRequest *b);
 
 /* Staging buffers and converters, kept from one request to the next. For one thread at a time. */
 typedef struct NpuLane NpuLane;
@@ -40,3 +43,6 @@ typedef struct {
  * numbered from @serial. */
 gboolean npu_lane_run(NpuLane *lane, NpuRequest *request, gint64 first, gint64 count,
                       guint64 serial, NpuLaneCost *cost, GError **error);
+/* Runs the stacked items of all @requests as one batch of @n_items, which has room for them. */
+gboolean npu_lane_run_stacked(NpuLane *lane, const GPtrArray *requests, gint64 n_items,
+                              guint64 serial, NpuLaneCost *cost, GError **error);

@@ -8,6 +8,7 @@ rig_deps = [test_support_dep, npu_gst_dep, harness_dep, json_dep]
 rig_lib = static_library('npu-test-rig', 'rig.c', dependencies: rig_deps)
 
 foreach name : [
+  'batches',
   'chain',
   'memory',
   'outputs',

@@ -27,6 +27,20 @@ Spy *use_spy(void) {
   return dlsym(module, "spy");
 }
 
+void spy_wait_for(Spy *spy, const guint *counter, guint count) {
+  pthread_mutex_lock(&spy->lock);
+  while (*counter < count)
+    pthread_cond_wait(&spy->changed, &spy->lock);
+  pthread_mutex_unlock(&spy->lock);
+}
+
+void spy_allow(Spy *spy, guint n_runs) {
+  pthread_mutex_lock(&spy->lock);
+  spy->tickets += n_runs;
+  pthread_cond_broadcast(&spy->changed);
+  pthread_mutex_unlock(&spy->lock);
+}
+
 static SimaPluginProcessMlaStagePayload parse(const gchar *file, const gchar *engine,
                                               const gchar *text, GPtrArray *owner) {
   gchar *path = !file || strchr(file, '/') ? g_strdup(file) : test_fixture_path(file);

@@ -32,6 +32,9 @@ gboolean have_onnxruntime(void);
 
 /* Makes the engines "spy" and "old" visible. */
 Spy *use_spy(void);
+/* Waits until one of its counters reaches @count. */
+void spy_wait_for(Spy *spy, const guint *counter, guint count);
+void spy_allow(Spy *spy, guint n_runs);
 
 /* @options is "key=value key=value". A @file with no "/" is a fixture; it may be NULL. */
 NpuModel *try_model(const gchar *file, const gchar *engine, const gchar *options, GError **error);

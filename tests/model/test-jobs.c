@@ -22,20 +22,6 @@ static void set_up(void) {
   spy->gated = TRUE;
 }
 
-static void wait_for(const guint *counter, guint count) {
-  pthread_mutex_lock(&spy->lock);
-  while (*counter < count)
-    pthread_cond_wait(&spy->changed, &spy->lock);
-  pthread_mutex_unlock(&spy->lock);
-}
-
-static void allow(guint n_runs) {
-  pthread_mutex_lock(&spy->lock);
-  spy->tickets += n_runs;
-  pthread_cond_broadcast(&spy->changed);
-  pthread_mutex_unlock(&spy->lock);
-}
-
 static void on_end(NpuJob *job, const GError *error, gpointer data) {
   Task *task = data;
   task->code = error ? error->code : SUCCEEDED;
@@ -62,7 +48,7 @@ static void submit(NpuJob *job) {
 /* Fills the only lane. */
 static void occupy(Task *task, NpuModel *model) {
   submit(prepare(task, model, 0));
-  wait_for(&spy->n_runs, 1);
+  spy_wait_for(spy, &spy->n_runs, 1);
 }
 
 static void finish(Task *task, gint code) {
@@ -78,7 +64,7 @@ static void finish(Task *task, gint code) {
 
 static void finish_in_order(Task *tasks, guint count, const gchar *order) {
   g_autoptr(GString) seen = g_string_new("");
-  allow(count);
+  spy_allow(spy, count);
   for (guint i = 0; i < count; i++)
     finish(&tasks[i], SUCCEEDED);
   for (guint i = 0; i < count; i++)
@@ -96,7 +82,7 @@ START_TEST(a_job_is_a_future_with_a_callback_and_a_descriptor) {
   struct pollfd ended = {npu_job_get_fd(job, NULL), POLLIN};
   ck_assert(!npu_job_wait(job, 0) && !npu_job_wait(job, 1000));
   ck_assert_int_eq(poll(&ended, 1, 0), 0);
-  allow(1);
+  spy_allow(spy, 1);
   ck_assert_int_eq(poll(&ended, 1, -1), 1);
   npu_job_cancel(job);
   finish(&task, SUCCEEDED);
@@ -123,7 +109,7 @@ START_TEST(a_cancelled_job_may_hold_the_last_reference_to_its_model) {
   submit(job);
   npu_job_cancel(job);
   assert_fails(npu_job_finish(job, &error), NPU_ERROR_CANCELLED, "cancelled");
-  allow(1);
+  spy_allow(spy, 1);
   finish(&running, SUCCEEDED);
 }
 END_TEST
@@ -134,9 +120,9 @@ START_TEST(lanes_run_at_once) {
   ck_assert_uint_eq(npu_model_get_depth(model), 6);
   for (guint i = 0; i < 4; i++)
     submit(prepare(&tasks[i], model, i));
-  wait_for(&spy->n_runs, 3);
+  spy_wait_for(spy, &spy->n_runs, 3);
   ck_assert_uint_eq(1 << spy->runs[0].lane | 1 << spy->runs[1].lane | 1 << spy->runs[2].lane, 7);
-  allow(4);
+  spy_allow(spy, 4);
   for (guint i = 0; i < 4; i++)
     finish(&tasks[i], SUCCEEDED);
 }
@@ -150,7 +136,7 @@ START_TEST(the_queue_is_bounded) {
   submit(prepare(&tasks[1], model, 1));
   prepare(&tasks[2], model, 2);
   assert_fails(npu_job_submit(tasks[2].job, 1000, &error), NPU_ERROR_TIMED_OUT, "full, with 2");
-  allow(1);
+  spy_allow(spy, 1);
   submit(tasks[2].job);
   finish_in_order(tasks, 3, "012");
 }
@@ -231,7 +217,7 @@ START_TEST(jobs_are_cancelled_waiting_or_running) {
   npu_job_cancel(tasks[0].job);
   finish(&tasks[0], NPU_ERROR_CANCELLED);
   finish(&tasks[1], NPU_ERROR_CANCELLED);
-  allow(1);
+  spy_allow(spy, 1);
   finish(&tasks[2], SUCCEEDED);
 
   NpuModelStats stats;
@@ -247,7 +233,7 @@ START_TEST(deadlines_stop_jobs_waiting_or_running) {
   npu_job_set_deadline(prepare(&tasks[1], model, 1), g_get_monotonic_time() + 1000);
   submit(tasks[1].job);
   finish(&tasks[1], NPU_ERROR_TIMED_OUT);
-  allow(1);
+  spy_allow(spy, 1);
   finish(&tasks[0], SUCCEEDED);
   ck_assert_uint_eq(spy->n_runs, 1);
 
@@ -269,7 +255,7 @@ START_TEST(disposing_ends_its_own_jobs_only) {
   ck_assert(tasks[0].n_destroys == 1 && tasks[1].n_destroys == 1 && !npu_model_is_launched(model));
   assert_fails(npu_job_submit(late.job, 0, &error), NPU_ERROR_STATE, "disposed");
   npu_job_unref(late.job);
-  allow(1);
+  spy_allow(spy, 1);
   for (guint i = 0; i < 3; i++)
     finish(&tasks[i], i < 2 ? NPU_ERROR_CANCELLED : SUCCEEDED);
 }
@@ -288,8 +274,8 @@ START_TEST(a_stalled_engine_does_not_hold_up_disposing) {
   npu_model_unref(launch_model(NULL, "spy", "lanes=1"));
   npu_model_unref(bystander);
   ck_assert(spy->n_loads == 2 && spy->n_unloads == 1);
-  allow(1);
-  wait_for(&spy->n_unloads, 2);
+  spy_allow(spy, 1);
+  spy_wait_for(spy, &spy->n_unloads, 2);
   finish(&task, NPU_ERROR_TIMED_OUT);
 }
 END_TEST
@@ -304,8 +290,8 @@ START_TEST(a_job_may_hold_the_last_reference_to_its_model) {
   npu_job_set_callback(prepare(&task, model, 1), NULL, model, unref_model);
   submit(task.job);
   npu_job_unref(task.job);
-  allow(1);
-  wait_for(&spy->n_unloads, 1);
+  spy_allow(spy, 1);
+  spy_wait_for(spy, &spy->n_unloads, 1);
   ck_assert_float_eq(task.output[0], 1);
 }
 END_TEST
@@ -324,7 +310,7 @@ START_TEST(held_buffers_give_the_engine_their_descriptors) {
   npu_buffer_unref(buffer);
   submit(job);
   ck_assert_ptr_null(npu_buffer_pool_acquire(pool, 0, NULL));
-  allow(1);
+  spy_allow(spy, 1);
   assert_ok(npu_job_finish(job, &error));
   ck_assert(spy->runs[0].fd == fd && spy->runs[0].fd_offset == 64);
   g_autoptr(NpuBuffer) again = npu_buffer_pool_acquire(pool, 0, NULL);
@@ -354,8 +340,8 @@ START_TEST(only_multi_mode_shares_out_a_batch) {
   sima_ev_tensor_desc output = WRAP(results, FP32, NULL, 5, 4);
   g_autoptr(NpuJob) job = npu_job_new(model, &input, 1, &output, 1, NULL);
   submit(job);
-  wait_for(&spy->n_runs, _i + 1);
-  allow(2);
+  spy_wait_for(spy, &spy->n_runs, _i + 1);
+  spy_allow(spy, 2);
   assert_ok(npu_job_finish(job, &error));
   ck_assert_mem_eq(results, values, sizeof values);
   ck_assert_uint_eq(spy->n_runs, _i + 1);
@@ -451,7 +437,7 @@ START_TEST(every_job_ends_once_whatever_races) {
     prepare(&racers[i % N_RACERS].tasks[i / N_RACERS], model, i);
   for (guint i = 0; i < N_RACERS; i++)
     pthread_create(&threads[i], NULL, race, &racers[i]);
-  wait_for(&spy->n_runs, 1 + 10 * _i);
+  spy_wait_for(spy, &spy->n_runs, 1 + 10 * _i);
   assert_ok(npu_model_dispose(model, NPU_FOREVER, &error));
 
   guint64 n_submitted = 0;

@@ -1,0 +1,156 @@
+#include "runtime/model/batch.h"
+
+#include "runtime/model/model.h"
+#include "runtime/model/queue-state.h"
+
+static gboolean comes_apart(const NpuEngineTensor *own, const NpuEngineTensor *shown,
+                            NpuDirection direction) {
+  NpuFit fit;
+  return !own->any_shape && !npu_form_is_free(&shown->desc) && !npu_form_is_empty(&shown->desc) &&
+         npu_form_fit(&own->desc, &shown->desc, direction, &fit, NULL) && fit.batched &&
+         !fit.repeated && npu_form_slice(&fit.given, 0, 1, NULL) &&
+         npu_form_slice(&fit.native, 0, 1, NULL);
+}
+
+/* The first axis that all of the model's tensors share, or 0. @fixed if the engine needs just it.
+ */
+static gint64 find_batch(const NpuModel *model, gboolean *fixed) {
+  gint64 batch = 0;
+  *fixed = FALSE;
+  for (NpuDirection side = NPU_INPUT; side <= NPU_OUTPUT; side++) {
+    for (guint i = 0; i < model->own->tensors[side]->len; i++) {
+      const NpuEngineTensor *own = npu_model_info_at(model->own, side, i);
+      const NpuEngineTensor *shown = npu_model_info_at(model->shown, side, i);
+      if (!comes_apart(own, shown, side) || (batch && batch != shown->desc.logical.sizes[0]))
+        return 0;
+      batch = shown->desc.logical.sizes[0];
+      *fixed |= own->desc.logical.sizes[0] != NPU_FREE_SIZE;
+    }
+  }
+  return batch;
+}
+
+guint npu_model_set_batching(NpuModel *model, guint size, gint64 wait_us) {
+  NpuClient *client = model->client;
+  gboolean fixed;
+  gint64 batch = find_batch(model, &fixed);
+  if (batch == 0 || size == 0 || (fixed && size > batch))
+    size = CLAMP(batch, 1, G_MAXINT);
+  pthread_mutex_lock(&client->queue->lock);
+  client->batching = (NpuBatching){size, fixed ? batch : 0, wait_us};
+  pthread_mutex_unlock(&client->queue->lock);
+  return size;
+}
+
+void npu_job_allow_batching(NpuJob *job, guint n_items) {
+  NpuRequest *request = &job->request;
+  const NpuBatching *batching = &job->client->batching;
+  const sima_ev_strided_desc *shape = &request->tensors[0].fit.given.logical;
+  job->batch_fill = n_items ? n_items : batching->size > 1 ? shape->sizes[0] : 1;
+  if (job->batch_fill < batching->size && request->n_items == 1) {
+    request->n_stacked = job->batch_fill;
+    job->due = npu_time_after(batching->wait_us);
+  }
+}
+
+void npu_job_hurry(NpuJob *job) {
+  NpuQueue *queue = job->client->queue;
+  pthread_mutex_lock(&queue->lock);
+  if (job->due && npu_job_is_waiting(job))
+    pthread_cond_signal(&queue->work);
+  job->due = 0;
+  pthread_mutex_unlock(&queue->lock);
+}
+
+guint npu_job_get_batch_fill(const NpuJob *job) {
+  return job->batch_fill;
+}
+
+static GList *skip_to_waiting(GList *link) {
+  while (link && !npu_job_is_waiting(link->data))
+    link = link->next;
+  return link;
+}
+
+typedef struct {
+  GPtrArray *jobs;
+  gint64 n_items, size;
+  gint64 due; /* 0 once nothing more can join */
+} Batch;
+
+static gboolean try_to_add(Batch *batch, NpuJob *job) {
+  const NpuJob *leader = batch->jobs->pdata[0];
+  gint64 size = MIN(batch->size, job->client->batching.size);
+  if (!job->request.n_stacked || !npu_request_stacks_with(&leader->request, &job->request))
+    return FALSE;
+  if (batch->n_items + job->request.n_stacked > size) {
+    batch->due = 0;
+    return FALSE;
+  }
+  g_ptr_array_add(batch->jobs, job);
+  batch->n_items += job->request.n_stacked;
+  batch->size = size;
+  batch->due = batch->n_items == size ? 0 : MIN(batch->due, job->due);
+  return TRUE;
+}
+
+/* Fills @jobs with @leader's batch, from one job of each client in turn. Gives when it is due. */
+static gint64 gather(const NpuQueue *queue, NpuJob *leader, GPtrArray *jobs) {
+  Batch batch = {jobs, leader->request.n_stacked, leader->client->batching.size, leader->due};
+  g_ptr_array_set_size(jobs, 0);
+  g_ptr_array_add(jobs, leader);
+  if (!leader->request.n_stacked)
+    return 0;
+  for (const GList *link = queue->clients.head; link; link = link->next)
+    ((NpuClient *)link->data)->candidate = ((NpuClient *)link->data)->jobs.head;
+
+  for (gboolean more = TRUE; more;) {
+    more = FALSE;
+    for (const GList *link = queue->clients.head; link && batch.n_items < batch.size;
+         link = link->next) {
+      NpuClient *client = link->data;
+      GList *next = skip_to_waiting(client->candidate);
+      gboolean taken = next && (next->data == leader || try_to_add(&batch, next->data));
+      client->candidate = taken ? next->next : NULL;
+      more |= taken;
+    }
+  }
+  return batch.due;
+}
+
+gboolean npu_queue_choose(const NpuQueue *queue, GPtrArray *jobs, gint64 *wake) {
+  NpuJob *best = NULL;
+  gboolean gathered = FALSE;
+  *wake = NPU_NEVER;
+  for (const GList *link = queue->clients.head; link; link = link->next) {
+    const GList *first = skip_to_waiting(((NpuClient *)link->data)->jobs.head);
+    NpuJob *job = first ? first->data : NULL;
+    if (!job || (best && job->priority <= best->priority))
+      continue;
+    gint64 due = gather(queue, job, jobs);
+    gathered = due == 0 || due <= g_get_monotonic_time();
+    if (gathered)
+      best = job;
+    else
+      *wake = MIN(*wake, due);
+  }
+  if (best && !gathered)
+    gather(queue, best, jobs);
+  if (!best)
+    g_ptr_array_set_size(jobs, 0);
+  return best != NULL;
+}
+
+guint npu_client_get_depth(NpuClient *client) {
+  NpuQueue *queue = client->queue;
+  guint depth = npu_queue_get_depth(queue), n_sharing = 0;
+  if (client->batching.size <= 1)
+    return depth;
+  pthread_mutex_lock(&queue->lock);
+  for (const GList *link = queue->clients.head; link; link = link->next)
+    n_sharing += ((NpuClient *)link->data)->batching.size > 1;
+  pthread_mutex_unlock(&queue->lock);
+  /* Between them, its users fill a batch for each lane and one more. */
+  guint64 items = (guint64)(queue->n_seats + 1) * client->batching.size;
+  return CLAMP((items - 1) / MAX(n_sharing, 1) + 1, depth, MAX(depth, NPU_MAX_BATCH_DEPTH));
+}
