@@ -24,6 +24,18 @@ int main(int argc, char **argv) {
   return functions[argc] == nullptr;
 }
 """
+PYTHON_PROGRAM = """
+import gi
+gi.require_versions({"Gst": "1.0", "Npu": "1.0"})
+from gi.repository import Gst, Npu
+Gst.init(None)
+line = "filesrc location=a.png ! pngdec ! npuinfer manifest=cells.yaml ! appsink name=end"
+pipeline = Gst.parse_launch(line)
+pipeline.set_state(Gst.State.PLAYING)
+sample = pipeline.get_by_name("end").emit("pull-sample")
+print(Npu.gst_buffer_get_result(sample.get_buffer()).get_detection(0).get_label())
+pipeline.set_state(Gst.State.NULL)
+"""
 
 
 def pytest_generate_tests(metafunc):
@@ -104,6 +116,17 @@ def test_gst_launch_needs_only_the_plugins_folder(user, engine):
     plugins = user.find("libgstnpu.so").parent
     done = user.run("gst-launch-1.0", "-q", *line.split(), GST_PLUGIN_PATH=plugins)
     scene.assert_finds(json.loads(done.stdout))
+
+
+def test_python_reads_detections(user, engine):
+    assert user.find("gir-1.0/Npu-1.0.gir").stat().st_size > 0
+    libdir = user.find("libnpu.so").parent
+    folders = {
+        "GST_PLUGIN_PATH": libdir / "gstreamer-1.0",
+        "GI_TYPELIB_PATH": libdir / "girepository-1.0",
+        "LD_LIBRARY_PATH": libdir,
+    }
+    assert user.run("python3", "-c", PYTHON_PROGRAM, **folders).stdout == "red\n"
 
 
 def test_the_conformance_suite_runs(user, engine):
