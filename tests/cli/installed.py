@@ -22,9 +22,9 @@ def need_programs(*names):
 
 
 def packagers_environment():
-    """With nothing of the uninstalled build in it."""
-    kept = ("HOME", "CCACHE_DIR", "TMPDIR")
-    return {"PATH": "/usr/bin:/bin:" + os.environ["PATH"]} | {
+    """With nothing of the uninstalled build in it, and no ccache, which would only miss."""
+    kept = ("HOME", "TMPDIR")
+    return {"PATH": "/usr/bin:/bin:" + os.environ["PATH"], "CC": "cc"} | {
         name: os.environ[name] for name in kept if name in os.environ
     }
 
@@ -88,7 +88,12 @@ def with_destdir(build_dir, folder):
 def from_debian_package(build_dir, folder):
     need_programs("dpkg-buildpackage", "dh")
     source = unpack_tarball(build_dir, folder)
-    quick = {"DEB_BUILD_OPTIONS": "noopt nostrip", "DEB_CFLAGS_STRIP": "-g"}
+    quick = {
+        "DEB_BUILD_OPTIONS": "noopt nostrip nocheck",
+        "DEB_CFLAGS_STRIP": "-g",
+        "DPKG_DEB_COMPRESSOR_TYPE": "none",
+        "MESON_OPTIONS": "-Dsimd=disabled",
+    }
     build_step(
         *("dpkg-buildpackage", "--build=binary", "--no-sign"),
         cwd=source,
