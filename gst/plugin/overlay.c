@@ -87,7 +87,7 @@ static void gst_npu_overlay_class_init(GstNpuOverlayClass *klass) {
                                         "Draws results on their frame", NPU_ELEMENT_AUTHOR);
   g_object_class_install_property(
       object_class, PROP_LABELS,
-      g_param_spec_boolean("labels", "Labels", "Whether to write each object's label and score",
+      g_param_spec_boolean("labels", "Labels", "Whether to write labels, scores and track ids",
                            TRUE,
                            G_PARAM_READWRITE | G_PARAM_STATIC_STRINGS | GST_PARAM_MUTABLE_PLAYING));
 }
