@@ -22,6 +22,7 @@ test_support_dep = declare_dependency(
 subdir('kernels')
 subdir('runtime')
 subdir('decode')
+subdir('track')
 subdir('model')
 subdir('engines')
 subdir('kv')

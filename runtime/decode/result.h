@@ -75,7 +75,7 @@ void npu_result_ensure_detections(NpuResult *self);
 
 /* Best first. */
 gint npu_detection_compare(const NpuDetection *a, const NpuDetection *b);
-void npu_result_sort_detections(NpuResult *self);
+NPU_PRIVATE void npu_result_sort_detections(NpuResult *self);
 
 /* Takes @cells, from g_malloc(). */
 NPU_PRIVATE NpuMask *npu_mask_new(const NpuBox *box, const NpuBox *canvas, guint columns,

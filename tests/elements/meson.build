@@ -15,6 +15,7 @@ foreach name : [
   'regions',
   'requests',
   'tensors',
+  'track',
 ]
   test('elements-' + name,
     executable('test-' + name, 'test-@0@.c'.format(name), link_with: rig_lib,
