@@ -131,7 +131,7 @@ void bench_case_set_variant(BenchCase *self, const gchar *variant) {
   self->variant = g_strdup(variant);
 }
 
-static gdouble milliseconds(BenchClock clock) {
+gdouble bench_get_milliseconds(BenchClock clock) {
   struct timespec now;
   clock_gettime(clock == BENCH_WALL_TIME ? CLOCK_MONOTONIC : CLOCK_THREAD_CPUTIME_ID, &now);
   return now.tv_sec * 1e3 + now.tv_nsec / 1e6;
@@ -140,9 +140,9 @@ static gdouble milliseconds(BenchClock clock) {
 static gdouble time_call(const BenchGroup *group, const BenchCase *self, guint turn) {
   if (self->timed_func)
     return self->timed_func(self->data, turn);
-  const gdouble start = milliseconds(group->clock);
+  const gdouble start = bench_get_milliseconds(group->clock);
   self->func(self->data, turn);
-  return milliseconds(group->clock) - start;
+  return bench_get_milliseconds(group->clock) - start;
 }
 
 static void take_turn(const BenchGroup *group, BenchCase *self, guint *turn) {
@@ -160,10 +160,11 @@ static gint compare_times(gconstpointer a, gconstpointer b) {
 
 void bench_group_run(BenchGroup *group) {
   const guint n_cases = group->cases->len;
-  const gdouble end = milliseconds(BENCH_WALL_TIME) + options.seconds * 1e3 * n_cases;
+  const gdouble end = bench_get_milliseconds(BENCH_WALL_TIME) + options.seconds * 1e3 * n_cases;
   guint turn = 0;
   for (guint round = 0;
-       round < MIN_ROUNDS || (round < MAX_ROUNDS && milliseconds(BENCH_WALL_TIME) < end); round++) {
+       round < MIN_ROUNDS || (round < MAX_ROUNDS && bench_get_milliseconds(BENCH_WALL_TIME) < end);
+       round++) {
     /* Every other round goes backwards, so that no case always follows the same one. */
     for (guint i = 0; i < n_cases; i++) {
       BenchCase *self = group->cases->pdata[round % 2 ? n_cases - 1 - i : i];

@@ -26,6 +26,8 @@ typedef void (*BenchFunc)(gpointer data, guint turn);
 /* For a long case that times itself: returns milliseconds for each frame. */
 typedef gdouble (*BenchTimedFunc)(gpointer data, guint turn);
 
+gdouble bench_get_milliseconds(BenchClock clock);
+
 /* How many inputs, of which @size bytes are read, it takes to rotate past the cache. */
 guint bench_count_inputs(gsize size);
 
@@ -74,6 +76,7 @@ void bench_convert(void);
 void bench_decode(void);
 void bench_model(void);
 void bench_kv(void);
+void bench_track(void);
 void bench_pipeline(void);
 
 G_END_DECLS

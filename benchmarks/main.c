@@ -5,7 +5,8 @@
 #include "runtime/cpu.h"
 
 static void (*const areas[])(void) = {
-    bench_preprocess, bench_convert, bench_decode, bench_model, bench_kv, bench_pipeline,
+    bench_preprocess, bench_convert, bench_decode,   bench_model,
+    bench_kv,         bench_track,   bench_pipeline,
 };
 
 static gchar *find_processor(void) {

@@ -17,6 +17,7 @@ subdir('decode')
 bench_sources = files(
   '../tests/runtime/oracle.c',
   '../tests/support/picture.c',
+  '../tests/track/scene.c',
   'bench.c',
   'convert/cases.c',
   'convert/element.c',
@@ -39,6 +40,7 @@ bench_sources = files(
   'preprocess/opencv.cpp',
   'preprocess/work.c',
   'report.c',
+  'track/cases.c',
 )
 
 # The peers' own loops and the floors get all that this processor has.
