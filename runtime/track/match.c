@@ -51,11 +51,11 @@ static gdouble overlap(const NpuExtent *a, const NpuExtent *b, gdouble margin) {
   return common / (area_a + area_b - common);
 }
 
-static guint find_first_from(const Matcher *self, gdouble left) {
-  guint low = 0, high = self->n_columns;
+static gint find_first_from(const Matcher *self, gdouble left) {
+  gint low = 0, high = (gint)self->n_columns;
 
   while (low < high) {
-    guint middle = (low + high) / 2;
+    gint middle = (low + high) / 2;
 
     if (self->columns[middle].left < left)
       low = middle + 1;
@@ -76,6 +76,8 @@ static gboolean may_pair(const Matcher *self, Round round, const NpuTrack *track
          (round == ROUND_TENTATIVE || is_weak(self, sighting) == (round == ROUND_WEAK));
 }
 
+/* Looks outwards from the track's left edge, and stops on each side when it has found a rowful. So
+ * a heap of boxes costs little more than as many apart. */
 static void list_choices(const Matcher *self, Round round, const NpuTrack *track,
                          NpuAssignRow *row) {
   NpuExtent expected = npu_motion_get_extent(&track->motion);
@@ -83,16 +85,26 @@ static void list_choices(const Matcher *self, Round round, const NpuTrack *track
   gdouble reach = expected.size[0] * (0.5 + 2 * margin);
   gdouble least = MAX(self->settings->iou, round == ROUND_WEAK ? WEAK_IOU : 0);
   gdouble trust = 1 - LOST_PENALTY * (1 - 1. / track->misses);
+  gint first = find_first_from(self, expected.centre[0] - reach - self->widest);
+  gint middle = find_first_from(self, expected.centre[0] - expected.size[0] / 2);
+  gint end = find_first_from(self, expected.centre[0] + reach);
 
   row->n_choices = 0;
-  for (guint i = find_first_from(self, expected.centre[0] - reach - self->widest);
-       i < self->n_columns && self->columns[i].left < expected.centre[0] + reach; i++) {
-    const NpuSighting *sighting = self->columns[i].sighting;
-    gdouble iou =
-        may_pair(self, round, track, sighting) ? overlap(&expected, &sighting->extent, margin) : 0;
+  for (gint step = -1; step <= 1; step += 2) {
+    guint n_found = 0;
 
-    if (iou > 0 && iou >= least)
-      npu_assign_offer(row, i, (gfloat)(iou * trust));
+    for (gint i = middle - (step < 0); i >= first && i < end && n_found < NPU_MAX_CHOICES;
+         i += step) {
+      const NpuSighting *sighting = self->columns[i].sighting;
+      gdouble iou = may_pair(self, round, track, sighting)
+                        ? overlap(&expected, &sighting->extent, margin)
+                        : 0;
+
+      if (iou > 0 && iou >= least) {
+        npu_assign_offer(row, i, (gfloat)(iou * trust));
+        n_found++;
+      }
+    }
   }
 }
 
