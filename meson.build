@@ -43,6 +43,8 @@ foreach name : ['gstreamer-1.0', 'gstreamer-allocators-1.0', 'gstreamer-base-1.0
   gst_deps += dep
   have_gst = have_gst and dep.found()
 endforeach
+analytics_dep = dependency('gstreamer-analytics-1.0', required: get_option('analytics'),
+  include_type: 'system')
 have_tools = get_option('tools').require(have_gst).allowed()
 tools_deps = []
 foreach name : ['gstreamer-app-1.0', 'gdk-pixbuf-2.0']
@@ -54,6 +56,7 @@ endforeach
 conf = configuration_data()
 conf.set_quoted('PACKAGE', meson.project_name())
 conf.set_quoted('PACKAGE_VERSION', meson.project_version())
+conf.set10('HAVE_ANALYTICS', analytics_dep.found())
 conf.set10('HAVE_CURL', curl_dep.found())
 conf.set10('HAVE_ARCHIVE', archive_dep.found())
 conf.set10('HAVE_PANGO', pango_dep.found())

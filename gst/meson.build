@@ -1,5 +1,16 @@
-npu_gst_lib = shared_library('npu-gst', 'context.c', 'result-message.c', 'result-meta.c',
-  dependencies: [npu_dep, gst_deps],
+npu_gst_sources = files(
+  'context.c',
+  'interop/export.c',
+  'interop/roi.c',
+  'result-message.c',
+  'result-meta.c',
+  'result-move.c',
+)
+if analytics_dep.found()
+  npu_gst_sources += files('interop/analytics.c')
+endif
+npu_gst_lib = shared_library('npu-gst', npu_gst_sources,
+  dependencies: [npu_dep, gst_deps, analytics_dep],
   version: meson.project_version(),
   install: true,
   install_rpath: '$ORIGIN',
@@ -35,8 +46,6 @@ if gir_scanner.found() and gir_dep.found()
 endif
 
 plugin_sources = files(
-  'interop/publish.c',
-  'interop/roi.c',
   'stage/allocator.c',
   'stage/caps.c',
   'stage/inlet.c',

@@ -1,8 +1,7 @@
 #include "gst/result-meta.h"
 
-#include <gst/video/video.h>
-#include <math.h>
-
+#include "gst/interop/roi.h"
+#include "gst/result-move.h"
 #include "runtime/cascade/regions.h"
 #include "runtime/decode/result.h"
 
@@ -37,34 +36,61 @@ static void free_meta(GstMeta *meta, GstBuffer *buffer) {
   g_clear_slist(&((NpuResultMeta *)meta)->cropped, cropped_free);
 }
 
-static void set_meta(GstBuffer *buffer, NpuResult *result, NpuRect picture);
+static const GstMetaInfo *get_info(void);
 
-/* videoscale keeps the picture's shape by adding borders, or not, and does not say which. */
-static gboolean keeps_shape(const GstVideoInfo *in, const GstVideoInfo *out) {
-  gdouble aspect = (gdouble)in->width * in->par_n / ((gdouble)in->height * in->par_d);
-  gdouble pixel = (gdouble)out->par_n / out->par_d;
+static NpuResultMeta *find_meta(GstBuffer *buffer) {
+  return (NpuResultMeta *)gst_buffer_get_meta(buffer, get_info()->api);
+}
 
-  return !(fabs(out->height * aspect / pixel - out->width) > 1 &&
-           fabs(out->width * pixel / aspect - out->height) > 1);
+/* The meta is added anew, to come after the ROI and analytics metas that were made from it. An
+ * element then transforms those first, and follow() can put right what that has left. */
+static void set_meta(GstBuffer *buffer, NpuResult *result, NpuRect picture) {
+  NpuResultMeta *old = find_meta(buffer);
+  NpuResultMeta *meta = (NpuResultMeta *)gst_buffer_add_meta(buffer, get_info(), NULL);
+
+  meta->result = npu_result_ref(result);
+  meta->picture = picture;
+  if (old)
+    gst_buffer_remove_meta(buffer, &old->meta);
+}
+
+/* Takes @result, which may be NULL. GStreamer's own transforms lose a region's params, ignore
+ * borders before 1.28, and leave analytics boxes outside a crop. */
+static gboolean follow(GstBuffer *to, GstBuffer *from, NpuResult *result, const GstVideoInfo *out) {
+  NpuRect picture = {0, 0, out->width, out->height};
+
+  npu_roi_remove_moved(to, from);
+  npu_export(to, result, picture);
+  if (!result)
+    return FALSE;
+  set_meta(to, result, picture);
+  npu_result_unref(result);
+  return TRUE;
 }
 
 static gboolean scale_meta(GstBuffer *to, GstBuffer *from, const GstVideoMetaTransform *scale) {
-  const GstVideoInfo *in = scale->in_info, *out = scale->out_info;
-  const NpuResult *result = npu_result_meta_get(from, in->width, in->height);
+  const NpuResult *result =
+      npu_result_meta_get(from, scale->in_info->width, scale->in_info->height);
 
-  if (!result || !keeps_shape(in, out))
-    return FALSE;
-
-  NpuMapping mapping = {
-      .scale_x = (gdouble)out->width / in->width,
-      .scale_y = (gdouble)out->height / in->height,
-      .width = out->width,
-      .height = out->height,
-  };
-  g_autoptr(NpuResult) scaled = npu_result_copy_mapped(result, &mapping);
-  set_meta(to, scaled, (NpuRect){0, 0, out->width, out->height});
-  return TRUE;
+  return follow(to, from, result ? npu_result_scale(result, scale) : NULL, scale->out_info);
 }
+
+#if GST_CHECK_VERSION(1, 28, 0)
+/* A compositor calls this for each of its inputs, with one output. */
+static gboolean place_meta(GstBuffer *to, GstBuffer *from,
+                           const GstVideoMetaTransformMatrix *transform) {
+  const NpuResultMeta *others = find_meta(to);
+  const NpuResult *result =
+      npu_result_meta_get(from, transform->in_info->width, transform->in_info->height);
+  g_autoptr(NpuResult) placed = result ? npu_result_place(result, transform) : NULL;
+
+  if (!others)
+    return follow(to, from, g_steal_pointer(&placed), transform->out_info);
+  return follow(to, from,
+                placed ? npu_result_join(others->result, placed) : npu_result_ref(others->result),
+                transform->out_info);
+}
+#endif
 
 static gboolean transform_meta(GstBuffer *to, GstMeta *meta, GstBuffer *from, GQuark type,
                                gpointer data) {
@@ -72,6 +98,10 @@ static gboolean transform_meta(GstBuffer *to, GstMeta *meta, GstBuffer *from, GQ
 
   if (GST_VIDEO_META_TRANSFORM_IS_SCALE(type))
     return scale_meta(to, from, data);
+#if GST_CHECK_VERSION(1, 28, 0)
+  if (GST_VIDEO_META_TRANSFORM_IS_MATRIX(type))
+    return place_meta(to, from, data);
+#endif
   if (!GST_META_TRANSFORM_IS_COPY(type))
     return FALSE;
   set_meta(to, found->result, found->picture);
@@ -93,21 +123,6 @@ static const GstMetaInfo *get_info(void) {
   return g_once(&once, register_meta, NULL);
 }
 
-static NpuResultMeta *find_meta(GstBuffer *buffer) {
-  return (NpuResultMeta *)gst_buffer_get_meta(buffer, get_info()->api);
-}
-
-static void set_meta(GstBuffer *buffer, NpuResult *result, NpuRect picture) {
-  NpuResultMeta *meta = find_meta(buffer);
-
-  if (!meta)
-    meta = (NpuResultMeta *)gst_buffer_add_meta(buffer, get_info(), NULL);
-  npu_result_ref(result);
-  free_meta(&meta->meta, buffer);
-  meta->result = result;
-  meta->picture = picture;
-}
-
 NpuRect npu_picture_locate(GstBuffer *buffer, gint width, gint height) {
   const GstVideoCropMeta *crop = gst_buffer_get_video_crop_meta(buffer);
   const GstVideoMeta *video = crop ? gst_buffer_get_video_meta(buffer) : NULL;
@@ -120,7 +135,10 @@ NpuRect npu_picture_locate(GstBuffer *buffer, gint width, gint height) {
 }
 
 void npu_result_meta_set(GstBuffer *buffer, NpuResult *result, gint width, gint height) {
-  set_meta(buffer, result, npu_picture_locate(buffer, width, height));
+  NpuRect picture = npu_picture_locate(buffer, width, height);
+
+  npu_export(buffer, result, picture);
+  set_meta(buffer, result, picture);
 }
 
 static NpuResult *get_cropped(NpuResultMeta *meta, NpuRect picture) {

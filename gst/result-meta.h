@@ -10,8 +10,8 @@
  * unless a crop meta of that size says otherwise. */
 NPU_PRIVATE NpuRect npu_picture_locate(GstBuffer *buffer, gint width, gint height);
 
-/* Attaches @result, in the pixels of a picture of that size, to a writable @buffer. It replaces
- * any earlier result. */
+/* Attaches @result, in the pixels of a picture of that size, to a writable @buffer, in every form
+ * that elements read. It replaces any earlier result. */
 NPU_PRIVATE void npu_result_meta_set(GstBuffer *buffer, NpuResult *result, gint width, gint height);
 
 /* The result for a picture of that size: moved by a later crop meta, and NULL if an element has

@@ -20,6 +20,7 @@ tidy() {
   if ! grep -qF "/$2\"" "$1/compile_commands.json"; then
     case $2 in
     */arm/*) options=(-p "$1/aarch64" --extra-arg=--target=aarch64-linux-gnu) ;;
+    *analytics.c) return ;; # The step for GStreamer 1.28 has them.
     */x86/* | */tensordec-worker.c | */ort-header.c) return ;;
     esac
   fi
@@ -42,6 +43,11 @@ step mypy xargs -0 mypy --no-error-summary < <(sources '*.py' | grep -zv '^tests
 step shellcheck xargs -0 shellcheck -x dev .ci/run < <(sources '*.sh' '*.bash')
 # shellcheck disable=SC2016 # the inner shell expands it
 step clang-tidy xargs -0 -n 1 -P "$(nproc)" bash -c 'tidy "$@"' - "$build_dir" < <(sources '*.c')
+if [ -d "$build_dir/new-gstreamer" ]; then
+  # shellcheck disable=SC2016 # the inner shell expands it
+  step 'clang-tidy with GStreamer 1.28' xargs -0 -n 1 -P "$(nproc)" bash -c 'tidy "$@"' - \
+    "$build_dir/new-gstreamer" < <(sources '*.c' | xargs -0 grep -lZE '^#if GST_CHECK|analytics')
+fi
 
 if [ ${#failed[@]} -gt 0 ]; then
   printf 'lint: %s failed\n' "${failed[@]}" >&2

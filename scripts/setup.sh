@@ -143,6 +143,40 @@ need_onnxruntime_headers() {
   locked "$cache" install_onnxruntime_headers "$onnxruntime_headers" "$version"
 }
 
+# Without their dependencies, and so with only the plugins that the tests use.
+install_new_gstreamer() {
+  local folder=$1 pins=$2 plugin
+  [ ! -e "$folder/ready" ] || return 0
+  say "getting GStreamer 1.28"
+  rm -rf "$folder"
+  micromamba create -q -y -p "$folder" --no-deps -c conda-forge --file "$pins" ||
+    die "cannot get GStreamer 1.28"
+  for plugin in "$folder"/lib/gstreamer-1.0/libgst*.so; do
+    case ${plugin##*/libgst} in
+    app.so | compositor.so | core* | rawparse.so | tensordecoders.so) ;;
+    videoconvertscale.so | videocrop.so | videofilter.so | videotestsrc.so) ;;
+    *) rm "$plugin" ;;
+    esac
+  done
+  touch "$folder/ready"
+}
+
+# Debian 12's GStreamer has no analytics meta, so CI configures a second build against
+# conda-forge's. Its tests build what they need.
+configure_new_gstreamer() {
+  local pins=$root/scripts/gstreamer-pins.txt folder
+  [ -n "${CI:-}" ] || return 0
+  if ! command -v micromamba >/dev/null; then
+    say "there is no micromamba, so nothing is tested with GStreamer 1.28"
+    return
+  fi
+  folder=$cache/gstreamer-$(sha256sum <"$pins" | cut -c1-16)
+  locked "$cache" install_new_gstreamer "$folder" "$pins"
+  build_dir=$build_dir/new-gstreamer build build.ninja --pkg-config-path="$folder/lib/pkgconfig" \
+    -Dbuildtype=plain -Dwerror=true -Dauto_features=disabled \
+    -D{gstreamer,analytics,overlay,onnxruntime,emulator,tests}=enabled
+}
+
 run_build() {
   local target=$1 log=$build_dir/setup.log
   shift

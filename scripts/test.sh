@@ -24,6 +24,13 @@ for folder in "$build_dir" "$build_dir/aarch64"; do
   rm -f "${logs[-1]}"
   meson test -C "$folder" --no-rebuild --print-errorlogs || status=1
 done
+if [ -d "$build_dir/new-gstreamer" ]; then
+  logs+=("$build_dir/new-gstreamer/meson-logs/testlog.json")
+  rm -f "${logs[-1]}"
+  env -u LD_LIBRARY_PATH -u GST_PLUGIN_PATH -u NPU_MODULE_PATH \
+    meson test -C "$build_dir/new-gstreamer" --print-errorlogs \
+    elements-{analytics,chain,neighbours,outputs,regions,tensors} || status=1
+fi
 if [ -d "$build_dir/aarch64" ] && ! ninja -C "$build_dir/aarch64" count-instructions; then
   report+=(--failed "the count of Arm instructions")
 fi

@@ -1,11 +1,22 @@
 /* Results as GstVideoRegionOfInterestMeta, in DL Streamer's conventions. */
 #pragma once
 
-#include <npu/gst.h>
+#include "gst/interop/export.h"
+#include "runtime/private.h"
 
-/* One meta for each detection, in place of those of an earlier call. A detection that stands for
- * another element's region adds its later results to that region. */
-void npu_roi_export(GstBuffer *buffer, const NpuResult *result, gint width, gint height);
+/* Removes our regions, and our params from the others, whose ids it notes as taken. */
+void npu_roi_prepare(NpuExport *export);
 
-/* Takes @result, which may be NULL, and gives it with other elements' regions as detections too. */
-NpuResult *npu_roi_import(GstBuffer *buffer, NpuResult *result, gint width, gint height);
+/* Finds the region of another element that @item stands for, and gives @item it and its id. */
+gboolean npu_roi_find(const NpuExport *export, NpuExported *item);
+
+/* One meta for each detection. One that stands for a region adds its later results to that. */
+void npu_roi_write(const NpuExport *export);
+
+/* GStreamer has just moved the regions of @from to @to, and left their params behind. This removes
+ * ours, which could not be told from another element's later. */
+void npu_roi_remove_moved(GstBuffer *to, GstBuffer *from);
+
+/* Takes @result, which may be NULL, and gives it with other elements' regions as detections too.
+ * @picture is the part of the buffer that its pixels count from. */
+NPU_PRIVATE NpuResult *npu_roi_import(GstBuffer *buffer, NpuResult *result, NpuRect picture);

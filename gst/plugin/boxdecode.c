@@ -3,10 +3,10 @@
  *   gst-launch-1.0 uridecodebin uri=... ! npuprocesscvu manifest=yolox.yaml ! npuprocessmla \
  *     ! npuboxdecode ! npujson ! filesink location=out.jsonl
  */
-#include "gst/interop/publish.h"
 #include "gst/plugin/elements.h"
 #include "gst/plugin/handover.h"
 #include "gst/result-message.h"
+#include "gst/result-meta.h"
 #include "gst/stage/source-meta.h"
 #include "gst/stage/stage.h"
 #include "runtime/cascade/gather.h"
@@ -222,7 +222,7 @@ static GstFlowReturn decode(GstNpuStage *stage, NpuStageInput *taken, GstBuffer 
   }
   if (!*output)
     return GST_FLOW_ERROR;
-  npu_result_publish(*output, result, self->width, self->height);
+  npu_result_meta_set(*output, result, self->width, self->height);
   post_result(self, *output);
   return GST_FLOW_OK;
 }

@@ -48,7 +48,8 @@ static gboolean choose_locked(NpuSelection *self, GstBuffer *buffer, NpuRect are
 
   gboolean has_parts = self->fixed->len || self->slice_size;
   if (self->operate_on == OPERATE_ON_DETECTIONS)
-    self->earlier = npu_roi_import(buffer, self->earlier, info->width, info->height);
+    self->earlier = npu_roi_import(buffer, self->earlier,
+                                   npu_picture_locate(buffer, info->width, info->height));
   if (self->operate_on == OPERATE_ON_DETECTIONS ||
       (self->operate_on == OPERATE_ON_AUTO && !has_parts && follows_detector(self->earlier))) {
     npu_regions_add_detections(self->regions, area, self->earlier,

@@ -5,7 +5,6 @@
  */
 #include <gst/base/gstbasetransform.h>
 
-#include "gst/interop/publish.h"
 #include "gst/interop/roi.h"
 #include "gst/plugin/elements.h"
 #include "gst/plugin/events.h"
@@ -92,7 +91,8 @@ static GstFlowReturn track(GstBaseTransform *transform, GstBuffer *buffer) {
   NpuResult *ours = npu_result_meta_get(buffer, self->width, self->height);
   g_autoptr(NpuResult) found =
       ours ? npu_result_ref(ours)
-           : npu_roi_import(buffer, npu_result_new_detections(), self->width, self->height);
+           : npu_roi_import(buffer, npu_result_new_detections(),
+                            npu_picture_locate(buffer, self->width, self->height));
 
   GST_OBJECT_LOCK(self);
   NpuTrackSettings settings = self->settings;
@@ -101,7 +101,7 @@ static GstFlowReturn track(GstBaseTransform *transform, GstBuffer *buffer) {
 
   g_autoptr(NpuResult) tracked = npu_tracker_step(self->tracker, found, &frame, &settings);
   if (tracked && (ours || npu_result_get_n_detections(tracked)))
-    npu_result_publish(buffer, tracked, self->width, self->height);
+    npu_result_meta_set(buffer, tracked, self->width, self->height);
 
   NpuResult *result = npu_gst_buffer_get_result(buffer);
   if (post_messages && result)

@@ -321,7 +321,10 @@ static gboolean read_stages(Reader *self, const NpuNode *plugins) {
     self->stages[i].node = plugins->items[i];
     sound &= declare_stage(self, &self->stages[i]);
   }
+  /* It is stable, and its successor needs GLib 2.82. */
+  G_GNUC_BEGIN_IGNORE_DEPRECATIONS
   g_qsort_with_data(self->stages, (gint)self->n_stages, sizeof(Stage), compare_sequence, NULL);
+  G_GNUC_END_IGNORE_DEPRECATIONS
   for (guint i = 0; sound && i < self->n_stages; i++)
     sound = connect_stage(self, &self->stages[i]);
   return sound;

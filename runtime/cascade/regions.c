@@ -79,19 +79,12 @@ static gboolean add_clipped(GArray *regions, NpuRect area, NpuRegion region) {
 
 /* The whole pixels that hold all of the detection, turned or not. */
 static NpuRect enclose(const NpuDetection *detection) {
-  gfloat corners[4][2], low[2] = {MAX_COORDINATE, MAX_COORDINATE}, high[2] = {0, 0};
+  NpuBounds bounds = npu_detection_get_bounds(detection, MAX_COORDINATE, MAX_COORDINATE);
+  /* The margin keeps a rounding error from taking in another row of pixels. */
+  gint x = (gint)floorf(bounds.left + 0.001f), y = (gint)floorf(bounds.top + 0.001f);
 
-  npu_detection_get_corners(detection, corners);
-  for (guint i = 0; i < 4; i++) {
-    for (guint axis = 0; axis < 2; axis++) {
-      gfloat position = CLAMP(corners[i][axis], 0, MAX_COORDINATE);
-
-      /* The margin keeps a rounding error from taking in another row of pixels. */
-      low[axis] = MIN(low[axis], floorf(position + 0.001f));
-      high[axis] = MAX(high[axis], ceilf(position - 0.001f));
-    }
-  }
-  return (NpuRect){(gint)low[0], (gint)low[1], (gint)(high[0] - low[0]), (gint)(high[1] - low[1])};
+  return (NpuRect){x, y, (gint)ceilf(bounds.right - 0.001f) - x,
+                   (gint)ceilf(bounds.bottom - 0.001f) - y};
 }
 
 void npu_regions_add_detections(GArray *regions, NpuRect area, const NpuResult *earlier,

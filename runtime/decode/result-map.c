@@ -14,6 +14,19 @@ void npu_detection_get_corners(const NpuDetection *self, gfloat corners[4][2]) {
   }
 }
 
+NpuBounds npu_detection_get_bounds(const NpuDetection *self, gint width, gint height) {
+  NpuBounds bounds = {width, height, 0, 0};
+  gfloat corners[4][2];
+
+  npu_detection_get_corners(self, corners);
+  for (guint i = 0; i < 4; i++) {
+    gfloat x = CLAMP(corners[i][0], 0, width), y = CLAMP(corners[i][1], 0, height);
+    bounds = (NpuBounds){MIN(bounds.left, x), MIN(bounds.top, y), MAX(bounds.right, x),
+                         MAX(bounds.bottom, y)};
+  }
+  return bounds;
+}
+
 static NpuBox map_box(const NpuBox *box, const NpuMapping *to) {
   return (NpuBox){box->x * to->scale_x + to->offset_x, box->y * to->scale_y + to->offset_y,
                   box->width * to->scale_x, box->height * to->scale_y};

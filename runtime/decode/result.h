@@ -90,3 +90,10 @@ NPU_PRIVATE NpuResult *npu_result_copy_mapped(const NpuResult *self, const NpuMa
 
 /* The corners of @self's box, turned by its angle, as x and y, clockwise from the top left. */
 NPU_PRIVATE void npu_detection_get_corners(const NpuDetection *self, gfloat corners[4][2]);
+
+typedef struct {
+  gfloat left, top, right, bottom;
+} NpuBounds;
+
+/* The upright box around those corners, clipped to a frame of that size. */
+NPU_PRIVATE NpuBounds npu_detection_get_bounds(const NpuDetection *self, gint width, gint height);

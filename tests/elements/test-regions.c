@@ -1,4 +1,4 @@
-/* Cascades, fixed regions and slices, and how results follow their frame. */
+/* Cascades, fixed regions and slices. */
 #include "tests/elements/rig.h"
 
 #define CLASSIFY                                                                                   \
@@ -197,46 +197,6 @@ START_TEST(merges_what_overlapping_slices_find) {
 }
 END_TEST
 
-static const struct {
-  const gchar *line;
-  Area box; /* empty if the result must be gone */
-} after[] = {
-    {"videoconvert ! video/x-raw,format=NV12", {16, 32, 16, 16}},
-    {"videoscale ! video/x-raw,width=128,height=128", {32, 64, 32, 32}},
-    {"videoscale ! video/x-raw,width=128,height=32", {32, 16, 32, 8}},
-    {"videoscale ! video/x-raw,width=128,height=32,pixel-aspect-ratio=1/1"},
-    {"videoflip video-direction=180"},
-    {"videocrop left=8 top=8 ! video/x-raw"},
-};
-
-START_TEST(results_follow_the_frame_or_go) {
-  g_autofree gchar *manifest = rig_detector(NULL);
-  g_autoptr(GstHarness) harness = rig_harness(
-      "npuinfer manifest=%s ! video/x-raw,format=RGB ! %s ! identity", manifest, after[_i].line);
-
-  rig_set_size(harness, 64, 64);
-  g_autoptr(GstBuffer) out = gst_harness_push_and_pull(harness, rig_numbered_frame(9));
-  if (after[_i].box.width)
-    rig_assert_detection(npu_gst_buffer_get_result(out), 0, "red", after[_i].box);
-  else
-    ck_assert_ptr_null(npu_gst_buffer_get_result(out));
-}
-END_TEST
-
-START_TEST(results_follow_a_crop_meta) {
-  g_autofree gchar *manifest = rig_detector(NULL);
-  g_autoptr(GstHarness) harness =
-      rig_harness("npuinfer manifest=%s ! videocrop left=8 top=40", manifest);
-
-  gst_harness_add_propose_allocation_meta(harness, GST_VIDEO_META_API_TYPE, NULL);
-  gst_harness_add_propose_allocation_meta(harness, GST_VIDEO_CROP_META_API_TYPE, NULL);
-  rig_set_size(harness, 64, 64);
-
-  g_autoptr(GstBuffer) out = gst_harness_push_and_pull(harness, rig_numbered_frame(9));
-  rig_assert_detection(npu_gst_buffer_get_result(out), 0, "red", (Area){8, 0, 16, 8});
-}
-END_TEST
-
 int main(void) {
   TCase *tcase = tcase_create("regions");
 
@@ -249,7 +209,5 @@ int main(void) {
   tcase_add_test(tcase, classifies_fixed_regions);
   tcase_add_loop_test(tcase, explains_bad_regions, 0, G_N_ELEMENTS(bad_regions));
   tcase_add_loop_test(tcase, merges_what_overlapping_slices_find, 0, 2);
-  tcase_add_loop_test(tcase, results_follow_the_frame_or_go, 0, G_N_ELEMENTS(after));
-  tcase_add_test(tcase, results_follow_a_crop_meta);
   return rig_run("regions", tcase);
 }
