@@ -1,14 +1,15 @@
 /* gst-npu run: inputs through a model, to JSON Lines, annotated files and the screen. */
-#include <math.h>
-
-#include "runtime/decode/result-json.h"
 #include "runtime/decode/result.h"
+#include "runtime/private.h"
 #include "tools/cli.h"
 #include "tools/media/annotate.h"
-#include "tools/media/window.h"
+#include "tools/media/interrupt.h"
+#include "tools/media/outputs.h"
+#include "tools/media/streams.h"
 
 #define PROGRESS_INTERVAL (G_USEC_PER_SEC / 10)
 #define MAX_MANIFESTS 8
+#define MAX_BATCH_SIZE 256
 
 static struct {
   gchar **inputs;
@@ -18,6 +19,10 @@ static struct {
   gchar *frames;
   gchar *threshold;
   gchar *iou;
+  gboolean track;
+  gchar *interval;
+  gchar *policy;
+  gchar *batch_size;
   gboolean quiet;
 } options;
 
@@ -37,43 +42,98 @@ static const GOptionEntry entries[] = {
      "The lowest score kept, in place of the manifest's", "0..1"},
     {"iou", 0, 0, G_OPTION_ARG_STRING, &options.iou,
      "The overlap that suppresses a box, in place of the manifest's", "0..1"},
+    {"track", 0, 0, G_OPTION_ARG_NONE, &options.track,
+     "Follow the first model's detections from frame to frame, and give each an id"},
+    {"interval", 0, 0, G_OPTION_ARG_STRING, &options.interval,
+     "Run the first model on every Nth frame of each input (default: 1)", "N"},
+    {"policy", 0, 0, G_OPTION_ARG_STRING, &options.policy,
+     "What a camera does when the engine is busy: block, drop-oldest or pass (default: "
+     "drop-oldest)",
+     "POLICY"},
+    {"batch-size", 0, 0, G_OPTION_ARG_STRING, &options.batch_size,
+     "Give the first model up to N frames at once, from any of the inputs (default: the manifest's "
+     "batch)",
+     "N"},
     {"quiet", 'q', 0, G_OPTION_ARG_NONE, &options.quiet, "Print no progress and no summary"},
     {NULL},
 };
 
+/* What a slot's stream has given so far. */
+typedef struct {
+  const Input *input; /* of the last frame, or NULL */
+  guint64 frames;
+  guint64 searched; /* frames that a detector has seen */
+  guint64 detections;
+} Tally;
+
 typedef struct {
   guint64 max_frames;
-  gdouble threshold, iou; /* -1: the manifest's */
+  GstStructure *properties;
+  FeedSettings settings;
+  OutputNames names;
   GPtrArray *inputs;
   NpuPlan *plans[MAX_MANIFESTS]; /* one for each manifest */
-  guint n_plans;
-  Feed *feed;
+  Streams *streams;
+  Outputs *outputs;
+  gint64 started, ended;
 
-  Outfile *json;
-  GString *line;
-  Annotator *annotator;
-  Window *window;
-
-  guint64 frames, detections;
-  gint64 started, reported;
-
-  const Input *input;   /* of the last frame */
-  guint64 empty_frames; /* how many that input has given, if none had a detection; or 0 */
+  GMutex lock;
+  Tally *slots, all;
+  gint64 reported;
   gboolean warned;
 } Run;
 
 static void run_clear(Run *run) {
-  g_clear_pointer(&run->window, window_free);
-  g_clear_pointer(&run->annotator, annotator_free);
-  g_clear_pointer(&run->json, outfile_free);
-  g_clear_pointer(&run->feed, feed_free);
-  for (guint i = 0; i < run->n_plans; i++)
+  g_clear_pointer(&run->outputs, outputs_free);
+  g_clear_pointer(&run->streams, streams_free);
+  for (guint i = 0; i < run->settings.n_plans; i++)
     npu_plan_unref(run->plans[i]);
   g_clear_pointer(&run->inputs, g_ptr_array_unref);
-  g_string_free(run->line, TRUE);
+  g_clear_pointer(&run->properties, gst_structure_free);
+  g_free(run->slots);
+  g_mutex_clear(&run->lock);
 }
 
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Run, run_clear)
+
+static gboolean parse_policy(FeedPolicy *policy) {
+  static const gchar *const names[] = {
+      [FEED_POLICY_BLOCK] = "block",
+      [FEED_POLICY_DROP_OLDEST] = "drop-oldest",
+      [FEED_POLICY_PASS] = "pass",
+  };
+
+  for (*policy = 0; *policy < G_N_ELEMENTS(names); ++*policy)
+    if (g_strcmp0(options.policy, names[*policy]) == 0)
+      return TRUE;
+  cli_usage_error("--policy takes block, drop-oldest or pass, not \"%s\"", options.policy);
+  return FALSE;
+}
+
+/* These two read an option that is named after a property of npuinfer. */
+static gboolean parse_share(Run *run, const gchar *option, const gchar *text) {
+  gdouble value = 0;
+
+  if (!cli_parse_number(option, text, 0, 1, &value))
+    return FALSE;
+  if (text)
+    gst_structure_set(run->properties, option + 2, G_TYPE_DOUBLE, value, NULL);
+  return TRUE;
+}
+
+static gboolean parse_count(Run *run, const gchar *option, const gchar *text, guint max) {
+  guint64 value = 0;
+
+  if (!cli_parse_count(option, text, &value))
+    return FALSE;
+  if (value > max) {
+    cli_usage_error("%s takes %u at most, not %s", option, max, text);
+    return FALSE;
+  }
+  if (text)
+    gst_structure_set(run->properties, option + 2, G_TYPE_UINT, (guint)value, NULL);
+  return TRUE;
+}
 
 static gboolean parse_options(Run *run) {
   if (!options.inputs) {
@@ -85,9 +145,17 @@ static gboolean parse_options(Run *run) {
                     options.output);
     return FALSE;
   }
+  run->names = (OutputNames){options.json, options.output, options.show};
+  if (!options.json && !options.output && !options.show)
+    run->names.json = "-";
+  run->properties = gst_structure_new_empty("properties");
+  run->settings = (FeedSettings){run->plans, .track = options.track, .properties = run->properties};
   return cli_parse_count("--frames", options.frames, &run->max_frames) &&
-         cli_parse_number("--threshold", options.threshold, 0, 1, &run->threshold) &&
-         cli_parse_number("--iou", options.iou, 0, 1, &run->iou);
+         parse_share(run, "--threshold", options.threshold) &&
+         parse_share(run, "--iou", options.iou) &&
+         parse_count(run, "--interval", options.interval, G_MAXINT) &&
+         parse_count(run, "--batch-size", options.batch_size, MAX_BATCH_SIZE) &&
+         parse_policy(&run->settings.policy);
 }
 
 static gboolean output_holds_inputs(const Run *run) {
@@ -111,7 +179,7 @@ static gboolean check_decodes(const gchar *manifest, NpuPlan *plan, GError **err
 static FileClaims *claim_inputs(const Run *run, gchar **manifests) {
   FileClaims *claims = file_claims_new();
 
-  for (guint plan = 0; plan < run->n_plans; plan++) {
+  for (guint plan = 0; plan < run->settings.n_plans; plan++) {
     const NpuStageTable *table = npu_plan_get_table(run->plans[plan]);
 
     file_claims_add(claims, manifests[plan], "the manifest");
@@ -122,45 +190,6 @@ static FileClaims *claim_inputs(const Run *run, gchar **manifests) {
   for (guint i = 0; i < run->inputs->len; i++)
     file_claims_add(claims, ((Input *)run->inputs->pdata[i])->path, "an input");
   return claims;
-}
-
-static gboolean open_outputs(Run *run, gchar **manifests, GError **error) {
-  g_autoptr(GHashTable) claims = claim_inputs(run, manifests);
-  const gchar *json = options.json || options.output || options.show ? options.json : "-";
-
-  if (options.show) {
-    run->window = window_new(error);
-    if (!run->window)
-      return FALSE;
-  }
-  if (options.output) {
-    run->annotator = annotator_new(options.output, run->inputs, claims, error);
-    if (!run->annotator)
-      return FALSE;
-  }
-  if (json && (g_str_equal(json, "-") || file_claims_add_output(claims, json, error)))
-    run->json = outfile_new(json, OUTFILE_GROWS, error);
-  return !json || run->json;
-}
-
-static gboolean write_json(Run *run, const FeedFrame *frame, GError **error) {
-  const NpuFrameInfo info = {
-      .source = frame->input->name,
-      .frame = frame->index,
-      .time = GST_CLOCK_TIME_IS_VALID(frame->time) ? (gdouble)frame->time / GST_SECOND : NAN,
-      .width = frame->width,
-      .height = frame->height,
-  };
-  g_autoptr(GError) cause = NULL;
-
-  npu_json_append_frame(g_string_truncate(run->line, 0), &info, frame->result);
-  if (outfile_write(run->json, run->line->str, run->line->len, &cause))
-    return TRUE;
-  /* Ctrl-C also ends the program that reads our pipe, which must not cost the video. */
-  if (feed_is_interrupted() && g_error_matches(cause, G_FILE_ERROR, G_FILE_ERROR_PIPE))
-    return TRUE;
-  g_propagate_error(error, g_steal_pointer(&cause));
-  return FALSE;
 }
 
 static void show_progress(Run *run, const FeedFrame *frame) {
@@ -174,8 +203,8 @@ static void show_progress(Run *run, const FeedFrame *frame) {
   if (frame->progress > 0)
     share = g_strdup_printf(", %.0f%%, %.0f s left", 100 * frame->progress,
                             seconds / frame->progress - seconds);
-  cli_progress("frame %" G_GUINT64_FORMAT ", %.1f fps%s", run->frames, run->frames / seconds,
-               share ? share : "");
+  cli_progress("frame %" G_GUINT64_FORMAT ", %.1f fps%s", run->all.frames,
+               run->all.frames / seconds, share ? share : "");
 }
 
 static void warn_of_nothing(Run *run, guint64 frames, const gchar *source) {
@@ -188,56 +217,64 @@ static void warn_of_nothing(Run *run, guint64 frames, const gchar *source) {
   run->warned = TRUE;
 }
 
-/* An empty picture among others is common; a whole empty clip is not. */
-static void end_input(Run *run) {
-  if (run->empty_frames > 0 && !run->input->still)
-    warn_of_nothing(run, run->empty_frames, run->input->name);
+static void count_frame(Tally *tally, const FeedFrame *frame) {
+  tally->input = frame->input;
+  tally->frames++;
+  tally->searched += frame->result && frame->result->detections;
+  tally->detections += frame->result ? npu_result_get_n_detections(frame->result) : 0;
 }
 
-static void watch_for_nothing(Run *run, const FeedFrame *frame) {
-  gboolean empty =
-      frame->result && frame->result->detections && frame->result->detections->len == 0;
-
-  if (frame->index == 0)
-    end_input(run);
-  run->input = frame->input;
-  run->empty_frames = empty && (frame->index == 0 || run->empty_frames > 0) ? frame->index + 1 : 0;
+static gboolean found_nothing(const Tally *tally) {
+  return tally->searched > 0 && tally->detections == 0;
 }
 
-static gboolean on_frame(const FeedFrame *frame, gpointer data, GError **error) {
+static gboolean on_frame(guint slot, const FeedFrame *frame, gpointer data, GError **error) {
   Run *run = data;
 
-  if ((run->json && !write_json(run, frame, error)) ||
-      (run->annotator && !annotator_write(run->annotator, frame, error)) ||
-      (run->window && !window_show(run->window, frame, error)))
+  if (!outputs_write(run->outputs, slot, frame, error))
     return FALSE;
-  if (run->window && window_is_closed(run->window))
-    feed_stop(run->feed);
-  watch_for_nothing(run, frame);
-  run->frames++;
-  run->detections += frame->result ? npu_result_get_n_detections(frame->result) : 0;
+  if (outputs_window_is_closed(run->outputs))
+    streams_stop(run->streams);
+  count_frame(&run->slots[slot], frame);
+  g_mutex_lock(&run->lock);
+  count_frame(&run->all, frame);
   show_progress(run, frame);
+  g_mutex_unlock(&run->lock);
   return TRUE;
 }
 
-/* A run that gave no frame leaves old files as they were. */
-static gboolean close_outputs(Run *run, GError **error) {
-  return run->frames == 0 || ((!run->annotator || annotator_finish(run->annotator, error)) &&
-                              (!run->json || outfile_commit(run->json, error)));
+static gboolean on_end(guint slot, gpointer data, GError **error) {
+  Run *run = data;
+  Tally tally = run->slots[slot];
+
+  run->slots[slot] = (Tally){0};
+  if (!tally.input)
+    return TRUE;
+  /* An empty picture among others is common; a whole empty clip is not. */
+  g_mutex_lock(&run->lock);
+  if (found_nothing(&tally) && !tally.input->still)
+    warn_of_nothing(run, tally.frames, tally.input->name);
+  g_mutex_unlock(&run->lock);
+  return outputs_end_input(run->outputs, tally.input, error);
 }
 
 static void print_summary(const Run *run) {
-  const FeedTotals *totals = feed_get_totals(run->feed);
-  g_autofree gchar *times = feed_describe_times(run->feed);
+  const Feed *sum = streams_get_sum(run->streams);
+  const FeedTotals *totals = feed_get_totals(sum);
+  const Tally *all = &run->all;
+  gdouble seconds = (gdouble)(run->ended - run->started) / G_USEC_PER_SEC;
+  g_autofree gchar *times = feed_describe_times(sum);
+  g_autofree gchar *dropped =
+      g_strdup_printf(", %" G_GUINT64_FORMAT " frames dropped", totals->dropped);
 
   cli_message("%" G_GUINT64_FORMAT " frame%s in %.2f s, %.1f fps, %" G_GUINT64_FORMAT
-              " detection%s%s; for each frame, waiting included:\n"
+              " detection%s%s%s; for each frame, waiting included:\n"
               "  %-14s %9.3f ms  reading and decoding\n%s  %-14s %9.3f ms  drawing and writing",
-              run->frames, run->frames == 1 ? "" : "s", totals->seconds,
-              run->frames / totals->seconds, run->detections, run->detections == 1 ? "" : "s",
-              feed_is_interrupted() ? " (interrupted)" : "", "input",
-              1e3 * totals->reading / run->frames, times, "output",
-              1e3 * totals->handling / run->frames);
+              all->frames, all->frames == 1 ? "" : "s", seconds, all->frames / seconds,
+              all->detections, all->detections == 1 ? "" : "s", totals->dropped ? dropped : "",
+              interrupt_has_come() ? " (interrupted)" : "", "input",
+              1e3 * totals->reading / totals->frames, times, "output",
+              1e3 * totals->handling / totals->frames);
 }
 
 static gboolean load_plans(Run *run, gchar **manifests, GError **error) {
@@ -246,50 +283,65 @@ static gboolean load_plans(Run *run, gchar **manifests, GError **error) {
 
     if (!plan)
       return FALSE;
-    run->plans[run->n_plans++] = plan;
+    run->plans[run->settings.n_plans++] = plan;
     if (!check_decodes(*manifest, plan, error))
       return FALSE;
   }
   return TRUE;
 }
 
-static gboolean process(Run *run, gchar **manifests, GError **error) {
+static gboolean open_all(Run *run, gchar **manifests, GError **error) {
   if (!load_plans(run, manifests, error))
     return FALSE;
-  run->feed = feed_new_cascade(run->plans, run->n_plans, error);
-  if (!run->feed || !open_outputs(run, manifests, error))
+  run->streams = streams_new(&run->settings, run->inputs,
+                             outputs_need_sequence(&run->names, run->inputs), error);
+  if (!run->streams)
     return FALSE;
-  g_object_set(feed_get_element(run->feed), "threshold", run->threshold, "iou", run->iou, NULL);
+
+  g_autoptr(GHashTable) claims = claim_inputs(run, manifests);
+  guint n_slots = streams_get_n_slots(run->streams);
+  run->slots = g_new0(Tally, n_slots);
+  run->outputs = outputs_new(&run->names, run->inputs, n_slots, claims, error);
+  return run->outputs != NULL;
+}
+
+/* A run that gave no frame leaves old files as they were. */
+static gboolean process(Run *run, GError **error) {
+  static const StreamFuncs funcs = {on_frame, on_end};
+
   run->started = g_get_monotonic_time();
-  return feed_run_inputs(run->feed, run->inputs, run->max_frames, on_frame, run, error) &&
-         close_outputs(run, error);
+  if (!streams_run(run->streams, run->max_frames, &funcs, run, error))
+    return FALSE;
+  run->ended = g_get_monotonic_time();
+  return run->all.frames == 0 || outputs_finish(run->outputs, error);
 }
 
 static CliStatus run_command(gchar **arguments) {
-  g_auto(Run) run = {.threshold = -1, .iou = -1, .line = g_string_new(NULL)};
+  g_auto(Run) run = {0};
   g_autoptr(GError) error = NULL;
 
+  g_mutex_init(&run.lock);
+  if (!feed_init(&error))
+    return cli_fail(error);
   if (!parse_options(&run))
     return CLI_USAGE;
-  if (feed_init(&error))
-    run.inputs = inputs_expand(options.inputs, &error);
+  run.inputs = inputs_expand(options.inputs, &error);
   if (!run.inputs)
     return cli_fail(error);
   if (!output_holds_inputs(&run))
     return cli_usage_error("-o %s holds one picture; name a folder or a video, or add --frames 1",
                            options.output);
-  if (!process(&run, arguments, &error))
+  if (!open_all(&run, arguments, &error) || !process(&run, &error))
     return cli_fail(error);
 
   cli_progress_end();
-  end_input(&run);
-  if (run.empty_frames > 0 && run.detections == 0 && !run.warned)
-    warn_of_nothing(&run, run.frames, run.inputs->len > 1 ? "these inputs" : run.input->name);
-  if (run.frames > 0 && !options.quiet)
+  if (found_nothing(&run.all) && !run.warned)
+    warn_of_nothing(&run, run.all.frames,
+                    run.inputs->len > 1 ? "these inputs" : run.all.input->name);
+  if (run.all.frames > 0 && !options.quiet)
     print_summary(&run);
-  if (run.window)
-    window_linger(run.window);
-  return feed_get_totals(run.feed)->bad_inputs ? CLI_FAILED : CLI_OK;
+  outputs_linger(run.outputs);
+  return streams_count_failures(run.streams) ? CLI_FAILED : CLI_OK;
 }
 
 const CliCommand cli_run = {

@@ -81,12 +81,14 @@ def write_clip(launch, path, frames=8, size=(320, 240), sound=False):
     Path("clip.rgba").unlink()
 
 
-def mark_turned(path):
-    """Set an MP4's track matrix as a phone held upright does: show it turned 90° clockwise."""
+def mark_turned(path, degrees=90):
+    """Set an MP4's track matrix as a phone does: show it turned that far clockwise."""
+    cos, sin = {0: (1, 0), 90: (0, 1), 180: (-1, 0), 270: (0, -1)}[degrees]
+    matrix = [value << 16 for value in (cos, sin, 0, -sin, cos, 0, 0, 0, 1 << 14)]
     data = bytearray(Path(path).read_bytes())
     start = data.rindex(b"tkhd") - 4
     end = start + struct.unpack_from(">I", data, start)[0]
-    struct.pack_into(">9i", data, end - 44, 0, 1 << 16, 0, -(1 << 16), 0, 0, 0, 0, 1 << 30)
+    struct.pack_into(">9i", data, end - 44, *matrix)
     Path(path).write_bytes(data)
 
 

@@ -3,6 +3,7 @@
 import functools
 import http.server
 import os
+import shutil
 import struct
 import threading
 import zlib
@@ -75,20 +76,25 @@ def test_grey_and_tiny_images(detect):
     assert [found["label"] for found in dot["detections"]] == ["blue"] * 16
 
 
-def test_exif_orientations(detect):
-    Path("in").mkdir()
-    for orientation in range(1, 9):
-        exif = Image.Exif()
-        exif[0x0112] = orientation
-        picture(1, 0).save(f"in/{orientation}.jpg", exif=exif)
+def assert_upright(line, upright):
+    left, top, _, _ = upright.getchannel("R").point(lambda red: red > 128).getbbox()
+    column, row = round(4 * left / upright.width), round(4 * top / upright.height)
+    assert_finds(line, column, row, size=upright.size)
 
-    lines = detect("-i", "in")
-    assert len(lines) == 8
-    for line in lines:
-        upright = ImageOps.exif_transpose(Image.open(line["source"]))
-        left, top, _, _ = upright.getchannel("R").point(lambda red: red > 128).getbbox()
-        column, row = round(4 * left / upright.width), round(4 * top / upright.height)
-        assert_finds(line, column, row, size=upright.size)
+
+@pytest.mark.parametrize("extension", ["jpg", "tif", "png", "webp"])
+def test_exif_orientations(detect, extension):
+    Path("in").mkdir()
+    uprights = []
+    for orientation in range(1, 9):
+        image = picture(1, 0)
+        image.getexif()[0x0112] = orientation
+        image.getexif().endian = "<>"[orientation % 2]
+        image.save(f"in/{orientation}.{extension}", exif=image.getexif())
+        uprights.append(ImageOps.exif_transpose(image))
+
+    for line, upright in zip(detect("-i", "in"), uprights, strict=True):
+        assert_upright(line, upright)
 
 
 @pytest.mark.parametrize(("name", "sound"), [("a.mp4", False), ("a.mp4", True), ("a.mkv", True)])
@@ -102,13 +108,15 @@ def test_video(detect, launch, name, sound):
     assert detect("-i", name) == lines
 
 
-def test_turned_video(detect, launch):
+def test_turned_videos(detect, launch):
     write_clip(launch, "phone.mp4")
-    mark_turned("phone.mp4")
-    lines = detect("-i", "phone.mp4")
-    assert len(lines) == 8
-    for i, line in enumerate(lines):
-        assert_finds(line, 3 - i // 4, i % 4, size=(240, 320))
+    for degrees in (0, 90, 180, 270):
+        mark_turned(shutil.copy("phone.mp4", f"{degrees}.mp4"), degrees)
+    lines = detect(*[f"--input={degrees}.mp4" for degrees in (0, 90, 180, 270)])
+    assert len(lines) == 4 * 8
+    for line in lines:
+        filmed = picture(line["frame"] % 4, line["frame"] // 4)
+        assert_upright(line, filmed.rotate(-int(Path(line["source"]).stem), expand=True))
 
 
 def test_several_inputs_and_a_frame_limit(detect, launch):
@@ -116,9 +124,9 @@ def test_several_inputs_and_a_frame_limit(detect, launch):
     picture(size=(64, 48)).save("b.png")
     lines = detect("-i", "a.mp4", "-i", "b.png", "-i", Path("a.mp4").resolve().as_uri(), "-n", 6)
     assert [(Path(line["source"]).name, line["frame"]) for line in lines] == [
-        *[("a.mp4", i) for i in range(3)],
+        ("a.mp4", 0),
         ("b.png", 0),
-        *[("a.mp4", i) for i in range(2)],
+        *[("a.mp4", i) for i in (0, 1, 1, 2)],
     ]
 
 
@@ -135,11 +143,13 @@ def test_addresses(npu, cells, detect, launch, server):
     write_clip(launch, "a.mkv", frames=2)
     picture().save("b.jpg")
     lines = detect("-i", f"http://me:secret@{server}/a.mkv", "-i", f"http://{server}/b.jpg?x=1")
+    lines.sort(key=lambda line: line["source"])
     sources = [f"http://{server}/{name}" for name in ("a.mkv", "a.mkv", "b.jpg?x=1")]
     assert [line["source"] for line in lines] == sources
     assert_finds(lines[2])
     for name in ("absent.mp4", "absent.png"):
-        message = npu("run", cells, "-i", f"http://{server}/{name}", status=1).stderr
+        message = npu("run", cells, "-i", f"http://me:secret@{server}/{name}", status=1).stderr
+        assert "secret" not in message
         assert f"cannot read http://{server}/{name}" in message
 
 
@@ -244,6 +254,9 @@ def test_unreadable_model(npu, cells, contents):
         ["-i", "a.png", "--threshold", "1.5"],
         ["-i", "a.png", "--threshold", "0,5"],
         ["-i", "a.png", "--iou", "nan"],
+        ["-i", "a.png", "--interval", "0"],
+        ["-i", "a.png", "--batch-size", "100000"],
+        ["-i", "a.png", "--policy", "drop"],
         ["-i", "a.png", "-o", "out.xyz"],
         ["-i", "a.png", "-i", "a.png", "-o", "out.png"],
     ],

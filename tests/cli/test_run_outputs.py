@@ -1,9 +1,11 @@
 """What gst-npu run writes, and how it stops."""
 
 import contextlib
+import fcntl
 import os
 import pty
 import resource
+import select
 import signal
 import subprocess
 from pathlib import Path
@@ -19,6 +21,8 @@ from scene import (
     read_lines,
     write_clip,
 )
+from servers import wait_until
+from watch import watch
 
 CAMERA = "testbin://video,is-live=true,pattern=snow"
 
@@ -126,21 +130,57 @@ def test_unwritable_output(npu, cells, option, path, cause):
     assert cause in message
 
 
-@pytest.mark.parametrize(("option", "name"), [("--json", "old.jsonl"), ("-o", "old.mp4")])
-def test_a_failure_midway_keeps_the_old_file(npu, cells, option, name):
-    def limit_files():
-        resource.setrlimit(resource.RLIMIT_FSIZE, (2000, 2000))
+def limit_files():
+    """As a disk that fills."""
+    resource.setrlimit(resource.RLIMIT_FSIZE, (1000, 1000))
 
-    Path(name).write_text("old")
+
+@pytest.mark.parametrize(
+    ("option", "name"),
+    [("--json", "old.mp4"), ("--json", "new"), ("-o", "old.mp4"), ("-o", "new.mkv"), ("-o", ".")],
+)
+def test_a_failure_midway_leaves_the_files_as_they_were(npu, cells, launch, option, name):
+    Path("in").mkdir()
+    write_clip(launch, "in/old.mp4")
+    Path("old.mp4").write_text("old")
     before = listing()
-    done = npu(
-        "run", cells, "-i", "testbin://video", option, name, status=1, preexec_fn=limit_files
-    )
+    twice = ["-i", "in/old.mp4"] * 2
+    done = npu("run", cells, *twice, option, name, status=1, preexec_fn=limit_files)
     (message,) = done.stderr.splitlines()
     assert f"cannot write {name}" in message
     assert "File too large" in message
-    assert Path(name).read_text() == "old"
+    assert Path("old.mp4").read_text() == "old"
     assert listing() == before
+
+
+def test_a_cameras_lines_outlast_a_full_disk(npu, cells):
+    Path("out").write_text("old")
+    done = npu("run", cells, "-i", CAMERA, "--json", "out", status=1, preexec_fn=limit_files)
+    assert done.stderr == "cannot write out: File too large\n"
+    assert [line["frame"] for line in read_lines("out")][:3] == [0, 1, 2]
+
+
+def test_a_cameras_lines_can_be_followed(cells):
+    with watch(cells, "-i", CAMERA, "--json", "out") as run:
+        wait_until(lambda: Path("out").exists() or run.child.poll() is not None)
+        assert parse_lines(Path("out").read_text().splitlines(keepends=True)[0])[0]["frame"] == 0
+        run.finish()
+
+
+def test_a_reader_that_stops_holds_the_run_back_but_not_its_end(cells, launch):
+    reading, writing = os.pipe()
+    fcntl.fcntl(writing, fcntl.F_SETPIPE_SZ, 4096)
+    endless = "testbin://video,pattern=blue"
+    command = ["gst-npu", "run", cells, "-i", endless, "-o", "out.mp4", "--json", "-"]
+    with subprocess.Popen(command, stdout=writing, stderr=subprocess.PIPE, text=True) as child:
+        wait_until(lambda: not select.select([], [writing], [], 0)[1] or child.poll() is not None)
+        child.terminate()
+        assert "cannot write to standard output: " in child.stderr.read()
+    os.close(writing)
+    with os.fdopen(reading) as pipe:
+        lines = parse_lines(pipe.read())
+    assert child.returncode == 1
+    assert 0 < len(lines) < len(read_clip(launch, "out.mp4")) < len(lines) + 32 + os.cpu_count()
 
 
 def test_an_engine_that_fails(npu, cells):

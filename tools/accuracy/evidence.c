@@ -5,6 +5,7 @@
 #include "runtime/decode/result.h"
 #include "tools/accuracy/precision.h"
 #include "tools/media/feed.h"
+#include "tools/media/interrupt.h"
 
 /* Whatever the manifest says: a wrong setting's weak boxes are evidence too. */
 #define THRESHOLD 0.2
@@ -180,7 +181,7 @@ gboolean evidence_gather(Evidence *self, NpuPlan *plan, const Exam *exam, GError
   g_clear_pointer(&sitting.unmirrored, npu_result_unref);
   if (!ran)
     return FALSE;
-  if (feed_is_interrupted())
+  if (interrupt_has_come())
     return npu_fail(error, NPU_ERROR_CANCELLED, "interrupted");
   *self = (Evidence){score_without(&sitting, count), count, g_new(gdouble, count)};
   for (guint i = 0; i < count; i++)

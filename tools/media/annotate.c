@@ -8,16 +8,39 @@
 #include "tools/media/still.h"
 #include "tools/media/video-file.h"
 
-struct Annotator {
-  GHashTable *paths; /* in a folder: from an Input to its file */
-
-  /* The file that is being written. */
+/* A file, which is open from its first frame until it is finished. */
+typedef struct {
+  gchar *path;
+  gboolean opened;
   VideoFile *video;
   Outfile *image;
-  const gchar *image_format;
+} Target;
 
-  Pipe *painter; /* for images */
+struct Annotator {
+  Target *only;
+  GHashTable *targets; /* or, in a folder: from an Input to its own */
+  Pipe *painter;       /* for images */
 };
+
+static Target *target_new(const gchar *path) {
+  return g_memdup2(&(Target){g_strdup(path)}, sizeof(Target));
+}
+
+static void target_free(gpointer data) {
+  Target *target = data;
+
+  g_clear_pointer(&target->video, video_file_free);
+  g_clear_pointer(&target->image, outfile_free);
+  g_free(target->path);
+  g_free(target);
+}
+
+static gboolean target_finish(Target *target, GError **error) {
+  gboolean ok = !target->video || video_file_finish(target->video, error);
+
+  g_clear_pointer(&target->video, video_file_free);
+  return ok;
+}
 
 AnnotateKind annotator_find_kind(const gchar *path) {
   if (g_str_has_suffix(path, "/") || g_file_test(path, G_FILE_TEST_IS_DIR))
@@ -29,16 +52,16 @@ AnnotateKind annotator_find_kind(const gchar *path) {
   return *path && !*path_get_extension(path) ? ANNOTATE_FOLDER : ANNOTATE_UNKNOWN;
 }
 
-static gboolean open_file(Annotator *self, const gchar *path, GError **error) {
-  self->image_format = still_find_format(path);
-  if (!self->image_format) {
-    self->video = video_file_new(path, error);
-    return self->video != NULL;
+static gboolean open_file(Annotator *self, Target *target, GError **error) {
+  target->opened = TRUE;
+  if (!still_find_format(target->path)) {
+    target->video = video_file_new(target->path, error);
+    return target->video != NULL;
   }
 
-  self->image = outfile_new(path, OUTFILE_WHOLE, error);
-  if (!self->image || self->painter)
-    return self->image != NULL;
+  target->image = outfile_new(target->path, OUTFILE_WHOLE, error);
+  if (!target->image || self->painter)
+    return target->image != NULL;
   self->painter = pipe_new(
       "npuoverlay name=in ! videoconvert ! video/x-raw,format=RGB ! appsink name=out", error);
   return self->painter && pipe_start(self->painter, error);
@@ -75,12 +98,12 @@ static gboolean open_folder(Annotator *self, const gchar *folder, GPtrArray *inp
   if (g_mkdir_with_parents(folder, 0777) != 0 || access(folder, W_OK | X_OK) != 0)
     return npu_fail(error, NPU_ERROR_IO, "cannot write the folder %s: %s", folder,
                     g_strerror(errno));
-  self->paths = g_hash_table_new_full(NULL, NULL, NULL, g_free);
+  self->targets = g_hash_table_new_full(NULL, NULL, NULL, target_free);
   for (guint i = 0; i < inputs->len; i++) {
     g_autofree gchar *name = name_output(inputs->pdata[i], counts);
-    gchar *path = g_build_filename(folder, name, NULL);
+    g_autofree gchar *path = g_build_filename(folder, name, NULL);
 
-    g_hash_table_insert(self->paths, inputs->pdata[i], path);
+    g_hash_table_insert(self->targets, inputs->pdata[i], target_new(path));
     if (!file_claims_add_output(claims, path, error))
       return FALSE;
   }
@@ -90,49 +113,47 @@ static gboolean open_folder(Annotator *self, const gchar *folder, GPtrArray *inp
 Annotator *annotator_new(const gchar *path, GPtrArray *inputs, FileClaims *claims, GError **error) {
   Annotator *self = g_new0(Annotator, 1);
 
-  if (annotator_find_kind(path) == ANNOTATE_FOLDER
-          ? open_folder(self, path, inputs, claims, error)
-          : file_claims_add_output(claims, path, error) && open_file(self, path, error))
+  if (annotator_find_kind(path) != ANNOTATE_FOLDER)
+    self->only = target_new(path);
+  if (self->only ? file_claims_add_output(claims, path, error) && open_file(self, self->only, error)
+                 : open_folder(self, path, inputs, claims, error))
     return self;
   annotator_free(self);
   return NULL;
 }
 
 void annotator_free(Annotator *self) {
-  g_clear_pointer(&self->paths, g_hash_table_unref);
-  g_clear_pointer(&self->video, video_file_free);
-  g_clear_pointer(&self->image, outfile_free);
+  g_clear_pointer(&self->only, target_free);
+  g_clear_pointer(&self->targets, g_hash_table_unref);
   g_clear_pointer(&self->painter, pipe_free);
   g_free(self);
 }
 
-static gboolean write_image(Annotator *self, const FeedFrame *frame, GError **error) {
-  g_autoptr(Outfile) file = g_steal_pointer(&self->image);
+static gboolean write_image(Annotator *self, Target *target, GstSample *sample, GError **error) {
+  g_autoptr(Outfile) file = g_steal_pointer(&target->image);
+  g_autoptr(GstSample) painted = pipe_convert(self->painter, sample, error);
+  g_autoptr(GBytes) bytes =
+      painted ? still_encode(painted, still_find_format(target->path), error) : NULL;
 
-  if (!pipe_push(self->painter, gst_sample_get_caps(frame->sample),
-                 gst_buffer_ref(gst_sample_get_buffer(frame->sample)), error))
-    return FALSE;
-
-  g_autoptr(GstSample) painted = pipe_pull(self->painter, NULL, error);
-  g_autoptr(GBytes) bytes = painted ? still_encode(painted, self->image_format, error) : NULL;
   return bytes &&
          outfile_write(file, g_bytes_get_data(bytes, NULL), g_bytes_get_size(bytes), error) &&
          outfile_commit(file, error);
 }
 
 gboolean annotator_write(Annotator *self, const FeedFrame *frame, GError **error) {
-  if (self->paths && frame->index == 0 &&
-      !(annotator_finish(self, error) &&
-        open_file(self, g_hash_table_lookup(self->paths, frame->input), error)))
+  Target *target = self->only ? self->only : g_hash_table_lookup(self->targets, frame->input);
+
+  if (!target->opened && !open_file(self, target, error))
     return FALSE;
-  if (self->video)
-    return video_file_write(self->video, frame, error);
-  return !self->image || write_image(self, frame, error);
+  if (target->video)
+    return video_file_write(target->video, frame, error);
+  return !target->image || write_image(self, target, frame->sample, error);
+}
+
+gboolean annotator_end_input(Annotator *self, const Input *input, GError **error) {
+  return self->only || target_finish(g_hash_table_lookup(self->targets, input), error);
 }
 
 gboolean annotator_finish(Annotator *self, GError **error) {
-  gboolean ok = !self->video || video_file_finish(self->video, error);
-
-  g_clear_pointer(&self->video, video_file_free);
-  return ok;
+  return !self->only || target_finish(self->only, error);
 }

@@ -21,5 +21,11 @@ Annotator *annotator_new(const gchar *path, GPtrArray *inputs, FileClaims *claim
 /* Removes a file that is not finished. */
 void annotator_free(Annotator *self);
 
+/* Each input of a folder may be written on a thread of its own, but for the images. */
 gboolean annotator_write(Annotator *self, const FeedFrame *frame, GError **error);
+
+/* Finishes @input's own file, if it has one. */
+gboolean annotator_end_input(Annotator *self, const Input *input, GError **error);
+
+/* Finishes the one video of all inputs, if that is what is written. */
 gboolean annotator_finish(Annotator *self, GError **error);

@@ -1,55 +1,35 @@
 #include "tools/media/feed.h"
 
-#include <signal.h>
-#include <time.h>
-
 #include "runtime/private.h"
 #include "runtime/stage.h"
 #include "tools/cli.h"
 #include "tools/installation.h"
+#include "tools/media/interrupt.h"
 #include "tools/media/pipe.h"
 #include "tools/media/reader.h"
 
+typedef struct {
+  guint plan;
+  const SimaPluginStageSpec *spec;
+  guint64 frames, time;
+} StageTime;
+
 struct Feed {
   GPtrArray *plans;
+  FeedPolicy policy;
   Pipe *chain;
   void (*produce)(Feed *feed, gpointer data);
   gpointer produce_data;
   _Atomic gboolean stopping;
   GError *push_error;
   FeedTotals totals;
-  GPtrArray *stats; /* of each plan, after the run */
+  GArray *stages; /* StageTime, of every plan */
 
   GMutex lock;
   GCond handled;
   GQueue in_flight; /* FeedFrame, whose latency is the time that it entered */
   gboolean over;
 };
-
-static _Atomic gboolean interrupted;
-static Feed *_Atomic running;
-
-/* A second Ctrl-C ends the process, but not the echo that comes through a process group. */
-static void on_interrupt(int number) {
-  static struct timespec first;
-  struct timespec now;
-  Feed *feed = running;
-
-  clock_gettime(CLOCK_MONOTONIC, &now);
-  if (!interrupted) {
-    first = now;
-  } else if (GST_TIMESPEC_TO_TIME(now) - GST_TIMESPEC_TO_TIME(first) > GST_SECOND) {
-    signal(number, SIG_DFL);
-    raise(number);
-  }
-  interrupted = TRUE;
-  if (feed)
-    feed->stopping = TRUE;
-}
-
-gboolean feed_is_interrupted(void) {
-  return interrupted;
-}
 
 gboolean feed_init(GError **error) {
   if (!gst_init_check(NULL, NULL, error))
@@ -77,35 +57,59 @@ static GstElement *find_element(Pipe *chain, guint index) {
 }
 
 Feed *feed_new(NpuPlan *plan, GError **error) {
-  return feed_new_cascade(&plan, 1, error);
+  return feed_new_full(&(FeedSettings){&plan, 1}, error);
 }
 
-Feed *feed_new_cascade(NpuPlan *const *plans, guint n_plans, GError **error) {
-  const struct sigaction action = {.sa_handler = on_interrupt, .sa_flags = SA_RESTART};
+static gboolean set_property(GQuark name, const GValue *value, gpointer element) {
+  g_object_set_property(element, g_quark_to_string(name), value);
+  return TRUE;
+}
+
+/* Only "pass" is the element's to apply. The reader drops frames, so the chain loses none. */
+static Pipe *build_chain(const FeedSettings *settings, GError **error) {
   g_autoptr(GString) line = g_string_new("npuinfer name=in");
 
-  for (guint i = 1; i < n_plans; i++)
+  if (settings->policy == FEED_POLICY_PASS)
+    g_string_append(line, " policy=pass");
+  if (settings->track)
+    g_string_append(line, " ! nputrack");
+  for (guint i = 1; i < settings->n_plans; i++)
     g_string_append_printf(line, " ! npuinfer name=model%u", i);
 
   g_autoptr(Pipe) chain = pipe_new(g_string_append(line, " ! appsink name=out")->str, error);
-  for (guint i = 0; chain && i < n_plans; i++) {
-    if (!check_plan(plans[i], error))
+  if (!chain)
+    return NULL;
+  for (guint i = 0; i < settings->n_plans; i++) {
+    if (!check_plan(settings->plans[i], error))
       return NULL;
-    g_object_set(find_element(chain, i), "plan", plans[i], NULL);
+    g_object_set(find_element(chain, i), "plan", settings->plans[i], NULL);
   }
-  if (!chain || !pipe_start(chain, error))
+  if (settings->properties)
+    gst_structure_foreach(settings->properties, set_property, find_element(chain, 0));
+  return pipe_start(chain, error) ? g_steal_pointer(&chain) : NULL;
+}
+
+Feed *feed_new_full(const FeedSettings *settings, GError **error) {
+  Pipe *chain = build_chain(settings, error);
+
+  if (!chain)
     return NULL;
 
   Feed *self = g_new0(Feed, 1);
   self->plans = g_ptr_array_new_with_free_func((GDestroyNotify)npu_plan_unref);
-  self->stats = g_ptr_array_new_with_free_func((GDestroyNotify)gst_structure_free);
-  for (guint i = 0; i < n_plans; i++)
-    g_ptr_array_add(self->plans, npu_plan_ref(plans[i]));
-  self->chain = g_steal_pointer(&chain);
+  self->stages = g_array_new(FALSE, FALSE, sizeof(StageTime));
+  for (guint plan = 0; plan < settings->n_plans; plan++) {
+    const NpuStageTable *table = npu_plan_get_table(settings->plans[plan]);
+
+    g_ptr_array_add(self->plans, npu_plan_ref(settings->plans[plan]));
+    for (guint i = 0; i < table->stages_len; i++)
+      g_array_append_vals(self->stages, &(StageTime){plan, &table->stages[i]}, 1);
+  }
+  self->policy = settings->policy;
+  self->chain = chain;
   g_mutex_init(&self->lock);
   g_cond_init(&self->handled);
-  sigaction(SIGINT, &action, NULL);
-  sigaction(SIGTERM, &action, NULL);
+  interrupt_catch();
   return self;
 }
 
@@ -114,7 +118,7 @@ void feed_free(Feed *self) {
   g_ptr_array_unref(self->plans);
   g_queue_clear_full(&self->in_flight, g_free);
   g_clear_error(&self->push_error);
-  g_ptr_array_unref(self->stats);
+  g_array_unref(self->stages);
   g_mutex_clear(&self->lock);
   g_cond_clear(&self->handled);
   g_free(self);
@@ -128,6 +132,10 @@ void feed_stop(Feed *self) {
   self->stopping = TRUE;
 }
 
+static gboolean is_stopping(const Feed *self) {
+  return interrupt_ends_wait(&self->stopping);
+}
+
 static gdouble seconds_since(GstClockTime start) {
   return (gdouble)(gst_util_get_timestamp() - start) / GST_SECOND;
 }
@@ -135,7 +143,7 @@ static gdouble seconds_since(GstClockTime start) {
 gboolean feed_push(Feed *self, GstSample *sample, const FeedFrame *frame) {
   GstCaps *caps = gst_sample_get_caps(sample);
 
-  if (self->stopping)
+  if (is_stopping(self))
     return FALSE;
 
   FeedFrame *record = g_memdup2(frame, sizeof *frame);
@@ -149,7 +157,7 @@ gboolean feed_push(Feed *self, GstSample *sample, const FeedFrame *frame) {
   if (!pipe_push(self->chain, caps, gst_buffer_ref(gst_sample_get_buffer(sample)),
                  &self->push_error))
     feed_stop(self);
-  return !self->stopping;
+  return !is_stopping(self);
 }
 
 void feed_drain(Feed *self) {
@@ -199,37 +207,46 @@ static gpointer read_all(gpointer data) {
   return NULL;
 }
 
+static void read_stage_times(Feed *self) {
+  for (guint i = 0; i < self->stages->len; i++) {
+    StageTime *stage = &g_array_index(self->stages, StageTime, i);
+    g_autoptr(GstStructure) stats = NULL;
+
+    g_object_get(find_element(self->chain, stage->plan), "stats", &stats, NULL);
+
+    const GValue *own = gst_structure_get_value(stats, stage->spec->logical_stage_id);
+    if (own)
+      gst_structure_get(gst_value_get_structure(own), "frames", G_TYPE_UINT64, &stage->frames,
+                        "time", G_TYPE_UINT64, &stage->time, NULL);
+  }
+}
+
 static gboolean run(Feed *self, FeedFunc func, gpointer data, GError **error) {
   GstClockTime start = gst_util_get_timestamp();
   GError *cause = NULL;
+  gboolean drained;
 
-  running = self;
-  self->stopping = interrupted;
   GThread *reading = g_thread_new("read", read_all, self);
   for (;;) {
     g_autoptr(GstSample) sample = pipe_pull(self->chain, NULL, &cause);
 
+    drained = !sample && !cause;
     if (cause)
       name_failed_frame(self, &cause);
     if (!sample || !handle(self, sample, func, data, &cause))
       break;
   }
   self->totals.seconds = seconds_since(start);
-  for (guint i = 0; i < self->plans->len; i++) {
-    GstStructure *stats;
-
-    g_object_get(find_element(self->chain, i), "stats", &stats, NULL);
-    g_ptr_array_add(self->stats, stats);
-  }
+  read_stage_times(self);
 
   feed_stop(self);
   g_mutex_lock(&self->lock);
   self->over = TRUE;
   g_cond_signal(&self->handled);
   g_mutex_unlock(&self->lock);
-  pipe_stop(self->chain);
+  if (!drained)
+    pipe_stop(self->chain);
   g_thread_join(reading);
-  running = NULL;
 
   if (!cause)
     cause = g_steal_pointer(&self->push_error);
@@ -251,54 +268,55 @@ typedef struct {
   guint64 pushed;
 } Playlist;
 
-static GstClockTime get_stream_time(GstSample *sample) {
-  const GstSegment *segment = gst_sample_get_segment(sample);
-
-  return gst_segment_to_stream_time(segment, GST_FORMAT_TIME,
-                                    GST_BUFFER_PTS(gst_sample_get_buffer(sample)));
-}
-
 static gdouble find_progress(const Playlist *list, guint position, GstClockTime time,
                              GstClockTime duration) {
-  gboolean timed = GST_CLOCK_TIME_IS_VALID(time) && GST_CLOCK_TIME_IS_VALID(duration) && duration;
+  gboolean timed = GST_CLOCK_TIME_IS_VALID(time) && GST_CLOCK_TIME_IS_VALID(duration);
   gdouble part = timed ? MIN((gdouble)time / duration, 1) : 0;
-  gdouble progress = timed || list->inputs->len > 1 ? (position + part) / list->inputs->len : -1;
 
-  return list->max_frames ? MAX(progress, (gdouble)(list->pushed + 1) / list->max_frames)
-                          : progress;
+  return timed || list->inputs->len > 1 ? (position + part) / list->inputs->len : -1;
+}
+
+static ReaderDrop choose_drop(FeedPolicy policy) {
+  if (policy == FEED_POLICY_BLOCK)
+    return READER_DROP_NEVER;
+  return policy == FEED_POLICY_DROP_OLDEST ? READER_DROP_ALWAYS : READER_DROP_IF_LIVE;
 }
 
 static void read_input(Feed *self, Playlist *list, guint position, GError **error) {
   FeedFrame frame = {.input = list->inputs->pdata[position]};
-  GstClockTime start = gst_util_get_timestamp(), duration = GST_CLOCK_TIME_NONE;
-  g_autoptr(Reader) reader = reader_new(frame.input, &self->stopping, error);
+  GstClockTime start = gst_util_get_timestamp();
+  g_autoptr(Reader) reader =
+      reader_new_full(frame.input, choose_drop(self->policy), &self->stopping, error);
 
-  for (; reader; frame.index++) {
+  if (!reader)
+    return;
+  for (;; frame.index++) {
     g_autoptr(GstSample) sample = reader_next(reader, error);
 
     if (!sample)
-      return;
-    if (frame.index == 0)
-      duration = reader_get_duration(reader);
+      break;
     self->totals.reading += seconds_since(start);
     frame.live = reader_is_live(reader);
-    frame.time = get_stream_time(sample);
-    frame.progress = find_progress(list, position, frame.time, duration);
+    frame.time = reader_get_time(reader);
+    frame.progress = find_progress(list, position, frame.time, reader_get_duration(reader));
     if (!feed_push(self, sample, &frame) || ++list->pushed == list->max_frames)
       feed_stop(self);
     start = gst_util_get_timestamp();
   }
+  self->totals.dropped += reader_count_dropped(reader);
 }
 
 static void read_inputs(Feed *self, gpointer data) {
   Playlist *list = data;
 
-  for (guint i = 0; i < list->inputs->len && !self->stopping; i++) {
+  for (guint i = 0; i < list->inputs->len && !is_stopping(self); i++) {
+    const Input *input = list->inputs->pdata[i];
     g_autoptr(GError) error = NULL;
 
     read_input(self, list, i, &error);
-    if (error && !self->stopping) {
-      cli_message("cannot read %s: %s", ((Input *)list->inputs->pdata[i])->name, error->message);
+    /* A read that was cut short is no fault, unless it was for a camera that never answered. */
+    if (error && (!is_stopping(self) || input->rtsp)) {
+      cli_message("cannot read %s: %s", input->name, error->message);
       self->totals.bad_inputs++;
     }
   }
@@ -319,38 +337,48 @@ const FeedTotals *feed_get_totals(const Feed *self) {
   return &self->totals;
 }
 
-/* A later model's stages run once for each detection, so their sum is spread over the frames. */
-static gdouble get_time(const Feed *self, guint plan, const gchar *id) {
-  const GValue *stage =
-      plan < self->stats->len ? gst_structure_get_value(self->stats->pdata[plan], id) : NULL;
-  guint64 frames = 0, time = 0;
+void feed_add_totals(Feed *self, const Feed *other) {
+  self->totals.frames += other->totals.frames;
+  self->totals.dropped += other->totals.dropped;
+  self->totals.bad_inputs += other->totals.bad_inputs;
+  self->totals.reading += other->totals.reading;
+  self->totals.handling += other->totals.handling;
+  for (guint i = 0; i < self->stages->len; i++) {
+    StageTime *stage = &g_array_index(self->stages, StageTime, i);
 
-  if (stage)
-    gst_structure_get(gst_value_get_structure(stage), "frames", G_TYPE_UINT64, &frames, "time",
-                      G_TYPE_UINT64, &time, NULL);
-  if (plan > 0)
-    frames = self->totals.frames;
-  return frames ? (gdouble)time / GST_SECOND / frames : 0;
+    stage->frames += g_array_index(other->stages, StageTime, i).frames;
+    stage->time += g_array_index(other->stages, StageTime, i).time;
+  }
+}
+
+/* A later model's stages run once for each detection, so their sum is spread over the frames. */
+static gdouble get_mean(const Feed *self, const StageTime *stage) {
+  guint64 frames = stage->plan > 0 ? self->totals.frames : stage->frames;
+
+  return frames ? (gdouble)stage->time / GST_SECOND / frames : 0;
 }
 
 gdouble feed_get_stage_time(const Feed *self, const gchar *id) {
-  return get_time(self, 0, id);
+  for (guint i = 0; i < self->stages->len; i++) {
+    const StageTime *stage = &g_array_index(self->stages, StageTime, i);
+
+    if (g_str_equal(stage->spec->logical_stage_id, id))
+      return get_mean(self, stage);
+  }
+  return 0;
 }
 
 gchar *feed_describe_times(const Feed *self) {
   GString *text = g_string_new(NULL);
+  gboolean several = self->plans->len > 1;
 
-  for (guint plan = 0; plan < self->plans->len; plan++) {
-    const NpuStageTable *table = npu_plan_get_table(self->plans->pdata[plan]);
-    gboolean several = self->plans->len > 1;
+  for (guint i = 0; i < self->stages->len; i++) {
+    const StageTime *stage = &g_array_index(self->stages, StageTime, i);
+    const NpuStageTable *table = npu_plan_get_table(self->plans->pdata[stage->plan]);
 
-    for (guint i = 0; i < table->stages_len; i++) {
-      const SimaPluginStageSpec *stage = &table->stages[i];
-
-      g_string_append_printf(text, "  %-14s %9.3f ms  %s%s%s\n", stage->logical_stage_id,
-                             1e3 * get_time(self, plan, stage->logical_stage_id),
-                             stage->plugin_kind, several ? ", " : "", several ? table->name : "");
-    }
+    g_string_append_printf(text, "  %-14s %9.3f ms  %s%s%s\n", stage->spec->logical_stage_id,
+                           1e3 * get_mean(self, stage), stage->spec->plugin_kind,
+                           several ? ", " : "", several ? table->name : "");
   }
   return g_string_free(text, FALSE);
 }

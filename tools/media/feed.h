@@ -28,19 +28,36 @@ typedef gboolean (*FeedFunc)(const FeedFrame *frame, gpointer data, GError **err
 
 typedef struct {
   guint64 frames;
+  guint64 dropped;  /* by live inputs, before they reached the chain */
   guint bad_inputs; /* each has been reported */
   gdouble seconds;  /* from the first read to the last result */
   gdouble reading;  /* seconds that the chain's input spent waiting for frames */
   gdouble handling; /* seconds in the FeedFunc */
 } FeedTotals;
 
+/* For frames that come faster than the engine takes them; all but the first are npuinfer's. */
+typedef enum {
+  FEED_POLICY_AUTO, /* drop-oldest for a live source, else block */
+  FEED_POLICY_BLOCK,
+  FEED_POLICY_DROP_OLDEST,
+  FEED_POLICY_PASS,
+} FeedPolicy;
+
+typedef struct {
+  NpuPlan *const *plans; /* each after the first runs on the detections so far */
+  guint n_plans;
+  gboolean track; /* after the first plan */
+  FeedPolicy policy;
+  const GstStructure *properties; /* for the first npuinfer, or NULL */
+} FeedSettings;
+
 /* Starts GStreamer. Call it before anything else in this folder. */
 gboolean feed_init(GError **error);
 
-/* Loads the model. A feed runs once. */
+/* A feed runs once. It loads the model for its first frame, and if all goes well keeps it until it
+ * is freed. */
 Feed *feed_new(NpuPlan *plan, GError **error);
-/* Each of @plans after the first runs on the detections so far. */
-Feed *feed_new_cascade(NpuPlan *const *plans, guint n_plans, GError **error);
+Feed *feed_new_full(const FeedSettings *settings, GError **error);
 void feed_free(Feed *self);
 
 /* The first npuinfer element, for its properties. Returns: (transfer none) */
@@ -65,11 +82,11 @@ void feed_drain(Feed *self);
 /* From any thread: reads no more. */
 void feed_stop(Feed *self);
 
-/* Whether Ctrl-C or a request to terminate has come. */
-gboolean feed_is_interrupted(void);
-
 /* After the run. */
 const FeedTotals *feed_get_totals(const Feed *self);
+
+/* Adds the totals, but for the seconds, and the stages' times of a feed with the same plans. */
+void feed_add_totals(Feed *self, const Feed *other);
 
 /* The mean seconds that a frame spent in the first plan's stage @id. */
 gdouble feed_get_stage_time(const Feed *self, const gchar *id);

@@ -19,14 +19,23 @@ const gchar *path_get_extension(const gchar *path) {
   return dot && dot > path && dot[-1] != '/' && !strchr(dot, '/') ? dot + 1 : "";
 }
 
-static gboolean names_an_image(const gchar *path) {
-  static const gchar *const extensions[] = {"bmp", "jpeg", "jpg", "pgm",  "png",
-                                            "pnm", "ppm",  "tif", "tiff", "webp"};
+static gboolean has_extension(const gchar *path, const gchar *const *extensions) {
+  g_autofree gchar *extension = g_ascii_strdown(path_get_extension(path), -1);
 
-  for (gsize i = 0; i < G_N_ELEMENTS(extensions); i++)
-    if (g_ascii_strcasecmp(path_get_extension(path), extensions[i]) == 0)
-      return TRUE;
-  return FALSE;
+  return g_strv_contains(extensions, extension);
+}
+
+static gboolean names_an_image(const gchar *path) {
+  static const gchar *const extensions[] = {"bmp", "jpeg", "jpg",  "pgm",  "png", "pnm",
+                                            "ppm", "tif",  "tiff", "webp", NULL};
+
+  return has_extension(path, extensions);
+}
+
+static gboolean names_a_recording(const gchar *path) {
+  static const gchar *const extensions[] = {"avi", "m4v", "mkv", "mov", "mp4", "webm", NULL};
+
+  return has_extension(path, extensions);
 }
 
 gchar *input_get_basename(const Input *self) {
@@ -45,21 +54,27 @@ static void input_free(gpointer data) {
   g_free(self);
 }
 
-static void add(GPtrArray *inputs, const gchar *name, const gchar *uri, const gchar *path) {
+/* @mode is the file's, or 0 for a URI. */
+static void add(GPtrArray *inputs, const gchar *name, const gchar *uri, mode_t mode) {
   Input *input = g_new(Input, 1);
 
-  *input = (Input){.name = g_strdup(name), .uri = g_strdup(uri), .path = g_strdup(path)};
+  *input =
+      (Input){.name = g_strdup(name), .uri = g_strdup(uri), .path = mode ? g_strdup(name) : NULL};
   g_autofree gchar *basename = input_get_basename(input);
-  input->still = names_an_image(basename);
+  const gchar *scheme = g_uri_peek_scheme(uri);
+  input->rtsp = g_str_has_prefix(scheme, "rtsp");
+  input->still = !input->rtsp && names_an_image(basename);
+  input->finite = input->still || S_ISREG(mode) ||
+                  (g_str_has_prefix(scheme, "http") && names_a_recording(basename));
   g_ptr_array_add(inputs, input);
 }
 
-static void add_file(GPtrArray *inputs, const gchar *path, gboolean camera) {
+static void add_file(GPtrArray *inputs, const gchar *path, mode_t mode) {
   g_autofree gchar *absolute = path_make_absolute(path);
-  g_autofree gchar *uri =
-      camera ? g_strconcat("v4l2://", absolute, NULL) : g_filename_to_uri(absolute, NULL, NULL);
+  g_autofree gchar *uri = S_ISCHR(mode) ? g_strconcat("v4l2://", absolute, NULL)
+                                        : g_filename_to_uri(absolute, NULL, NULL);
 
-  add(inputs, path, uri, path);
+  add(inputs, path, uri, mode);
 }
 
 static gint compare_paths(gconstpointer a, gconstpointer b) {
@@ -85,7 +100,7 @@ static gboolean add_folder(GPtrArray *inputs, const gchar *folder, GError **erro
                     folder);
   g_ptr_array_sort(paths, compare_paths);
   for (guint i = 0; i < paths->len; i++)
-    add_file(inputs, paths->pdata[i], FALSE);
+    add_file(inputs, paths->pdata[i], S_IFREG);
   return TRUE;
 }
 
@@ -96,21 +111,23 @@ static gboolean add_path(GPtrArray *inputs, const gchar *path, GError **error) {
     return npu_fail(error, NPU_ERROR_IO, "cannot read %s: %s", path, g_strerror(errno));
   if (S_ISDIR(info.st_mode))
     return add_folder(inputs, path, error);
-  add_file(inputs, path, S_ISCHR(info.st_mode));
+  add_file(inputs, path, info.st_mode);
   return TRUE;
 }
 
-/* A camera's password must not reach results and messages. */
-static gchar *hide_password(const gchar *uri) {
-  const gchar *start = strstr(uri, "://") + 3;
-  const gchar *at = g_strrstr_len(start, (gssize)strcspn(start, "/?#"), "@");
+/* The second form is a password with a bare / ? or # in it, which is told from a port by not being
+ * a number. Some cameras take theirs in the query. */
+gchar *hide_passwords(const gchar *text) {
+  g_autoptr(GRegex) regex = g_regex_new("(?<=://)([^/?#]*@|[^/?#:@[]*:(?!\\d*[/?#])\\S*@)|"
+                                        "(?<=[?&;]password=|[?&;]passwd=|[?&;]pwd=)[^&;\\s]+",
+                                        G_REGEX_RAW | G_REGEX_CASELESS, 0, NULL);
 
-  return at ? g_strdup_printf("%.*s%s", (int)(start - uri), uri, at + 1) : g_strdup(uri);
+  return g_regex_replace_literal(regex, text, -1, 0, "", 0, NULL);
 }
 
 static gboolean add_uri(GPtrArray *inputs, const gchar *uri, GError **error) {
   g_autofree gchar *scheme = gst_uri_get_protocol(uri);
-  g_autofree gchar *name = hide_password(uri);
+  g_autofree gchar *name = hide_passwords(uri);
 
   if (g_str_equal(scheme, "file")) {
     g_autofree gchar *path = g_filename_from_uri(uri, NULL, error);
@@ -121,7 +138,7 @@ static gboolean add_uri(GPtrArray *inputs, const gchar *uri, GError **error) {
     return npu_fail(error, NPU_ERROR_UNSUPPORTED,
                     "cannot read %s: no GStreamer plugin here reads \"%s\" addresses", name,
                     scheme);
-  add(inputs, name, uri, NULL);
+  add(inputs, name, uri, 0);
   return TRUE;
 }
 

@@ -2,18 +2,26 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <limits.h>
 #include <stdint.h>
 #include <stdio.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include "manifest/pack/pack.h"
+#include "tools/media/interrupt.h"
+
+#define POLL_INTERVAL_MS 100
+#define PATIENCE_MS 2000
 
 struct Outfile {
   gchar *name;
   gchar *path;    /* with links followed */
   gchar *partial; /* the file that is being written, if it is ours to remove */
   int fd;
+  OutfileMode mode;
+  gboolean may_block; /* it is not a regular file */
+  off_t size;         /* of the writes that were whole */
 };
 
 static gboolean fail(const Outfile *self, GError **error) {
@@ -44,7 +52,7 @@ static int open_beside(Outfile *self, const struct stat *old) {
   return fd;
 }
 
-static int open_output(Outfile *self, const gchar *path, OutfileMode mode) {
+static int open_output(Outfile *self, const gchar *path) {
   struct stat info;
   gboolean exists = stat(path, &info) == 0;
 
@@ -60,21 +68,20 @@ static int open_output(Outfile *self, const gchar *path, OutfileMode mode) {
     return -1;
 
   self->path = g_strdup(path);
-  if (mode == OUTFILE_WHOLE)
-    return open_beside(self, NULL);
-  int fd = open(path, O_WRONLY | O_CREAT | O_CLOEXEC, 0666);
-  if (fd >= 0)
-    self->partial = g_strdup(path);
-  return fd;
+  return open_beside(self, NULL);
 }
 
 Outfile *outfile_new(const gchar *path, OutfileMode mode, GError **error) {
   Outfile *self = g_new0(Outfile, 1);
+  struct stat info;
 
   self->name = g_strdup(g_str_equal(path, "-") ? "to standard output" : path);
-  self->fd = open_output(self, path, mode);
-  if (self->fd >= 0)
+  self->mode = mode;
+  self->fd = open_output(self, path);
+  if (self->fd >= 0 && fstat(self->fd, &info) == 0) {
+    self->may_block = !S_ISREG(info.st_mode);
     return self;
+  }
   fail(self, error);
   outfile_free(self);
   return NULL;
@@ -95,25 +102,50 @@ int outfile_get_fd(const Outfile *self) {
   return self->fd;
 }
 
-gboolean outfile_write(Outfile *self, gconstpointer data, gsize size, GError **error) {
-  for (gsize done = 0; done < size;) {
-    gssize written = write(self->fd, (const guint8 *)data + done, size - done);
+static gboolean wait_for_room(const Outfile *self) {
+  for (gint waited = 0; waited < PATIENCE_MS; waited += interrupt_has_come() ? POLL_INTERVAL_MS : 0)
+    if (g_poll(&(GPollFD){self->fd, G_IO_OUT}, 1, POLL_INTERVAL_MS) > 0)
+      return TRUE;
+  errno = ETIMEDOUT;
+  return FALSE;
+}
 
+/* A pipe that has room takes PIPE_BUF bytes without blocking. */
+static gboolean write_all(const Outfile *self, const guint8 *data, gsize size) {
+  for (gsize done = 0; done < size;) {
+    if (self->may_block && !wait_for_room(self))
+      return FALSE;
+
+    gssize written =
+        write(self->fd, data + done, MIN(size - done, self->may_block ? PIPE_BUF : size));
     if (written >= 0)
       done += written;
-    else if (errno == EAGAIN)
-      g_poll(&(GPollFD){self->fd, G_IO_OUT}, 1, -1);
-    else if (errno != EINTR)
-      return fail(self, error);
+    else if (errno != EAGAIN && errno != EINTR)
+      return FALSE;
   }
   return TRUE;
 }
 
-gboolean outfile_commit(Outfile *self, GError **error) {
-  if (self->partial && (fsync(self->fd) != 0 || rename(self->partial, self->path) != 0))
+static gboolean appear(Outfile *self, GError **error) {
+  if (self->partial && rename(self->partial, self->path) != 0)
     return fail(self, error);
   g_clear_pointer(&self->partial, g_free);
   return TRUE;
+}
+
+gboolean outfile_write(Outfile *self, gconstpointer data, gsize size, GError **error) {
+  if (write_all(self, data, size)) {
+    self->size += (off_t)size;
+    return self->mode == OUTFILE_WHOLE || appear(self, error);
+  }
+  fail(self, error);
+  if (self->path && ftruncate(self->fd, self->size) == 0)
+    lseek(self->fd, self->size, SEEK_SET);
+  return FALSE;
+}
+
+gboolean outfile_commit(Outfile *self, GError **error) {
+  return (!self->path || fsync(self->fd) == 0 || fail(self, error)) && appear(self, error);
 }
 
 FileClaims *file_claims_new(void) {

@@ -8,16 +8,18 @@ typedef struct Outfile Outfile;
 
 typedef enum {
   OUTFILE_WHOLE, /* it appears when it is committed */
-  OUTFILE_GROWS, /* if there is no old file it appears at once, so that others can follow it */
+  OUTFILE_GROWS, /* it appears with the first write, and keeps every write that was whole */
 } OutfileMode;
 
 /* "-" is standard output. That, a device and a pipe are written directly. */
 Outfile *outfile_new(const gchar *path, OutfileMode mode, GError **error);
 
-/* Removes the file, unless it was committed. */
+/* Removes the file, unless it has appeared. */
 void outfile_free(Outfile *self);
 
 int outfile_get_fd(const Outfile *self);
+
+/* Waits for a slow reader; but after Ctrl-C, not for one that has stopped reading. */
 gboolean outfile_write(Outfile *self, gconstpointer data, gsize size, GError **error);
 gboolean outfile_commit(Outfile *self, GError **error);
 

@@ -6,6 +6,7 @@
 
 #include "runtime/private.h"
 #include "tools/cli.h"
+#include "tools/media/interrupt.h"
 
 #define POLL_INTERVAL (50 * GST_MSECOND)
 
@@ -48,6 +49,21 @@ static GError *explain(GstMessage *message) {
   return g_steal_pointer(&error);
 }
 
+/* Every stream that shares a model has the same to say about it. */
+static void warn(GstMessage *message) {
+  static GMutex lock;
+  static gchar *last;
+  g_autoptr(GError) warning = NULL;
+
+  gst_message_parse_warning(message, &warning, NULL);
+  g_mutex_lock(&lock);
+  if (g_strcmp0(last, warning->message) != 0)
+    cli_message("warning: %s", warning->message);
+  g_free(last);
+  last = g_strdup(warning->message);
+  g_mutex_unlock(&lock);
+}
+
 static GstBusSyncReply on_message(GstBus *bus, GstMessage *message, gpointer data) {
   Pipe *self = data;
 
@@ -57,10 +73,7 @@ static GstBusSyncReply on_message(GstBus *bus, GstMessage *message, gpointer dat
   } else if (GST_MESSAGE_TYPE(message) == GST_MESSAGE_EOS) {
     self->ended = TRUE;
   } else if (GST_MESSAGE_TYPE(message) == GST_MESSAGE_WARNING && is_from_our_plugin(message)) {
-    g_autoptr(GError) warning = NULL;
-
-    gst_message_parse_warning(message, &warning, NULL);
-    cli_message("warning: %s", warning->message);
+    warn(message);
   }
   g_cond_broadcast(&self->changed);
   g_mutex_unlock(&self->lock);
@@ -189,16 +202,31 @@ gboolean pipe_push(Pipe *self, GstCaps *caps, GstBuffer *buffer, GError **error)
          npu_fail(error, NPU_ERROR_FAILED, "a frame was refused (%s)", gst_flow_get_name(flow));
 }
 
-GstSample *pipe_pull(Pipe *self, const _Atomic gboolean *give_up, GError **error) {
-  while (!give_up || !*give_up) {
-    GstSample *sample = gst_app_sink_try_pull_sample(self->sink, POLL_INTERVAL);
+/* Polls are counted, not the time: a process that was suspended has not waited. */
+GstSample *pipe_pull_within(Pipe *self, GstClockTime patience, const _Atomic gboolean *give_up,
+                            GError **error) {
+  for (GstClockTime waited = 0; waited < patience; waited += POLL_INTERVAL) {
+    if (interrupt_ends_wait(give_up))
+      return NULL;
 
-    if (sample)
+    GstSample *sample = gst_app_sink_try_pull_sample(self->sink, POLL_INTERVAL);
+    if (sample || !check(self, error) || gst_app_sink_is_eos(self->sink))
       return sample;
-    if (!check(self, error) || gst_app_sink_is_eos(self->sink))
-      break;
   }
+  g_set_error(error, NPU_ERROR, NPU_ERROR_TIMED_OUT, "no frame came for %.0f s",
+              (gdouble)patience / GST_SECOND);
   return NULL;
+}
+
+GstSample *pipe_pull(Pipe *self, const _Atomic gboolean *give_up, GError **error) {
+  return pipe_pull_within(self, GST_CLOCK_TIME_NONE, give_up, error);
+}
+
+GstSample *pipe_convert(Pipe *self, GstSample *sample, GError **error) {
+  return pipe_push(self, gst_sample_get_caps(sample), gst_buffer_ref(gst_sample_get_buffer(sample)),
+                   error)
+             ? pipe_pull(self, NULL, error)
+             : NULL;
 }
 
 void pipe_end(Pipe *self) {

@@ -19,8 +19,14 @@ gboolean pipe_is_live(const Pipe *self);
 /* Waits for room. @buffer: (transfer full) */
 gboolean pipe_push(Pipe *self, GstCaps *caps, GstBuffer *buffer, GError **error);
 
-/* Waits for a frame. NULL with no error is the end, or that @give_up (nullable) became true. */
+/* Waits for a frame. NULL with no error is the end, or that @give_up (nullable) ended the wait. */
 GstSample *pipe_pull(Pipe *self, const _Atomic gboolean *give_up, GError **error);
+/* The same, but it is an error if none comes within @patience, which may be GST_CLOCK_TIME_NONE. */
+GstSample *pipe_pull_within(Pipe *self, GstClockTime patience, const _Atomic gboolean *give_up,
+                            GError **error);
+
+/* Pushes a frame, and pulls what becomes of it. */
+GstSample *pipe_convert(Pipe *self, GstSample *sample, GError **error);
 
 /* Ends the input; pipe_finish() also waits until all of it, a frame at least, is written. */
 void pipe_end(Pipe *self);

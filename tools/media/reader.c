@@ -1,19 +1,44 @@
 #include "tools/media/reader.h"
 
 #include <errno.h>
+#include <fcntl.h>
+#include <gst/video/video.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 #include "runtime/private.h"
+#include "tools/media/camera.h"
+#include "tools/media/exif.h"
+#include "tools/media/interrupt.h"
 #include "tools/media/pipe.h"
 #include "tools/media/still.h"
 
 #define MAX_IMAGE_FILE (1 << 30)
 
+/* By EXIF orientation. With none, a video's own tag decides. */
+static const GstVideoOrientationMethod turns[] = {
+    GST_VIDEO_ORIENTATION_AUTO, GST_VIDEO_ORIENTATION_IDENTITY, GST_VIDEO_ORIENTATION_HORIZ,
+    GST_VIDEO_ORIENTATION_180,  GST_VIDEO_ORIENTATION_VERT,     GST_VIDEO_ORIENTATION_UL_LR,
+    GST_VIDEO_ORIENTATION_90R,  GST_VIDEO_ORIENTATION_UR_LL,    GST_VIDEO_ORIENTATION_90L,
+};
+
 struct Reader {
+  const Input *input;
+  ReaderDrop drop;
   const _Atomic gboolean *give_up;
   GstSample *still; /* until it is taken */
   Pipe *stream;
-  gboolean any_frame;
+  guint orientation; /* EXIF's, of an image that GStreamer decodes; or 0 */
+  int fifo;          /* or -1 */
+  Camera camera;     /* with no input if there is none to reconnect to */
+
+  _Atomic guint64 n_decoded;
+  guint64 n_taken;
+  gboolean live, drops;
+  gboolean fresh; /* the stream has given no frame yet */
+  GstClockTime duration, time;
+  GstClockTimeDiff offset; /* from the stream's time to the input's */
+  gint64 taken_at;
 };
 
 static gboolean check_image_size(guint64 size, GError **error) {
@@ -71,19 +96,43 @@ static GBytes *fetch(Reader *self, const gchar *uri, GError **error) {
   return g_byte_array_free_to_bytes(g_steal_pointer(&bytes));
 }
 
+static GstPadProbeReturn count_frame(GstPad *pad, GstPadProbeInfo *info, gpointer data) {
+  ((Reader *)data)->n_decoded++;
+  return GST_PAD_PROBE_OK;
+}
+
+/* filesrc cannot be stopped while it waits for a pipe's writer, and fdsrc can. */
+static gchar *choose_uri(Reader *self) {
+  struct stat info;
+
+  if (self->input->path && stat(self->input->path, &info) == 0 && S_ISFIFO(info.st_mode))
+    self->fifo = open(self->input->path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+  return self->fifo >= 0 ? g_strdup_printf("fd://%d", self->fifo) : g_strdup(self->input->uri);
+}
+
 /* Other streams, such as sound, are neither decoded nor exposed. */
 static gboolean open_stream(Reader *self, const Input *input, GError **error) {
   self->stream =
       pipe_new("uridecodebin name=source caps=video/x-raw(ANY) expose-all-streams=false ! "
-               "videoconvert ! videoflip video-direction=auto ! appsink name=out",
+               "videoconvert ! videoflip name=flip ! appsink name=out",
                error);
   if (!self->stream)
     return FALSE;
-  g_object_set(pipe_get(self->stream, "source"), "uri", input->uri, NULL);
+
+  GstElement *source = pipe_get(self->stream, "source"), *sink = pipe_get(self->stream, "out");
+  g_autoptr(GstPad) pad = gst_element_get_static_pad(sink, "sink");
+  g_autofree gchar *uri = choose_uri(self);
+  g_object_set(source, "uri", uri, NULL);
+  g_object_set(pipe_get(self->stream, "flip"), "video-direction", turns[self->orientation], NULL);
+  g_signal_connect(source, "source-setup", G_CALLBACK(camera_set_up_source), NULL);
+  gst_pad_add_probe(pad, GST_PAD_PROBE_TYPE_BUFFER, count_frame, self, NULL);
+  self->fresh = TRUE;
   if (!pipe_start(self->stream, error))
     return FALSE;
-  if (pipe_is_live(self->stream))
-    g_object_set(pipe_get(self->stream, "out"), "drop", TRUE, "max-buffers", 1, NULL);
+  self->live = pipe_is_live(self->stream);
+  self->drops = self->drop == READER_DROP_IF_LIVE ? self->live : self->drop == READER_DROP_ALWAYS;
+  if (self->drops)
+    g_object_set(sink, "drop", TRUE, "max-buffers", 1, NULL);
   return TRUE;
 }
 
@@ -97,8 +146,10 @@ static gboolean open_still(Reader *self, const Input *input, GError **error) {
   self->still = still_decode(file, &cause);
   if (self->still)
     return TRUE;
-  if (g_error_matches(cause, NPU_ERROR, NPU_ERROR_UNSUPPORTED))
+  if (g_error_matches(cause, NPU_ERROR, NPU_ERROR_UNSUPPORTED)) {
+    self->orientation = exif_find_orientation(file);
     return open_stream(self, input, error);
+  }
   g_propagate_error(error, g_steal_pointer(&cause));
   return FALSE;
 }
@@ -112,15 +163,24 @@ static void propagate_plainly(GError **error, GError *cause) {
   else if (g_error_matches(cause, GST_CORE_ERROR, GST_CORE_ERROR_MISSING_PLUGIN) ||
            g_error_matches(cause, GST_STREAM_ERROR, GST_STREAM_ERROR_WRONG_TYPE))
     message = "it holds no video, or none that the installed GStreamer plugins decode";
-  g_set_error_literal(error, cause->domain, cause->code, message);
+
+  g_autofree gchar *discreet = hide_passwords(message);
+  g_set_error_literal(error, cause->domain, cause->code, discreet);
 }
 
 Reader *reader_new(const Input *input, const _Atomic gboolean *give_up, GError **error) {
-  Reader *self = g_new0(Reader, 1);
+  return reader_new_full(input, READER_DROP_IF_LIVE, give_up, error);
+}
+
+Reader *reader_new_full(const Input *input, ReaderDrop drop, const _Atomic gboolean *give_up,
+                        GError **error) {
+  Reader *self = g_new(Reader, 1);
   g_autoptr(GError) cause = NULL;
 
-  self->give_up = give_up;
-  if ((input->still ? open_still : open_stream)(self, input, &cause))
+  *self = (Reader){input, drop, give_up, .fifo = -1, .duration = GST_CLOCK_TIME_NONE};
+  if (input->rtsp && give_up)
+    self->camera.input = input;
+  if (self->camera.input || (input->still ? open_still : open_stream)(self, input, &cause))
     return self;
   propagate_plainly(error, cause);
   reader_free(self);
@@ -130,34 +190,90 @@ Reader *reader_new(const Input *input, const _Atomic gboolean *give_up, GError *
 void reader_free(Reader *self) {
   g_clear_pointer(&self->still, gst_sample_unref);
   g_clear_pointer(&self->stream, pipe_free);
+  if (self->fifo >= 0)
+    close(self->fifo);
   g_free(self);
 }
 
-GstSample *reader_next(Reader *self, GError **error) {
+static void note_frame(Reader *self, GstSample *sample) {
+  gint64 now = g_get_monotonic_time(), duration;
+  GstClockTime time = gst_segment_to_stream_time(gst_sample_get_segment(sample), GST_FORMAT_TIME,
+                                                 GST_BUFFER_PTS(gst_sample_get_buffer(sample)));
+  gboolean timed = GST_CLOCK_TIME_IS_VALID(time);
+
+  if (self->n_taken == 0 &&
+      gst_element_query_duration(pipe_get(self->stream, "out"), GST_FORMAT_TIME, &duration) &&
+      duration > 0)
+    self->duration = duration;
+  if (self->fresh && self->n_taken > 0 && timed && GST_CLOCK_TIME_IS_VALID(self->time))
+    self->offset = GST_CLOCK_DIFF(time, self->time) + (now - self->taken_at) * GST_USECOND;
+  self->time = timed ? time + self->offset : time;
+  self->taken_at = now;
+  self->fresh = FALSE;
+  self->n_taken++;
+}
+
+static GstSample *pull(Reader *self, GstClockTime patience, GError **error) {
   g_autoptr(GError) cause = NULL;
+  GstSample *sample = self->stream || open_stream(self, self->input, &cause)
+                          ? pipe_pull_within(self->stream, patience, self->give_up, &cause)
+                          : NULL;
 
-  if (!self->stream)
-    return g_steal_pointer(&self->still);
-
-  GstSample *sample = pipe_pull(self->stream, self->give_up, &cause);
   if (sample)
-    self->any_frame = TRUE;
+    note_frame(self, sample);
   else if (cause)
     propagate_plainly(error, cause);
-  else if (!self->any_frame && !(self->give_up && *self->give_up))
+  else if (self->fresh && !interrupt_ends_wait(self->give_up))
     g_set_error_literal(error, NPU_ERROR, NPU_ERROR_INVALID, "it holds no frames");
   return sample;
 }
 
-gboolean reader_is_live(const Reader *self) {
-  return self->stream && pipe_is_live(self->stream);
+/* A stream with a duration is a recording, which a new connection would play from its start. */
+static GstSample *pull_from_camera(Reader *self, GError **error) {
+  g_autoptr(GError) last = NULL;
+
+  do {
+    GError *cause = NULL;
+    GstSample *sample = pull(self, camera_get_patience(&self->camera), &cause);
+
+    if (sample) {
+      camera_note_frame(&self->camera);
+      return sample;
+    }
+    g_clear_pointer(&self->stream, pipe_free);
+    if (cause || self->camera.seen) {
+      g_clear_error(&last);
+      last = cause;
+    }
+  } while (!GST_CLOCK_TIME_IS_VALID(self->duration) &&
+           camera_wait_to_retry(&self->camera, last, self->give_up));
+
+  if (last && (!self->camera.seen || GST_CLOCK_TIME_IS_VALID(self->duration)))
+    g_propagate_error(error, g_steal_pointer(&last));
+  return NULL;
 }
 
-GstClockTime reader_get_duration(Reader *self) {
-  gint64 duration;
+GstSample *reader_next(Reader *self, GError **error) {
+  if (self->camera.input)
+    return pull_from_camera(self, error);
+  return self->stream ? pull(self, GST_CLOCK_TIME_NONE, error) : g_steal_pointer(&self->still);
+}
 
-  if (self->stream &&
-      gst_element_query_duration(pipe_get(self->stream, "out"), GST_FORMAT_TIME, &duration))
-    return duration;
-  return GST_CLOCK_TIME_NONE;
+GstClockTime reader_get_time(const Reader *self) {
+  return self->time;
+}
+
+/* The newest frame still waits in the sink. */
+guint64 reader_count_dropped(const Reader *self) {
+  guint64 untaken = self->n_decoded - self->n_taken;
+
+  return self->drops && untaken > 1 ? untaken - 1 : 0;
+}
+
+gboolean reader_is_live(const Reader *self) {
+  return self->live;
+}
+
+GstClockTime reader_get_duration(const Reader *self) {
+  return self->duration;
 }

@@ -4,6 +4,7 @@
 #include <gst/video/video.h>
 
 #include "runtime/private.h"
+#include "tools/media/exif.h"
 #include "tools/media/input.h"
 
 #define MAX_PIXELS (1 << 28)
@@ -83,8 +84,11 @@ GstSample *still_decode(GBytes *file, GError **error) {
   if (!load(loader, file, error))
     return NULL;
 
-  g_autoptr(GdkPixbuf) upright =
-      gdk_pixbuf_apply_embedded_orientation(gdk_pixbuf_loader_get_pixbuf(loader));
+  GdkPixbuf *picture = gdk_pixbuf_loader_get_pixbuf(loader);
+  const gchar orientation[2] = {(gchar)('0' + exif_find_orientation(file))};
+  gdk_pixbuf_set_option(picture, "orientation", orientation); /* unless the loader has set it */
+
+  g_autoptr(GdkPixbuf) upright = gdk_pixbuf_apply_embedded_orientation(picture);
   if (!upright) {
     g_set_error(error, NPU_ERROR, NPU_ERROR_LIMIT, "there is no memory to turn the image");
     return NULL;

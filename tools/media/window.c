@@ -4,6 +4,7 @@
 
 #include "runtime/private.h"
 #include "tools/cli.h"
+#include "tools/media/interrupt.h"
 #include "tools/media/pipe.h"
 
 #define IMAGE_TIME GST_SECOND
@@ -86,7 +87,7 @@ static gboolean draw(Window *self, GstSample *sample, GError **error) {
 /* An image is drawn again and again, which follows a resize and notices a close. */
 static void wait_until(Window *self, GstClockTime time) {
   for (GstClockTime now; (now = gst_util_get_timestamp()) < time;) {
-    if (self->closed || feed_is_interrupted() || (self->image && !draw(self, self->image, NULL)))
+    if (self->closed || interrupt_has_come() || (self->image && !draw(self, self->image, NULL)))
       return;
     g_usleep(GST_TIME_AS_USECONDS(MIN(time - now, REDRAW_TIME)));
   }
@@ -115,7 +116,7 @@ gboolean window_show(Window *self, const FeedFrame *frame, GError **error) {
 void window_linger(Window *self) {
   gboolean attended = isatty(STDIN_FILENO) && isatty(STDERR_FILENO);
 
-  if (!self->image || self->closed || feed_is_interrupted())
+  if (!self->image || self->closed || interrupt_has_come())
     return;
   if (attended)
     cli_message("close the window, or press Ctrl-C");

@@ -1,0 +1,141 @@
+"""gst-npu run and RTSP cameras that come and go, against GStreamer's RTSP server."""
+
+import contextlib
+import itertools
+import signal
+import socket
+import subprocess
+from pathlib import Path
+
+import pytest
+from scene import picture
+from watch import inputs, watch
+
+PYTHON = "/usr/bin/python3"  # The distribution's, which has PyGObject.
+
+
+class Server:
+    """Keeps its port while it is down, so that nothing else can answer there."""
+
+    def __init__(self):
+        self.holder = socket.socket()
+        self.holder.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+        self.holder.bind(("127.0.0.1", 0))
+        self.port = self.holder.getsockname()[1]
+        self.process = None
+
+    def name(self, path, scheme="rtsp"):
+        return f"{scheme}://127.0.0.1:{self.port}/{path}"
+
+    def start(self):
+        script = Path(__file__).parent / "servers/rtsp_main.py"
+        self.process = subprocess.Popen([PYTHON, script, str(self.port)], stdout=subprocess.PIPE)
+        assert self.process.stdout.readline()
+
+    def kill(self):
+        if self.process:
+            self.process.kill()
+            self.process.communicate()
+        self.process = None
+
+    def close(self):
+        self.kill()
+        self.holder.close()
+
+
+def log_in(*names, password="secret"):
+    return inputs(*[name.replace("://", f"://me:{password}@") for name in names])
+
+
+@pytest.fixture(scope="module")
+def rtsp_library():
+    probe = f"{PYTHON} -c \"import gi; gi.require_version('GstRtspServer', '1.0')\""
+    if subprocess.run(["sh", "-c", probe], capture_output=True).returncode:
+        pytest.skip("needs PyGObject and gir1.2-gst-rtsp-server-1.0")
+
+
+@pytest.fixture
+def new_server(rtsp_library):
+    with contextlib.ExitStack() as stack:
+        yield lambda: stack.enter_context(contextlib.closing(Server()))
+
+
+def assert_unbroken(lines, colour):
+    assert [line["frame"] for line in lines] == list(range(len(lines)))
+    assert all(a["time"] <= b["time"] for a, b in itertools.pairwise(lines))
+    assert {found["label"] for line in lines for found in line["detections"]} == {colour}
+
+
+def test_cameras_come_and_go(cells, new_server):
+    """One story, since each silence takes seconds. Each loss is met over UDP and over TCP."""
+    steady, shaky, absent = new_server(), new_server(), new_server()
+    good, short = steady.name("blue"), steady.name("short")
+    bad = [shaky.name("red"), shaky.name("red", "rtspt")]
+    picture().save("a.png")
+    steady.start()
+
+    def expect_return(message, count):
+        for name in bad:
+            run.wait_for_message(f" {message} to {name} ", count)
+            run.wait_for_lines(name)
+
+    with (
+        watch(cells, "-i", "a.png", *log_in(absent.name("red"))) as hopeless,
+        watch(cells, *log_in(good, short, *bad)) as run,
+    ):
+        for name in bad:
+            run.wait_for_message(f"cannot reach {name}, and will reconnect: ")
+        run.wait_for_lines(good)
+        shaky.start()
+        expect_return("connected", 1)
+
+        shaky.kill()
+        for name in bad:
+            run.wait_for_message(f"lost {name}, and will reconnect: ")
+        run.wait_for_lines(good)
+        shaky.start()
+        expect_return("reconnected", 1)
+
+        shaky.process.send_signal(signal.SIGSTOP)
+        for name in bad:
+            run.wait_for_message(f"lost {name}, and will reconnect: no frame came for 5 s")
+        run.wait_for_lines(good)
+        shaky.process.send_signal(signal.SIGCONT)
+        expect_return("reconnected", 2)
+
+        run.wait_for_message(f"lost {short}, and will reconnect: the server ended the stream")
+        run.wait(lambda: len(run.of(short)) > 8)
+        shaky.process.send_signal(signal.SIGSTOP)
+        messages = run.finish()
+        last_words = hopeless.finish(status=1, terminate=False)
+
+    assert_unbroken(run.of(good), "blue")
+    assert_unbroken(run.of(short), "green")
+    for name in bad:
+        assert_unbroken(run.of(name), "red")
+        assert max(b["time"] - a["time"] for a, b in itertools.pairwise(run.of(name))) > 5
+    assert f"cannot read {absent.name('red')}: " in last_words
+    assert [line["source"] for line in hopeless.lines] == ["a.png"]
+    assert "secret" not in messages + last_words
+
+
+def test_a_wrong_password_is_not_tried_again(npu, cells, new_server):
+    server = new_server()
+    server.start()
+    done = npu("run", cells, *log_in(server.name("red"), password="guess"), status=1)
+    (message,) = done.stderr.splitlines()
+    assert message.startswith(f"gst-npu: cannot read {server.name('red')}: Unauthorized")
+    assert "guess" not in message
+
+
+@pytest.mark.parametrize(
+    ("uri", "shown"),
+    [
+        ("none://me:p@ss@host:554/a", "none://host:554/a"),
+        ("none://me:p#s/s?@host/a", "none://host/a"),
+        ("none://host:554/a@b", "none://host:554/a@b"),
+        ("none://host/a?user=me&password=pass&b=1", "none://host/a?user=me&password=&b=1"),
+    ],
+)
+def test_awkward_passwords_are_hidden(npu, uri, shown):
+    assert f"cannot read {shown}: " in npu("run", "any.yaml", "-i", uri, status=1).stderr

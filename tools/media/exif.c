@@ -1,0 +1,50 @@
+#include "tools/media/exif.h"
+
+#include <gst/gst.h>
+
+#define TAG_ORIENTATION 0x0112
+#define ENTRY_SIZE 12
+
+static guint read_16(const guint8 *data, gboolean big) {
+  return big ? GST_READ_UINT16_BE(data) : GST_READ_UINT16_LE(data);
+}
+
+static guint64 read_32(const guint8 *data, gboolean big) {
+  return big ? GST_READ_UINT32_BE(data) : GST_READ_UINT32_LE(data);
+}
+
+/* A TIFF header, which some writers put after JPEG's prefix, points to a list of entries. */
+static guint parse_exif(const guint8 *data, gsize size) {
+  if (size >= 6 && memcmp(data, "Exif\0\0", 6) == 0) {
+    data += 6;
+    size -= 6;
+  }
+  if (size < 8)
+    return 0;
+
+  gboolean big = data[0] == 'M';
+  guint64 at = read_32(data + 4, big) + 2;
+  for (guint left = at <= size ? read_16(data + at - 2, big) : 0; left && at + ENTRY_SIZE <= size;
+       left--, at += ENTRY_SIZE)
+    if (read_16(data + at, big) == TAG_ORIENTATION && read_16(data + at + 8, big) <= 8)
+      return read_16(data + at + 8, big);
+  return 0;
+}
+
+/* PNG's chunks are a length, a name, data and a checksum; WebP's a name, a length and even data. */
+guint exif_find_orientation(GBytes *file) {
+  gsize size;
+  const guint8 *data = g_bytes_get_data(file, &size);
+  gboolean png = size >= 8 && memcmp(data, "\x89PNG", 4) == 0;
+
+  if (!png && (size < 12 || memcmp(data + 8, "WEBP", 4) != 0))
+    return 0;
+  for (guint64 at = png ? 8 : 12; at + 8 <= size;) {
+    guint64 length = read_32(data + at + (png ? 0 : 4), png);
+
+    if (memcmp(data + at + (png ? 4 : 0), png ? "eXIf" : "EXIF", 4) == 0)
+      return parse_exif(data + at + 8, MIN(length, size - at - 8));
+    at += 8 + length + (png ? 4 : length % 2);
+  }
+  return 0;
+}

@@ -1,0 +1,48 @@
+#include "tools/media/interrupt.h"
+
+#include <signal.h>
+#include <time.h>
+
+#define POLL_INTERVAL (50 * G_TIME_SPAN_MILLISECOND)
+
+static _Atomic gboolean interrupted;
+
+/* A second Ctrl-C ends the process, but not the echo that comes through a process group. */
+static void on_signal(int number) {
+  static _Atomic gint64 first_ms;
+  struct timespec now;
+
+  clock_gettime(CLOCK_MONOTONIC, &now);
+  gint64 now_ms = (gint64)now.tv_sec * 1000 + now.tv_nsec / 1000000;
+  if (!interrupted) {
+    first_ms = now_ms;
+  } else if (now_ms - first_ms > 1000) {
+    signal(number, SIG_DFL);
+    raise(number);
+  }
+  interrupted = TRUE;
+}
+
+void interrupt_catch(void) {
+  const struct sigaction action = {.sa_handler = on_signal, .sa_flags = SA_RESTART};
+
+  sigaction(SIGINT, &action, NULL);
+  sigaction(SIGTERM, &action, NULL);
+}
+
+gboolean interrupt_has_come(void) {
+  return interrupted;
+}
+
+gboolean interrupt_ends_wait(const _Atomic gboolean *give_up) {
+  return give_up && (*give_up || interrupted);
+}
+
+gboolean interrupt_sleep_until(gint64 time, const _Atomic gboolean *give_up) {
+  for (gint64 now; !interrupt_ends_wait(give_up); g_usleep(MIN(time - now, POLL_INTERVAL))) {
+    now = g_get_monotonic_time();
+    if (now >= time)
+      return TRUE;
+  }
+  return FALSE;
+}
