@@ -78,5 +78,6 @@ void bench_model(void);
 void bench_kv(void);
 void bench_track(void);
 void bench_pipeline(void);
+void bench_streams(void);
 
 G_END_DECLS

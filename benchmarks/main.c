@@ -6,7 +6,7 @@
 
 static void (*const areas[])(void) = {
     bench_preprocess, bench_convert, bench_decode,   bench_model,
-    bench_kv,         bench_track,   bench_pipeline,
+    bench_kv,         bench_track,   bench_pipeline, bench_streams,
 };
 
 static gchar *find_processor(void) {

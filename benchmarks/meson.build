@@ -31,6 +31,7 @@ bench_sources = files(
   'main.c',
   'model.c',
   'pipeline/cases.c',
+  'pipeline/emulated.c',
   'pipeline/stream.c',
   'preprocess/cases.c',
   'preprocess/element.c',
@@ -40,6 +41,8 @@ bench_sources = files(
   'preprocess/opencv.cpp',
   'preprocess/work.c',
   'report.c',
+  'streams/cases.c',
+  'streams/crowd.c',
   'track/cases.c',
 )
 

@@ -1,9 +1,9 @@
 /* Whole pipelines, on every core, against the engine alone and NNStreamer. */
 #include <glib/gstdio.h>
 #include <npu/model.h>
-#include <unistd.h>
 
 #include "benchmarks/bench.h"
+#include "benchmarks/pipeline/emulated.h"
 #include "benchmarks/pipeline/stream.h"
 #include "manifest/load.h"
 #include "runtime/stage.h"
@@ -13,7 +13,6 @@
 #define YOLOX_SETTINGS                                                                             \
   "preprocess: {color: bgr, align: top-left, range: [0, 255]}\n"                                   \
   "decode: {type: yolox, labels: coco}\n"
-#define N_CANDIDATES 100
 
 /* Scaling first, planar RGB in place of a transpose, and a queue so that the next frame is prepared
  * while the engine runs. It decodes no boxes, which flatters it. */
@@ -64,62 +63,19 @@ static NpuPlan *load(const gchar *text, const gchar *folder) {
   return plan;
 }
 
-/* Appends one of YOLOv8's raw heads to the contract, and its bytes to the recording. With a
- * multiple of 16 channels a tile has no padding, so any byte is a value. */
-static void add_head(GString *text, GByteArray *dump, guint side, gboolean scores, GRand *random) {
-  guint channels = scores ? 80 : 64, size = side * side * channels, start = dump->len;
-
-  g_string_append_printf(text,
-                         "    - {name: %s_%u, dtype: int8, shape: [1, %u, %u, %u], axes: NHWC, "
-                         "scale: 0.08, layout: blocked, tile: [4, %u, %u]}\n",
-                         scores ? "class_logit" : "box", side, side, side, channels, side,
-                         channels);
-  g_byte_array_set_size(dump, start + size);
-  for (guint i = 0; i < size; i++)
-    dump->data[start + i] = (guint8)g_rand_int_range(random, -128, scores ? -60 : 128);
-  for (guint i = 0; scores && i < N_CANDIDATES * side * side / 8400 + 1; i++)
-    dump->data[start + g_rand_int_range(random, 0, (gint)size)] = 30;
-}
-
-/* YOLOv8n as an accelerator has it: int8 tiles in and out. */
-static NpuPlan *load_emulated(const gchar *dump_path, guint latency_ms) {
-  g_autoptr(GString) text = g_string_new(NULL);
-  g_autoptr(GByteArray) dump = g_byte_array_new();
-  g_autoptr(GRand) random = g_rand_new_with_seed(1);
-  g_autofree gchar *name = g_path_get_basename(dump_path), *folder = g_path_get_dirname(dump_path);
-  g_autoptr(GError) error = NULL;
-
-  g_string_printf(text,
-                  "version: 1\n"
-                  "decode: {type: yolov8, labels: coco}\n"
-                  "model:\n"
-                  "  engine: emulator\n"
-                  "  options: {latency-ms: %u, replay: %s}\n"
-                  "  inputs:\n"
-                  "    - {name: images, dtype: int8, shape: [1, 640, 640, 3], axes: NHWC, "
-                  "scale: 0.003921569, zero-point: -128, layout: compact, tile: [640, 13, 3]}\n"
-                  "  outputs:\n",
-                  latency_ms, name);
-  for (guint i = 0; i < 6; i++)
-    add_head(text, dump, 80 >> i % 3, i >= 3, random);
-  g_file_set_contents(dump_path, (const gchar *)dump->data, dump->len, &error);
-  bench_check(error);
-  return load(text->str, folder);
-}
-
 static void bench_emulated(const gchar *dump_path) {
   BenchGroup *group = bench_group_new("pipeline/emulated-1ms");
 
   if (!group)
     return;
 
-  g_autoptr(NpuPlan) plan = load_emulated(dump_path, 1);
+  g_autoptr(NpuPlan) plan = emulated_load(dump_path, 1);
   BenchCase *ours = add(group, BENCH_OURS, "npuinfer", (Case){plan, OURS, .n_frames = 2000});
   BenchCase *engine = add(group, BENCH_FLOOR, "the engine alone", (Case){plan, .n_frames = 2000});
   bench_group_note(group,
                    "1080p NV12 to 640x640 int8 tiles; YOLOv8's six tiled heads, replayed by "
                    "the emulator with about %d candidates",
-                   N_CANDIDATES);
+                   EMULATED_CANDIDATES);
   bench_group_run(group);
   bench_expect_faster(group, ours, engine, 0.95);
 }
@@ -134,7 +90,7 @@ static void bench_memory(const gchar *dump_path) {
   if (!group)
     return;
 
-  g_autoptr(NpuPlan) plan = load_emulated(dump_path, 0);
+  g_autoptr(NpuPlan) plan = emulated_load(dump_path, 0);
   StreamFigures figures = stream_run(OURS, plan, 5000, 100000);
   bench_add_timed(group, BENCH_OURS, "npuinfer", watch_memory, &figures, NULL);
   bench_group_note(group, "the emulated pipeline with no latency: 100,000 frames after 5,000; one "
@@ -203,12 +159,8 @@ static void bench_engine(const gchar *engine, const gchar *file, const gchar *se
 }
 
 void bench_pipeline(void) {
-  g_autoptr(GError) error = NULL;
-  g_autofree gchar *dump_path = NULL;
-  gint fd = g_file_open_tmp("npu-bench-XXXXXX.bin", &dump_path, &error);
+  g_autofree gchar *dump_path = emulated_new_dump();
 
-  bench_check(error);
-  close(fd);
   bench_emulated(dump_path);
   bench_yolox();
   bench_engine("openvino", "yolox_nano.onnx", YOLOX_SETTINGS);

@@ -6,18 +6,13 @@
 #include "benchmarks/bench.h"
 #include "tests/support/picture.h"
 
-#define N_FRAMES 16
-#define SOURCE                                                                                     \
-  "appsrc name=source format=time max-bytes=0 caps=video/x-raw,format=NV12,width=1920,"            \
-  "height=1080,framerate=30/1,colorimetry=bt709,chroma-site=mpeg2,pixel-aspect-ratio=1/1"
-
 /* The stream goes on past the measured frames, which so never see its end. */
 #define N_AFTER 8
 
 typedef struct {
   gint64 time;
   glong page_faults;
-  gint64 resident_pages;
+  gdouble resident_kib;
 } Mark;
 
 typedef struct {
@@ -25,10 +20,10 @@ typedef struct {
   Mark start, end;
 } Stream;
 
-static GstBuffer *get_frame(guint index) {
-  static NpuImage *frames[N_FRAMES];
+GstBuffer *stream_get_frame(guint index) {
+  static NpuImage *frames[STREAM_N_FRAMES];
   NpuImageFormat format = test_format(NPU_PIXEL_NV12, 1920, 1080);
-  NpuImage **frame = &frames[index % N_FRAMES];
+  NpuImage **frame = &frames[index % STREAM_N_FRAMES];
 
   if (!*frame)
     *frame = test_image_new(&format, TEST_NATURAL, 0, index);
@@ -47,18 +42,23 @@ static void send_frame(GstElement *source, guint length, gpointer data) {
     return;
   }
 
-  g_autoptr(GstBuffer) frame = get_frame(stream->n_sent);
+  g_autoptr(GstBuffer) frame = stream_get_frame(stream->n_sent);
   GST_BUFFER_PTS(frame) = stream->n_sent++ * GST_SECOND / 30;
   g_signal_emit_by_name(source, "push-buffer", frame, &flow);
 }
 
-static Mark take_mark(void) {
-  Mark mark = {.time = g_get_monotonic_time()};
+gdouble stream_get_resident_kib(void) {
   g_autofree gchar *statm = NULL;
+
+  if (!g_file_get_contents("/proc/self/statm", &statm, NULL, NULL))
+    return 0;
+  return g_ascii_strtod(strchr(statm, ' '), NULL) * getpagesize() / 1024;
+}
+
+static Mark take_mark(void) {
+  Mark mark = {.time = g_get_monotonic_time(), .resident_kib = stream_get_resident_kib()};
   struct rusage usage;
 
-  if (g_file_get_contents("/proc/self/statm", &statm, NULL, NULL))
-    mark.resident_pages = g_ascii_strtoll(strchr(statm, ' '), NULL, 10);
   getrusage(RUSAGE_SELF, &usage);
   mark.page_faults = usage.ru_minflt + usage.ru_majflt;
   return mark;
@@ -74,15 +74,15 @@ static void receive_frame(GstElement *sink, GstBuffer *buffer, GstPad *pad, gpoi
 }
 
 StreamFigures stream_run(const gchar *line, NpuPlan *plan, guint n_warm, guint n_frames) {
-  g_autofree gchar *whole =
-      g_strdup_printf(SOURCE " ! %s ! fakesink name=sink sync=false signal-handoffs=true", line);
+  g_autofree gchar *whole = g_strdup_printf(
+      STREAM_SOURCE " name=source ! %s ! fakesink name=sink sync=false signal-handoffs=true", line);
   g_autoptr(GError) error = NULL;
   g_autoptr(GstElement) pipeline = gst_parse_launch(whole, &error);
   Stream stream = {.first = n_warm, .last = n_warm + n_frames};
 
   bench_check(error);
-  for (guint i = 0; i < N_FRAMES; i++)
-    gst_buffer_unref(get_frame(i));
+  for (guint i = 0; i < STREAM_N_FRAMES; i++)
+    gst_buffer_unref(stream_get_frame(i));
 
   g_autoptr(GstElement) source = gst_bin_get_by_name(GST_BIN(pipeline), "source");
   g_autoptr(GstElement) sink = gst_bin_get_by_name(GST_BIN(pipeline), "sink");
@@ -105,6 +105,6 @@ StreamFigures stream_run(const gchar *line, NpuPlan *plan, guint n_warm, guint n
   return (StreamFigures){
       (gdouble)(stream.end.time - stream.start.time) / 1000 / n_frames,
       (gdouble)(stream.end.page_faults - stream.start.page_faults) / n_frames,
-      (gdouble)((stream.end.resident_pages - stream.start.resident_pages) * getpagesize()) / 1024,
+      stream.end.resident_kib - stream.start.resident_kib,
   };
 }

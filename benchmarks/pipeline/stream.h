@@ -4,6 +4,16 @@
 #include <gst/gst.h>
 #include <npu/plan.h>
 
+#define STREAM_N_FRAMES 16
+#define STREAM_SOURCE                                                                              \
+  "appsrc format=time max-bytes=0 caps=video/x-raw,format=NV12,width=1920,"                        \
+  "height=1080,framerate=30/1,colorimetry=bt709,chroma-site=mpeg2,pixel-aspect-ratio=1/1"
+
+/* Each of the STREAM_N_FRAMES pictures is made when it is first asked for, with no lock. */
+GstBuffer *stream_get_frame(guint index);
+
+gdouble stream_get_resident_kib(void);
+
 typedef struct {
   gdouble ms_per_frame;
   gdouble page_faults_per_frame;

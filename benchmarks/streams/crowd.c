@@ -1,0 +1,134 @@
+#include "benchmarks/streams/crowd.h"
+
+#include <malloc.h>
+#include <npu/gst.h>
+#include <time.h>
+
+#include "benchmarks/bench.h"
+#include "benchmarks/pipeline/stream.h"
+
+#define WARM_UP G_TIME_SPAN_SECOND
+
+typedef struct {
+  guint index;
+  gint64 period;      /* of a camera; 0 for a file */
+  gint64 from, until; /* when a camera is measured; it ends then */
+  guint n_frames;     /* of a file */
+  gint64 due;
+  guint n_sent, n_results;
+  gint64 worst_latency;
+} Branch;
+
+/* A camera that is held up misses frames, and does not make up for them. */
+static void send_frame(GstElement *source, guint length, gpointer data) {
+  Branch *branch = data;
+  gint64 now = g_get_monotonic_time();
+  GstFlowReturn flow;
+
+  if (branch->period ? now > branch->until : branch->n_sent == branch->n_frames) {
+    g_signal_emit_by_name(source, "end-of-stream", &flow);
+    return;
+  }
+  if (branch->period) {
+    branch->due += ((now - branch->due) / branch->period + 1) * branch->period;
+    g_usleep(branch->due - now);
+  }
+
+  g_autoptr(GstBuffer) frame = stream_get_frame(branch->index + branch->n_sent++);
+  GST_BUFFER_PTS(frame) = g_get_monotonic_time() * GST_USECOND;
+  g_signal_emit_by_name(source, "push-buffer", frame, &flow);
+}
+
+static void receive_frame(GstElement *sink, GstBuffer *buffer, GstPad *pad, gpointer data) {
+  Branch *branch = data;
+  gint64 now = g_get_monotonic_time(), taken = GST_TIME_AS_USECONDS(GST_BUFFER_PTS(buffer));
+
+  if (!npu_gst_buffer_get_result(buffer) ||
+      (branch->period && (now < branch->from || now >= branch->until)))
+    return;
+  branch->n_results++;
+  branch->worst_latency = MAX(branch->worst_latency, now - taken);
+}
+
+static void add_branch(GstElement *pipeline, NpuPlan *plan, Branch *branch) {
+  g_autofree gchar *line = g_strdup_printf(
+      STREAM_SOURCE " name=source is-live=%s ! npuinfer name=npu policy=%s ! "
+                    "fakesink name=sink sync=false async=false signal-handoffs=true",
+      branch->period ? "true" : "false", branch->period ? "drop-oldest" : "block");
+  g_autoptr(GError) error = NULL;
+  GstElement *bin = gst_parse_bin_from_description(line, FALSE, &error);
+
+  bench_check(error);
+  g_autoptr(GstElement) source = gst_bin_get_by_name(GST_BIN(bin), "source");
+  g_autoptr(GstElement) sink = gst_bin_get_by_name(GST_BIN(bin), "sink");
+  g_autoptr(GstElement) npu = gst_bin_get_by_name(GST_BIN(bin), "npu");
+  g_object_set(npu, "plan", plan, NULL);
+  g_signal_connect(source, "need-data", G_CALLBACK(send_frame), branch);
+  g_signal_connect(sink, "handoff", G_CALLBACK(receive_frame), branch);
+  gst_bin_add(GST_BIN(pipeline), bin);
+}
+
+static void make_frames(void) {
+  for (guint i = 0; i < STREAM_N_FRAMES; i++)
+    gst_buffer_unref(stream_get_frame(i));
+}
+
+/* Returns the resident size at the end of the streams. */
+static gdouble run(NpuPlan *plan, Branch *branches, guint n_streams) {
+  g_autoptr(GstElement) pipeline = gst_object_ref_sink(gst_pipeline_new(NULL));
+  g_autoptr(GError) error = NULL;
+
+  for (guint i = 0; i < n_streams; i++)
+    add_branch(pipeline, plan, &branches[i]);
+  gst_element_set_state(pipeline, GST_STATE_PLAYING);
+
+  g_autoptr(GstMessage) message = gst_bus_timed_pop_filtered(
+      GST_ELEMENT_BUS(pipeline), GST_CLOCK_TIME_NONE, GST_MESSAGE_EOS | GST_MESSAGE_ERROR);
+  if (GST_MESSAGE_TYPE(message) == GST_MESSAGE_ERROR)
+    gst_message_parse_error(message, &error, NULL);
+  bench_check(error);
+
+  gdouble resident_kib = stream_get_resident_kib();
+  gst_element_set_state(pipeline, GST_STATE_NULL);
+  return resident_kib;
+}
+
+LiveFigures crowd_run_live(NpuPlan *plan, guint n_streams, gdouble slowest, gdouble fastest,
+                           gdouble seconds) {
+  Branch branches[CROWD_MAX_STREAMS];
+  LiveFigures figures = {0};
+
+  make_frames();
+  gint64 now = g_get_monotonic_time(), from = now + WARM_UP;
+  for (guint i = 0; i < n_streams; i++) {
+    gdouble rate = slowest + (fastest - slowest) * i / MAX(n_streams - 1, 1);
+
+    branches[i] = (Branch){i, (gint64)(G_TIME_SPAN_SECOND / rate), from,
+                           from + (gint64)(seconds * G_TIME_SPAN_SECOND), .due = now};
+  }
+  run(plan, branches, n_streams);
+  for (guint i = 0; i < n_streams; i++) {
+    figures.rates[i] = branches[i].n_results / seconds;
+    figures.worst_latency_ms = MAX(figures.worst_latency_ms, branches[i].worst_latency / 1e3);
+  }
+  return figures;
+}
+
+FileFigures crowd_run_files(NpuPlan *plan, guint n_streams, guint n_frames) {
+  Branch branches[CROWD_MAX_STREAMS];
+
+  make_frames();
+  malloc_trim(0); /* or this run would reuse, unseen, what the last has freed */
+  for (guint i = 0; i < n_streams; i++)
+    branches[i] = (Branch){i, .n_frames = n_frames};
+
+  gdouble before = stream_get_resident_kib();
+  gint64 start = g_get_monotonic_time();
+  clock_t processor = clock();
+  gdouble after = run(plan, branches, n_streams);
+  for (guint i = 0; i < n_streams; i++)
+    if (branches[i].n_results != n_frames)
+      g_error("stream %u gave %u results for %u frames", i, branches[i].n_results, n_frames);
+  return (FileFigures){(gdouble)(g_get_monotonic_time() - start) / 1e3,
+                       1e3 * (gdouble)(clock() - processor) / CLOCKS_PER_SEC, after - before};
+}
