@@ -1,5 +1,5 @@
 project('gst-npu', 'c',
-  version: '0.1.0',
+  version: '1.0.0',
   license: 'Apache-2.0',
   meson_version: '>= 0.61',
   default_options: ['c_std=c11', 'warning_level=2', 'buildtype=debugoptimized'],
@@ -88,11 +88,29 @@ install_subdir('examples', install_dir: get_option('datadir') / 'doc' / 'gst-npu
 subdir('runtime')
 subdir('manifest')
 
+version_script = [find_program('scripts/version_script.py'), meson.project_version(), '@INPUT@']
+npu_versions = custom_target('libnpu.map', output: 'libnpu.map', capture: true,
+  command: version_script,
+  input: files(
+    'include/npu/api.h',
+    'include/npu/binding.h',
+    'include/npu/buffer.h',
+    'include/npu/decoder.h',
+    'include/npu/engine.h',
+    'include/npu/kv-cache.h',
+    'include/npu/model.h',
+    'include/npu/pack.h',
+    'include/npu/plan.h',
+    'include/npu/result.h',
+  ),
+)
 npu_lib = shared_library('npu', runtime_sources, manifest_sources,
   include_directories: npu_inc,
   link_with: kernels_lib,
   dependencies: [glib_deps, m_dep, threads_dep, yaml_dep, json_dep, curl_dep, archive_dep],
   c_args: '-DG_LOG_DOMAIN="npu"',
+  link_args: '-Wl,--version-script=' + npu_versions.full_path(),
+  link_depends: npu_versions,
   version: meson.project_version(),
   install: true,
 )

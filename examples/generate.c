@@ -95,7 +95,7 @@ static void print_piece(const gchar *piece, gboolean first) {
 /* Runs @n_tokens tokens after those in the cache. Returns the likeliest next one, or -1. */
 static gint64 predict(NpuKvCache *cache, gint64 *tokens, gint64 n_tokens, gfloat *logits,
                       GError **error) {
-  gint64 n_words = npu_kv_cache_get_vocabulary(cache), best = 0;
+  gint64 n_words = npu_kv_cache_get_vocabulary_size(cache), best = 0;
   sima_ev_tensor_desc in, out;
   if (!npu_tensor_wrap(&in, tokens, n_tokens * sizeof *tokens, SIMA_EV_DTYPE_INT64, 1, &n_tokens,
                        NULL, error) ||
@@ -118,7 +118,7 @@ static gboolean generate(const gchar *model_path, const gchar *vocabulary_path, 
   g_autoptr(NpuKvCache) cache = npu_kv_cache_new(model, 1, 2 + strlen(prompt) + count, error);
   if (!cache)
     return FALSE;
-  guint n_words = npu_kv_cache_get_vocabulary(cache);
+  guint n_words = npu_kv_cache_get_vocabulary_size(cache);
   g_autoptr(JsonArray) vocabulary = read_vocabulary(vocabulary_path, n_words, error);
   if (!vocabulary)
     return FALSE;

@@ -9,8 +9,12 @@ npu_gst_sources = files(
 if analytics_dep.found()
   npu_gst_sources += files('interop/analytics.c')
 endif
+npu_gst_versions = custom_target('libnpu-gst.map', output: 'libnpu-gst.map', capture: true,
+  command: version_script, input: '../include/npu/gst.h')
 npu_gst_lib = shared_library('npu-gst', npu_gst_sources,
   dependencies: [npu_dep, gst_deps, analytics_dep],
+  link_args: '-Wl,--version-script=' + npu_gst_versions.full_path(),
+  link_depends: npu_gst_versions,
   version: meson.project_version(),
   install: true,
   install_rpath: '$ORIGIN',

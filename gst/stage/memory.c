@@ -32,7 +32,7 @@ void npu_wire_pool_reserve(NpuBufferPool *pool, guint count) {
   g_autoptr(GPtrArray) blocks = g_ptr_array_new_with_free_func((GDestroyNotify)npu_buffer_unref);
   NpuBuffer *block;
 
-  while (npu_buffer_pool_get_allocated(pool) < count &&
+  while (npu_buffer_pool_get_n_buffers(pool) < count &&
          (block = npu_buffer_pool_acquire(pool, 0, NULL)))
     g_ptr_array_add(blocks, block);
 }

@@ -69,7 +69,7 @@ NPU_API NpuBuffer *npu_buffer_pool_acquire(NpuBufferPool *pool, gint64 timeout_u
 NPU_API void npu_buffer_pool_set_flushing(NpuBufferPool *pool, gboolean flushing);
 
 /* How many buffers the pool has made. */
-NPU_API guint npu_buffer_pool_get_allocated(NpuBufferPool *pool);
+NPU_API guint npu_buffer_pool_get_n_buffers(NpuBufferPool *pool);
 
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(NpuBuffer, npu_buffer_unref)
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(NpuBufferPool, npu_buffer_pool_free)

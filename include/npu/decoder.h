@@ -12,7 +12,7 @@ G_BEGIN_DECLS
 /* A model's outputs for one picture, valid until the function that was given them returns. An
  * output is a list of rows in its logical order: a row is its last axis, and the batch axis is
  * left out. */
-typedef struct _NpuHeads NpuHeads;
+typedef struct NpuHeads NpuHeads;
 
 /* Looks at the shapes before any frame, perhaps several times. May set @n_classes, against which
  * labels are then checked. Returns FALSE, with @error set, to refuse the model. */

@@ -1,7 +1,8 @@
 /* The interface of an engine: a module, libnpu-engine-NAME.so, that exports npu_engine_get().
  *
  * An engine only runs requests in its own form. The runtime does the queueing, the threads, the
- * sharing and the conversions. Structs that the runtime fills may gain fields at their end. */
+ * sharing and the conversions. Reserved fields are zero; a config and a request may gain fields at
+ * their end. */
 #pragma once
 
 #include <npu/model.h>
@@ -26,6 +27,7 @@ typedef struct {
   const NpuEngineTensor *tensors;
   guint n_tensors;
   guint64 frame_bytes;
+  guint64 reserved[2];
 } NpuEngineContract;
 
 /* Valid during the call that it is given to. */
@@ -54,6 +56,7 @@ typedef struct {
   sima_ev_tensor_desc desc;
   gint fd; /* the memfd or dma-buf that holds it, or -1 */
   guint64 fd_offset;
+  guint64 reserved[4];
 } NpuEngineBinding;
 
 typedef struct NpuEngineRequest NpuEngineRequest;

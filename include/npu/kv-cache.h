@@ -29,9 +29,9 @@ NPU_API gboolean npu_kv_cache_set_prefill(NpuKvCache *cache, NpuModel *prefill, 
 
 /* The entries that each sequence holds, and how many sequences there are; 0 when it is empty. */
 NPU_API guint npu_kv_cache_get_length(const NpuKvCache *cache);
-NPU_API guint npu_kv_cache_get_batch(const NpuKvCache *cache);
+NPU_API guint npu_kv_cache_get_batch_size(const NpuKvCache *cache);
 /* The logits for each token; 0 if the model does not say. */
-NPU_API guint npu_kv_cache_get_vocabulary(const NpuKvCache *cache);
+NPU_API guint npu_kv_cache_get_vocabulary_size(const NpuKvCache *cache);
 
 /* Runs n tokens after the first @cache_size entries, and leaves @cache_size + n. A @cache_size
  * below the length rolls back; one of 0 starts afresh, with any batch.

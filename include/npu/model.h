@@ -76,7 +76,7 @@ NPU_API const gchar *npu_model_get_device(const NpuModel *model);
 /* NULL if the model has no such key. */
 NPU_API const gchar *npu_model_get_metadata(const NpuModel *model, const gchar *key);
 
-NPU_API guint npu_model_count_tensors(const NpuModel *model, NpuDirection direction);
+NPU_API guint npu_model_get_n_tensors(const NpuModel *model, NpuDirection direction);
 /* The tensor's index, or -1. */
 NPU_API gint npu_model_find_tensor(const NpuModel *model, NpuDirection direction,
                                    const gchar *name);
@@ -142,7 +142,8 @@ NPU_API guint npu_model_get_depth(NpuModel *model);
 
 /* Cancels the unfinished jobs, waits for their callbacks, and gives up the device. If the engine
  * still holds a job after @timeout_us, that job ends with NPU_ERROR_TIMED_OUT, as this call does;
- * its memory is then in use until its destroy function is called. Disposing again does nothing. */
+ * its memory is then in use until its destroy function is called. Disposing again only waits for
+ * the first call. */
 NPU_API gboolean npu_model_dispose(NpuModel *model, gint64 timeout_us, GError **error);
 
 /* Runs one request, and waits for it. There is a descriptor with a host address for each of the

@@ -10,9 +10,9 @@
 
 G_BEGIN_DECLS
 
-typedef struct _NpuResult NpuResult;
-typedef struct _NpuDetection NpuDetection;
-typedef struct _NpuMask NpuMask;
+typedef struct NpuResult NpuResult;
+typedef struct NpuDetection NpuDetection;
+typedef struct NpuMask NpuMask;
 
 #define NPU_TYPE_RESULT (npu_result_get_type())
 #define NPU_TYPE_DETECTION (npu_detection_get_type())

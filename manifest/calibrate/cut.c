@@ -25,7 +25,7 @@ gboolean npu_is_probability(const NpuOnnx *onnx, const gchar *edge) {
 static GHashTable *find_live_edges(const NpuOnnx *onnx, const NpuModel *model) {
   GHashTable *live = g_hash_table_new(g_str_hash, g_str_equal);
 
-  for (guint i = 0; i < npu_model_count_tensors(model, NPU_INPUT); i++)
+  for (guint i = 0; i < npu_model_get_n_tensors(model, NPU_INPUT); i++)
     g_hash_table_add(live, (gpointer)npu_model_get_tensor_name(model, NPU_INPUT, i));
   for (guint i = 0; i < npu_onnx_count_nodes(onnx); i++) {
     const NpuOnnxNode *node = npu_onnx_get_node(onnx, i);
@@ -94,7 +94,7 @@ GPtrArray *npu_find_heads(const NpuOnnx *onnx, const NpuModel *model) {
   GPtrArray *heads = g_ptr_array_new();
   gboolean found = TRUE;
 
-  for (guint i = 0; found && i < npu_model_count_tensors(model, NPU_OUTPUT); i++) {
+  for (guint i = 0; found && i < npu_model_get_n_tensors(model, NPU_OUTPUT); i++) {
     const gchar *name = npu_model_get_tensor_name(model, NPU_OUTPUT, i);
 
     if (npu_model_get_tensor(model, NPU_OUTPUT, i)->logical.rank == 4)

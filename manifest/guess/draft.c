@@ -106,7 +106,7 @@ static void write_model(GString *out, const NpuDraft *self) {
   write_text(out, "  path", self->path, NULL);
   if (self->engine)
     write_text(out, "  engine", self->engine, NULL);
-  for (guint i = 0; i < npu_model_count_tensors(self->model, NPU_INPUT); i++) {
+  for (guint i = 0; i < npu_model_get_n_tensors(self->model, NPU_INPUT); i++) {
     if ((gint)i == self->picture)
       write_picture(inputs, self);
     else

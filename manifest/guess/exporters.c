@@ -89,7 +89,7 @@ static void read_ultralytics(NpuDraft *self, NpuExported *exported) {
     exported->types[0] = "classification";
   } else if (!task) {
     exported->types[0] =
-        npu_model_count_tensors(self->model, NPU_OUTPUT) == 2 ? "yolov5-seg" : "yolov5";
+        npu_model_get_n_tensors(self->model, NPU_OUTPUT) == 2 ? "yolov5-seg" : "yolov5";
   }
 }
 

@@ -72,7 +72,7 @@ const gchar *npu_draft_recognise_yolo(const NpuDraft *self) {
 }
 
 gboolean npu_draft_gives_class_ids(const NpuDraft *self) {
-  for (guint i = 0; i < npu_model_count_tensors(self->model, NPU_OUTPUT); i++) {
+  for (guint i = 0; i < npu_model_get_n_tensors(self->model, NPU_OUTPUT); i++) {
     const NpuOnnxNode *node =
         npu_onnx_find_producer(self->onnx, npu_model_get_tensor_name(self->model, NPU_OUTPUT, i));
 

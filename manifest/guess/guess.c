@@ -60,7 +60,7 @@ static gboolean open_model(NpuDraft *self, const gchar *path, GError **error) {
 }
 
 static void find_picture(NpuDraft *self) {
-  for (guint i = 0; i < npu_model_count_tensors(self->model, NPU_INPUT); i++) {
+  for (guint i = 0; i < npu_model_get_n_tensors(self->model, NPU_INPUT); i++) {
     sima_ev_strided_desc shape = npu_model_get_tensor(self->model, NPU_INPUT, i)->logical;
     const gchar *name = npu_model_get_tensor_name(self->model, NPU_INPUT, i);
     gboolean named = npu_picture_name_axes(&shape);
@@ -149,7 +149,7 @@ static const gchar *tell_yolos_apart(const NpuDraft *self, const gchar *const *t
   if ((g_strv_contains(alike, types[0]) || g_str_equal(types[0], "yolov5")) &&
       npu_draft_gives_class_ids(self))
     return "postprocessed";
-  if (npu_model_count_tensors(self->model, NPU_OUTPUT) != 1 || !g_strv_contains(alike, types[0]))
+  if (npu_model_get_n_tensors(self->model, NPU_OUTPUT) != 1 || !g_strv_contains(alike, types[0]))
     return NULL;
   type = npu_draft_recognise_yolo(self);
   if (type || g_str_equal(types[0], "yolov8"))

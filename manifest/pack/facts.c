@@ -43,7 +43,7 @@ void npu_pack_describe_model(NpuArena *arena, NpuModelDraft *draft, NpuPackSecti
   GPtrArray *tensors = g_ptr_array_new();
 
   for (NpuDirection side = NPU_INPUT; side <= NPU_OUTPUT; side++) {
-    for (guint i = 0; i < npu_model_count_tensors(model, side); i++)
+    for (guint i = 0; i < npu_model_get_n_tensors(model, side); i++)
       g_ptr_array_add(tensors, new_tensor(arena, npu_model_get_tensor_name(model, side, i), side,
                                           npu_model_get_tensor(model, side, i)));
   }

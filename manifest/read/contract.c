@@ -23,7 +23,7 @@ const NpuNode *npu_contract_name(const NpuNode *entry) {
 }
 
 gint npu_contract_find(const NpuModelSection *self, NpuDirection direction, const NpuNode *node) {
-  guint count = npu_model_count_tensors(self->model, direction);
+  guint count = npu_model_get_n_tensors(self->model, direction);
   g_autofree const gchar **names = g_new0(const gchar *, count + 1);
   g_autofree gchar *hint = NULL;
   const gchar *name = NULL;
@@ -45,7 +45,7 @@ gboolean npu_contract_select(NpuModelSection *self, const NpuNode *list, gboolea
   const gchar *names[SIMA_EV_MAX_IO + 1] = {NULL};
   guint count = npu_node_count(list);
   gboolean inner = FALSE;
-  gboolean same = count == npu_model_count_tensors(self->model, NPU_OUTPUT);
+  gboolean same = count == npu_model_get_n_tensors(self->model, NPU_OUTPUT);
   GError *error = NULL;
 
   always = always || same;
@@ -70,7 +70,7 @@ gboolean npu_contract_select(NpuModelSection *self, const NpuNode *list, gboolea
 
 gboolean npu_contract_match(const NpuModelSection *self, NpuDirection direction,
                             const NpuNode *list, NpuEnds *ends) {
-  guint count = npu_model_count_tensors(self->model, direction);
+  guint count = npu_model_get_n_tensors(self->model, direction);
   gboolean sound = TRUE;
 
   if (count > SIMA_EV_MAX_IO)

@@ -117,7 +117,7 @@ static gboolean fix_model_input(NpuLongStage *self, const NpuNode *place, NpuTen
   draft->engine_name = npu_model_get_tensor_name(model, NPU_INPUT, (guint)index);
   if (!draft->engine_name)
     return npu_node_fail(place, "gives the model more inputs than its %u",
-                         npu_model_count_tensors(model, NPU_INPUT));
+                         npu_model_get_n_tensors(model, NPU_INPUT));
   return npu_contract_fix_input(&self->model, (guint)index, &draft->desc->logical, place);
 }
 

@@ -10,7 +10,7 @@ typedef struct {
   gpointer user_data;
 } Custom;
 
-struct _NpuHeads {
+struct NpuHeads {
   NpuDecoder *decoder;
   gfloat *rows[SIMA_EV_MAX_IO]; /* while decoding */
 };

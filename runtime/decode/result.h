@@ -20,14 +20,14 @@ typedef struct {
   const gchar *label;
 } NpuClass;
 
-struct _NpuMask {
+struct NpuMask {
   NpuBox box;
   NpuBox canvas; /* the model's whole input, in the frame's pixels */
   guint columns, rows;
   GBytes *cells;
 };
 
-struct _NpuDetection {
+struct NpuDetection {
   NpuBox box;
   gfloat score;
   gint class_id;
@@ -42,7 +42,7 @@ struct _NpuDetection {
 };
 
 /* A member is NULL unless the model gives that kind of result. */
-struct _NpuResult {
+struct NpuResult {
   GPtrArray *detections; /* NpuDetection */
   GArray *classes;       /* NpuClass */
   GArray *embedding;     /* gfloat */

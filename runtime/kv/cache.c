@@ -127,11 +127,11 @@ guint npu_kv_cache_get_length(const NpuKvCache *cache) {
   return cache->length;
 }
 
-guint npu_kv_cache_get_batch(const NpuKvCache *cache) {
+guint npu_kv_cache_get_batch_size(const NpuKvCache *cache) {
   return cache->length > 0 ? cache->batch : 0;
 }
 
-guint npu_kv_cache_get_vocabulary(const NpuKvCache *cache) {
+guint npu_kv_cache_get_vocabulary_size(const NpuKvCache *cache) {
   const NpuKvGraph *graph = cache->decode;
   return MAX(npu_model_get_tensor(graph->model, NPU_OUTPUT, graph->logits)->logical.sizes[2], 0);
 }

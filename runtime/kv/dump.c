@@ -40,7 +40,7 @@ GBytes *npu_kv_cache_dump(NpuKvCache *cache, GError **error) {
     g_set_error(error, NPU_ERROR, NPU_ERROR_LIMIT, "no memory for a dump of %zu bytes", size);
     return NULL;
   }
-  Header header = {{0}, VERSION, npu_kv_cache_get_batch(cache), cache->length, .size = size};
+  Header header = {{0}, VERSION, npu_kv_cache_get_batch_size(cache), cache->length, .size = size};
   memcpy(header.magic, MAGIC, sizeof header.magic);
   memcpy(header.model, model, sizeof header.model);
   guint8 *end = mempcpy(dump, &header, sizeof header);

@@ -23,7 +23,7 @@ const gchar *npu_kv_get_cached_name(const NpuModel *model, NpuDirection side, gu
 }
 
 static gint find_cached(const NpuModel *model, NpuDirection side, const gchar *name) {
-  for (guint i = 0; i < npu_model_count_tensors(model, side); i++)
+  for (guint i = 0; i < npu_model_get_n_tensors(model, side); i++)
     if (g_strcmp0(npu_kv_get_cached_name(model, side, i), name) == 0)
       return (gint)i;
   return -1;
@@ -81,7 +81,7 @@ static void clear_tensor(gpointer tensor) {
 GArray *npu_kv_find_tensors(const NpuModel *model, GError **error) {
   g_autoptr(GArray) tensors = g_array_new(FALSE, FALSE, sizeof(NpuKvTensor));
   g_array_set_clear_func(tensors, clear_tensor);
-  for (guint i = 0; i < npu_model_count_tensors(model, NPU_INPUT); i++)
+  for (guint i = 0; i < npu_model_get_n_tensors(model, NPU_INPUT); i++)
     if (npu_kv_get_cached_name(model, NPU_INPUT, i) && !add_tensor(tensors, model, i, error))
       return NULL;
   if (tensors->len > 0)
@@ -184,7 +184,7 @@ static gboolean holds(const gint *indices, guint count, guint index) {
 }
 
 static gboolean check_all_fed(const NpuKvGraph *graph, guint n_tensors, GError **error) {
-  for (guint i = 0; i < npu_model_count_tensors(graph->model, NPU_INPUT); i++)
+  for (guint i = 0; i < npu_model_get_n_tensors(graph->model, NPU_INPUT); i++)
     if (!holds(graph->inputs, NPU_KV_N_ROLES, i) && !holds(graph->past, n_tensors, i))
       return refuse(graph->model, NPU_INPUT, i, "a cache does not know what to put in it", error);
   return TRUE;
@@ -197,8 +197,8 @@ NpuKvGraph *npu_kv_graph_new(NpuModel *model, const GArray *tensors, GError **er
     return NULL;
   g_autoptr(NpuKvGraph) graph = g_new0(NpuKvGraph, 1);
   graph->model = npu_model_ref(model);
-  graph->descs = g_new0(sima_ev_tensor_desc, npu_model_count_tensors(model, NPU_INPUT) +
-                                                 npu_model_count_tensors(model, NPU_OUTPUT));
+  graph->descs = g_new0(sima_ev_tensor_desc, npu_model_get_n_tensors(model, NPU_INPUT) +
+                                                 npu_model_get_n_tensors(model, NPU_OUTPUT));
   gboolean takes_past =
       find_cached(model, NPU_INPUT, g_array_index(tensors, NpuKvTensor, 0).name) >= 0;
   if (!find_roles(graph, error) ||

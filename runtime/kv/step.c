@@ -219,7 +219,7 @@ static void bind_cached(const Step *step, guint index, guint length, const NpuBu
 /* Any other output has no type, so the job drops it. */
 static NpuJob *make_job(const Step *step, GError **error) {
   const NpuKvGraph *graph = step->graph;
-  guint n_inputs = npu_model_count_tensors(graph->model, NPU_INPUT);
+  guint n_inputs = npu_model_get_n_tensors(graph->model, NPU_INPUT);
   sima_ev_tensor_desc *inputs = graph->descs, *outputs = inputs + n_inputs;
   bind_inputs(step);
   outputs[graph->logits] = *step->logits;
@@ -231,7 +231,7 @@ static NpuJob *make_job(const Step *step, GError **error) {
   }
   g_autoptr(NpuClient) client = npu_model_get_client(graph->model, error);
   return client ? npu_model_make_job(graph->model, client, inputs, n_inputs, outputs,
-                                     npu_model_count_tensors(graph->model, NPU_OUTPUT), TRUE, error)
+                                     npu_model_get_n_tensors(graph->model, NPU_OUTPUT), TRUE, error)
                 : NULL;
 }
 

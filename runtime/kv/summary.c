@@ -35,7 +35,7 @@ static guint add_tensor(NpuKvSummary *summary, const sima_ev_tensor_desc *form) 
 
 static gboolean add_side(NpuKvSummary *summary, const NpuModel *model, NpuDirection side) {
   guint n_parts = 0;
-  for (guint i = 0; i < npu_model_count_tensors(model, side); i++) {
+  for (guint i = 0; i < npu_model_get_n_tensors(model, side); i++) {
     const sima_ev_tensor_desc *form = npu_model_get_tensor(model, side, i);
     if (npu_kv_get_cached_name(model, side, i) && form->logical.rank >= 3 &&
         form->logical.rank <= 5)

@@ -213,7 +213,7 @@ void npu_buffer_pool_set_flushing(NpuBufferPool *pool, gboolean flushing) {
   pthread_mutex_unlock(&pool->lock);
 }
 
-guint npu_buffer_pool_get_allocated(NpuBufferPool *pool) {
+guint npu_buffer_pool_get_n_buffers(NpuBufferPool *pool) {
   pthread_mutex_lock(&pool->lock);
   guint allocated = pool->allocated;
   pthread_mutex_unlock(&pool->lock);

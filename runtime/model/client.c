@@ -78,8 +78,18 @@ gboolean npu_client_close(NpuClient *client, gint64 timeout_us, GError **error) 
   gboolean ok = abandon_jobs(client, error);
   while (client->n_ending > 0 && !npu_queue_is_calling_back(queue))
     pthread_cond_wait(&queue->changed, &queue->lock);
+  client->emptied = TRUE;
+  pthread_cond_broadcast(&queue->changed);
   pthread_mutex_unlock(&queue->lock);
   return ok;
+}
+
+void npu_client_wait_closed(NpuClient *client) {
+  NpuQueue *queue = client->queue;
+  pthread_mutex_lock(&queue->lock);
+  while (!client->emptied && !npu_queue_is_calling_back(queue))
+    pthread_cond_wait(&queue->changed, &queue->lock);
+  pthread_mutex_unlock(&queue->lock);
 }
 
 void npu_client_get_stats(NpuClient *client, NpuModelStats *stats) {

@@ -141,6 +141,13 @@ static gboolean check_types(const sima_ev_tensor_desc *own, const sima_ev_tensor
   if ((own_real && given_exact) || (direction == NPU_INPUT && given_real && own_exact))
     return npu_fail(error, NPU_ERROR_INVALID, "the model has %s, for which %s cannot stand",
                     npu_dtype_name(own->dtype), npu_dtype_name(given->dtype));
+  gboolean bytes = npu_dtype_size(own->dtype) == 1 && npu_dtype_size(given->dtype) == 1;
+  if (direction == NPU_INPUT && bytes && !given_real && !own_exact && !given_exact &&
+      (!own_real || given->dtype == SIMA_EV_DTYPE_INT8))
+    return npu_fail(error, NPU_ERROR_INVALID,
+                    "the model has %s, which cannot hold all of %s\n"
+                    "hint: give the tensor a scale and a zero point, or the model's type",
+                    npu_dtype_name(own->dtype), npu_dtype_name(given->dtype));
   if (direction == NPU_OUTPUT && own_real && !given_real)
     return npu_fail(error, NPU_ERROR_INVALID,
                     "the model gives real numbers in %s, which %s cannot hold without a scale",

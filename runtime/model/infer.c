@@ -145,8 +145,8 @@ NpuJob *npu_model_run_open(NpuModel *model, const sima_ev_tensor_desc *inputs,
   g_autoptr(NpuClient) client = npu_model_get_client(model, error);
   g_autoptr(NpuJob) job = NULL;
   if (client)
-    job = npu_model_make_job(model, client, inputs, npu_model_count_tensors(model, NPU_INPUT),
-                             outputs, npu_model_count_tensors(model, NPU_OUTPUT), TRUE, error);
+    job = npu_model_make_job(model, client, inputs, npu_model_get_n_tensors(model, NPU_INPUT),
+                             outputs, npu_model_get_n_tensors(model, NPU_OUTPUT), TRUE, error);
   if (!job)
     return NULL;
   job->request.keeps_outputs = TRUE;

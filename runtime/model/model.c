@@ -251,8 +251,11 @@ gboolean npu_model_dispose(NpuModel *model, gint64 timeout_us, GError **error) {
   NpuQueue *queue = g_steal_pointer(&model->queue);
   model->disposed = TRUE;
   pthread_mutex_unlock(&model->lock);
-  if (!queue)
+  if (!queue) {
+    if (model->client)
+      npu_client_wait_closed(model->client);
     return TRUE;
+  }
   gboolean stopped = npu_client_close(model->client, timeout_us, error);
   npu_copies_leave(queue, !stopped);
   return stopped || npu_model_blame(model, error);

@@ -49,6 +49,7 @@ struct NpuClient {
   GQueue jobs; /* the active ones, the most urgent first */
   guint size;
   guint n_ending;
+  gboolean emptied;     /* closing has ended its jobs */
   guint n_stranded;     /* jobs that have ended, but are still with the engine */
   NpuBatching batching; /* set before its first job */
   GList *candidate;     /* its next job for the batch that is being gathered */

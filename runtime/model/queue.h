@@ -63,6 +63,8 @@ NpuClient *npu_client_ref(NpuClient *client);
 void npu_client_unref(NpuClient *client);
 /* As npu_model_dispose(). */
 gboolean npu_client_close(NpuClient *client, gint64 timeout_us, GError **error);
+/* Waits for another thread's npu_client_close(). */
+void npu_client_wait_closed(NpuClient *client);
 void npu_client_get_stats(NpuClient *client, NpuModelStats *stats);
 /* As npu_model_get_depth(). */
 guint npu_client_get_depth(NpuClient *client);

@@ -82,7 +82,7 @@ const gchar *npu_model_get_metadata(const NpuModel *model, const gchar *key) {
   return g_hash_table_lookup(model->shown->metadata, key);
 }
 
-guint npu_model_count_tensors(const NpuModel *model, NpuDirection direction) {
+guint npu_model_get_n_tensors(const NpuModel *model, NpuDirection direction) {
   return (guint)direction <= NPU_OUTPUT ? model->shown->tensors[direction]->len : 0;
 }
 
@@ -91,7 +91,7 @@ gint npu_model_find_tensor(const NpuModel *model, NpuDirection direction, const 
 }
 
 static NpuEngineTensor *shown_at(const NpuModel *model, NpuDirection direction, guint index) {
-  return index < npu_model_count_tensors(model, direction)
+  return index < npu_model_get_n_tensors(model, direction)
              ? npu_model_info_at(model->shown, direction, index)
              : NULL;
 }

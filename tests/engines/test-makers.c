@@ -24,8 +24,8 @@ static void infer(NpuModel *model, const sima_ev_tensor_desc *inputs,
                   sima_ev_tensor_desc *outputs) {
   g_autoptr(GError) error = NULL;
   if (npu_model_is_launched(model) || npu_model_launch(model, &error))
-    npu_model_infer(model, inputs, npu_model_count_tensors(model, NPU_INPUT), outputs,
-                    npu_model_count_tensors(model, NPU_OUTPUT), &error);
+    npu_model_infer(model, inputs, npu_model_get_n_tensors(model, NPU_INPUT), outputs,
+                    npu_model_get_n_tensors(model, NPU_OUTPUT), &error);
   assert_no_error(error);
 }
 

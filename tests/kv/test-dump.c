@@ -48,7 +48,7 @@ START_TEST(a_dump_holds_lengths_positions_and_masks) {
   assert_ok(_i ? npu_kv_cache_load_file(copy, path, &error)
                : npu_kv_cache_load(copy, dump, &error));
   ck_assert_uint_eq(npu_kv_cache_get_length(copy), 5);
-  ck_assert_uint_eq(npu_kv_cache_get_batch(copy), 2);
+  ck_assert_uint_eq(npu_kv_cache_get_batch_size(copy), 2);
   g_autoptr(GBytes) again = dump_of(copy);
   ck_assert(g_bytes_equal(dump, again));
   check_text(copy, references, "OP/AB", 7);

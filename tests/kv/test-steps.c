@@ -14,17 +14,17 @@ static void hide(Reference *references, guint batch, guint first, guint count) {
 START_TEST(each_export_prefills_decodes_and_resets) {
   g_autoptr(NpuKvCache) cache = new_cache(exports[_i], 3, 8);
   Reference one = {0}, three[3] = {0};
-  ck_assert_uint_eq(npu_kv_cache_get_vocabulary(cache), VOCABULARY);
+  ck_assert_uint_eq(npu_kv_cache_get_vocabulary_size(cache), VOCABULARY);
   check_text(cache, &one, "BEAD", 0);
   check_text(cache, &one, "P", 4);
   check_text(cache, &one, "ICK", 5);
 
   npu_kv_cache_reset(cache);
   ck_assert_uint_eq(npu_kv_cache_get_length(cache), 0);
-  ck_assert_uint_eq(npu_kv_cache_get_batch(cache), 0);
+  ck_assert_uint_eq(npu_kv_cache_get_batch_size(cache), 0);
   check_text(cache, three, "A/B/C", 0);
   check_text(cache, three, "DEFGHIJ/KLMNOPA/CABBAGE", 1);
-  ck_assert_uint_eq(npu_kv_cache_get_batch(cache), 3);
+  ck_assert_uint_eq(npu_kv_cache_get_batch_size(cache), 3);
 }
 END_TEST
 

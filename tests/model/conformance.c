@@ -129,8 +129,8 @@ static void test_description(void) {
   g_autoptr(NpuModel) model = NULL;
   assert_ok((model = open_path(path, &error)) && npu_model_resolve_outputs(model, &error));
   g_assert_cmpstr(npu_model_get_engine(model), ==, engine);
-  g_assert_cmpuint(npu_model_count_tensors(model, NPU_INPUT), ==, 1);
-  g_assert_cmpuint(npu_model_count_tensors(model, NPU_OUTPUT), ==, 1);
+  g_assert_cmpuint(npu_model_get_n_tensors(model, NPU_INPUT), ==, 1);
+  g_assert_cmpuint(npu_model_get_n_tensors(model, NPU_OUTPUT), ==, 1);
   g_assert_cmpstr(npu_model_get_tensor_name(model, NPU_INPUT, 0), ==, "images");
   g_assert_cmpstr(npu_model_get_tensor_name(model, NPU_OUTPUT, 0), ==, "output0");
   const sima_ev_strided_desc *shape = &npu_model_get_tensor(model, NPU_OUTPUT, 0)->logical;

@@ -132,9 +132,9 @@ START_TEST(a_pool_grows_to_its_bound_and_reuses_the_latest) {
   g_autoptr(NpuBufferPool) pool = new_pool(2);
   npu_buffer_unref(acquire(pool));
   NpuBuffer *first = acquire(pool);
-  ck_assert_uint_eq(npu_buffer_pool_get_allocated(pool), 1);
+  ck_assert_uint_eq(npu_buffer_pool_get_n_buffers(pool), 1);
   NpuBuffer *second = acquire(pool);
-  ck_assert_uint_eq(npu_buffer_pool_get_allocated(pool), 2);
+  ck_assert_uint_eq(npu_buffer_pool_get_n_buffers(pool), 2);
   npu_buffer_unref(npu_buffer_ref(first));
   assert_fails(npu_buffer_pool_acquire(pool, 1000, &error), NPU_ERROR_TIMED_OUT, "all 2 buffers");
   npu_buffer_unref(second);

@@ -219,6 +219,17 @@ START_TEST(an_output_of_the_wrong_free_shape_is_the_engines_error) {
 }
 END_TEST
 
+START_TEST(signed_bytes_with_no_scale_are_not_cut_to_unsigned) {
+  g_autoptr(NpuModel) model = launch_model("identity-uint8.onnx", NULL, "");
+  gint8 values[32 * 32 * 3] = {-100};
+  guint8 results[sizeof values];
+  sima_ev_tensor_desc input = WRAP(values, INT8, NULL, 1, 32, 32, 3);
+  sima_ev_tensor_desc output = WRAP(results, UINT8, NULL, 1, 32, 32, 3);
+  assert_fails(npu_model_infer(model, &input, 1, &output, 1, &error), NPU_ERROR_INVALID,
+               "cannot hold all of int8");
+}
+END_TEST
+
 int main(void) {
   if (!have_onnxruntime())
     return 77;
@@ -234,5 +245,6 @@ int main(void) {
   tcase_add_loop_test(tcase, external_weights_are_found_beside_the_model_even_when_it_is_cut, 0, 2);
   tcase_add_test(tcase, wrong_tensors_are_refused_and_the_model_goes_on);
   tcase_add_test(tcase, an_output_of_the_wrong_free_shape_is_the_engines_error);
+  tcase_add_test(tcase, signed_bytes_with_no_scale_are_not_cut_to_unsigned);
   return test_run("infer", tcase);
 }

@@ -261,6 +261,28 @@ START_TEST(disposing_ends_its_own_jobs_only) {
 }
 END_TEST
 
+static gpointer dispose_briefly(gpointer model) {
+  npu_model_dispose(model, 50000, NULL);
+  return NULL;
+}
+
+START_TEST(a_second_dispose_waits_for_the_first) {
+  spy->deaf = TRUE;
+  g_autoptr(NpuModel) model = launch_model(NULL, "spy", "lanes=1");
+  Task task;
+  occupy(&task, model);
+  GThread *first = g_thread_new("first", dispose_briefly, model);
+  while (npu_model_is_launched(model))
+    g_thread_yield();
+  assert_ok(npu_model_dispose(model, 0, &error));
+  ck_assert_int_eq(task.n_calls, 1);
+  g_thread_join(first);
+  spy_allow(spy, 1);
+  spy_wait_for(spy, &spy->n_unloads, 1);
+  finish(&task, NPU_ERROR_TIMED_OUT);
+}
+END_TEST
+
 START_TEST(a_stalled_engine_does_not_hold_up_disposing) {
   spy->deaf = TRUE;
   NpuModel *model = launch_model(NULL, "spy", "lanes=1");
@@ -472,6 +494,7 @@ int main(void) {
   tcase_add_test(tcase, jobs_are_cancelled_waiting_or_running);
   tcase_add_test(tcase, deadlines_stop_jobs_waiting_or_running);
   tcase_add_test(tcase, disposing_ends_its_own_jobs_only);
+  tcase_add_test(tcase, a_second_dispose_waits_for_the_first);
   tcase_add_test(tcase, a_stalled_engine_does_not_hold_up_disposing);
   tcase_add_test(tcase, a_job_may_hold_the_last_reference_to_its_model);
   tcase_add_test(tcase, held_buffers_give_the_engine_their_descriptors);

@@ -70,7 +70,7 @@ START_TEST(a_model_describes_itself_before_launch) {
   ck_assert_str_eq(npu_model_get_device(model), "cpu");
   ck_assert_str_eq(npu_model_get_metadata(model, "task"), "detect");
   ck_assert_ptr_null(npu_model_get_metadata(model, "author"));
-  ck_assert_uint_eq(npu_model_count_tensors(model, NPU_INPUT), 1);
+  ck_assert_uint_eq(npu_model_get_n_tensors(model, NPU_INPUT), 1);
   ck_assert_str_eq(npu_model_get_tensor_name(model, NPU_OUTPUT, 0), "output0");
   ck_assert_int_eq(npu_model_find_tensor(model, NPU_INPUT, "images"), 0);
   ck_assert_int_eq(npu_model_find_tensor(model, NPU_OUTPUT, "images"), -1);
