@@ -55,6 +55,7 @@ plugin_sources = files(
   'stage/inlet.c',
   'stage/input.c',
   'stage/memory.c',
+  'stage/nnstreamer.c',
   'stage/outlet.c',
   'stage/plan-source.c',
   'stage/report.c',

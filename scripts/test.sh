@@ -29,7 +29,7 @@ if [ -d "$build_dir/new-gstreamer" ]; then
   rm -f "${logs[-1]}"
   env -u LD_LIBRARY_PATH -u GST_PLUGIN_PATH -u NPU_MODULE_PATH \
     meson test -C "$build_dir/new-gstreamer" --print-errorlogs \
-    elements-{analytics,chain,neighbours,outputs,regions,tensors} || status=1
+    elements-{analytics,neighbours,nnstreamer,outputs,regions,track} || status=1
 fi
 if [ -d "$build_dir/aarch64" ] && ! ninja -C "$build_dir/aarch64" count-instructions; then
   report+=(--failed "the count of Arm instructions")

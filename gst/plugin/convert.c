@@ -117,8 +117,8 @@ static void conversion_class_init(gpointer klass, gpointer data) {
   const Conversion *conversion = data;
 
   GST_NPU_STAGE_CLASS(klass)->can_run = conversion->can_run;
-  gst_npu_stage_class_describe(klass, NPU_TENSOR_SINK_CAPS, NPU_TENSOR_CAPS, conversion->long_name,
-                               conversion->description);
+  gst_npu_stage_class_describe(klass, NPU_TENSOR_SINK_CAPS, NPU_TENSOR_SRC_CAPS,
+                               conversion->long_name, conversion->description);
 }
 
 gboolean gst_npu_register_conversions(GstPlugin *plugin) {

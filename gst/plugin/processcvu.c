@@ -244,7 +244,7 @@ static void gst_npu_process_cvu_class_init(GstNpuProcessCvuClass *klass) {
   stage_class->negotiate = negotiate;
   stage_class->process = preprocess;
   gst_npu_stage_class_describe(stage_class, NPU_VIDEO_CAPS "; " NPU_TENSOR_SINK_CAPS,
-                               NPU_TENSOR_CAPS, "NPU preprocessor",
+                               NPU_TENSOR_SRC_CAPS, "NPU preprocessor",
                                "Resizes, converts, normalises, quantises and tiles in one pass");
   npu_selection_install_properties(object_class);
   g_object_class_install_property(

@@ -368,7 +368,7 @@ static void gst_npu_process_mla_class_init(GstNpuProcessMlaClass *klass) {
   klass->abort = dispose_model;
   klass->process = submit;
   klass->add_stats = add_stats;
-  gst_npu_stage_class_describe(klass, NPU_TENSOR_SINK_CAPS, NPU_TENSOR_CAPS, "NPU inference",
+  gst_npu_stage_class_describe(klass, NPU_TENSOR_SINK_CAPS, NPU_TENSOR_SRC_CAPS, "NPU inference",
                                "Runs a model, with several requests in flight");
   g_object_class_install_property(
       object_class, PROP_REQUESTS,

@@ -32,6 +32,8 @@ GstCaps *npu_caps_to_video(const GstCaps *caps) {
   for (guint i = 0; i < gst_caps_get_size(caps); i++) {
     const GstCapsFeatures *features = gst_caps_get_features(caps, i);
 
+    if (gst_structure_has_name(gst_caps_get_structure(caps, i), NPU_NNSTREAMER_CAPS))
+      continue;
     if (gst_caps_features_is_any(features) ||
         gst_caps_features_is_equal(features, GST_CAPS_FEATURES_MEMORY_SYSTEM_MEMORY))
       video = gst_caps_merge_structure(video, structure_to_video(gst_caps_get_structure(caps, i)));
@@ -131,12 +133,18 @@ GstCaps *npu_caps_for_wire(const NpuWire *wire, const GstCaps *source) {
 }
 
 gboolean npu_caps_match_wire(const GstCaps *caps, const NpuWire *wire) {
-  g_autoptr(GstCaps) expected = npu_caps_for_wire(wire, NULL);
+  if (npu_caps_is(caps, NPU_NNSTREAMER_CAPS))
+    return npu_nnstreamer_caps_match_wire(caps, wire);
+  if (!npu_caps_is(caps, NPU_TENSOR_CAPS))
+    return TRUE;
 
+  g_autoptr(GstCaps) expected = npu_caps_for_wire(wire, NULL);
   return gst_caps_can_intersect(caps, expected);
 }
 
 gchar *npu_caps_describe(const GstCaps *caps) {
+  if (npu_caps_is(caps, NPU_NNSTREAMER_CAPS))
+    return npu_nnstreamer_describe(caps);
   if (!npu_caps_is(caps, NPU_TENSOR_CAPS))
     return npu_caps_is(caps, "video/x-raw") ? g_strdup("video/x-raw") : gst_caps_to_string(caps);
 

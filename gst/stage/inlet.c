@@ -138,7 +138,7 @@ static gboolean is_usable(const NpuWire *wire, GstBuffer *buffer) {
   return TRUE;
 }
 
-static gboolean fail_size(NpuInlet *self, guint64 size, GError **error) {
+static gboolean fail_size(NpuInlet *self, guint64 size, gsize wanted, GError **error) {
   g_autoptr(GstCaps) caps = npu_caps_for_wire(&self->wire, NULL);
   g_autofree gchar *tensors = npu_caps_describe(caps);
 
@@ -146,7 +146,33 @@ static gboolean fail_size(NpuInlet *self, guint64 size, GError **error) {
                   "%s:%s got %" G_GUINT64_FORMAT " bytes, but one frame is %" G_GSIZE_FORMAT
                   " bytes (%s)\n"
                   "hint: feed whole frames, from the stage before this one in the same manifest",
-                  GST_DEBUG_PAD_NAME(self->pad), size, self->wire.size, tensors);
+                  GST_DEBUG_PAD_NAME(self->pad), size, wanted, tensors);
+}
+
+static gboolean acquire_staging(NpuInlet *self, NpuWireBuffer *frame, GError **error) {
+  /* Only the stage holds these, for as long as a request lasts, so that bounds their number. */
+  if (!self->staging)
+    self->staging = npu_wire_pool_new(&self->wire, NPU_MEMORY_HOST, G_MAXUINT16, error);
+  return self->staging && npu_wire_pool_acquire(self->staging, &self->wire, frame, error);
+}
+
+static gboolean feed_nnstreamer(NpuInlet *self, GstBuffer *taken, GError **error) {
+  g_autoptr(GstBuffer) buffer = taken;
+  gsize size = gst_buffer_get_size(buffer), wanted = npu_nnstreamer_get_size(&self->wire);
+  NpuWireBuffer frame;
+
+  if (size != wanted)
+    return fail_size(self, size, wanted, error);
+  if (npu_nnstreamer_lies_alike(&self->wire) && is_usable(&self->wire, buffer)) {
+    self->ready = g_steal_pointer(&buffer);
+    return TRUE;
+  }
+  if (!acquire_staging(self, &frame, error))
+    return FALSE;
+  npu_nnstreamer_scatter(buffer, &self->wire, frame.segments);
+  gst_buffer_copy_into(frame.buffer, buffer, GST_BUFFER_COPY_METADATA, 0, -1);
+  self->ready = frame.buffer;
+  return TRUE;
 }
 
 gboolean npu_inlet_feed(NpuInlet *self, GstBuffer *buffer, GError **error) {
@@ -154,6 +180,8 @@ gboolean npu_inlet_feed(NpuInlet *self, GstBuffer *buffer, GError **error) {
   gboolean framed = self->timed && npu_caps_is(self->caps, NPU_TENSOR_CAPS);
 
   self->n_bytes += size;
+  if (self->wire.size && npu_caps_is(self->caps, NPU_NNSTREAMER_CAPS))
+    return feed_nnstreamer(self, buffer, error);
   if (!self->wire.size || npu_source_is_skipped(buffer) ||
       (size == self->wire.size && !gst_adapter_available(self->adapter) &&
        is_usable(&self->wire, buffer))) {
@@ -162,7 +190,7 @@ gboolean npu_inlet_feed(NpuInlet *self, GstBuffer *buffer, GError **error) {
   }
   if (framed && size != self->wire.size) {
     gst_buffer_unref(buffer);
-    return fail_size(self, size, error);
+    return fail_size(self, size, self->wire.size, error);
   }
   gst_adapter_push(self->adapter, buffer);
   return TRUE;
@@ -175,10 +203,7 @@ gboolean npu_inlet_cut(NpuInlet *self, GError **error) {
 
   if (!wire->size || gst_adapter_available(self->adapter) < wire->size)
     return TRUE;
-  /* Only the stage holds these, for as long as a request lasts, so that bounds their number. */
-  if (!self->staging)
-    self->staging = npu_wire_pool_new(wire, NPU_MEMORY_HOST, G_MAXUINT16, error);
-  if (!self->staging || !npu_wire_pool_acquire(self->staging, wire, &frame, error))
+  if (!acquire_staging(self, &frame, error))
     return FALSE;
 
   for (guint i = 0; i < wire->n_segments; i++) {
@@ -203,7 +228,7 @@ gboolean npu_inlet_cut(NpuInlet *self, GError **error) {
 
 gboolean npu_inlet_check_end(NpuInlet *self, GError **error) {
   if (gst_adapter_available(self->adapter) || (!self->timed && self->wire.size && !self->n_bytes))
-    return fail_size(self, self->n_bytes, error);
+    return fail_size(self, self->n_bytes, self->wire.size, error);
   return TRUE;
 }
 
@@ -212,6 +237,7 @@ void npu_inlet_reset(NpuInlet *self) {
   npu_inlet_catch_up(self);
   g_queue_clear_full(&self->queue, (GDestroyNotify)gst_mini_object_unref);
   gst_clear_caps(&self->caps);
+  gst_clear_caps(&self->video);
   g_clear_pointer(&self->plan, npu_plan_unref);
   g_clear_pointer(&self->source_id, g_free);
   npu_inlet_set_wire(self, &(NpuWire){0});

@@ -20,6 +20,7 @@ typedef struct {
   GstCaps *caps;
   NpuPlan *plan; /* from upstream, with the stage that sent it */
   gchar *source_id;
+  GstCaps *video;       /* that stage's source, for which NNStreamer's caps have no place */
   gboolean plan_is_new; /* since the last caps */
   gboolean timed;       /* no segment has said that this is a stream of bytes */
   gboolean checked;     /* @caps against @wire */

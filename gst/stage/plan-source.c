@@ -239,10 +239,11 @@ NpuPlan *npu_plan_source_resolve(NpuPlanSource *source, GstElement *element, Npu
   return plan ? plan : plan_from_context(element, name, error);
 }
 
-GstEvent *npu_plan_event_new(NpuPlan *plan, const gchar *stage_id) {
+GstEvent *npu_plan_event_new(NpuPlan *plan, const gchar *stage_id, const GstCaps *video) {
   return gst_event_new_custom(GST_EVENT_CUSTOM_DOWNSTREAM_STICKY,
                               gst_structure_new(PLAN_EVENT, "plan", NPU_TYPE_PLAN, plan, "stage-id",
-                                                G_TYPE_STRING, stage_id, NULL));
+                                                G_TYPE_STRING, stage_id, "video", GST_TYPE_CAPS,
+                                                video, NULL));
 }
 
 gboolean npu_event_is_plan(GstEvent *event) {
@@ -250,9 +251,11 @@ gboolean npu_event_is_plan(GstEvent *event) {
          gst_event_has_name(event, PLAN_EVENT);
 }
 
-void npu_plan_event_parse(GstEvent *event, NpuPlan **plan, const gchar **stage_id) {
+void npu_plan_event_parse(GstEvent *event, NpuPlan **plan, const gchar **stage_id,
+                          GstCaps **video) {
   const GstStructure *structure = gst_event_get_structure(event);
 
   *plan = g_value_get_boxed(gst_structure_get_value(structure, "plan"));
   *stage_id = gst_structure_get_string(structure, "stage-id");
+  *video = g_value_get_boxed(gst_structure_get_value(structure, "video"));
 }

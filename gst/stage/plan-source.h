@@ -44,7 +44,8 @@ void npu_plan_source_unload(NpuPlanSource *source, GstElement *element);
 NpuPlan *npu_plan_source_resolve(NpuPlanSource *source, GstElement *element, NpuPlan *upstream,
                                  GError **error);
 
-/* The sticky event that takes a plan downstream, and names the stage that sent it. */
-GstEvent *npu_plan_event_new(NpuPlan *plan, const gchar *stage_id);
+/* The sticky event that takes a plan downstream, with the stage that sent it and its source video,
+ * which may be NULL. */
+GstEvent *npu_plan_event_new(NpuPlan *plan, const gchar *stage_id, const GstCaps *video);
 gboolean npu_event_is_plan(GstEvent *event);
-void npu_plan_event_parse(GstEvent *event, NpuPlan **plan, const gchar **stage_id);
+void npu_plan_event_parse(GstEvent *event, NpuPlan **plan, const gchar **stage_id, GstCaps **video);

@@ -67,8 +67,10 @@ static GstFlowReturn on_caps(GstNpuStage *stage, NpuInlet *inlet, GstEvent *even
 static void on_plan(GstNpuStage *stage, NpuInlet *inlet, GstEvent *event) {
   NpuPlan *plan;
   const gchar *source_id;
+  GstCaps *video;
 
-  npu_plan_event_parse(event, &plan, &source_id);
+  npu_plan_event_parse(event, &plan, &source_id, &video);
+  gst_caps_replace(&inlet->video, video);
   g_clear_pointer(&inlet->plan, npu_plan_unref);
   g_free(inlet->source_id);
   inlet->plan = npu_plan_ref(plan);

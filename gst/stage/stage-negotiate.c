@@ -31,18 +31,41 @@ static gchar *name_peer(GstPad *pad) {
   return parent ? gst_object_get_name(parent) : g_strdup("its peer");
 }
 
+static gboolean check_nnstreamer_can_link(const gchar *from, const gchar *to,
+                                          const SimaPluginStageSpec *row, const gchar *verb,
+                                          const NpuWire *wire, GError **error) {
+  const gchar *obstacle = npu_nnstreamer_find_obstacle(wire);
+
+  if (!obstacle)
+    return TRUE;
+
+  g_autoptr(GstCaps) caps = npu_caps_for_wire(wire, NULL);
+  g_autofree gchar *tensors = npu_caps_describe(caps);
+  return npu_fail(error, NPU_ERROR_UNSUPPORTED,
+                  "%s cannot follow %s: stage \"%s\" %s\n  %s\nbut " NPU_NNSTREAMER_CAPS " %s\n"
+                  "hint: link NNStreamer before npuquanttess or after npudetessdequant; with "
+                  "\"fuse: none\" in the manifest, those are stages of their own",
+                  to, from, row->logical_stage_id, verb, tensors, obstacle);
+}
+
 static gboolean check_caps(GstNpuStage *stage, const SimaPluginStageSpec *row,
                            const NpuInlet *inlet, const NpuWire *wire, GError **error) {
   gboolean wants_video = npu_stage_is_preprocess(row);
 
   if (wants_video == npu_caps_is(inlet->caps, "video/x-raw") &&
-      (!npu_caps_is(inlet->caps, NPU_TENSOR_CAPS) || npu_caps_match_wire(inlet->caps, wire)))
+      npu_caps_match_wire(inlet->caps, wire))
     return TRUE;
 
-  g_autoptr(GstCaps) caps = npu_caps_for_wire(wire, NULL);
+  g_autofree gchar *peer = name_peer(inlet->pad);
+  gboolean nnstreamer = npu_caps_is(inlet->caps, NPU_NNSTREAMER_CAPS);
+  if (nnstreamer &&
+      !check_nnstreamer_can_link(peer, GST_ELEMENT_NAME(stage), row, "takes", wire, error))
+    return FALSE;
+
+  g_autoptr(GstCaps) caps = nnstreamer ? npu_nnstreamer_caps_for_wire(wire, inlet->caps, NULL)
+                                       : npu_caps_for_wire(wire, NULL);
   g_autofree gchar *wanted = wants_video ? g_strdup("video/x-raw") : npu_caps_describe(caps);
   g_autofree gchar *given = inlet->caps ? npu_caps_describe(inlet->caps) : g_strdup("plain bytes");
-  g_autofree gchar *peer = name_peer(inlet->pad);
   return npu_fail(error, NPU_ERROR_INVALID,
                   "%s cannot follow %s: stage \"%s\" takes\n  %s\nbut is given\n  %s\n"
                   "hint: \"gst-npu pipeline\" prints the elements that a manifest needs",
@@ -121,20 +144,62 @@ static const SimaPluginStageSpec *find_row(GstNpuStage *stage, NpuPlan *plan, GE
   return npu_row_find(npu_plan_get_table(plan), &query, error);
 }
 
-static gboolean check_peer(GstNpuStage *stage, GstCaps *caps, GError **error) {
-  if (gst_pad_peer_query_accept_caps(stage->srcpad, caps))
-    return TRUE;
+static gboolean fail_peer(GstNpuStage *stage, const gchar *given, const gchar *wanted,
+                          GError **error) {
+  g_autofree gchar *peer = name_peer(stage->srcpad);
+
   if (GST_PAD_IS_FLUSHING(stage->srcpad))
     return npu_fail(error, NPU_ERROR_CANCELLED, "flushing");
-
-  g_autoptr(GstCaps) allowed = gst_pad_peer_query_caps(stage->srcpad, NULL);
-  gboolean tensors = npu_caps_is(caps, NPU_TENSOR_CAPS);
-  g_autofree gchar *wanted = tensors ? npu_caps_describe(allowed) : gst_caps_to_string(allowed);
-  g_autofree gchar *given = tensors ? npu_caps_describe(caps) : gst_caps_to_string(caps);
-  g_autofree gchar *peer = name_peer(stage->srcpad);
   return npu_fail(error, NPU_ERROR_INVALID,
                   "%s cannot follow %s: stage \"%s\" gives\n  %s\nbut %s takes\n  %.400s", peer,
                   GST_ELEMENT_NAME(stage), stage->row->logical_stage_id, given, peer, wanted);
+}
+
+static gboolean offer_to_nnstreamer(GstNpuStage *stage, const GstCaps *allowed, GstCaps **caps,
+                                    GError **error) {
+  g_autofree gchar *peer = name_peer(stage->srcpad);
+
+  if (!check_nnstreamer_can_link(GST_ELEMENT_NAME(stage), peer, stage->row, "gives", &stage->wire,
+                                 error))
+    return FALSE;
+
+  const GstCaps *rate = stage->source ? stage->source : stage->inlets[0]->caps;
+  gst_caps_take(caps, npu_nnstreamer_caps_for_wire(&stage->wire, rate, allowed));
+  if (!gst_pad_peer_query_accept_caps(stage->srcpad, *caps)) {
+    g_autofree gchar *given = npu_nnstreamer_describe(*caps);
+    g_autofree gchar *wanted = npu_nnstreamer_describe(allowed);
+
+    return fail_peer(stage, given, wanted, error);
+  }
+  if (!stage->output_probe)
+    stage->output_probe = gst_pad_add_probe(stage->srcpad, GST_PAD_PROBE_TYPE_BUFFER,
+                                            npu_nnstreamer_adapt_output, &stage->wire, NULL);
+  return TRUE;
+}
+
+/* Replaces tensor @caps for a peer that takes only NNStreamer's. */
+static gboolean agree_with_peer(GstNpuStage *stage, GstCaps **caps, GError **error) {
+  if (gst_pad_peer_query_accept_caps(stage->srcpad, *caps))
+    return TRUE;
+
+  g_autoptr(GstCaps) allowed = gst_pad_peer_query_caps(stage->srcpad, NULL);
+  g_autoptr(GstCaps) ours = gst_caps_new_empty_simple(NPU_TENSOR_CAPS);
+  g_autoptr(GstCaps) theirs = gst_caps_new_empty_simple(NPU_NNSTREAMER_CAPS);
+  gboolean tensors = npu_caps_is(*caps, NPU_TENSOR_CAPS);
+  if (tensors && gst_caps_can_intersect(allowed, ours))
+    gst_caps_take(&allowed, gst_caps_intersect(allowed, ours));
+  else if (tensors && gst_caps_can_intersect(allowed, theirs))
+    return offer_to_nnstreamer(stage, allowed, caps, error);
+
+  g_autofree gchar *wanted = tensors ? npu_caps_describe(allowed) : gst_caps_to_string(allowed);
+  g_autofree gchar *given = tensors ? npu_caps_describe(*caps) : gst_caps_to_string(*caps);
+  return fail_peer(stage, given, wanted, error);
+}
+
+/* The video that the input is or came from, or NULL. */
+static GstCaps *find_source(const NpuInlet *inlet) {
+  return npu_caps_get_source(npu_caps_is(inlet->caps, NPU_NNSTREAMER_CAPS) ? inlet->video
+                                                                           : inlet->caps);
 }
 
 /* A model of free size gets a table for each size of frame. */
@@ -142,7 +207,7 @@ static NpuPlan *find_plan(GstNpuStage *stage, GError **error) {
   const NpuInlet *inlet = stage->inlets[0];
   g_autoptr(NpuPlan) plan =
       npu_plan_source_resolve(&stage->plan_source, GST_ELEMENT(stage), inlet->plan, error);
-  g_autoptr(GstCaps) source = npu_caps_get_source(inlet->caps);
+  g_autoptr(GstCaps) source = find_source(inlet);
   GstVideoInfo info;
 
   if (!plan || plan == inlet->plan || !source || !gst_video_info_from_caps(&info, source))
@@ -163,15 +228,15 @@ gboolean gst_npu_stage_negotiate(GstNpuStage *stage, GError **error) {
     return FALSE;
 
   gst_clear_caps(&stage->source);
-  stage->source = npu_caps_get_source(inlet->caps);
+  stage->source = find_source(inlet);
   if ((row != stage->row && !open_row(stage, plan, row, error)) || !wire_inlets(stage, error))
     return FALSE;
 
   g_autoptr(GstCaps) caps = GST_NPU_STAGE_GET_CLASS(stage)->negotiate(stage, error);
-  if (!caps || !check_peer(stage, caps, error))
+  if (!caps || !agree_with_peer(stage, &caps, error))
     return FALSE;
   if (stage->wire.size)
-    gst_npu_stage_send(stage, npu_plan_event_new(plan, row->logical_stage_id));
+    gst_npu_stage_send(stage, npu_plan_event_new(plan, row->logical_stage_id, stage->source));
   gst_npu_stage_send(stage, gst_event_new_caps(caps));
   while (stage->pending.head)
     gst_npu_stage_send(stage, g_queue_pop_head(&stage->pending));

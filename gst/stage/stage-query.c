@@ -10,11 +10,15 @@ static gboolean query_caps(GstNpuStage *stage, GstPad *pad, GstQuery *query) {
   g_autoptr(GstCaps) ours = gst_pad_get_pad_template_caps(stage->srcpad);
   g_autoptr(GstCaps) downstream = gst_pad_peer_query_caps(stage->srcpad, NULL);
   g_autoptr(GstCaps) usable = gst_caps_intersect_full(downstream, ours, GST_CAPS_INTERSECT_FIRST);
-  g_autoptr(GstCaps) video = npu_caps_to_video(gst_caps_is_empty(usable) ? ours : usable);
-  g_autoptr(GstCaps) offer = npu_caps_from_video(video);
+  g_autoptr(GstCaps) video = npu_caps_to_video(usable);
+  /* First, because NNStreamer warns of any other type there. */
+  g_autoptr(GstCaps) offer = gst_caps_new_empty_simple(NPU_NNSTREAMER_CAPS);
   GstCaps *filter;
 
-  offer = gst_caps_merge(g_steal_pointer(&video), offer);
+  if (gst_caps_is_empty(video))
+    gst_caps_take(&video, npu_caps_to_video(ours));
+  offer = gst_caps_merge(offer, gst_caps_ref(video));
+  offer = gst_caps_merge(offer, npu_caps_from_video(video));
   offer = gst_caps_merge_structure(offer, gst_structure_new_empty("application/octet-stream"));
 
   g_autoptr(GstCaps) allowed = gst_caps_intersect_full(offer, template, GST_CAPS_INTERSECT_FIRST);
@@ -67,7 +71,7 @@ static void ask_downstream(GstNpuStage *stage, GstQuery *query) {
   gst_clear_query(&stage->plain_answer);
   if (drain(stage))
     output = gst_pad_get_current_caps(stage->srcpad);
-  if (!output || npu_caps_is(output, NPU_BBOX_CAPS))
+  if (!output || npu_caps_is(output, NPU_BBOX_CAPS) || npu_caps_is(output, NPU_NNSTREAMER_CAPS))
     return;
 
   gst_pad_peer_query(stage->srcpad, query);

@@ -39,6 +39,7 @@ typedef struct {
   NpuBufferPool *pool;
   NpuWire wire;
   NpuBuffer *defaults;
+  gulong output_probe; /* once downstream has been NNStreamer */
   gboolean negotiated;
   gboolean failed; /* and said so; nothing new has come since */
   gboolean ended;  /* EOS has been sent */

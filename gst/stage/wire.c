@@ -20,15 +20,22 @@ static void add_segment(NpuWire *wire, const SimaPluginPhysicalBuffer *segment) 
   wire->size += segment->size_bytes;
 }
 
+static void add_tensor(NpuWire *wire, guint physical_index, sima_ev_tensor_desc desc) {
+  wire->homes[wire->n_tensors] = (guint)(find_segment(wire, physical_index) - wire->segments);
+  wire->tensors[wire->n_tensors++] = desc;
+}
+
 void npu_wire_init_output(NpuWire *wire, const SimaPluginStageSpec *stage) {
   *wire = (NpuWire){0};
   for (guint i = 0; i < stage->output_order_len; i++) {
     NpuCvuOutputBinding binding;
 
     npu_stage_get_output_binding(stage, i, &binding);
-    add_segment(wire, &stage->physical_outputs[npu_output_binding_get_physical_index(&binding)]);
-    wire->tensors[wire->n_tensors++] =
-        npu_stage_output_desc(stage, npu_output_binding_get_logical_index(&binding), NULL);
+
+    guint physical_index = npu_output_binding_get_physical_index(&binding);
+    add_segment(wire, &stage->physical_outputs[physical_index]);
+    add_tensor(wire, physical_index,
+               npu_stage_output_desc(stage, npu_output_binding_get_logical_index(&binding), NULL));
   }
 }
 
@@ -57,7 +64,8 @@ void npu_wire_init_input(NpuWire *wire, const NpuStageTable *table,
   }
   for (guint i = 0; i < stage->logical_inputs_len; i++) {
     if (npu_wire_pad_of(stage, stage->logical_inputs[i].physical_index) == pad)
-      wire->tensors[wire->n_tensors++] = npu_stage_input_desc(stage, i, NULL);
+      add_tensor(wire, stage->logical_inputs[i].physical_index,
+                 npu_stage_input_desc(stage, i, NULL));
   }
 }
 

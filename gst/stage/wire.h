@@ -16,6 +16,7 @@ typedef struct {
   guint n_segments;
   gsize size;
   sima_ev_tensor_desc tensors[SIMA_EV_MAX_IO]; /* in output order */
+  guint homes[SIMA_EV_MAX_IO];                 /* each one's index in @segments */
   guint n_tensors;
 } NpuWire;
 

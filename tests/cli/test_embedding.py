@@ -162,3 +162,13 @@ def test_the_grid_draws_each_camera_in_its_cell(introspection, program, launch, 
         assert 0.03 < (np.abs(box - box[60, width // 2]).max(axis=2) > 60).mean() < 0.5
         lit[max(y - 4, 0) : y + 94, x - 4 : x + width + 4] = False
     assert not lit.any()
+
+
+def test_the_cascade_tracks_and_classifies(introspection, program, launch, root, cells, classifier):
+    scene.picture(colour="blue").save("a.png")
+    launch(
+        "filesrc location=a.png ! pngdec ! imagefreeze num-buffers=3 ! videoconvert"
+        " ! video/x-raw,format=I420,framerate=10/1 ! matroskamux ! filesink location=a.mkv"
+    )
+    lines = program(root / "examples/cascade.py", cells, classifier, "a.mkv").stdout.splitlines()
+    assert [line.split(" (")[0] for line in lines] == [f"0.{i}0 s: blue #1 is b" for i in range(3)]

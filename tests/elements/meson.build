@@ -12,6 +12,7 @@ foreach name : [
   'chain',
   'memory',
   'neighbours',
+  'nnstreamer',
   'outputs',
   'regions',
   'requests',
