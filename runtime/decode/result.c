@@ -15,8 +15,11 @@ static void get_box(const NpuBox *box, gfloat *x, gfloat *y, gfloat *width, gflo
 
 const gchar *npu_intern_label(const gchar *label, gint class_id) {
   gchar number[16];
-  if (label)
-    return g_intern_string(label);
+  if (label) {
+    /* GStreamer's structures refuse other text. */
+    g_autofree gchar *valid = g_utf8_make_valid(label, -1);
+    return g_intern_string(valid);
+  }
   g_snprintf(number, sizeof number, "%d", class_id);
   return g_intern_string(number);
 }
