@@ -69,6 +69,7 @@ typedef struct {
   NpuStageInput *input;
   GstBuffer *output;
   GError *error;
+  guint timeout_ms;
   GstClockTime arrived, started, ended;
 } Request;
 
@@ -94,12 +95,23 @@ static void hold_blocks(NpuJob *job, GstBuffer *buffer) {
   }
 }
 
+/* An engine may have time-outs of its own, which keep their words. */
+static GError *explain_failure(const Request *request, const GError *error) {
+  if (!g_error_matches(error, NPU_ERROR, NPU_ERROR_TIMED_OUT) || !request->timeout_ms ||
+      gst_util_get_timestamp() - request->arrived < request->timeout_ms * GST_MSECOND)
+    return g_error_copy(error);
+  return g_error_new(NPU_ERROR, NPU_ERROR_TIMED_OUT,
+                     "a request timed out: the engine gave no answer within %u ms\n"
+                     "hint: if the model is only slow, raise the property \"timeout\"",
+                     request->timeout_ms);
+}
+
 static void on_job_ended(NpuJob *job, const GError *error, gpointer data) {
   Request *request = data;
   GstNpuStage *stage = GST_NPU_STAGE(request->self);
 
   if (error) {
-    request->error = g_error_copy(error);
+    request->error = explain_failure(request, error);
   } else {
     /* Now, so that the frame is writable by the time that it reaches the decoder. */
     g_clear_pointer(&request->input, npu_stage_input_free);
@@ -188,12 +200,16 @@ static NpuJob *new_job(GstNpuProcessMla *self, const NpuStageInput *input, const
   const NpuSource *source = npu_source_meta_get(input->buffer);
   npu_job_allow_batching(job, source ? source->n_items : 0);
   npu_job_allow_early_end(job);
-  GST_OBJECT_LOCK(self);
-  gint64 timeout_us = (gint64)self->timeout_ms * 1000;
-  GST_OBJECT_UNLOCK(self);
-  if (timeout_us)
-    npu_job_set_deadline(job, g_get_monotonic_time() + self->batch_wait_us + timeout_us);
   return job;
+}
+
+static void set_deadline(GstNpuProcessMla *self, Request *request) {
+  GST_OBJECT_LOCK(self);
+  request->timeout_ms = self->timeout_ms;
+  GST_OBJECT_UNLOCK(self);
+  if (request->timeout_ms)
+    npu_job_set_deadline(request->job, g_get_monotonic_time() + self->batch_wait_us +
+                                           (gint64)request->timeout_ms * 1000);
 }
 
 static GstFlowReturn submit(GstNpuStage *stage, NpuStageInput *taken, GstBuffer **output,
@@ -234,6 +250,7 @@ static GstFlowReturn submit(GstNpuStage *stage, NpuStageInput *taken, GstBuffer 
       .arrived = arrived,
       .started = gst_util_get_timestamp(),
   };
+  set_deadline(self, request);
   npu_job_set_callback(job, on_job_ended, g_atomic_rc_box_acquire(request), request_unref);
   if (!npu_job_submit(job, NPU_FOREVER, error)) {
     request_collect(&request->item, FALSE, NULL);
