@@ -63,6 +63,7 @@ plugin_sources = files(
   'stage/source-meta.c',
   'stage/stage-flow.c',
   'stage/stage-negotiate.c',
+  'stage/stage-pads.c',
   'stage/stage-query.c',
   'stage/stage.c',
   'stage/wire.c',

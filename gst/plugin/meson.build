@@ -6,6 +6,7 @@ plugin_sources += files(
   'handover.c',
   'infer.c',
   'json.c',
+  'orientation.c',
   'plugin.c',
   'processcvu.c',
   'processmla.c',

@@ -6,6 +6,7 @@
 #include "gst/plugin/convert.h"
 #include "gst/plugin/elements.h"
 #include "gst/plugin/frame.h"
+#include "gst/plugin/orientation.h"
 #include "gst/plugin/selection.h"
 #include "gst/stage/source-meta.h"
 #include "runtime/preprocess.h"
@@ -72,6 +73,11 @@ static void close_preprocess(GstNpuStage *stage) {
   g_clear_pointer(&((GstNpuProcessCvu *)stage)->preprocess, npu_preprocess_free);
   g_clear_pointer(&((GstNpuProcessCvu *)stage)->items, g_free);
   PARENT->close(stage);
+}
+
+/* So that the frame that a seek lands on has results, whatever the interval. */
+static void restart_interval(GstNpuStage *stage) {
+  ((GstNpuProcessCvu *)stage)->selection.n_frames = 0;
 }
 
 static GstCaps *negotiate(GstNpuStage *stage, GError **error) {
@@ -243,6 +249,7 @@ static void gst_npu_process_cvu_class_init(GstNpuProcessCvuClass *klass) {
   stage_class->close = close_preprocess;
   stage_class->negotiate = negotiate;
   stage_class->process = preprocess;
+  stage_class->flush = restart_interval;
   gst_npu_stage_class_describe(stage_class, NPU_VIDEO_CAPS "; " NPU_TENSOR_SINK_CAPS,
                                NPU_TENSOR_SRC_CAPS, "NPU preprocessor",
                                "Resizes, converts, normalises, quantises and tiles in one pass");
@@ -263,4 +270,5 @@ static void gst_npu_process_cvu_class_init(GstNpuProcessCvuClass *klass) {
 static void gst_npu_process_cvu_init(GstNpuProcessCvu *self) {
   self->n_threads = 1;
   npu_selection_init(&self->selection);
+  npu_orientation_watch(GST_ELEMENT(self));
 }

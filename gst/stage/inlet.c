@@ -41,7 +41,7 @@ GstFlowReturn npu_inlet_put(NpuInlet *self, GstMiniObject *item) {
 
   g_mutex_lock(&self->lock);
   if (GST_IS_BUFFER(item)) {
-    while (self->refusal == GST_FLOW_OK && is_full(self, GST_BUFFER(item)))
+    while (self->refusal == GST_FLOW_OK && (self->n_holds || is_full(self, GST_BUFFER(item))))
       g_cond_wait(&self->room, &self->lock);
     flow = self->refusal;
   }
@@ -70,23 +70,35 @@ void npu_inlet_refuse(NpuInlet *self, GstFlowReturn flow) {
   g_mutex_unlock(&self->lock);
 }
 
+void npu_inlet_hold(NpuInlet *self, gboolean hold) {
+  g_mutex_lock(&self->lock);
+  self->n_holds = hold ? self->n_holds + 1 : MAX(self->n_holds, 1) - 1;
+  g_cond_broadcast(&self->room);
+  g_mutex_unlock(&self->lock);
+}
+
 gboolean npu_survives_flush(GstMiniObject *item) {
   return GST_IS_EVENT(item) && GST_EVENT_IS_STICKY(item) &&
          GST_EVENT_TYPE(item) != GST_EVENT_SEGMENT && GST_EVENT_TYPE(item) != GST_EVENT_EOS;
 }
 
-void npu_inlet_flush(NpuInlet *self) {
-  g_mutex_lock(&self->lock);
-  for (guint left = self->queue.length; left > 0; left--) {
-    GstMiniObject *item = g_queue_pop_head(&self->queue);
+void npu_items_keep(GQueue *items, gboolean (*is_kept)(GstMiniObject *item)) {
+  for (guint left = items->length; left > 0; left--) {
+    GstMiniObject *item = g_queue_pop_head(items);
 
-    if (npu_survives_flush(item))
-      g_queue_push_tail(&self->queue, item);
+    if (is_kept(item))
+      g_queue_push_tail(items, item);
     else
       gst_mini_object_unref(item);
   }
+}
+
+void npu_inlet_flush(NpuInlet *self) {
+  g_mutex_lock(&self->lock);
+  npu_items_keep(&self->queue, npu_survives_flush);
   self->refusal = GST_FLOW_OK;
   self->flushed = TRUE;
+  g_atomic_int_set(&self->late_flow, GST_FLOW_OK);
   g_mutex_unlock(&self->lock);
 }
 
@@ -98,9 +110,26 @@ void npu_inlet_catch_up(NpuInlet *self) {
 
   if (flushed) {
     gst_clear_buffer(&self->ready);
+    gst_clear_event(&self->end);
     gst_adapter_clear(self->adapter);
     self->n_bytes = 0;
+    self->cut_short = FALSE;
   }
+}
+
+static gboolean is_event(GstMiniObject *item) {
+  return GST_IS_EVENT(item);
+}
+
+void npu_inlet_drop_frames(NpuInlet *self) {
+  npu_inlet_catch_up(self);
+  gst_clear_buffer(&self->ready);
+  gst_adapter_clear(self->adapter);
+  self->cut_short = TRUE;
+  g_mutex_lock(&self->lock);
+  npu_items_keep(&self->queue, is_event);
+  g_cond_broadcast(&self->room);
+  g_mutex_unlock(&self->lock);
 }
 
 GstMiniObject *npu_inlet_take(NpuInlet *self) {
@@ -227,6 +256,8 @@ gboolean npu_inlet_cut(NpuInlet *self, GError **error) {
 }
 
 gboolean npu_inlet_check_end(NpuInlet *self, GError **error) {
+  if (self->cut_short)
+    return TRUE;
   if (gst_adapter_available(self->adapter) || (!self->timed && self->wire.size && !self->n_bytes))
     return fail_size(self, self->n_bytes, self->wire.size, error);
   return TRUE;

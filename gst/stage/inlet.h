@@ -8,12 +8,14 @@
 
 typedef struct {
   GstPad *pad;
+  gint late_flow; /* atomic: a failure that another thread met, for this pad's next buffer */
 
   /* Guarded by @lock, which is never held for long. */
   GMutex lock;
   GCond room;
   GQueue queue;          /* buffers and serialized events */
   GstFlowReturn refusal; /* why no buffer is taken, or GST_FLOW_OK */
+  guint n_holds;         /* buffers wait while there are any */
   gboolean flushed;      /* what was taken from the queue is out of date */
 
   /* Guarded by the stage's stream lock. */
@@ -26,6 +28,8 @@ typedef struct {
   gboolean checked;     /* @caps against @wire */
   NpuWire wire;         /* empty for video, and for a pad that the row does not read */
   GstBuffer *ready;     /* the next whole frame */
+  GstEvent *end;        /* or a dump's EOS, which waits for those of the other dumps */
+  gboolean cut_short;   /* frames were dropped, so the stream's length says nothing */
   GstAdapter *adapter;
   guint64 n_bytes; /* all that came since the last flush */
   NpuBufferPool *staging;
@@ -43,8 +47,14 @@ GstBuffer *npu_inlet_take_back(NpuInlet *self);
 /* Refuses buffers, waiting ones too, with @flow; GST_FLOW_OK takes them again. */
 void npu_inlet_refuse(NpuInlet *self, GstFlowReturn flow);
 
+/* Makes buffers wait outside, or lets them in again. Calls nest. */
+void npu_inlet_hold(NpuInlet *self, gboolean hold);
+
 /* A flush spares the sticky events that describe the stream, though they were still queued. */
 gboolean npu_survives_flush(GstMiniObject *item);
+
+/* Drops the buffers and events in @items that are not kept. */
+void npu_items_keep(GQueue *items, gboolean (*is_kept)(GstMiniObject *item));
 
 /* Drops all that a flush makes obsolete, and takes buffers again. */
 void npu_inlet_flush(NpuInlet *self);
@@ -53,6 +63,9 @@ void npu_inlet_flush(NpuInlet *self);
 
 /* Forgets a frame, or part of one, from before a flush. */
 void npu_inlet_catch_up(NpuInlet *self);
+
+/* Drops every frame that waits, and keeps the events. */
+void npu_inlet_drop_frames(NpuInlet *self);
 
 /* NULL if nothing waits. */
 GstMiniObject *npu_inlet_take(NpuInlet *self);

@@ -1,8 +1,8 @@
 /* The base class while frames flow.
  *
- * Buffers and serialized events queue on their inlet. Whichever thread brings the last part of a
- * frame runs the stage, so branches from one tee need no queues. Only the events of the pad "sink"
- * go downstream, and frames from the other pads are paired with its frames in order. */
+ * Buffers and serialized events queue on their inlet, so branches from one tee need no queues. Only
+ * the events of the pad "sink" go downstream, and frames from the other pads are paired with its
+ * frames in order. */
 #include "gst/stage/report.h"
 #include "gst/stage/source-meta.h"
 #include "gst/stage/stage-private.h"
@@ -37,7 +37,7 @@ static GstFlowReturn ensure_negotiated(GstNpuStage *stage) {
   return flow;
 }
 
-static void set_ended(GstNpuStage *stage, gboolean ended) {
+void gst_npu_stage_set_ended(GstNpuStage *stage, gboolean ended) {
   stage->ended = ended;
   for (guint i = 0; i < SIMA_EV_MAX_IO; i++) {
     if (stage->inlets[i])
@@ -103,7 +103,41 @@ static gboolean is_empty_file(const NpuInlet *inlet) {
          size == 0;
 }
 
-/* The stream ends with any of its pads. */
+static gboolean is_read(const GstNpuStage *stage, guint pad) {
+  return stage->inlets[pad] && (pad == 0 || stage->inlets[pad]->wire.size);
+}
+
+/* Whether the stage joins several files' frames, perhaps through earlier stages. */
+static gboolean joins_dumps(const GstNpuStage *stage) {
+  guint n_dumps = 0;
+
+  for (guint i = 0; stage->negotiated && !stage->source && i < SIMA_EV_MAX_IO; i++) {
+    const NpuInlet *inlet = stage->inlets[i];
+    gint64 size = -1;
+
+    if (!is_read(stage, i))
+      continue;
+    gst_pad_peer_query_duration(inlet->pad, GST_FORMAT_BYTES, &size);
+    if (inlet->timed && size < 0)
+      return FALSE;
+    n_dumps++;
+  }
+  return n_dumps > 1;
+}
+
+/* Takes @eos. */
+static void end_stream(GstNpuStage *stage, GstEvent *eos) {
+  for (guint i = 0; i < SIMA_EV_MAX_IO; i++) {
+    if (stage->inlets[i])
+      gst_clear_event(&stage->inlets[i]->end);
+  }
+  gst_npu_stage_set_ended(stage, TRUE);
+  while (stage->pending.head)
+    gst_npu_stage_send(stage, g_queue_pop_head(&stage->pending));
+  gst_npu_stage_send(stage, eos);
+}
+
+/* The stream ends with any of its pads, but dumps must end together. */
 static GstFlowReturn on_eos(GstNpuStage *stage, NpuInlet *inlet, GstEvent *event) {
   GstFlowReturn flow = GST_FLOW_OK;
   GError *error = NULL;
@@ -117,10 +151,10 @@ static GstFlowReturn on_eos(GstNpuStage *stage, NpuInlet *inlet, GstEvent *event
   if (flow == GST_FLOW_OK && !npu_inlet_check_end(inlet, &error))
     flow = fail(stage, error, GST_FLOW_ERROR);
 
-  set_ended(stage, TRUE);
-  while (stage->pending.head)
-    gst_npu_stage_send(stage, g_queue_pop_head(&stage->pending));
-  gst_npu_stage_send(stage, gst_event_ref(event));
+  if (flow == GST_FLOW_OK && !inlet->cut_short && joins_dumps(stage))
+    inlet->end = gst_event_ref(event);
+  else
+    end_stream(stage, gst_event_ref(event));
   return flow;
 }
 
@@ -138,10 +172,12 @@ static GstFlowReturn on_event(GstNpuStage *stage, NpuInlet *inlet, GstEvent *eve
 
   g_autoptr(GstEvent) onward =
       type == GST_EVENT_SEGMENT ? on_segment(inlet, event) : gst_event_ref(event);
+  if (type == GST_EVENT_STREAM_START)
+    inlet->cut_short = FALSE;
   if (inlet != stage->inlets[0])
     return GST_FLOW_OK;
   if (type == GST_EVENT_STREAM_START && stage->ended)
-    set_ended(stage, FALSE);
+    gst_npu_stage_set_ended(stage, FALSE);
 
   GstFlowReturn flow = type == GST_EVENT_GAP ? ensure_negotiated(stage) : GST_FLOW_OK;
   if (stage->negotiated || type == GST_EVENT_STREAM_START)
@@ -149,6 +185,20 @@ static GstFlowReturn on_event(GstNpuStage *stage, NpuInlet *inlet, GstEvent *eve
   else if (flow == GST_FLOW_OK)
     g_queue_push_tail(&stage->pending, g_steal_pointer(&onward));
   return flow;
+}
+
+/* Some elements mark a gap with an empty buffer, in place of the event. */
+static GstMiniObject *gap_to_event(GstMiniObject *item) {
+  GstBuffer *buffer = (GstBuffer *)item;
+
+  if (!GST_IS_BUFFER(item) || !GST_BUFFER_FLAG_IS_SET(buffer, GST_BUFFER_FLAG_GAP) ||
+      gst_buffer_get_size(buffer) || !GST_BUFFER_PTS_IS_VALID(buffer) ||
+      npu_source_meta_get(buffer))
+    return item;
+
+  GstEvent *gap = gst_event_new_gap(GST_BUFFER_PTS(buffer), GST_BUFFER_DURATION(buffer));
+  gst_buffer_unref(buffer);
+  return GST_MINI_OBJECT(gap);
 }
 
 static GstFlowReturn on_buffer(GstNpuStage *stage, NpuInlet *inlet, GstBuffer *buffer) {
@@ -164,14 +214,18 @@ static GstFlowReturn on_buffer(GstNpuStage *stage, NpuInlet *inlet, GstBuffer *b
   return npu_inlet_feed(inlet, buffer, &error) ? flow : fail(stage, error, GST_FLOW_ERROR);
 }
 
-/* Works through the inlet's queue until it has a frame ready or is empty. */
+static gboolean needs_more(const NpuInlet *inlet) {
+  return !inlet->ready && !inlet->end;
+}
+
+/* Works through the inlet's queue until it needs no more or is empty. */
 static GstFlowReturn fill(GstNpuStage *stage, NpuInlet *inlet) {
   GstFlowReturn flow = GST_FLOW_OK;
 
   npu_inlet_catch_up(inlet);
   if (stage->ended)
     gst_clear_buffer(&inlet->ready);
-  while (flow == GST_FLOW_OK && !inlet->ready) {
+  while (flow == GST_FLOW_OK && needs_more(inlet)) {
     GError *error = NULL;
 
     if (!stage->ended && !npu_inlet_cut(inlet, &error))
@@ -180,6 +234,7 @@ static GstFlowReturn fill(GstNpuStage *stage, NpuInlet *inlet) {
     GstMiniObject *item = inlet->ready ? NULL : npu_inlet_take(inlet);
     if (!item)
       break;
+    item = gap_to_event(item);
     if (GST_IS_BUFFER(item)) {
       flow = on_buffer(stage, inlet, GST_BUFFER(item));
     } else {
@@ -232,129 +287,81 @@ static GstFlowReturn run_frame(GstNpuStage *stage) {
   return output ? gst_pad_push(stage->srcpad, output) : flow;
 }
 
-/* Runs every frame that is complete. */
-static GstFlowReturn advance(GstNpuStage *stage) {
+static NpuInlet *find_ended(const GstNpuStage *stage) {
+  for (guint i = 0; i < SIMA_EV_MAX_IO; i++) {
+    if (stage->inlets[i] && stage->inlets[i]->end)
+      return stage->inlets[i];
+  }
+  return NULL;
+}
+
+/* Each pad has either ended or a frame ready. */
+static GstFlowReturn end_dumps(GstNpuStage *stage, NpuInlet *ended) {
+  GstFlowReturn flow = GST_FLOW_OK;
+
+  for (guint i = 0; flow == GST_FLOW_OK && i < SIMA_EV_MAX_IO; i++) {
+    if (is_read(stage, i) && stage->inlets[i]->ready)
+      flow = fail(stage,
+                  g_error_new(NPU_ERROR, NPU_ERROR_INVALID,
+                              "the dump on %s:%s ends after frame %" G_GUINT64_FORMAT
+                              ", but the one on %s:%s has more\n"
+                              "hint: frames are paired in order, so each pad needs as many",
+                              GST_DEBUG_PAD_NAME(ended->pad),
+                              ended->n_bytes / MAX(ended->wire.size, 1),
+                              GST_DEBUG_PAD_NAME(stage->inlets[i]->pad)),
+                  GST_FLOW_ERROR);
+  }
+  end_stream(stage, g_steal_pointer(&ended->end));
+  return flow;
+}
+
+/* Runs every frame that is complete, up to the first failure. */
+static GstFlowReturn run_frames(GstNpuStage *stage) {
   for (;;) {
     GstFlowReturn flow = fill(stage, stage->inlets[0]);
 
-    if (flow != GST_FLOW_OK || !stage->inlets[0]->ready)
+    if (flow != GST_FLOW_OK || needs_more(stage->inlets[0]))
       return flow;
     /* A pad may have come or gone since that frame did. */
     flow = ensure_negotiated(stage);
     for (guint i = 1; flow == GST_FLOW_OK && i < SIMA_EV_MAX_IO; i++) {
-      NpuInlet *inlet = stage->inlets[i];
-
-      if (!inlet || !inlet->wire.size)
+      if (!is_read(stage, i))
         continue;
-      flow = fill(stage, inlet);
-      if (!inlet->ready)
+      flow = fill(stage, stage->inlets[i]);
+      if (needs_more(stage->inlets[i]))
         return flow;
     }
-    if (flow == GST_FLOW_OK)
-      flow = run_frame(stage);
+    if (flow == GST_FLOW_OK) {
+      NpuInlet *ended = find_ended(stage);
+
+      flow = ended ? end_dumps(stage, ended) : run_frame(stage);
+    }
     if (flow != GST_FLOW_OK)
       return flow;
   }
 }
 
-static GstFlowReturn receive(GstNpuStage *stage, GstPad *pad, GstMiniObject *item) {
-  GstFlowReturn flow = npu_inlet_put(gst_pad_get_element_private(pad), item);
-
-  if (flow != GST_FLOW_OK)
-    return flow;
-  g_mutex_lock(&stage->stream_lock);
-  flow = advance(stage);
-  g_mutex_unlock(&stage->stream_lock);
-  return flow;
-}
-
-static void advance_later(GstElement *element, gpointer unused) {
-  GstNpuStage *stage = GST_NPU_STAGE(element);
-
-  g_mutex_lock(&stage->stream_lock);
-  g_atomic_int_set(&stage->scheduled, FALSE);
-
-  GstFlowReturn flow = advance(stage);
-  if (flow != GST_FLOW_OK && flow != GST_FLOW_FLUSHING)
-    g_atomic_int_set(&stage->late_flow, flow);
-  g_mutex_unlock(&stage->stream_lock);
-}
-
-static GstFlowReturn receive_leaky(GstNpuStage *stage, NpuInlet *inlet, GstBuffer *buffer) {
-  g_autoptr(GstBuffer) older = npu_inlet_take_back(inlet);
-  GstFlowReturn flow = npu_inlet_put(inlet, GST_MINI_OBJECT(buffer));
-
-  if (older)
-    gst_npu_stage_count_drop(stage, older);
-  if (flow != GST_FLOW_OK)
-    return flow;
-  if (g_atomic_int_compare_and_exchange(&stage->scheduled, FALSE, TRUE))
-    gst_element_call_async(GST_ELEMENT(stage), advance_later, NULL, NULL);
-
-  flow = g_atomic_int_get(&stage->late_flow);
-  g_atomic_int_compare_and_exchange(&stage->late_flow, flow, GST_FLOW_OK);
-  return flow;
-}
-
-GstFlowReturn gst_npu_stage_chain(GstPad *pad, GstObject *parent, GstBuffer *buffer) {
-  GstNpuStage *stage = GST_NPU_STAGE(parent);
-
-  if (g_atomic_int_get(&stage->leaky) && pad == stage->inlets[0]->pad)
-    return receive_leaky(stage, stage->inlets[0], buffer);
-  return receive(stage, pad, GST_MINI_OBJECT(buffer));
-}
-
-void gst_npu_stage_catch_up(GstNpuStage *stage) {
-  if (g_atomic_int_get(&stage->leaky))
-    advance_later(GST_ELEMENT(stage), NULL);
-}
-
-void gst_npu_stage_set_flushing(GstNpuStage *stage, gboolean flushing) {
-  GST_OBJECT_LOCK(stage);
-  stage->flushing = flushing;
-  if (stage->pool)
-    npu_buffer_pool_set_flushing(stage->pool, flushing);
-  GST_OBJECT_UNLOCK(stage);
-  if (flushing && stage->outlet)
-    npu_outlet_set_flushing(stage->outlet);
-}
-
-static gboolean stop_flushing(GstNpuStage *stage, GstEvent *event) {
-  g_mutex_lock(&stage->stream_lock);
-  /* Downstream first: a flushing pad would not store the sticky events that the outlet spares. */
-  if (stage->outlet)
-    npu_outlet_stop(stage->outlet);
-  gboolean pushed = gst_pad_push_event(stage->srcpad, event);
-  if (stage->outlet)
-    npu_outlet_reset(stage->outlet);
-  gst_npu_stage_set_flushing(stage, FALSE);
-  npu_inlet_flush(stage->inlets[0]);
-  npu_inlet_catch_up(stage->inlets[0]);
-  g_atomic_int_set(&stage->late_flow, GST_FLOW_OK);
-  set_ended(stage, FALSE);
-  g_mutex_unlock(&stage->stream_lock);
-  return pushed;
-}
-
-gboolean gst_npu_stage_sink_event(GstPad *pad, GstObject *parent, GstEvent *event) {
-  GstNpuStage *stage = GST_NPU_STAGE(parent);
-  NpuInlet *inlet = gst_pad_get_element_private(pad);
-  GstEventType type = GST_EVENT_TYPE(event);
-
-  if (type != GST_EVENT_FLUSH_STOP && GST_EVENT_IS_SERIALIZED(event))
-    return receive(stage, pad, GST_MINI_OBJECT(event)) >= GST_FLOW_EOS;
-  if (type == GST_EVENT_FLUSH_START)
-    npu_inlet_refuse(inlet, GST_FLOW_FLUSHING);
-
-  if (inlet != stage->inlets[0]) {
-    if (type == GST_EVENT_FLUSH_STOP)
-      npu_inlet_flush(inlet);
-    gst_event_unref(event);
-    return TRUE;
+static void drop_frames(GstNpuStage *stage, GstFlowReturn cause) {
+  for (guint i = 0; i < SIMA_EV_MAX_IO; i++) {
+    if (stage->inlets[i])
+      npu_inlet_drop_frames(stage->inlets[i]);
+    if (stage->inlets[i] && i > 0)
+      g_atomic_int_set(&stage->inlets[i]->late_flow, cause);
   }
-  if (type == GST_EVENT_FLUSH_STOP)
-    return stop_flushing(stage, event);
-  if (type == GST_EVENT_FLUSH_START)
-    gst_npu_stage_set_flushing(stage, TRUE);
-  return gst_pad_push_event(stage->srcpad, event);
+
+  NpuInlet *ended = find_ended(stage);
+  if (ended)
+    end_stream(stage, g_steal_pointer(&ended->end));
+}
+
+/* Upstream may have no more to send, so an EOS must not be left behind the frame that failed. */
+GstFlowReturn gst_npu_stage_advance(GstNpuStage *stage) {
+  GstFlowReturn first = run_frames(stage);
+
+  for (GstFlowReturn flow = first; flow != GST_FLOW_OK && flow != GST_FLOW_FLUSHING;
+       flow = run_frames(stage)) {
+    if (flow != GST_FLOW_NOT_LINKED)
+      drop_frames(stage, flow);
+  }
+  return first;
 }

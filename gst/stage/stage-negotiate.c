@@ -24,8 +24,19 @@ void gst_npu_stage_close(GstNpuStage *stage) {
   g_clear_pointer(&stage->plan, npu_plan_unref);
 }
 
-static gchar *name_peer(GstPad *pad) {
+/* Through the walls of bins. */
+static GstPad *find_peer(GstPad *pad) {
   g_autoptr(GstPad) peer = gst_pad_get_peer(pad);
+
+  if (!GST_IS_PROXY_PAD(peer))
+    return g_steal_pointer(&peer);
+
+  g_autoptr(GstPad) other_side = GST_PAD(gst_proxy_pad_get_internal(GST_PROXY_PAD(peer)));
+  return find_peer(other_side);
+}
+
+static gchar *name_peer(GstPad *pad) {
+  g_autoptr(GstPad) peer = find_peer(pad);
   g_autoptr(GstObject) parent = peer ? gst_object_get_parent(GST_OBJECT(peer)) : NULL;
 
   return parent ? gst_object_get_name(parent) : g_strdup("its peer");

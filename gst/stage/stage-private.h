@@ -3,18 +3,24 @@
 
 #include "gst/stage/stage.h"
 
-/* stage-flow.c: the pads' functions. */
+/* stage-pads.c: the pads' functions. */
 GstFlowReturn gst_npu_stage_chain(GstPad *pad, GstObject *parent, GstBuffer *buffer);
 gboolean gst_npu_stage_sink_event(GstPad *pad, GstObject *parent, GstEvent *event);
+gboolean gst_npu_stage_src_event(GstPad *pad, GstObject *parent, GstEvent *event);
 
-/* Returns when a leaky stage has run the frame that it holds. */
+/* Returns when the frames that were left to another thread have been run. */
 void gst_npu_stage_catch_up(GstNpuStage *stage);
 
 /* Starting to flush ends the waits of every streaming thread but those of other sink pads. */
 void gst_npu_stage_set_flushing(GstNpuStage *stage, gboolean flushing);
 
-/* Sends a serialized event in order with the output. Needs the stream lock, as do the next three.
- */
+/* stage-flow.c: runs all that has come. Needs the stream lock, as do the next five. */
+GstFlowReturn gst_npu_stage_advance(GstNpuStage *stage);
+
+/* Once the stream has ended, every pad refuses buffers. */
+void gst_npu_stage_set_ended(GstNpuStage *stage, gboolean ended);
+
+/* Sends a serialized event in order with the output. */
 gboolean gst_npu_stage_send(GstNpuStage *stage, GstEvent *event);
 
 /* stage-negotiate.c: finds and opens the row, and sends the plan and the caps. */

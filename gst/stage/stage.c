@@ -156,7 +156,6 @@ static void stop(GstNpuStage *stage) {
   gst_clear_caps(&stage->source);
   stage->negotiated = stage->failed = stage->ended = FALSE;
   gst_clear_query(&stage->plain_answer);
-  g_atomic_int_set(&stage->late_flow, GST_FLOW_OK);
   gst_npu_stage_set_flushing(stage, FALSE);
   g_mutex_unlock(&stage->stream_lock);
   npu_plan_source_stop(&stage->plan_source, GST_ELEMENT(stage));
@@ -328,6 +327,7 @@ static void instance_init(GTypeInstance *instance, gpointer klass) {
   stage->srcpad =
       gst_pad_new_from_template(gst_element_class_get_pad_template(klass, "src"), "src");
   gst_pad_use_fixed_caps(stage->srcpad);
+  gst_pad_set_event_function(stage->srcpad, gst_npu_stage_src_event);
   gst_pad_add_probe(stage->srcpad, GST_PAD_PROBE_TYPE_BUFFER, end_access, NULL, NULL);
   gst_element_add_pad(GST_ELEMENT(stage), stage->srcpad);
 }

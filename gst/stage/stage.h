@@ -45,8 +45,7 @@ typedef struct {
   gboolean ended;  /* EOS has been sent */
   GQueue pending;  /* events that wait for the caps */
 
-  gint late_flow;         /* atomic: how the other thread of a leaky stage fared */
-  gint scheduled;         /* atomic: that thread has been called */
+  gint scheduled;         /* atomic: a pool's thread has been called to run the stage */
   GstQuery *plain_answer; /* downstream's allocation, if only metas; for the thread of "sink" */
 
   /* Guarded by the object lock. */
@@ -76,6 +75,9 @@ typedef struct {
    * than the flow's own sets @error. Only a stage with no outputs sees a skipped frame. */
   GstFlowReturn (*process)(GstNpuStage *stage, NpuStageInput *input, GstBuffer **output,
                            GError **error);
+
+  /* Optional: the frames that follow have nothing to do with those before. */
+  void (*flush)(GstNpuStage *stage);
 
   /* Optional: the stream is over for good, so a request must not outlast this call. */
   void (*abort)(GstNpuStage *stage);

@@ -1,0 +1,50 @@
+"""Rotated videos and photos in launch lines. The picture is stored with its top on the left."""
+
+import json
+from pathlib import Path
+
+import pytest
+from PIL import Image
+
+FLIP = "videoflip video-direction=auto"
+SOURCES = {
+    "video": "filesrc location=phone.mov ! decodebin",
+    "photo": "filesrc location=phone.jpg ! jpegparse ! jpegdec",
+}
+
+
+@pytest.fixture(autouse=True)
+def sideways(private_folders, launch):
+    upright = Image.new("RGB", (64, 128))
+    upright.paste("red", (0, 0, 32, 32))
+    stored = upright.transpose(Image.Transpose.ROTATE_90)
+    exif = Image.Exif()
+    exif[0x0112] = 6
+    stored.save("phone.jpg", quality=95, exif=exif)
+    Path("frame.rgb").write_bytes(stored.tobytes())
+    launch(
+        "filesrc location=frame.rgb ! rawvideoparse format=rgb width=128 height=64 ! jpegenc ! "
+        "taginject tags=image-orientation=rotate-90 ! qtmux ! filesink location=phone.mov"
+    )
+
+
+def run(program, source, manifest):
+    line = f"{source} ! npuinfer manifest={manifest} ! npujson ! filesink location=out.jsonl"
+    done = program("gst-launch-1.0", *line.split())
+    return json.loads(Path("out.jsonl").read_text()), done.stdout + done.stderr
+
+
+@pytest.mark.parametrize("kind", SOURCES)
+def test_videoflip_makes_the_results_upright(program, cells, kind):
+    frame, messages = run(program, f"{SOURCES[kind]} ! {FLIP}", cells)
+    assert (frame["width"], frame["height"]) == (64, 128)
+    assert [found["box"] for found in frame["detections"]] == [[0, 0, 32, 32]]
+    assert "WARNING" not in messages
+
+
+@pytest.mark.parametrize("kind", SOURCES)
+def test_without_it_a_warning_says_so(program, cells, kind):
+    frame, messages = run(program, SOURCES[kind], cells)
+    assert (frame["width"], frame["height"]) == (128, 64)
+    assert messages.count('the video is tagged "rotate-90"') == 1
+    assert FLIP in messages
