@@ -31,6 +31,11 @@ if [ -d "$build_dir/new-gstreamer" ]; then
     meson test -C "$build_dir/new-gstreamer" --print-errorlogs \
     elements-{analytics,neighbours,nnstreamer,outputs,regions,track} || status=1
 fi
+for folder in "$build_dir"/{address,thread}; do
+  logs+=("$folder/meson-logs/testlog.json")
+  rm -f "${logs[-1]}"
+  CK_FORK=no NPU_TEST_PERCENT=5 scripts/sanitize.sh "$folder" --suite streams || status=1
+done
 if [ -d "$build_dir/aarch64" ] && ! ninja -C "$build_dir/aarch64" count-instructions; then
   report+=(--failed "the count of Arm instructions")
 fi

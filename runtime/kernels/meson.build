@@ -24,7 +24,8 @@ neon_sources = files(
   'arm/scan.c',
 )
 
-kernel_args = ['-O3']
+# Instrumented, they would take minutes to optimise.
+kernel_args = [get_option('b_sanitize') == 'none' ? '-O3' : '-Og']
 simd_libs = []
 if get_option('simd').allowed() and host_machine.cpu_family() == 'x86_64'
   kernel_args += '-DNPU_HAVE_AVX2'

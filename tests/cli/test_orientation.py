@@ -1,6 +1,7 @@
 """Rotated videos and photos in launch lines. The picture is stored with its top on the left."""
 
 import json
+import struct
 from pathlib import Path
 
 import pytest
@@ -16,7 +17,7 @@ SOURCES = {
 @pytest.fixture(autouse=True)
 def sideways(private_folders, launch):
     upright = Image.new("RGB", (64, 128))
-    upright.paste("red", (0, 0, 32, 32))
+    upright.paste("red", (0, 0, 16, 32))
     stored = upright.transpose(Image.Transpose.ROTATE_90)
     exif = Image.Exif()
     exif[0x0112] = 6
@@ -24,8 +25,13 @@ def sideways(private_folders, launch):
     Path("frame.rgb").write_bytes(stored.tobytes())
     launch(
         "filesrc location=frame.rgb ! rawvideoparse format=rgb width=128 height=64 ! jpegenc ! "
-        "taginject tags=image-orientation=rotate-90 ! qtmux ! filesink location=phone.mov"
+        "qtmux ! filesink location=phone.mov"
     )
+    # A phone writes the turn in the track header's matrix.
+    movie = bytearray(Path("phone.mov").read_bytes())
+    quarter_turn = (0, 1 << 16, 0, -1 << 16, 0, 0, 0, 0, 1 << 30)
+    struct.pack_into(">9i", movie, movie.rindex(b"tkhd") + 44, *quarter_turn)
+    Path("phone.mov").write_bytes(movie)
 
 
 def run(program, source, manifest):
@@ -38,7 +44,7 @@ def run(program, source, manifest):
 def test_videoflip_makes_the_results_upright(program, cells, kind):
     frame, messages = run(program, f"{SOURCES[kind]} ! {FLIP}", cells)
     assert (frame["width"], frame["height"]) == (64, 128)
-    assert [found["box"] for found in frame["detections"]] == [[0, 0, 32, 32]]
+    assert [found["box"] for found in frame["detections"]] == [[0, 0, 16, 32]]
     assert "WARNING" not in messages
 
 

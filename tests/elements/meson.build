@@ -5,25 +5,39 @@ if not harness_dep.found() or not pango_dep.found()
 endif
 
 rig_deps = [test_support_dep, npu_gst_dep, harness_dep, json_dep, analytics_dep]
-rig_lib = static_library('npu-test-rig', 'rig.c', dependencies: rig_deps)
+rig_lib = static_library('npu-test-rig', 'rig.c', 'stream.c', 'subjects.c', 'tsan-bridge.c',
+  dependencies: rig_deps)
 
+stream_tests = ['dumps', 'failures', 'streams']
+element_tests = {}
 foreach name : [
   'batches',
   'chain',
+  'dumps',
+  'failures',
   'memory',
   'neighbours',
   'nnstreamer',
   'outputs',
   'regions',
   'requests',
+  'streams',
   'tensors',
   'track',
 ] + (analytics_dep.found() ? ['analytics'] : [])
-  test('elements-' + name,
-    executable('test-' + name, 'test-@0@.c'.format(name), link_with: rig_lib,
-      dependencies: rig_deps),
-    env: dev_env,
-    depends: loadables,
-    timeout: 300,
-  )
+  element_tests += {name: executable('test-' + name, 'test-@0@.c'.format(name),
+    link_with: rig_lib, dependencies: rig_deps)}
+  test('elements-' + name, element_tests[name], env: dev_env, depends: loadables,
+    suite: name in stream_tests ? ['elements', 'streams'] : 'elements', timeout: 600)
 endforeach
+
+# What the sanitizers' quick runs need, and a share of the same on one core.
+stream_programs = []
+foreach name : stream_tests
+  stream_programs += element_tests[name]
+  test('one-core-' + name, find_program('one-core.sh'), args: element_tests[name], env: dev_env,
+    depends: loadables, suite: 'one-core', timeout: 600)
+endforeach
+alias_target('soak', executable('npu-soak', 'soak.c', link_with: rig_lib, dependencies: rig_deps),
+  loadables)
+alias_target('stream-tests', stream_programs, loadables)

@@ -4,6 +4,8 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "tests/elements/tsan-bridge.h"
+
 /* In a child, so that each test is forked from a process with no threads. */
 static gboolean engine_loads(void) {
   int status = 1;
@@ -18,12 +20,61 @@ static gboolean engine_loads(void) {
   return waitpid(child, &status, 0) == child && status == 0;
 }
 
+static GstTracer *leak_tracer;
+static gboolean leaks_allowed;
+
+/* The tracer's one lock would order all the threads, and so hide their races. In one process, what
+ * a failed test left running would hold up the check for ever. */
+static gboolean traces_leaks(void) {
+  return !RIG_UNDER_TSAN && g_strcmp0(g_getenv("CK_FORK"), "no") != 0;
+}
+
+static void start_test(void) {
+  GList *tracers = gst_tracing_get_active_tracers();
+
+  for (GList *link = tracers; link; link = link->next) {
+    if (g_str_equal(G_OBJECT_TYPE_NAME(link->data), "GstLeaksTracer"))
+      leak_tracer = link->data;
+  }
+  g_list_free_full(tracers, gst_object_unref);
+  ck_assert_int_eq(leak_tracer != NULL, traces_leaks());
+  leaks_allowed = FALSE;
+}
+
+static void end_test(void) {
+  g_autoptr(GstStructure) report = NULL;
+
+  if (!leak_tracer || leaks_allowed)
+    return;
+  /* A pool's thread may hold an element for a moment after it has stopped. */
+  gst_task_cleanup_all();
+  g_signal_emit_by_name(leak_tracer, "get-live-objects", &report);
+  if (gst_value_list_get_size(gst_structure_get_value(report, "live-objects-list")))
+    ck_abort_msg("leaked: %.1500s", gst_structure_to_string(report));
+}
+
+void rig_allow_leaks(void) {
+  leaks_allowed = TRUE;
+}
+
+guint rig_share(guint count) {
+  const gchar *text = g_getenv("NPU_TEST_PERCENT");
+
+  return text ? MAX(1, count * (guint)g_ascii_strtoull(text, NULL, 10) / 100) : count;
+}
+
 int rig_run(const gchar *name, TCase *tcase) {
   if (!engine_loads()) {
     g_print("SKIP: the elements' tests need ONNX Runtime, which is not installed\n");
     return 77;
   }
+  if (traces_leaks())
+    g_setenv("GST_TRACERS", "leaks", TRUE);
   gst_init(NULL, NULL);
+#if RIG_UNDER_TSAN
+  tsan_bridge_start();
+#endif
+  tcase_add_checked_fixture(tcase, start_test, end_test);
   return test_run(name, tcase);
 }
 
@@ -81,6 +132,15 @@ gchar *rig_pop_error(GstHarness *harness) {
   return error_text(message);
 }
 
+void rig_pull_until(GstHarness *harness, GstEventType wanted) {
+  for (GstEventType type = 0; type != wanted;) {
+    g_autoptr(GstEvent) event = gst_harness_pull_event(harness);
+
+    ck_assert_ptr_nonnull(event);
+    type = GST_EVENT_TYPE(event);
+  }
+}
+
 GstElement *rig_element(GstHarness *harness, const gchar *name) {
   GstElement *element = gst_bin_get_by_name(GST_BIN(harness->element), name);
 
@@ -108,11 +168,14 @@ void rig_paint(GstBuffer *frame, gint width, Area area, guint32 color) {
   const GstVideoMeta *meta = gst_buffer_get_video_meta(frame);
   gsize stride = meta ? meta->stride[0] : GST_ROUND_UP_4(3 * width);
   const guint8 pixel[] = {color >> 16, color >> 8, color};
+  GstMapInfo map;
 
+  gst_buffer_map(frame, &map, GST_MAP_WRITE);
   for (gsize y = area.y; y < (gsize)area.y + area.height; y++) {
     for (gsize x = area.x; x < (gsize)area.x + area.width; x++)
-      gst_buffer_fill(frame, (meta ? meta->offset[0] : 0) + y * stride + 3 * x, pixel, 3);
+      memcpy(map.data + (meta ? meta->offset[0] : 0) + y * stride + 3 * x, pixel, 3);
   }
+  gst_buffer_unmap(frame, &map);
 }
 
 GstBuffer *rig_frame(gint width, gint height, guint index, Area area, guint32 color) {

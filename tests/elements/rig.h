@@ -20,8 +20,13 @@ typedef struct {
   gint x, y, width, height;
 } Area;
 
-/* Runs @tcase with GStreamer ready in each test. Skips all of it without ONNX Runtime. */
+/* Runs @tcase with GStreamer ready in each test. Skips all of it without ONNX Runtime. A test fails
+ * if GStreamer's leak tracer finds an object alive after it, unless it has allowed that. */
 int rig_run(const gchar *name, TCase *tcase);
+void rig_allow_leaks(void);
+
+/* How often to repeat something: @count, or the share of it that NPU_TEST_PERCENT asks for. */
+guint rig_share(guint count);
 
 /* A manifest for a fixture model. @model has further lines of that section, and @rest the rest. */
 gchar *rig_manifest(const gchar *fixture, const gchar *model, const gchar *rest);
@@ -33,6 +38,7 @@ gchar *rig_detector(const gchar *options);
 GstHarness *rig_harness(const gchar *format, ...) G_GNUC_PRINTF(1, 2);
 GstMessage *rig_pop(GstHarness *harness, GstMessageType type);
 gchar *rig_pop_error(GstHarness *harness);
+void rig_pull_until(GstHarness *harness, GstEventType wanted);
 GstElement *rig_element(GstHarness *harness, const gchar *name);
 void rig_free(GstHarness *harness);
 

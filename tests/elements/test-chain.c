@@ -23,23 +23,6 @@ START_TEST(maps_boxes_back_and_keeps_the_frame) {
 }
 END_TEST
 
-START_TEST(follows_a_thousand_changes_of_size) {
-  g_autoptr(GstHarness) harness = chain(_i, "");
-
-  for (gint i = 0; i < 1000; i++) {
-    gint cell = 16 * (1 + i % 3);
-
-    rig_set_size(harness, 4 * cell, 4 * cell);
-    gst_harness_push(harness, rig_frame(4 * cell, 4 * cell, i, (Area){cell, 0, cell, cell}, BLUE));
-    if (i >= 3) {
-      g_autoptr(GstBuffer) out = gst_harness_pull(harness);
-
-      rig_assert_detection(npu_gst_buffer_get_result(out), 0, "blue", (Area){cell, 0, cell, cell});
-    }
-  }
-}
-END_TEST
-
 static const gchar *const formats[] = {
     "NV12", "NV21", "I420", "YV12", "YUY2",  "UYVY",      "Y42B", "Y444",
     "BGR",  "RGBx", "BGRx", "xRGB", "xBGR",  "RGBA",      "BGRA", "ARGB",
@@ -159,11 +142,7 @@ START_TEST(passes_on_the_end_of_a_stream_with_no_frames) {
   g_autoptr(GstHarness) harness = chain(_i, "");
 
   ck_assert(gst_harness_push_event(harness, gst_event_new_eos()));
-  for (GstEventType type = 0; type != GST_EVENT_EOS;) {
-    g_autoptr(GstEvent) event = gst_harness_pull_event(harness);
-
-    type = GST_EVENT_TYPE(event);
-  }
+  rig_pull_until(harness, GST_EVENT_EOS);
   ck_assert_ptr_null(rig_pop(harness, GST_MESSAGE_ERROR));
 }
 END_TEST
@@ -224,6 +203,8 @@ static const struct {
   const gchar *line, *first, *second;
 } wrong_lines[] = {
     {"npuprocesscvu ! npuprocessmla", "npuprocesscvu0 has no manifest", "manifest=FILE"},
+    {"npuprocesscvu manifest=@ ! ( npuboxdecode )", "npuboxdecode0 cannot",
+     "follow npuprocesscvu0"},
     {"npuinfer", "has no manifest", "manifest=FILE"},
     {"npuinfer manifest=/absent.yaml", "/absent.yaml", "No such file"},
     {"npuprocesscvu manifest=@ ! npuboxdecode", "shape=1x7x16", "shape=1x3x64x64"},
@@ -301,7 +282,6 @@ int main(void) {
   TCase *tcase = tcase_create("chain");
 
   tcase_add_loop_test(tcase, maps_boxes_back_and_keeps_the_frame, 0, 2);
-  tcase_add_loop_test(tcase, follows_a_thousand_changes_of_size, 0, 2);
   tcase_add_loop_test(tcase, reads_every_format_and_colorimetry, 0,
                       G_N_ELEMENTS(formats) * G_N_ELEMENTS(colorimetries));
   tcase_add_loop_test(tcase, takes_odd_sizes, 0, G_N_ELEMENTS(formats));

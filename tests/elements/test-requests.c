@@ -24,13 +24,7 @@ static void pull_frames(GstHarness *harness, guint first, guint count) {
 
 static void finish(GstHarness *harness) {
   ck_assert(gst_harness_push_event(harness, gst_event_new_eos()));
-  for (;;) {
-    g_autoptr(GstEvent) event = gst_harness_pull_event(harness);
-
-    ck_assert_ptr_nonnull(event);
-    if (GST_EVENT_TYPE(event) == GST_EVENT_EOS)
-      return;
-  }
+  rig_pull_until(harness, GST_EVENT_EOS);
 }
 
 static void flush(GstHarness *harness) {
@@ -79,20 +73,6 @@ START_TEST(holds_several_requests_and_drops_them_at_a_flush) {
 }
 END_TEST
 
-START_TEST(gives_no_frame_from_before_a_flush) {
-  g_autoptr(GstHarness) harness = emulated("latency-ms: 1", "");
-
-  for (guint i = 0; i < 100; i++) {
-    push_frames(harness, 10 * i, 4);
-    if (i % 10 == 9)
-      finish(harness);
-    flush(harness);
-    push_frames(harness, 10 * i + 5, 1);
-    pull_frames(harness, 10 * i + 5, 1);
-  }
-}
-END_TEST
-
 START_TEST(reports_its_latency) {
   g_autoptr(GstHarness) harness = emulated("latency-ms: 30", "");
 
@@ -135,24 +115,7 @@ START_TEST(answers_a_repeated_allocation_query_with_a_request_in_flight) {
 }
 END_TEST
 
-START_TEST(passes_gaps_and_frames_without_times) {
-  g_autoptr(GstHarness) harness = emulated("latency-ms: 5", "");
-  GstBuffer *frame = rig_numbered_frame(0);
-
-  GST_BUFFER_PTS(frame) = GST_CLOCK_TIME_NONE;
-  ck_assert_int_eq(gst_harness_push(harness, frame), GST_FLOW_OK);
-  ck_assert(gst_harness_push_event(harness, gst_event_new_gap(FRAME_TIME, FRAME_TIME)));
-  for (GstEventType type = 0; type != GST_EVENT_GAP;) {
-    g_autoptr(GstEvent) event = gst_harness_pull_event(harness);
-
-    type = GST_EVENT_TYPE(event);
-  }
-  ck_assert_uint_eq(gst_harness_buffers_in_queue(harness), 1);
-}
-END_TEST
-
-static const gchar *const faults[] = {"fail-after: 2", "stall-after: 2", "vanish-after: 2",
-                                      "stall-after: 2, stall-ms: 4000"};
+static const gchar *const faults[] = {"fail-after: 2", "stall-after: 2", "vanish-after: 2"};
 
 START_TEST(stops_with_an_error_when_the_engine_fails) {
   g_autoptr(GstHarness) harness = emulated(faults[_i], "timeout=1000");
@@ -164,6 +127,20 @@ START_TEST(stops_with_an_error_when_the_engine_fails) {
   g_autofree gchar *error = rig_pop_error(harness);
   ck_assert_uint_gt(strlen(error), 10);
   ck_assert_uint_eq(gst_harness_buffers_received(harness), 2);
+}
+END_TEST
+
+/* The first request comes back long after its frame has gone on, and after a flush. */
+START_TEST(carries_on_when_an_engine_that_hung_wakes) {
+  g_autoptr(GstHarness) harness =
+      emulated("queue-depth: 1, stall-after: 0, stall-ms: 300", "on-error=skip timeout=50");
+  g_autoptr(GstBuffer) late = gst_harness_push_and_pull(harness, rig_numbered_frame(0));
+
+  ck_assert_ptr_null(npu_gst_buffer_get_result(late));
+  flush(harness);
+  g_object_set(rig_element(harness, "bin"), "timeout", 0, NULL);
+  push_frames(harness, 1, 3);
+  pull_frames(harness, 1, 3);
 }
 END_TEST
 
@@ -291,46 +268,21 @@ START_TEST(keeps_the_old_model_when_the_new_is_bad) {
 }
 END_TEST
 
-/* The sink is slow and the pools are small, so that every thread is waiting on something. */
-START_TEST(stops_at_any_moment) {
-  static const gchar *const policies[] = {"block", "drop-oldest", "pass"};
-  g_autofree gchar *manifest = rig_detector("latency-ms: 1, backend: none");
-  g_autofree gchar *line = g_strdup_printf(
-      "videotestsrc ! video/x-raw,width=64,height=64 ! npuprocesscvu manifest=%s max-buffers=2 "
-      "policy=%s ! npuprocessmla max-buffers=1 ! npuboxdecode ! fakesink sync=true",
-      manifest, policies[_i]);
-  g_autoptr(GstElement) pipeline = gst_parse_launch(line, NULL);
-  g_autoptr(GRand) random = g_rand_new_with_seed(_i);
-
-  for (guint i = 0; i < 170; i++) {
-    gst_element_set_state(pipeline, g_rand_boolean(random) ? GST_STATE_PLAYING : GST_STATE_PAUSED);
-    g_usleep(g_rand_int_range(random, 0, 8000));
-    if (g_rand_boolean(random))
-      gst_element_seek_simple(pipeline, GST_FORMAT_TIME, GST_SEEK_FLAG_FLUSH, i * GST_SECOND);
-    ck_assert_ptr_null(gst_bus_pop_filtered(GST_ELEMENT_BUS(pipeline), GST_MESSAGE_ERROR));
-    ck_assert_int_eq(gst_element_set_state(pipeline, i % 2 ? GST_STATE_NULL : GST_STATE_READY),
-                     GST_STATE_CHANGE_SUCCESS);
-  }
-}
-END_TEST
-
 int main(void) {
   TCase *tcase = tcase_create("requests");
 
   tcase_add_loop_test(tcase, keeps_order_and_drains_at_the_end, 0, 2);
   tcase_add_test(tcase, holds_several_requests_and_drops_them_at_a_flush);
-  tcase_add_test(tcase, gives_no_frame_from_before_a_flush);
   tcase_add_test(tcase, reports_its_latency);
   tcase_add_test(tcase, asks_upstream_for_the_frames_that_it_holds);
   tcase_add_test(tcase, answers_a_repeated_allocation_query_with_a_request_in_flight);
-  tcase_add_test(tcase, passes_gaps_and_frames_without_times);
   tcase_add_loop_test(tcase, stops_with_an_error_when_the_engine_fails, 0, G_N_ELEMENTS(faults));
+  tcase_add_test(tcase, carries_on_when_an_engine_that_hung_wakes);
   tcase_add_test(tcase, passes_a_failed_frame_on_when_told_to_skip);
   tcase_add_test(tcase, infers_on_every_nth_frame);
   tcase_add_test(tcase, drops_the_oldest_frames);
   tcase_add_test(tcase, passes_frames_without_results);
   tcase_add_loop_test(tcase, swaps_the_model_without_losing_a_frame, 0, 2);
   tcase_add_loop_test(tcase, keeps_the_old_model_when_the_new_is_bad, 0, 3);
-  tcase_add_loop_test(tcase, stops_at_any_moment, 0, 3);
   return rig_run("requests", tcase);
 }

@@ -4,6 +4,18 @@
 #include <stdio.h>
 #include <unistd.h>
 
+#ifdef __SANITIZE_ADDRESS__
+#include <sanitizer/lsan_interface.h>
+
+/* GLib abandons its first table of quarks, which it makes while the libraries are loaded. */
+__attribute__((section(".preinit_array"),
+               used)) static void (*before_libraries)(void) = __lsan_disable;
+
+__attribute__((constructor)) static void after_libraries(void) {
+  __lsan_enable();
+}
+#endif
+
 static gchar *tmp_root;
 
 static int remove_entry(const char *path, const struct stat *info, int type, struct FTW *walk) {
