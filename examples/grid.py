@@ -15,7 +15,7 @@ WIDTH, HEIGHT = 640, 360
 # The model sees the whole frame. Drawing comes after scaling, so that labels stay readable.
 CAMERA = """
 uridecodebin name=source{i} ! npuinfer name=infer{i} ! videoscale
-! video/x-raw,width={width},pixel-aspect-ratio=1/1 ! npuoverlay ! queue ! grid.sink_{i}
+! video/x-raw,height={height},pixel-aspect-ratio=1/1 ! npuoverlay ! queue ! grid.sink_{i}
 """
 SHOW = "autovideosink"
 RECORD = "x264enc speed-preset=superfast ! matroskamux ! filesink name=file"
@@ -28,7 +28,7 @@ def build(manifest: str, sources: list[str], output: str | None) -> Gst.Pipeline
         "compositor name=grid background=black"
         f" ! video/x-raw,format=I420,width={columns * WIDTH},height={rows * HEIGHT}"
         f" ! videoconvert ! {RECORD if output else SHOW}"
-        + "".join(CAMERA.format(i=i, width=WIDTH) for i in range(len(sources)))
+        + "".join(CAMERA.format(i=i, height=HEIGHT) for i in range(len(sources)))
     )
     if output:
         pipeline.get_by_name("file").props.location = output

@@ -111,23 +111,31 @@ static Roi *add_roi(const NpuExport *export, const NpuExported *item) {
   return roi;
 }
 
+static void add_classes(Roi *roi, const NpuResult *result) {
+  NpuClass found;
+
+  for (guint i = 0; npu_result_get_class(result, i, &found.class_id, &found.score, &found.label);
+       i++) {
+    /* A structure refuses any other text. */
+    g_autofree gchar *label = g_utf8_make_valid(found.label, -1);
+
+    add_param(roi, gst_structure_new("classification", "label", G_TYPE_STRING, label, "label_id",
+                                     G_TYPE_INT, found.class_id, "confidence", G_TYPE_DOUBLE,
+                                     (gdouble)found.score, NULL));
+  }
+}
+
 void npu_roi_write(const NpuExport *export) {
   for (guint i = 0; i < export->detections->len; i++) {
     const NpuExported *item = &g_array_index(export->detections, NpuExported, i);
     const NpuDetection *detection = item->detection;
     Roi *roi = item->region ? item->region : add_roi(export, item);
-    NpuClass found;
 
     if (detection->tracked)
       add_param(roi,
                 gst_structure_new("object_id", "id", G_TYPE_INT, (gint)detection->track, NULL));
-    for (guint j = 0;
-         detection->result &&
-         npu_result_get_class(detection->result, j, &found.class_id, &found.score, &found.label);
-         j++)
-      add_param(roi, gst_structure_new("classification", "label", G_TYPE_STRING, found.label,
-                                       "label_id", G_TYPE_INT, found.class_id, "confidence",
-                                       G_TYPE_DOUBLE, (gdouble)found.score, NULL));
+    if (detection->result)
+      add_classes(roi, detection->result);
   }
 }
 
