@@ -116,12 +116,9 @@ static void add_classes(Roi *roi, const NpuResult *result) {
 
   for (guint i = 0; npu_result_get_class(result, i, &found.class_id, &found.score, &found.label);
        i++) {
-    /* A structure refuses any other text. */
-    g_autofree gchar *label = g_utf8_make_valid(found.label, -1);
-
-    add_param(roi, gst_structure_new("classification", "label", G_TYPE_STRING, label, "label_id",
-                                     G_TYPE_INT, found.class_id, "confidence", G_TYPE_DOUBLE,
-                                     (gdouble)found.score, NULL));
+    add_param(roi, gst_structure_new("classification", "label", G_TYPE_STRING, found.label,
+                                     "label_id", G_TYPE_INT, found.class_id, "confidence",
+                                     G_TYPE_DOUBLE, (gdouble)found.score, NULL));
   }
 }
 
