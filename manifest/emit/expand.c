@@ -88,7 +88,7 @@ static void put_layout(Writer *self, const sima_ev_tensor_desc *desc) {
     g_set_error(&self->error, NPU_ERROR, NPU_ERROR_UNSUPPORTED,
                 "stage \"%s\" has tiles of a kind that no manifest can name",
                 self->stage->logical_stage_id);
-  put_int(out, ", bytes: ", (gint64)desc->storage.nbytes);
+  put_int(out, ", size: ", (gint64)desc->storage.nbytes);
 }
 
 static void put_format(Writer *self, const sima_ev_tensor_desc *desc,
@@ -174,7 +174,7 @@ static void put_input(Writer *self, guint index) {
   }
   put_text(out, ", segment: ", npu_stage_name(stage, segment->name));
   put_int(out, ", offset: ", offset);
-  put_int(out, ", pad: ", binding->sink_pad);
+  put_int(out, ", sink-pad: ", binding->sink_pad);
   if (!binding->required)
     g_string_append(out, ", optional: true");
   if (restated)

@@ -157,7 +157,7 @@ static void write_decode(GString *out, const NpuDraft *self) {
   if (self->priors)
     write_text(out, "  priors", self->priors, NPU_GUESS "found beside the model");
   if (self->keypoints)
-    write_number(out, "  keypoints", (gfloat)self->keypoints, "from the model's metadata");
+    write_number(out, "  num-keypoints", (gfloat)self->keypoints, "from the model's metadata");
   if (vector || embedding || g_str_equal(self->type, "semantic"))
     return;
   write_number(out, "  threshold",

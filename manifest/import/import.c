@@ -7,28 +7,6 @@
 #include "manifest/yaml/text.h"
 #include "manifest/yaml/value.h"
 
-/* The YAML reader takes JSON, and gives each fault its place; but YAML has no surrogate pairs.
- * Each becomes one escape. */
-static gboolean join_surrogates(const GMatchInfo *match, GString *out, gpointer data) {
-  g_autofree gchar *text = g_match_info_fetch(match, 0);
-
-  if (text[1] == '\\')
-    g_string_append(out, text);
-  else
-    g_string_append_printf(out, "\\U%08x",
-                           0x10000 + ((guint)g_ascii_strtoull(text + 2, NULL, 16) % 0x400 << 10) +
-                               (guint)g_ascii_strtoull(text + 8, NULL, 16) % 0x400);
-  return FALSE;
-}
-
-static gchar *read_as_yaml(const gchar *path, gchar **name, GError **error) {
-  g_autofree gchar *text = npu_mpk_read_source(path, name, error);
-  g_autoptr(GRegex) pairs = g_regex_new("\\\\\\\\|\\\\ud[89ab][0-9a-f]{2}\\\\ud[c-f][0-9a-f]{2}",
-                                        G_REGEX_CASELESS | G_REGEX_RAW, 0, NULL);
-
-  return text ? g_regex_replace_eval(pairs, text, -1, 0, 0, join_surrogates, NULL, error) : NULL;
-}
-
 static const gchar *get_text(const NpuNode *node, const gchar *fallback) {
   return node && node->kind == NPU_NODE_SCALAR && *node->text ? node->text : fallback;
 }
@@ -112,7 +90,7 @@ static gchar *write_manifest(const NpuNode *root, const NpuMpkGraph *graph, cons
   return g_string_free(out, FALSE);
 }
 
-/* The YAML reader's advice does not suit JSON. */
+/* The YAML reader takes JSON, and gives each fault its place; but its advice does not suit. */
 static void reword(GError *error) {
   g_autoptr(GRegex) advice =
       g_regex_new("not valid YAML(.*?)(\nhint: .*)?$", G_REGEX_DOTALL, 0, NULL);
@@ -123,7 +101,7 @@ static void reword(GError *error) {
 
 gchar *npu_mpk_import(const gchar *path, GError **error) {
   g_autofree gchar *name = NULL;
-  g_autofree gchar *text = read_as_yaml(path, &name, error);
+  g_autofree gchar *text = npu_mpk_read_source(path, &name, error);
   g_autoptr(NpuDocument) document = text ? npu_document_parse(name, ".", text) : NULL;
   g_autoptr(NpuPlan) plan = NULL;
   NpuMpkGraph graph;

@@ -1,7 +1,6 @@
 #include "manifest/read/decode.h"
 
 #include "manifest/read/tensor.h"
-#include "manifest/yaml/text.h"
 #include "runtime/decode/decoder.h"
 #include "runtime/stage.h"
 
@@ -42,7 +41,7 @@ void npu_decode_section_read(NpuDecodeSection *self, const NpuNode *node) {
     self->sound = npu_node_fail(anchors, "must be a list of widths and heights\n"
                                          "hint: a file of an SSD's anchors goes under \"priors\"");
   npu_read_fields(node, npu_decode_fields, &self->payload);
-  if (labels && !npu_read_labels(labels, self->labels))
+  if (labels && !(npu_read_labels(labels, self->labels) && npu_labels_charge(labels, self->labels)))
     g_array_set_size(self->labels, 0);
   if (priors && !npu_read_priors(priors, &self->payload))
     self->sound = FALSE;
@@ -162,73 +161,6 @@ static void refuse_labels(const NpuDecodeSection *self, const Heads *heads, guin
                 classes, classes == 1 ? "" : "es", fix);
 }
 
-static gboolean read_class(const NpuNode *node, const SimaPluginBoxDecodeStagePayload *payload,
-                           guint *id) {
-  guint classes = payload->num_classes > 0 ? payload->num_classes : NPU_MAX_CLASSES;
-  g_autofree const gchar **names = NULL;
-  g_autofree gchar *hint = NULL;
-  const gchar *text = NULL;
-  guint64 number;
-
-  if (!npu_node_text(node, &text))
-    return FALSE;
-  if (g_ascii_string_to_unsigned(text, 10, 0, classes - 1, &number, NULL)) {
-    *id = (guint)number;
-    return TRUE;
-  }
-  for (guint pass = 0; pass < 2; pass++) {
-    for (*id = 0; *id < payload->labels_len; ++*id) {
-      if ((pass == 0 ? g_str_equal(text, payload->labels[*id])
-                     : npu_text_same_word(text, payload->labels[*id])))
-        return TRUE;
-    }
-  }
-  names = g_new0(const gchar *, payload->labels_len + 1);
-  for (guint i = 0; i < payload->labels_len; i++)
-    names[i] = payload->labels[i];
-  hint = npu_text_suggest(text, names);
-  hint = g_strdup_printf("\"%s\" is neither a label nor a class number below %u%s", text, classes,
-                         (const gchar *)npu_arena_take(node->document->arena, hint));
-  npu_document_fail(node->document, node->line, node->column, NPU_ERROR_INVALID, hint);
-  return FALSE;
-}
-
-static void read_keep(const NpuNode *node, SimaPluginBoxDecodeStagePayload *payload) {
-  guint count = npu_node_count(node);
-  guint *ids = npu_arena_alloc(node->document->arena, count, sizeof *ids);
-
-  for (guint i = 0; i < count; i++) {
-    if (!read_class(npu_node_item(node, i), payload, &ids[i]))
-      return;
-  }
-  payload->keep_classes = ids;
-  payload->keep_classes_len = count;
-}
-
-static void read_thresholds(const NpuNode *node, SimaPluginBoxDecodeStagePayload *payload) {
-  g_autoptr(GArray) values = g_array_new(FALSE, FALSE, sizeof(gfloat));
-  const gfloat unset = -1;
-
-  if (node->kind == NPU_NODE_LIST) {
-    npu_read_field(node, npu_field_find(npu_decode_fields, "class_thresholds"), payload);
-    return;
-  }
-  if (node->kind == NPU_NODE_SCALAR)
-    npu_node_fail(node, "must map classes to numbers\nhint: one number for all is \"threshold\"");
-  for (guint i = node->length; i-- > 0;) {
-    guint id;
-
-    if (!read_class(node->items[i]->key, payload, &id))
-      return;
-    while (values->len < MAX(id + 1, payload->num_classes))
-      g_array_append_val(values, unset);
-    npu_node_float(node->items[i], 0, 1, &g_array_index(values, gfloat, id));
-  }
-  payload->class_thresholds =
-      npu_arena_copy(node->document->arena, values->data, values->len * sizeof(gfloat));
-  payload->class_thresholds_len = values->len;
-}
-
 static void settle_labels(NpuDecodeSection *self, NpuReader *reader, const gchar *id,
                           const Heads *heads, guint head) {
   SimaPluginBoxDecodeStagePayload *payload = &self->payload;
@@ -251,8 +183,6 @@ gboolean npu_decode_section_plan(NpuDecodeSection *self, NpuReader *reader,
                                  SimaPluginStageSpec *row, const sima_ev_strided_desc *canvas,
                                  const NpuModel *model) {
   SimaPluginBoxDecodeStagePayload *payload = &self->payload;
-  const NpuNode *keep = npu_node_get(self->node, "keep");
-  const NpuNode *thresholds = npu_node_get(self->node, "thresholds");
   Heads heads = {.count = row->logical_inputs_len};
   g_autoptr(NpuDecoder) decoder = NULL;
   g_autoptr(GArray) stored = g_array_new(FALSE, FALSE, sizeof(NpuLabels));
@@ -270,6 +200,8 @@ gboolean npu_decode_section_plan(NpuDecodeSection *self, NpuReader *reader,
     payload->canvas_height = (guint)npu_shape_get(canvas, SIMA_EV_AXIS_H);
   if (model)
     npu_labels_from_model(reader->document, model, stored);
+  if (!npu_labels_charge(self->node, stored))
+    return FALSE;
   if (!npu_node_get(self->node, "labels"))
     g_array_append_vals(self->labels, stored->data, stored->len);
   if (payload->canvas_width == 0 || payload->canvas_height == 0)
@@ -284,10 +216,8 @@ gboolean npu_decode_section_plan(NpuDecodeSection *self, NpuReader *reader,
   head = npu_decoder_resolve(decoder, payload);
   npu_fields_adopt(npu_decode_fields, payload, reader->document->arena);
   settle_labels(self, reader, row->logical_stage_id, &heads, head);
-  if (keep && faults == reader->document->n_faults)
-    read_keep(keep, payload);
-  if (thresholds && faults == reader->document->n_faults)
-    read_thresholds(thresholds, payload);
+  if (faults == reader->document->n_faults)
+    npu_read_class_keys(self->node, payload);
   row->payload.boxdecode = *payload;
   return TRUE;
 }

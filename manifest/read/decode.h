@@ -27,3 +27,6 @@ void npu_decode_require_mapping(SimaPluginStageSpec *row);
 gboolean npu_read_priors(const NpuNode *node, SimaPluginBoxDecodeStagePayload *payload);
 
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(NpuDecodeSection, npu_decode_section_clear)
+
+/* Reads "keep" and "thresholds" of @section, once @payload has its labels and its class count. */
+void npu_read_class_keys(const NpuNode *section, SimaPluginBoxDecodeStagePayload *payload);

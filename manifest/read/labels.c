@@ -2,6 +2,8 @@
 
 #include "manifest/yaml/text.h"
 
+#define LABEL_OVERHEAD 16 /* bytes that a name takes beside its text */
+
 typedef struct {
   const gchar *line; /* all of it */
   const gchar *name; /* what follows the id; NULL if there is no id */
@@ -85,6 +87,7 @@ static gboolean read_structured(NpuDocument *document, const gchar *name, const 
 
   for (guint i = 0; !node && i < G_N_ELEMENTS(keys); i++)
     node = npu_node_get(file->root, keys[i]);
+  npu_node_check_unique(node);
   node = node ? node : file->root;
   if (node)
     read_collection(document, node, choices);
@@ -256,4 +259,13 @@ gboolean npu_read_labels(const NpuNode *node, GArray *choices) {
     return read_collection(node->document, node, choices);
   return npu_node_text(node, &text) &&
          (npu_labels_from_set(node->document, text, choices) || read_file(node, choices));
+}
+
+gboolean npu_labels_charge(const NpuNode *place, const GArray *choices) {
+  const NpuLabels *labels = choices->len > 0 ? &g_array_index(choices, NpuLabels, 0) : NULL;
+  gsize bytes = 0;
+
+  for (guint i = 0; labels && i < labels->length; i++)
+    bytes += strlen(labels->names[i]) + LABEL_OVERHEAD;
+  return npu_node_charge(place, bytes);
 }

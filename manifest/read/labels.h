@@ -21,6 +21,9 @@ void npu_labels_from_model(NpuDocument *document, const NpuModel *model, GArray 
 /* FALSE if there is no such set. */
 gboolean npu_labels_from_set(NpuDocument *document, const gchar *set, GArray *choices);
 
+/* Counts the names against the manifest's limit. */
+gboolean npu_labels_charge(const NpuNode *place, const GArray *choices);
+
 /* Then NULL. */
 const gchar *const *npu_label_set_names(void);
 

@@ -57,8 +57,10 @@ static gboolean read_segment(NpuLongStage *self, NpuDirection direction, const N
     return FALSE;
   if (direction == NPU_INPUT && !from && npu_node_get(entry, "offset"))
     return npu_node_require(entry, "from", "STAGE.SEGMENT") != NULL;
-  npu_node_choice(npu_node_get(entry, "device"),
-                  npu_field_find(npu_segment_fields, "device_kind")->names, &draft.device);
+  /* The first kind, "unknown", is no choice. */
+  if (npu_node_choice(npu_node_get(entry, "device"),
+                      npu_field_find(npu_segment_fields, "device_kind")->names + 1, &draft.device))
+    draft.device++;
   draft.source_segment = draft.source_segment ? draft.source_segment : draft.name;
   if (from)
     draft.source_stage = reroute(self, draft.source_stage);
@@ -129,7 +131,7 @@ static gboolean add_input(NpuLongStage *self, const NpuNode *entry, NpuTensorDra
   GError *error = NULL;
 
   desc.storage.storage_offset_bytes = 0;
-  if (!restate(entry, &desc))
+  if (!restate(entry, &desc) || !npu_charge_scales(place, &desc))
     return FALSE;
   draft.name = draft.name ? draft.name : draft.source_tensor;
   draft.desc = &desc;
@@ -199,10 +201,10 @@ static gboolean read_input(NpuLongStage *self, const NpuNode *entry) {
 
   if ((entry != source &&
        !npu_node_check_keys(entry, window_keys, npu_tensor_keys,
-                            NPU_KEYS("from", "pad", "optional", "value"), NULL)) ||
+                            NPU_KEYS("from", "sink-pad", "optional", "value"), NULL)) ||
       !read_window(entry, &draft) || (optional && !npu_node_bool(optional, &draft.optional)))
     return FALSE;
-  draft.has_pad = npu_node_int(npu_node_get(entry, "pad"), 0, SIMA_EV_MAX_IO - 1, &pad);
+  draft.has_pad = npu_node_int(npu_node_get(entry, "sink-pad"), 0, SIMA_EV_MAX_IO - 1, &pad);
   draft.pad = (guint)pad;
   if (!source)
     return add_outside_input(self, entry, draft);
@@ -273,7 +275,8 @@ static gboolean add_output(NpuLongStage *self, const NpuEnd *end) {
 
   if (end->node && end->node->kind == NPU_NODE_SCALAR)
     draft.name = end->node->text;
-  if (!read_window(end->node, &draft) || !read_text(end->node, "cm-name", &draft.cm_name))
+  if (!read_window(end->node, &draft) || !read_text(end->node, "cm-name", &draft.cm_name) ||
+      !npu_charge_scales(end->node ? end->node : self->node, &end->desc))
     return FALSE;
   return npu_reader_accept(npu_builder_add_output(self->reader->builder, &draft, &error),
                            end->node ? end->node : self->node, &error);

@@ -41,6 +41,7 @@ static void read_required_meta(NpuLongStage *self) {
   guint count = npu_node_count(list);
   const gchar **fields = npu_arena_alloc(self->reader->document->arena, count, sizeof *fields);
 
+  npu_node_check_count(list, G_MAXUINT);
   self->row->required_preprocess_meta_fields = fields;
   for (guint i = 0; i < count; i++) {
     const NpuNode *item = npu_node_item(list, i);
@@ -199,6 +200,7 @@ static gboolean visit(Graph *graph, guint index) {
       fed = FALSE;
   }
   graph->depth--;
+  fed = fed && stage->node->document->data_bytes <= NPU_MAX_DATA_BYTES;
   graph->states[index] = fed && build_stage(graph, stage) ? BUILT : FAILED;
   return graph->states[index] == BUILT;
 }

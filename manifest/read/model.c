@@ -5,42 +5,6 @@
 
 const gchar *const npu_download_keys[] = {"url", "sha256", NULL};
 
-/* The remote engine takes its list of endpoints as one text. */
-static gboolean join_list(const NpuNode *list, const gchar **joined) {
-  g_autoptr(GString) text = g_string_new("");
-
-  for (guint i = 0; i < list->length; i++) {
-    const gchar *item = NULL;
-
-    if (!npu_node_text(list->items[i], &item))
-      return FALSE;
-    g_string_append_printf(text, "%s%s", i ? ", " : "", item);
-  }
-  *joined = npu_arena_text(list->document->arena, text->str);
-  return TRUE;
-}
-
-static gboolean read_options(const NpuNode *node, SimaPluginProcessMlaStagePayload *payload) {
-  NpuOption *options = npu_arena_alloc(node->document->arena, node->length, sizeof *options);
-
-  if (node->kind != NPU_NODE_MAP && node->kind != NPU_NODE_NULL)
-    return npu_node_fail(node, "must be a mapping\nhint: write it as {key: value}");
-  for (guint i = 0; i < node->length; i++) {
-    options[i] = (NpuOption){node->items[i]->key->text, node->items[i]->text};
-    if (node->items[i]->kind == NPU_NODE_LIST && g_str_equal(options[i].key, "endpoints") &&
-        !join_list(node->items[i], &options[i].value))
-      return FALSE;
-    if (!options[i].value)
-      return npu_node_text(node->items[i], &options[i].value);
-    /* The emulator's recorded outputs. */
-    if (g_str_equal(options[i].key, "replay") && !npu_node_file(node->items[i], &options[i].value))
-      return FALSE;
-  }
-  payload->options = options;
-  payload->options_len = node->length;
-  return TRUE;
-}
-
 static const gchar *read_checksum(const NpuNode *node) {
   const gchar *text = NULL;
 
@@ -83,8 +47,10 @@ static gboolean locate(const NpuNode *section, const gchar **path) {
     return npu_node_fail(file, "is an address\nhint: use \"url\", with \"sha256\"");
   if (file && !npu_node_file(file, path))
     return FALSE;
+  if (sha256 && !file)
+    return npu_node_fail(sha256, "has no file to check\nhint: add \"url\" or \"path\"");
   checksum = read_checksum(sha256);
-  found = checksum && file ? npu_file_sha256(*path) : NULL;
+  found = checksum ? npu_file_sha256(*path) : NULL;
   if (found && !g_str_equal(found, checksum))
     return npu_node_fail(sha256, "is not that of %s, which has %s", *path, found);
   return TRUE;
@@ -179,11 +145,12 @@ gboolean npu_model_section_open(NpuModelSection *self, NpuReader *reader, const 
   const gchar *obstacle;
 
   self->node = node;
-  if (!npu_read_fields(node, npu_mla_fields, payload) ||
-      (options && !read_options(options, payload)) || !locate(node, &payload->model_path))
+  if (!npu_read_fields(node, npu_mla_fields, payload))
     return FALSE;
   payload->engine = lower(reader->document, payload->engine);
   payload->device = lower(reader->document, payload->device);
+  if ((options && !npu_read_options(options, payload)) || !locate(node, &payload->model_path))
+    return FALSE;
   self->emulated = g_strcmp0(payload->engine, "emulator") == 0;
   /* A server describes its model, so there need be no file. */
   obstacle = !payload->model_path && g_strcmp0(payload->engine, "remote") == 0

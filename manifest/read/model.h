@@ -30,6 +30,9 @@ gboolean npu_model_section_open(NpuModelSection *self, NpuReader *reader, const 
                                 const gchar *id, gboolean is_whole);
 void npu_model_section_clear(NpuModelSection *self);
 
+/* Reads "options" into @payload, which has its engine. Option i is then item i of @node. */
+gboolean npu_read_options(const NpuNode *node, SimaPluginProcessMlaStagePayload *payload);
+
 /* Asks the runtime whether the model can serve the stage that has just ended. */
 gboolean npu_model_section_verify(const NpuModelSection *self, NpuReader *reader);
 

@@ -5,7 +5,7 @@
 
 static gboolean parse_line(gchar *line, GArray *numbers) {
   while (line) {
-    const gchar *word = strsep(&line, " \t,;");
+    const gchar *word = strsep(&line, " \t,;\"");
     gdouble number;
     gfloat value;
 
@@ -19,6 +19,14 @@ static gboolean parse_line(gchar *line, GArray *numbers) {
   return TRUE;
 }
 
+/* Whether a comma stands between digits in a row that has no point, and another separator. */
+static gboolean has_decimal_comma(const gchar *row) {
+  const gchar *comma = strchr(row, ',');
+
+  return comma && comma > row && g_ascii_isdigit(comma[-1]) && g_ascii_isdigit(comma[1]) &&
+         !strchr(row, '.') && strpbrk(row, " \t;\"");
+}
+
 /* Rows of four numbers, or four long rows. */
 static gboolean parse_file(const NpuNode *node, const gchar *path, gchar *text,
                            SimaPluginBoxDecodeStagePayload *payload) {
@@ -27,9 +35,14 @@ static gboolean parse_file(const NpuNode *node, const gchar *path, gchar *text,
   gfloat *priors;
 
   for (guint line = 1; text; line++) {
-    gchar *row = strsep(&text, "\n");
+    gchar *row = g_strchomp(g_strchug(strsep(&text, "\n")));
     guint before = numbers->len;
 
+    if (row[0] != '#' && has_decimal_comma(row))
+      return npu_node_fail(node,
+                           "names %s, whose line %u has a comma inside a number\n"
+                           "hint: write decimals with a point",
+                           path, line);
     if (row[0] != '#' && !parse_line(row, numbers))
       return npu_node_fail(node, "names %s, whose line %u holds something other than numbers", path,
                            line);
@@ -44,6 +57,8 @@ static gboolean parse_file(const NpuNode *node, const gchar *path, gchar *text,
         "names %s, which has neither four rows nor four columns\n"
         "hint: write a row \"y x height width\" for each prior, with points for decimals",
         path);
+  if (!npu_node_charge(node, numbers->len * sizeof *priors))
+    return FALSE;
   priors = npu_arena_alloc(node->document->arena, numbers->len, sizeof *priors);
   for (guint i = 0; i < numbers->len; i++)
     priors[i] = g_array_index(numbers, gfloat, width == 4 ? i : i % 4 * width + i / 4);

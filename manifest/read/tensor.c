@@ -7,7 +7,7 @@
 
 const gchar *const npu_tensor_keys[] = {"dtype",      "shape",  "axes", "scale", "zero-point",
                                         "quant-axis", "layout", "tile", "block", "align",
-                                        "strides",    "bytes",  NULL};
+                                        "strides",    "size",   NULL};
 
 gboolean npu_node_is_whole_tensor(const NpuNode *node) {
   return npu_node_get(node, "dtype") && npu_node_get(node, "shape");
@@ -24,18 +24,15 @@ gboolean npu_node_states_tensor(const NpuNode *node) {
 }
 
 static gboolean read_dtype(const NpuNode *node, sima_ev_tensor_desc *desc) {
-  const gchar *text = NULL;
-  g_autofree gchar *hint = NULL;
-  guint32 dtype;
+  const gchar *const *names =
+      NPU_KEYS("float32", "float16", "bfloat16", "int8", "uint8", "int16", "uint16", "int32",
+               "uint32", "int64", "bool", "fp32", "fp16", "bf16");
+  guint index;
 
-  if (!npu_node_text(node, &text))
+  if (!npu_node_choice(node, names, &index))
     return FALSE;
-  dtype = npu_dtype_from_name(text);
-  if (dtype == SIMA_EV_DTYPE_INVALID) {
-    hint = npu_text_suggest(text, NPU_KEYS("float32", "float16", "bfloat16", "int8", "uint8",
-                                           "int16", "uint16", "int32", "uint32", "int64", "bool"));
-    return npu_node_fail(node, "cannot be \"%s\"%s", text, hint);
-  }
+
+  guint32 dtype = npu_dtype_from_name(names[index]);
   if (dtype != desc->dtype)
     desc->quant = (sima_ev_quant_desc){0};
   desc->dtype = dtype;
@@ -63,6 +60,8 @@ static gboolean read_quant(const NpuNode *entry, sima_ev_tensor_desc *desc) {
   gint32 *zeros = npu_arena_alloc(entry->document->arena, count, sizeof *zeros);
   gboolean inherits = desc->quant.scheme == SIMA_EV_QUANT_PER_TENSOR_AFFINE;
 
+  if (!npu_node_check_count(scale, G_MAXUINT) || !npu_node_check_count(zero, G_MAXUINT))
+    return FALSE;
   if (!scale && !inherits)
     return npu_node_require(entry, "scale", "1") != NULL;
   if ((scale && npu_node_count(scale) != 1 && npu_node_count(scale) != count) ||
@@ -122,6 +121,21 @@ static gboolean is_opaque(const NpuNode *entry) {
   return node && node->text && npu_text_same_word(node->text, "opaque");
 }
 
+/* "opaque" leaves @kind alone. */
+static gboolean read_layout_name(const NpuNode *node, guint *kind) {
+  g_autoptr(GPtrArray) names = g_ptr_array_new();
+  guint index, count;
+
+  for (count = 0; npu_layout_names()[count]; count++)
+    g_ptr_array_add(names, (gpointer)npu_layout_names()[count]);
+  g_ptr_array_add(names, "opaque");
+  g_ptr_array_add(names, NULL);
+  if (!npu_node_choice(node, (const gchar *const *)names->pdata, &index))
+    return FALSE;
+  *kind = index < count ? index : *kind;
+  return TRUE;
+}
+
 static gboolean read_layout(const NpuNode *entry, NpuLayout *layout) {
   const NpuNode *name = npu_node_get(entry, "layout");
   const NpuNode *tile = npu_node_get(entry, "tile");
@@ -133,7 +147,7 @@ static gboolean read_layout(const NpuNode *entry, NpuLayout *layout) {
       (npu_text_same_word(name->text, "NCHW") || npu_text_same_word(name->text, "NHWC")))
     return npu_node_fail(name, "says how a device packs memory\nhint: write \"axes: %s\"",
                          name->text);
-  if (name && !is_opaque(entry) && !npu_node_choice(name, npu_layout_names(), &kind))
+  if (name && !read_layout_name(name, &kind))
     return FALSE;
   *layout = (NpuLayout){.kind = kind};
   return (!tile || read_tile(tile, layout)) && read_count(entry, "block", &layout->block) &&
@@ -156,7 +170,7 @@ static gboolean read_strides(const NpuNode *node, sima_ev_tensor_desc *desc) {
 
 static gboolean read_storage(const NpuNode *entry, sima_ev_tensor_desc *desc) {
   const NpuNode *strides = npu_node_get(entry, "strides");
-  const NpuNode *bytes = npu_node_get(entry, "bytes");
+  const NpuNode *bytes = npu_node_get(entry, "size");
   gint64 size;
 
   if (strides && !read_strides(strides, desc))
@@ -260,11 +274,9 @@ gconstpointer npu_read_constant(const NpuNode *node, const sima_ev_tensor_desc *
   GError *error = NULL;
   gpointer value;
 
-  if (desc->storage.nbytes > NPU_MAX_CONSTANT_BYTES || count > NPU_MAX_CONSTANT_BYTES) {
-    npu_node_fail(node, "would fill %" G_GUINT64_FORMAT " bytes; the limit for a constant is %d",
-                  desc->storage.nbytes, NPU_MAX_CONSTANT_BYTES);
+  /* The numbers are read as floats at least, whatever they are stored as. */
+  if (!npu_node_charge(node, MAX(desc->storage.nbytes, count * sizeof(gfloat))))
     return NULL;
-  }
   if (stated != 1 && stated != count) {
     npu_node_fail(node, "has %u numbers, but the tensor %s holds %" G_GUINT64_FORMAT, stated,
                   npu_shape_text(node->document, &desc->logical), count);

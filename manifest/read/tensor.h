@@ -3,8 +3,6 @@
 
 #include "manifest/read/reader.h"
 
-#define NPU_MAX_CONSTANT_BYTES (16 << 20)
-
 extern const gchar *const npu_tensor_keys[];
 
 /* Whether @node has a type and a shape, and so needs nothing from elsewhere. */
@@ -26,6 +24,12 @@ gboolean npu_read_tensor(const NpuNode *node, sima_ev_tensor_desc *desc);
 
 /* The bytes of a tensor that holds the numbers of @node, or its one number throughout; or NULL. */
 gconstpointer npu_read_constant(const NpuNode *node, const sima_ev_tensor_desc *desc);
+
+/* Counts @desc's scales against the manifest's limit, once for each copy that a stage keeps. */
+static inline gboolean npu_charge_scales(const NpuNode *place, const sima_ev_tensor_desc *desc) {
+  return desc->quant.scheme != SIMA_EV_QUANT_PER_AXIS_AFFINE ||
+         npu_node_charge(place, desc->quant.param_count * (sizeof(gfloat) + sizeof(gint32)));
+}
 
 /* Shapes. */
 

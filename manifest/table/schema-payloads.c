@@ -59,8 +59,8 @@ const NpuField npu_mla_fields[] = {
 #define T SimaPluginBoxDecodeStagePayload
 const NpuField npu_decode_fields[] = {
     {NPU_ONE(T, decode_type, TEXT), .key = "type", .custom = TRUE},
-    {NPU_ONE(T, canvas_width, UINT), .key = "canvas-width", .max = 65536},
-    {NPU_ONE(T, canvas_height, UINT), .key = "canvas-height", .max = 65536},
+    {NPU_ONE(T, canvas_width, UINT), .key = "canvas-width", .max = 16384},
+    {NPU_ONE(T, canvas_height, UINT), .key = "canvas-height", .max = 16384},
     {NPU_ENUM(T, head_order, "NPU_HEAD_ORDER_", "auto", "boxes-first", "channels-first"),
      .key = "head-order"},
     {NPU_ENUM(T, box_units, "NPU_BOX_UNITS_", "auto", "pixels", "normalized", "offsets"),
@@ -74,7 +74,7 @@ const NpuField npu_decode_fields[] = {
     {NPU_ONE(T, agnostic_nms, BOOL), .key = "agnostic"},
     {NPU_ONE(T, multi_label, BOOL), .key = "multi-label"},
     {NPU_ONE(T, class_offset, INT), .key = "class-offset", .min = -1000000, .max = 1000000},
-    {NPU_ONE(T, num_keypoints, UINT), .key = "keypoints", .max = 65536},
+    {NPU_ONE(T, num_keypoints, UINT), .key = "num-keypoints", .max = 4096},
     {NPU_ENUM(T, box_order, "NPU_BOX_ORDER_", "auto", "xy", "yx"), .key = "box-order"},
     {NPU_LIST(T, strides, UINT, guint), .key = "strides", .min = 1, .max = 65536},
     {NPU_LIST(T, anchors, FLOAT, gfloat), .key = "anchors", .max = 65536},

@@ -9,6 +9,9 @@
 /* These two count an alias as a copy of its anchor. */
 #define NPU_MAX_NODES 500000
 #define NPU_MAX_EXPANDED_BYTES ((gsize)16 << 20)
+/* The constants, labels, priors, thresholds and scales of all stages, which a few words can make.
+ */
+#define NPU_MAX_DATA_BYTES ((gsize)32 << 20)
 #define NPU_MAX_FAULTS 20
 
 typedef struct NpuNode NpuNode;
@@ -26,6 +29,7 @@ typedef struct {
   const NpuNode *root; /* NULL if the text is not YAML */
   NpuArena *arena;     /* readers may keep things here too */
   GArray *files;       /* of NpuNamedFile */
+  gsize data_bytes;    /* see npu_node_charge() */
   GArray *faults;
   guint n_faults; /* only the first NPU_MAX_FAULTS are kept */
   NpuError code;  /* of the first */
@@ -65,6 +69,9 @@ gboolean npu_document_finish(NpuDocument *self, GError **error);
  * "decode.labels", and a space before the message. */
 gboolean npu_node_fail(const NpuNode *node, const gchar *format, ...) G_GNUC_PRINTF(2, 3);
 gboolean npu_node_fail_error(const NpuNode *node, const GError *error);
+
+/* Counts @bytes that @node makes against NPU_MAX_DATA_BYTES. Past that, it records a fault. */
+gboolean npu_node_charge(const NpuNode *node, gsize bytes);
 
 /* "stages[2].inputs", or "the manifest" for the root. */
 gchar *npu_node_path(const NpuNode *node);

@@ -74,6 +74,19 @@ gboolean npu_node_fail_error(const NpuNode *node, const GError *error) {
   return FALSE;
 }
 
+gboolean npu_node_charge(const NpuNode *node, gsize bytes) {
+  g_autofree gchar *message = NULL;
+
+  node->document->data_bytes += bytes;
+  if (node->document->data_bytes <= NPU_MAX_DATA_BYTES)
+    return TRUE;
+  message = g_strdup_printf(
+      "the manifest's constants, labels, priors and scales pass the limit of %zu MiB here",
+      NPU_MAX_DATA_BYTES >> 20);
+  fail_at(node, NPU_ERROR_LIMIT, message);
+  return FALSE;
+}
+
 /* Control characters would act on the terminal. */
 static void append_visible(GString *out, gunichar character) {
   gboolean hidden = g_unichar_iscntrl(character) && character != '\t' && character != '\n';

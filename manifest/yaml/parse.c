@@ -11,6 +11,7 @@ typedef struct {
 
 typedef struct {
   NpuDocument *document;
+  const gchar *text; /* what libyaml reads */
   yaml_parser_t yaml;
   yaml_event_t event;
   GHashTable *anchors;
@@ -64,7 +65,7 @@ static const gchar *hint_at_syntax(const gchar *problem, const gchar *line) {
 }
 
 static void fail_syntax(Parser *self) {
-  const gchar *text = self->document->text;
+  const gchar *text = self->text;
   const gchar *problem = self->yaml.problem ? self->yaml.problem : "out of memory";
   yaml_mark_t mark = self->yaml.problem_mark;
   const gchar *line = find_line(text, mark.line);
@@ -128,9 +129,15 @@ static NpuNode *new_node(Parser *self, NpuNodeKind kind) {
 static NpuNode *parse_scalar(Parser *self) {
   static const gchar *const nulls[] = {"", "~", "null", "Null", "NULL", NULL};
   const gchar *text = (const gchar *)self->event.data.scalar.value;
+  const gchar *tag = (const gchar *)self->event.data.scalar.tag;
   gsize length = self->event.data.scalar.length;
   NpuNode *node;
 
+  if (tag && !g_str_has_prefix(tag, "tag:yaml.org,2002:"))
+    return fail(self, self->event.start_mark, NPU_ERROR_INVALID,
+                "YAML reads \"%.80s\" as a tag, not as text\n"
+                "hint: put quotes around text that starts with \"!\"",
+                tag);
   if (length > NPU_MAX_SCALAR_BYTES)
     return fail(self, self->event.start_mark, NPU_ERROR_LIMIT,
                 "this value has %zu bytes; the limit is %d", length, NPU_MAX_SCALAR_BYTES);
@@ -298,9 +305,34 @@ static const NpuNode *parse_stream(Parser *self) {
   return NULL;
 }
 
+static gboolean join_surrogates(const GMatchInfo *match, GString *out, gpointer data) {
+  g_autofree gchar *text = g_match_info_fetch(match, 0);
+
+  if (text[1] == '\\')
+    g_string_append(out, text);
+  else
+    g_string_append_printf(out, "\\U%08x",
+                           0x10000 + ((guint)g_ascii_strtoull(text + 2, NULL, 16) % 0x400 << 10) +
+                               (guint)g_ascii_strtoull(text + 8, NULL, 16) % 0x400);
+  return FALSE;
+}
+
+/* JSON is YAML, but for its surrogate pairs. Each becomes one escape. NULL if there is none. */
+static gchar *rewrite_json(const gchar *text) {
+  gchar first = text[strspn(text, " \t\n")];
+
+  if ((first != '{' && first != '[') || !strstr(text, "\\u"))
+    return NULL;
+
+  g_autoptr(GRegex) pairs = g_regex_new("\\\\\\\\|\\\\ud[89ab][0-9a-f]{2}\\\\ud[c-f][0-9a-f]{2}",
+                                        G_REGEX_CASELESS | G_REGEX_RAW, 0, NULL);
+  return g_regex_replace_eval(pairs, text, -1, 0, 0, join_surrogates, NULL, NULL);
+}
+
 NpuDocument *npu_document_parse(const gchar *name, const gchar *folder, const gchar *text) {
   NpuDocument *document = g_new(NpuDocument, 1);
-  Parser self = {.document = document};
+  g_autofree gchar *json = rewrite_json(text);
+  Parser self = {.document = document, .text = json ? json : text};
 
   *document = (NpuDocument){.name = name, .folder = folder, .text = text, .arena = npu_arena_new()};
   document->files = g_array_new(FALSE, FALSE, sizeof(NpuNamedFile));
@@ -309,7 +341,7 @@ NpuDocument *npu_document_parse(const gchar *name, const gchar *folder, const gc
     return document;
   }
   self.anchors = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
-  yaml_parser_set_input_string(&self.yaml, (const guchar *)text, strlen(text));
+  yaml_parser_set_input_string(&self.yaml, (const guchar *)self.text, strlen(self.text));
   document->root = parse_stream(&self);
   yaml_event_delete(&self.event);
   yaml_parser_delete(&self.yaml);

@@ -6,7 +6,7 @@
 #include <unistd.h>
 
 #define MAX_WORD 64
-#define MAX_LISTED 24
+#define MAX_LISTED 48
 
 static const gchar *detect_wide_encoding(const guchar *bytes, gsize length) {
   if (length >= 4 && memcmp(bytes, "\xff\xfe\0\0", 4) == 0)
@@ -122,6 +122,14 @@ gchar *npu_text_read(const gchar *path, GError **error) {
 
 static const gchar *skip_joiners(const gchar *text) {
   return text + strspn(text, "-_ ");
+}
+
+guint npu_text_hash_word(gconstpointer word) {
+  guint hash = 2166136261u;
+
+  for (const gchar *at = skip_joiners(word); *at; at = skip_joiners(at + 1))
+    hash = (hash ^ (guchar)g_ascii_tolower(*at)) * 16777619u;
+  return hash;
 }
 
 gboolean npu_text_same_word(const gchar *a, const gchar *b) {

@@ -17,7 +17,9 @@ NPU_PRIVATE gchar *npu_text_read(const gchar *path, GError **error);
 NPU_PRIVATE gchar *npu_text_printable(const gchar *text);
 
 /* Whether the two differ only in letter case, "-", "_" and spaces. */
-gboolean npu_text_same_word(const gchar *a, const gchar *b);
+NPU_PRIVATE gboolean npu_text_same_word(const gchar *a, const gchar *b);
+/* A hash that is equal for such words. */
+NPU_PRIVATE guint npu_text_hash_word(gconstpointer word);
 
 /* The one of @words, which ends in NULL, that @word is probably a slip for; or NULL. */
 NPU_PRIVATE const gchar *npu_text_nearest(const gchar *word, const gchar *const *words);

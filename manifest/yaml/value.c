@@ -43,6 +43,21 @@ static gchar *hint_at_key(const gchar *key, const gchar *const *known) {
   return npu_text_suggest(key, known);
 }
 
+static void fail_duplicate(const NpuNode *item, const NpuNode *first) {
+  fail_key(item->key, g_strdup_printf("duplicate key \"%s\": it is also on line %u, as \"%s\"\n"
+                                      "hint: keep one of the two",
+                                      item->key->text, first->key->line + 1, first->key->text));
+}
+
+void npu_node_check_unique(const NpuNode *node) {
+  for (guint i = 0; node && !node->merged && i < node->parent->length; i++) {
+    const NpuNode *other = node->parent->items[i];
+
+    if (other != node && !other->merged && npu_text_same_word(other->key->text, node->key->text))
+      fail_duplicate(other, node);
+  }
+}
+
 static void check_key(const NpuNode *map, const NpuNode *item, const gchar *const *known) {
   const gchar *key = item->key->text;
   g_autofree gchar *hint = NULL;
@@ -52,9 +67,7 @@ static void check_key(const NpuNode *map, const NpuNode *item, const gchar *cons
     const NpuNode *first = npu_text_same_word(key, known[i]) ? npu_node_get(map, key) : NULL;
 
     if (first && first != item && !item->merged)
-      fail_key(item->key, g_strdup_printf("duplicate key \"%s\": it is also on line %u, as \"%s\"\n"
-                                          "hint: keep one of the two",
-                                          key, first->key->line + 1, first->key->text));
+      fail_duplicate(item, first);
     if (first)
       return;
   }
@@ -100,6 +113,10 @@ const NpuNode *npu_node_item(const NpuNode *node, guint index) {
 }
 
 gboolean npu_node_check_count(const NpuNode *node, guint limit) {
+  const gchar *text;
+
+  if (node && node->kind == NPU_NODE_NULL)
+    return npu_node_text(node, &text);
   if (npu_node_count(node) > limit)
     return npu_node_fail(node, "has %u entries; the limit is %u", node->length, limit);
   return TRUE;

@@ -15,9 +15,13 @@ const NpuNode *npu_node_place(const NpuNode *map, const gchar *key);
  * the NULL-terminated arrays that follow, are faults that do not change the result. */
 gboolean npu_node_check_keys(const NpuNode *node, ...) G_GNUC_NULL_TERMINATED;
 
+/* Records a fault if @node's map has its key again, in another spelling. */
+void npu_node_check_unique(const NpuNode *node);
+
 /* A null is an empty list, and anything else that is not a list is a list of itself. */
 guint npu_node_count(const NpuNode *node);
 const NpuNode *npu_node_item(const NpuNode *node, guint index);
+/* A null, which is a key with no value, is a fault here. */
 gboolean npu_node_check_count(const NpuNode *node, guint limit);
 
 gboolean npu_node_text(const NpuNode *node, const gchar **value);

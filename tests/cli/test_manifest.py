@@ -1,8 +1,9 @@
-"""Manifests as people write them, their limits, and what is made from them."""
+"""Manifests as people write them, and what is made from them."""
 
-import resource
+import json
 import shutil
 import subprocess
+from pathlib import Path
 
 import pytest
 
@@ -97,6 +98,11 @@ hint: write decimals with a point, and lists as [a, b]
         (CLEAN.replace("align: ", "align:\xa0"), "no-break space"),
         (f"```yaml\n{CLEAN}```\n", "Markdown fence"),
         ("model: &a [*a]\n", "no anchor"),
+        (CLEAN + "  labels: [a, !b c, d]\n", 'reads "!b" as a tag'),
+        (CLEAN + "  keep:\n", "names no class"),
+        (CLEAN + "  thresholds: {red: 0.1, 0: 0.2}\n", 'duplicate key "0"'),
+        (CLEAN + "  labels: [ab, a-b, c]\n  keep: AB\n", "any of several labels"),
+        ('{"name": "a", "name": "b"}', 'm.yaml:1:15: duplicate key "name"'),
         ("# nothing\n", "is empty"),
     ],
 )
@@ -104,33 +110,59 @@ def test_what_is_ambiguous_names_its_cause(load, text, message):
     assert message in load(text, status=1).stderr
 
 
-def laughs():
-    lines = [f"a{i}: &a{i} [{', '.join([f'*a{i - 1}'] * 9)}]" for i in range(1, 20)]
-    return "\n".join(["a0: &a0 [x]", *lines])
+def test_our_own_options_are_spelled_freely(load):
+    def expand(options, **keys):
+        engine = f"  engine: Emulator\n  options: {{{options}}}\npreprocess:"
+        return load(CLEAN.replace("preprocess:", engine), **keys)
+
+    clean = expand("latency-ms: 2, queue-depth: 3, core-mode: global, backend: none").stdout
+    assert "queue-depth" in clean
+    assert expand("Latency_MS: 2, queueDepth: 3, CoreMode: global, backend: None").stdout == clean
+    assert "duplicate key" in expand("latency-ms: 1, latency_ms: 2", status=1).stderr
 
 
-EXCESSES = {
-    "size": lambda: "#" * (5 << 20),
-    "nesting": lambda: "a: " + "[" * 1_000_000,
-    "aliases": laughs,
-    "values": lambda: "a: [" + "1," * 1_000_000 + "]",
-    "text": lambda: "name: " + "x" * 1_000_000,
-    "stages": lambda: "stages:\n" + "- {kernel: cast}\n" * 257,
-    "tensor": lambda: "stages: [{kernel: cast, inputs: [{name: x, shape: [65536, 65536]}]}]",
+NAMES = ["été", "a b", "😀"]
+LABEL_FILES = {
+    "names.txt": "\n".join(NAMES) + "\n",
+    "rows.csv": "id,name\n" + "".join(f'"{i}","{name}"\n' for i, name in enumerate(NAMES)),
+    "config.JSON": json.dumps({"ID2Label": dict(enumerate(NAMES))}, indent="\t"),
+    "data.yaml": f"all: &all [{', '.join(NAMES)}]\nNames: *all\n",
 }
+ENCODINGS = [("utf-8", "\n"), ("utf-8-sig", "\r\n"), ("utf-16", "\r\n"), ("utf-16-be", "\r")]
 
 
-@pytest.mark.parametrize("name", EXCESSES)
-def test_limits_are_stated(load, build_dir, name):
-    def cap():
-        resource.setrlimit(resource.RLIMIT_DATA, (256 << 20, 256 << 20))
-
-    sanitized = b"__asan_init" in (build_dir / "tools/gst-npu").read_bytes()
-    assert "limit" in load(EXCESSES[name](), status=1, preexec_fn=None if sanitized else cap).stderr
+@pytest.mark.parametrize("name", LABEL_FILES)
+def test_label_files_give_the_names(load, name):
+    for encoding, newline in ENCODINGS:
+        Path(f"é {name}").write_text(LABEL_FILES[name], encoding, newline=newline)
+        assert 'labels: ["été", a b, "😀"]' in load(f"{CLEAN}  labels: é {name}\n").stdout
 
 
-def test_an_endless_file_is_refused(npu):
-    assert "limit" in npu("check", "/dev/zero", status=1).stderr
+def test_prior_files_give_the_numbers(load):
+    text = """stages:
+    - {kernel: boxdecode, type: ssd, priors: é p.txt, canvas-width: 8, canvas-height: 8,
+       inputs: [{name: boxes, shape: [1, 2, 4]}, {name: scores, shape: [1, 2, 3]}]}"""
+    rows = '# y x h w\n0.5 0.5 1 1\n"0.25","0.25","0.125","0.5"\n'
+    for encoding, newline in ENCODINGS:
+        Path("é p.txt").write_text(rows, encoding, newline=newline)
+        assert "priors: [0.5, 0.5, 1, 1, 0.25, 0.25, 0.125, 0.5]" in load(text).stdout
+    # Each of these would pass for four numbers a row.
+    for rows in ("0,5;0,25\n0,5;0,75\n", "0,5\t0,25\n0,5\t0,75\n"):
+        Path("é p.txt").write_text(rows)
+        assert "write decimals with a point" in load(text, status=1).stderr
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ('{"0": "a", "1": "b", "1": "c"}', 'l.json:1:22: duplicate key "1"'),
+        ('{"0": "a", "1": "b", "01": "c"}', "one class number twice"),
+        ('{"names": ["a", "b", "c"], "Names": ["c", "b", "a"]}', 'duplicate key "Names"'),
+    ],
+)
+def test_a_duplicate_in_a_label_file_is_an_error(load, text, message):
+    Path("l.json").write_text(text)
+    assert message in load(CLEAN + "  labels: l.json\n", status=1).stderr
 
 
 def test_check_shows_choices_and_memory(load):

@@ -99,7 +99,7 @@ stages:
     kernel: quant
     inputs:
       - {name: a, shape: [4], dtype: float32}
-      - {name: b, shape: [2], dtype: float32, pad: 1}
+      - {name: b, shape: [2], dtype: float32, sink-pad: 1}
     outputs:
       - {name: qa, dtype: int8, scale: 0.5}
       - {name: qb, dtype: int8, scale: 1}
