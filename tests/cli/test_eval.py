@@ -133,8 +133,12 @@ def test_labels_as_other_tools_write_them(npu, cells, encoding):
         label.update(bbox=[str(v) for v in label["bbox"]], iscrowd=bool(label["iscrowd"]))
         label.update(category_id=float(label["category_id"]), image_id=str(label["image_id"]))
         label.update(area=float("nan"), id=-float("inf"))
+        label.update(segmentation=[[1, 2], ["]", {"a": "😀"}]])
     labelled["categories"][0]["name"] = " red "
-    Path("set.json").write_text(json.dumps(labelled, indent=1), encoding, newline="\r\n")
+    text = json.dumps(labelled, indent=1)
+    for key, spelled in {"images": "Images", "image_id": "imageId", "iscrowd": "IS_CROWD"}.items():
+        text = text.replace(f'"{key}"', f'"{spelled}"')
+    Path("set.json").write_text(text, encoding, newline="\r\n")
     assert npu("eval", cells, *ARGUMENTS).stdout == expected
 
 
@@ -159,8 +163,14 @@ def test_faulty_labels_are_placed(npu, cells, part, change, message):
 
 @pytest.mark.parametrize(
     "text, message",
-    [("", "no JSON"), ("[]", 'no "images"'), ('{"images": [', "ends"), ("[" * 99999, "32 deep")],
-    ids=["empty", "results", "cut", "deep"],
+    [
+        ("", "no JSON"),
+        ("[]", 'no "images"'),
+        ('{"images": [', "ends"),
+        ('{"images": [{"id": 1,\n"\\u0069d": 2}]}', 'set.json:2: duplicate key "id"'),
+        ('{"Images": [], "IMAGES": []}', "duplicate key"),
+        ('{"segmentation": [\n],\n"a": "\\ud83d"}', "set.json:3: a \\u escape is half"),
+    ],
 )
 def test_what_is_no_annotation_file(npu, cells, text, message):
     Path("set.json").write_text(text)

@@ -19,7 +19,7 @@ typedef struct {
 } Reading;
 
 static gboolean refuse(const Reading *self, const gchar *key, const gchar *fault) {
-  JsonNode *node = json_object_get_member(self->entry, key);
+  JsonNode *node = json_file_get_member(self->entry, key);
   g_autofree gchar *value = node ? json_to_string(node, FALSE) : g_strdup("missing");
 
   return npu_fail(self->error, NPU_ERROR_INVALID, "%s: %s[%u].%s is %.80s, but %s", self->path,
@@ -62,7 +62,7 @@ static gboolean get_whole(JsonNode *node, gint64 *value) {
 }
 
 static JsonNode *member(const Reading *self, const gchar *key) {
-  return json_object_get_member(self->entry, key);
+  return json_file_get_member(self->entry, key);
 }
 
 /* As JSON. */
@@ -164,7 +164,7 @@ static gboolean read_label(Reading *self) {
 static gboolean read_list(Reading *self, JsonNode *root, const gchar *key,
                           gboolean (*read)(Reading *self)) {
   JsonNode *node =
-      JSON_NODE_HOLDS_OBJECT(root) ? json_object_get_member(json_node_get_object(root), key) : NULL;
+      JSON_NODE_HOLDS_OBJECT(root) ? json_file_get_member(json_node_get_object(root), key) : NULL;
   JsonArray *array = node && JSON_NODE_HOLDS_ARRAY(node) ? json_node_get_array(node) : NULL;
 
   if (!array || json_array_get_length(array) == 0)
@@ -222,7 +222,8 @@ static void clear_category(gpointer data) {
 }
 
 CocoSet *coco_read(const gchar *path, GError **error) {
-  g_autoptr(JsonNode) root = json_file_read(path, COCO_MAX_BYTES, COCO_MAX_DEPTH, error);
+  g_autoptr(JsonNode) root =
+      json_file_read(path, COCO_MAX_BYTES, COCO_MAX_DEPTH, "segmentation", error);
   g_autoptr(GHashTable) images = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
   g_autoptr(CocoSet) set = g_new(CocoSet, 1);
   Reading reading = {.path = path, .error = error, .set = set, .images = images};

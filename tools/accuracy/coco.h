@@ -3,7 +3,7 @@
 
 #include <glib.h>
 
-#define COCO_MAX_BYTES ((gsize)128 << 20)
+#define COCO_MAX_BYTES ((gsize)512 << 20)
 #define COCO_MAX_DEPTH 32
 
 typedef struct {

@@ -3,6 +3,12 @@
 
 #include <json-glib/json-glib.h>
 
-/* Reads a file or a pipe in UTF-8, UTF-16 or UTF-32. Errors name @path.
+/* Reads a file or a pipe in UTF-8, UTF-16 or UTF-32. A pipe may hold a quarter of @max_bytes.
+ * The lists under the key @unread come out empty. Errors name @path.
  * Returns: (transfer full) (nullable) */
-JsonNode *json_file_read(const gchar *path, gsize max_bytes, guint max_depth, GError **error);
+JsonNode *json_file_read(const gchar *path, gsize max_bytes, guint max_depth, const gchar *unread,
+                         GError **error);
+
+/* The member @key, or else the one that differs from it only in letter case and joiners; or NULL.
+ */
+JsonNode *json_file_get_member(JsonObject *object, const gchar *key);
