@@ -27,7 +27,8 @@ struct RemoteHttp {
 
 static size_t take_body(char *bytes, size_t unit, size_t size, void *data) {
   RemoteHttp *self = data;
-  self->too_large = self->reply.bytes->len + size > self->limit;
+  /* The string's NUL counts, or a reply that fills the limit would double its memory. */
+  self->too_large = self->reply.bytes->len + size >= self->limit;
   if (self->too_large)
     return 0;
   g_string_append_len(self->reply.bytes, bytes, (gssize)size);

@@ -134,7 +134,7 @@ static gboolean read_numbers(RemoteSettings *self, const NpuEngineConfig *config
   self->retries = 3;
   self->timeout_ms = 30000;
   self->connect_timeout_ms = 3000;
-  self->max_reply_mib = 256;
+  self->max_reply_mib = 128;
   return npu_options_get_count(config, "requests", 1, 256, &self->n_requests, error) &&
          npu_options_get_count(config, "retries", 0, 100, &self->retries, error) &&
          npu_options_get_count(config, "timeout-ms", 1, HOUR_MS, &self->timeout_ms, error) &&
