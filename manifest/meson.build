@@ -71,3 +71,5 @@ manifest_sources += files(
 if archive_dep.found()
   manifest_sources += files('import/tar.c')
 endif
+
+install_data('manifest.schema.json', install_dir: get_option('datadir') / 'gst-npu')
