@@ -82,7 +82,7 @@ NPU_PRIVATE gboolean npu_tensor_same_format(const sima_ev_tensor_desc *a,
                                             const sima_ev_tensor_desc *b);
 
 static inline guint8 *npu_tensor_data(const sima_ev_tensor_desc *desc) {
-  return (guint8 *)(guintptr)desc->storage.addr + desc->storage.storage_offset_bytes;
+  return (guint8 *)(guintptr)(desc->storage.addr + (guint64)desc->storage.storage_offset_bytes);
 }
 
 /* "[1,84,8400]" */

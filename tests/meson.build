@@ -27,6 +27,7 @@ subdir('model')
 subdir('engines')
 subdir('kv')
 subdir('manifest')
+subdir('fuzz')
 if have_gst
   subdir('elements')
 endif

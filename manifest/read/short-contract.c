@@ -4,7 +4,6 @@
 
 #include "runtime/tensor.h"
 
-#define DEFAULT_MULTIPLE 32
 #define NOMINAL_FRAME 320
 
 static gboolean is_picture(const NpuShortForm *self, const NpuEnd *end, guint32 dtype,
@@ -33,18 +32,16 @@ static void fill_axis(sima_ev_strided_desc *shape, sima_ev_axis_semantic axis, g
 
 static void follow_frame(NpuShortForm *self, sima_ev_strided_desc *shape) {
   NpuPlanSource *source = &self->reader->source;
-  gint64 multiple = DEFAULT_MULTIPLE;
 
-  npu_node_int(npu_node_get(self->preprocess_node, "multiple"), 1, 4096, &multiple);
-  self->reader->canvas_multiple = (guint)multiple;
+  self->reader->canvas_multiple = self->multiple;
   if (source->frame_width == 0)
-    source->frame_width = source->frame_height = npu_round_canvas(NOMINAL_FRAME, (guint)multiple);
+    source->frame_width = source->frame_height = npu_round_canvas(NOMINAL_FRAME, self->multiple);
   fill_axis(shape, SIMA_EV_AXIS_W, source->frame_width);
   fill_axis(shape, SIMA_EV_AXIS_H, source->frame_height);
   npu_builder_note(self->reader->builder, "preprocess",
                    "the input follows the frame's size, padded to a multiple of %u; this plan is "
                    "for %ux%u",
-                   (guint)multiple, source->frame_width, source->frame_height);
+                   self->multiple, source->frame_width, source->frame_height);
 }
 
 /* Ultralytics stores "[height, width]". */

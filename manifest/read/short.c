@@ -8,6 +8,8 @@
 #include "runtime/stage.h"
 #include "runtime/tensor.h"
 
+#define DEFAULT_MULTIPLE 32
+
 static gboolean check_entries(const NpuNode *list, const gchar *const *keys) {
   gboolean sound = npu_node_check_count(list, SIMA_EV_MAX_IO);
 
@@ -21,6 +23,10 @@ static gboolean check_entries(const NpuNode *list, const gchar *const *keys) {
 }
 
 static void read_preprocess(NpuShortForm *self, const NpuNode *node) {
+  gint64 multiple = DEFAULT_MULTIPLE;
+
+  npu_node_int(npu_node_get(node, "multiple"), 1, 4096, &multiple);
+  self->multiple = (guint)multiple;
   self->from_tensors = node && node->text && npu_text_same_word(node->text, "none");
   if (!self->from_tensors &&
       npu_node_check_keys(node, npu_field_keys(self->reader->document, npu_cvu_fields),

@@ -6,6 +6,7 @@
 
 typedef struct {
   NpuReader *reader;
+  guint multiple;                 /* what a free size is rounded up to */
   const NpuNode *preprocess_node; /* may be NULL */
   gboolean from_tensors;          /* "preprocess: none" */
   SimaPluginProcessCvuStagePayload preprocess;

@@ -26,7 +26,6 @@ SHORT = {
     "preprocess": {},
     "decode": {"type": "yolov8"},
 }
-FREE = {"model": {"path": "identity-free.onnx"}, "preprocess": {"resize": "none"}}
 TENSORS = {"model": {"inputs": [{**TENSOR}], "outputs": [{**TENSOR}]}, "preprocess": "none"}
 SEGMENTS = {"input-segments": [{"name": "x"}], "output-segments": [{"name": "x"}]}
 LONG = {
@@ -49,7 +48,7 @@ PLACES = {
     "model": (SHORT, ["model"]),
     "model-input": (TENSORS, ["model", "inputs", 0]),
     "tensor": (TENSORS, ["model", "outputs", 0]),
-    "short-preprocess": (FREE, ["preprocess"]),
+    "short-preprocess": (SHORT, ["preprocess"]),
     "preprocess": (SECTIONS, ["preprocess"]),
     "decode": (SHORT, ["decode"]),
     "infer-stage": (LONG, ["stages", 0]),
@@ -64,9 +63,8 @@ PLACES = {
 
 
 @pytest.fixture(autouse=True)
-def models(build_dir):
-    for name in ("identity-free.onnx", "detector.onnx"):
-        shutil.copy(build_dir / "tests/fixtures" / name, name)
+def model(build_dir):
+    shutil.copy(build_dir / "tests/fixtures/detector.onnx", ".")
 
 
 def change(place, **keys):
@@ -177,7 +175,7 @@ def test_both_know_the_same_ranges():
     assert checked >= 30
 
 
-@pytest.mark.parametrize("place", ["", "preprocess", "decode"])
+@pytest.mark.parametrize("place", ["", "short-preprocess", "decode"])
 def test_the_defaults_change_nothing(place):
     schemas = {key: resolve(schema) for key, schema in keys_of(place).items()}
     defaults = {key: schema["default"] for key, schema in schemas.items() if "default" in schema}

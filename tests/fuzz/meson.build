@@ -1,0 +1,50 @@
+# The library's own objects, so that hidden functions can be called. engines.c replaces two.
+fuzzed_sources = []
+foreach source : runtime_sources + manifest_sources
+  if import('fs').name(source) not in ['fetch.c', 'modules.c']
+    fuzzed_sources += source
+  endif
+endforeach
+
+fuzz_args = [
+  '-DSOURCE_ROOT="@0@"'.format(meson.project_source_root()),
+  '-DFIXTURES="@0@"'.format(meson.project_build_root() / 'tests' / 'fixtures'),
+]
+fuzz_deps = [glib_deps, m_dep, threads_dep, yaml_dep, json_dep, archive_dep, kernels_dep]
+# Of GStreamer, this reader needs only macros.
+exif_dep = dependency('gstreamer-1.0', required: false, include_type: 'system')
+if exif_dep.found()
+  exif_dep = declare_dependency(sources: '../../tools/media/exif.c', compile_args: '-DHAVE_EXIF',
+    dependencies: exif_dep.partial_dependency(compile_args: true, includes: true))
+endif
+fuzz_lib = static_library('npu-fuzz',
+  'engines.c', 'files.c', 'fuzz.c', 'manifests.c', 'tensors.c',
+  '../../runtime/engines/emulator.c',
+  '../../runtime/engines/emulator-device.c',
+  '../../runtime/engines/makers.c',
+  '../../runtime/engines/remote/json.c',
+  '../../runtime/engines/remote/protocol.c',
+  '../../runtime/engines/remote/values.c',
+  '../../runtime/engines/tflite.c',
+  '../../tools/accuracy/coco.c',
+  '../../tools/accuracy/json-file.c',
+  objects: npu_lib.extract_objects(fuzzed_sources),
+  c_args: fuzz_args,
+  dependencies: [fuzz_deps, exif_dep],
+  build_by_default: false,
+)
+
+test('fuzz-replay',
+  executable('test-fuzz', 'replay.c', '../support/support.c', c_args: fuzz_args,
+    link_with: fuzz_lib, dependencies: [fuzz_deps, check_dep]),
+  depends: loadables,
+)
+
+if '-fsanitize=fuzzer-no-link' in get_option('c_args')
+  alias_target('fuzzer', fixture_models,
+    executable('npu-fuzz', 'libfuzzer.c', link_with: fuzz_lib, link_args: '-fsanitize=fuzzer',
+      dependencies: fuzz_deps))
+else
+  static_library('npu-fuzz-main', 'libfuzzer.c', include_directories: npu_inc,
+    dependencies: glib_deps)
+endif
