@@ -8,7 +8,8 @@
 #define TILES CODES ", layout: compact, tile: [4, 4, 1]"
 #define STAGE(kernel, from, to)                                                                    \
   "[{kernel: " kernel ", inputs: [{name: x, " from "}], outputs: [{" to "}]}]"
-#define JOIN "[{kernel: dequant, inputs: [{name: x, " CODES "}, {name: y, pad: 1, " CODES "}]}]"
+#define JOIN                                                                                       \
+  "[{kernel: dequant, inputs: [{name: x, " CODES "}, {name: y, sink-pad: 1, " CODES "}]}]"
 
 /* Every value of a frame is the frame's number. */
 typedef struct {
