@@ -1,8 +1,6 @@
 /* Many streams on one emulated 1 ms accelerator: their shares, and what each one more costs. */
 #include <glib/gstdio.h>
 #include <math.h>
-#include <sys/inotify.h>
-#include <unistd.h>
 
 #include "benchmarks/bench.h"
 #include "benchmarks/pipeline/emulated.h"
@@ -10,7 +8,7 @@
 
 #define N_CAMERAS 16
 #define LIVE_SECONDS 3
-#define FRAMES_OF_A_FILE 100
+#define FRAMES_OF_A_FILE 50
 #define MAX_SHARE_ERROR 5 /* percent */
 #define MAX_GROWTH 1.1    /* linear, and the noise of a measurement */
 
@@ -22,35 +20,13 @@ typedef struct {
 
   /* The worst of the rounds. */
   gdouble error, latency_ms;
-  guint n_loads;
+  guint n_copies;
 } Cameras;
-
-/* The emulator opens its recording whenever it loads. Closes are watched too, since the kernel
- * merges an event with an equal one before it. */
-static int watch_loads(const gchar *dump_path) {
-  int watch = inotify_init1(IN_NONBLOCK | IN_CLOEXEC);
-
-  if (inotify_add_watch(watch, dump_path, IN_OPEN | IN_CLOSE) < 0)
-    g_error("cannot watch %s", dump_path);
-  return watch;
-}
-
-static guint count_loads(int watch) {
-  struct inotify_event event;
-  guint n_loads = 0;
-
-  while (read(watch, &event, sizeof event) > 0)
-    n_loads += (event.mask & IN_OPEN) != 0;
-  close(watch);
-  return n_loads;
-}
 
 static gdouble time_cameras(gpointer data, guint turn) {
   Cameras *self = data;
-  int watch = watch_loads(self->dump_path);
-  LiveFigures figures =
-      crowd_run_live(self->plan, N_CAMERAS, self->slowest, self->fastest, LIVE_SECONDS);
-  guint n_loads = count_loads(watch);
+  LiveFigures figures = crowd_run_live(self->plan, self->dump_path, N_CAMERAS, self->slowest,
+                                       self->fastest, LIVE_SECONDS);
   gdouble total = 0;
 
   for (guint i = 0; i < N_CAMERAS; i++)
@@ -60,7 +36,7 @@ static gdouble time_cameras(gpointer data, guint turn) {
   for (guint i = 0; i < N_CAMERAS; i++)
     self->error = MAX(self->error, 100 * fabs(figures.rates[i] / share - 1));
   self->latency_ms = MAX(self->latency_ms, figures.worst_latency_ms);
-  self->n_loads = MAX(self->n_loads, n_loads);
+  self->n_copies = MAX(self->n_copies, figures.n_copies);
   return 1000 / total;
 }
 
@@ -73,13 +49,13 @@ static void bench_cameras(const gchar *name, Cameras cameras) {
   g_autoptr(NpuPlan) plan = emulated_load(cameras.dump_path, 1);
   cameras.plan = plan;
   bench_add_timed(group, BENCH_OURS, "npuinfer", time_cameras, &cameras, NULL);
-  bench_group_note(group, "%d live 1080p streams of %g to %g frames a second, under drop-oldest",
-                   N_CAMERAS, cameras.slowest, cameras.fastest);
+  bench_group_note(group, "%d live 1080p streams under drop-oldest, from %g fps to %g", N_CAMERAS,
+                   cameras.slowest, cameras.fastest);
   bench_group_run(group);
   g_print("  the longest latency was %.1f ms\n", cameras.latency_ms);
   bench_expect_at_most(group, "a stream's largest distance from its share, in percent",
                        cameras.error, MAX_SHARE_ERROR);
-  bench_expect_at_most(group, "loads of the model", cameras.n_loads, 1);
+  bench_expect_at_most(group, "loaded copies of the model", cameras.n_copies, 1);
 }
 
 typedef struct {

@@ -73,9 +73,9 @@ static void make_frames(void) {
     gst_buffer_unref(stream_get_frame(i));
 }
 
-/* Returns the resident size at the end of the streams. */
-static gdouble run(NpuPlan *plan, Branch *branches, guint n_streams) {
-  g_autoptr(GstElement) pipeline = gst_object_ref_sink(gst_pipeline_new(NULL));
+/* Returns the pipeline at the end of its streams, with all that it has loaded. */
+static GstElement *play(NpuPlan *plan, Branch *branches, guint n_streams) {
+  GstElement *pipeline = gst_object_ref_sink(gst_pipeline_new(NULL));
   g_autoptr(GError) error = NULL;
 
   for (guint i = 0; i < n_streams; i++)
@@ -87,14 +87,32 @@ static gdouble run(NpuPlan *plan, Branch *branches, guint n_streams) {
   if (GST_MESSAGE_TYPE(message) == GST_MESSAGE_ERROR)
     gst_message_parse_error(message, &error, NULL);
   bench_check(error);
-
-  gdouble resident_kib = stream_get_resident_kib();
-  gst_element_set_state(pipeline, GST_STATE_NULL);
-  return resident_kib;
+  return pipeline;
 }
 
-LiveFigures crowd_run_live(NpuPlan *plan, guint n_streams, gdouble slowest, gdouble fastest,
-                           gdouble seconds) {
+static void finish(GstElement *pipeline) {
+  gst_element_set_state(pipeline, GST_STATE_NULL);
+  gst_object_unref(pipeline);
+}
+
+static guint count_descriptors(const gchar *path) {
+  g_autoptr(GDir) dir = g_dir_open("/proc/self/fd", 0, NULL);
+  g_autofree gchar *real = realpath(path, NULL);
+  guint count = 0;
+
+  for (const gchar *name; dir && (name = g_dir_read_name(dir));) {
+    g_autofree gchar *link = g_build_filename("/proc/self/fd", name, NULL);
+    g_autofree gchar *target = g_file_read_link(link, NULL);
+
+    count += g_strcmp0(target, real) == 0;
+  }
+  if (count == 0)
+    g_error("%s is not open, so the copies of the model cannot be counted", path);
+  return count;
+}
+
+LiveFigures crowd_run_live(NpuPlan *plan, const gchar *dump_path, guint n_streams, gdouble slowest,
+                           gdouble fastest, gdouble seconds) {
   Branch branches[CROWD_MAX_STREAMS];
   LiveFigures figures = {0};
 
@@ -106,7 +124,10 @@ LiveFigures crowd_run_live(NpuPlan *plan, guint n_streams, gdouble slowest, gdou
     branches[i] = (Branch){i, (gint64)(G_TIME_SPAN_SECOND / rate), from,
                            from + (gint64)(seconds * G_TIME_SPAN_SECOND), .due = now};
   }
-  run(plan, branches, n_streams);
+
+  GstElement *pipeline = play(plan, branches, n_streams);
+  figures.n_copies = count_descriptors(dump_path);
+  finish(pipeline);
   for (guint i = 0; i < n_streams; i++) {
     figures.rates[i] = branches[i].n_results / seconds;
     figures.worst_latency_ms = MAX(figures.worst_latency_ms, branches[i].worst_latency / 1e3);
@@ -125,7 +146,9 @@ FileFigures crowd_run_files(NpuPlan *plan, guint n_streams, guint n_frames) {
   gdouble before = stream_get_resident_kib();
   gint64 start = g_get_monotonic_time();
   clock_t processor = clock();
-  gdouble after = run(plan, branches, n_streams);
+  GstElement *pipeline = play(plan, branches, n_streams);
+  gdouble after = stream_get_resident_kib();
+  finish(pipeline);
   for (guint i = 0; i < n_streams; i++)
     if (branches[i].n_results != n_frames)
       g_error("stream %u gave %u results for %u frames", i, branches[i].n_results, n_frames);

@@ -8,12 +8,13 @@
 typedef struct {
   gdouble rates[CROWD_MAX_STREAMS]; /* results a second */
   gdouble worst_latency_ms;
+  guint n_copies; /* of the model, each of which holds the emulator's recording open */
 } LiveFigures;
 
 /* Cameras under drop-oldest, for @seconds after a warm-up. Their frame rates are spread evenly from
  * @slowest to @fastest. */
-LiveFigures crowd_run_live(NpuPlan *plan, guint n_streams, gdouble slowest, gdouble fastest,
-                           gdouble seconds);
+LiveFigures crowd_run_live(NpuPlan *plan, const gchar *dump_path, guint n_streams, gdouble slowest,
+                           gdouble fastest, gdouble seconds);
 
 typedef struct {
   gdouble wall_ms, processor_ms; /* from building the pipeline to freeing it */
