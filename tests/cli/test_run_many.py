@@ -181,3 +181,21 @@ def test_policies(npu, cells, clips):
         passing.wait(lambda: len(passing.of("b.mkv")) == 3)
         passing.finish()
     assert all("detections" in line for line in passing.of("b.mkv"))
+
+
+@pytest.mark.parametrize("track", [False, True])
+def test_a_second_model_sees_a_skipped_frame_only_through_tracks(npu, cells, build_dir, track):
+    shutil.copy(build_dir / "tests/fixtures/classifier.onnx", ".")
+    Path("second.yaml").write_text(
+        "version: 1\nmodel: {path: classifier.onnx}\n"
+        "decode: {type: classification, labels: [r, g, b]}\n"
+    )
+    picture().save("a.png")
+    flags = ["--interval=2", *["--track"] * track]
+    seen, skipped = parse_lines(
+        npu("run", cells, "second.yaml", *inputs("a.png", "a.png"), *flags).stdout
+    )
+    assert seen["detections"][0]["classes"][0]["label"] == "r"
+    assert "classes" not in skipped
+    labels = [found["classes"][0]["label"] for found in skipped.get("detections", [])]
+    assert labels == ["r"] * track

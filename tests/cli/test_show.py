@@ -5,6 +5,8 @@ import time
 
 import numpy as np
 from PIL import ImageGrab
+from servers import wait_until
+from watch import camera, inputs, watch
 
 
 def test_the_picture_and_its_boxes_are_shown(cells, display):
@@ -19,3 +21,17 @@ def test_the_picture_and_its_boxes_are_shown(cells, display):
         child.terminate()
     assert 0.5 <= blue < 0.97
     assert child.returncode == 0
+
+
+def test_several_cameras_share_the_window(cells, display):
+    """The screen is as large as a part of the first tile, which has black at its side."""
+    with watch(cells, *inputs(camera("blue"), camera("red")), "--show", "--threshold=1") as run:
+
+        def shows_first_tile():
+            screen = np.asarray(ImageGrab.grab(xdisplay=display), int)
+            blue = np.abs(screen - (0, 0, 255)).max(axis=2) < 20
+            return blue.mean() > 0.3 and not blue[:, :20].any()
+
+        wait_until(lambda: shows_first_tile() or run.child.poll() is not None)
+        assert shows_first_tile()
+        run.finish()
