@@ -106,6 +106,12 @@ def test_the_command_finds_its_plugin_and_engines(user, engine):
     assert (user.home / "b.png").exists()
 
 
+def test_the_command_needs_no_home(user, engine):
+    places = {"HOME": "/nonexistent", "XDG_DATA_HOME": user.home / ".local/share"}
+    done = user.run("gst-npu", "run", "cells.yaml", "-i", "a.png", **places)
+    scene.assert_finds(json.loads(done.stdout))
+
+
 def test_a_link_to_the_command_works(user, engine):
     (user.home / "link").symlink_to(user.prefix / "bin/gst-npu")
     scene.assert_finds(json.loads(user.run("./link", "run", "cells.yaml", "-i", "a.png").stdout))

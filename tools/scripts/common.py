@@ -2,6 +2,7 @@
 
 import importlib.util
 import os
+import signal
 import subprocess
 import sys
 import tarfile
@@ -21,7 +22,10 @@ def say(message: str) -> None:
 
 def user_folder(variable: str, in_home: str) -> Path:
     """Our part of one of the XDG base directories."""
-    return Path(os.environ.get(variable) or Path(f"~/{in_home}").expanduser()) / "gst-npu"
+    try:
+        return Path(os.environ.get(variable) or Path.home() / in_home) / "gst-npu"
+    except RuntimeError as error:
+        raise Failure(f"this user has no home folder\nhint: set HOME or {variable}") from error
 
 
 def make_writable(folder: Path, hint: str) -> None:
@@ -57,6 +61,7 @@ def pip(scratch: Path, verb: str, *arguments: str | Path) -> None:
 
 
 def run_script(main: Callable[[], int]) -> None:
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         sys.exit(main())
     except (Failure, OSError, subprocess.CalledProcessError, tarfile.TarError) as error:

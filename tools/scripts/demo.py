@@ -7,6 +7,7 @@ import os
 import re
 import shlex
 import shutil
+import signal
 import subprocess
 import sys
 import tarfile
@@ -102,7 +103,10 @@ def download_package(name: str, folder: Path) -> Path:
     (lists / "partial").mkdir(parents=True)
     apt = ["apt-get", "-qq", "-o", "APT::Sandbox::User=root"]
     own = [*apt, "-o", f"Dir::State::Lists={lists}", "-o", f"Dir::Cache={folder}"]
-    if subprocess.run([*apt, "download", name], cwd=folder, capture_output=True).returncode:
+    first = subprocess.run([*apt, "download", name], cwd=folder, capture_output=True)
+    if first.returncode < 0:
+        raise KeyboardInterrupt
+    if first.returncode:
         subprocess.run([*own, "update"], stdout=sys.stderr, check=True)
         subprocess.run([*own, "download", name], cwd=folder, stdout=sys.stderr, check=True)
     return next(folder.glob("*.deb"))
@@ -164,6 +168,7 @@ def run(program: str, out: Path, source: str, frames: int | None) -> int:
         say("Ctrl-C stops early and keeps what is done")
     say(shlex.join(command))
     with subprocess.Popen(command, executable=program) as child:
+        signal.signal(signal.SIGTERM, lambda *_: child.terminate())
         try:
             child.wait()
         except KeyboardInterrupt:
