@@ -12,7 +12,7 @@ import pytest
 from conftest import ROOT, run_program
 
 NOBODY = 65534
-ONLY_WHAT_IS_INSTALLED = ("-Dtests=disabled", "-Dexamples=disabled", "-Doptimization=0")
+ONLY_WHAT_IS_INSTALLED = ("-Dtests=disabled", "-Dexamples=disabled", "-Dbuildtype=plain")
 
 
 def need_programs(*names):
