@@ -44,7 +44,7 @@ static const GEnumValue on_error_values[] = {
 typedef struct {
   GstNpuStage stage;
   NpuModel *model;
-  gboolean follows_depth; /* which changes with the streams that share its batches */
+  gboolean follows_depth; /* which changes with the streams that share the model */
   gint64 batch_wait_us;
 
   /* Guarded by the object lock. */
@@ -219,7 +219,7 @@ static GstFlowReturn submit(GstNpuStage *stage, NpuStageInput *taken, GstBuffer 
   GstClockTime arrived = gst_util_get_timestamp();
   NpuWireBuffer out;
 
-  guint depth = self->follows_depth ? npu_model_get_depth(self->model) : 0;
+  guint depth = self->follows_depth ? npu_model_get_share(self->model, TRUE) : 0;
 
   if (depth)
     npu_outlet_set_limit(stage->outlet, depth);
@@ -282,7 +282,7 @@ static gboolean open_model(GstNpuStage *stage, GError **error) {
     GST_ELEMENT_WARNING(self, LIBRARY, SETTINGS, ("%s", npu_model_get_fallback(self->model)),
                         (NULL));
 
-  guint depth = requests ? requests : npu_model_get_depth(self->model);
+  guint depth = requests ? requests : npu_model_get_share(self->model, FALSE);
   npu_outlet_set_limit(stage->outlet, depth);
   g_atomic_int_set(&stage->frames_held, (gint)depth + FRAMES_BESIDE_REQUESTS);
 
@@ -293,7 +293,7 @@ static gboolean open_model(GstNpuStage *stage, GError **error) {
                          "hint: export the model with a free or a larger first axis on each tensor",
                          batch_size, stage->row->logical_stage_id, allowed),
                         (NULL));
-  self->follows_depth = !requests && allowed > 1;
+  self->follows_depth = !requests;
   if (allowed == 1)
     self->batch_wait_us = 0;
   return TRUE;

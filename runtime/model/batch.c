@@ -3,6 +3,8 @@
 #include "runtime/model/model.h"
 #include "runtime/model/queue-state.h"
 
+#define MAX_JOBS_FOR_BATCHES 512
+
 static gboolean comes_apart(const NpuEngineTensor *own, const NpuEngineTensor *shown,
                             NpuDirection direction) {
   NpuFit fit;
@@ -40,6 +42,21 @@ guint npu_model_set_batching(NpuModel *model, guint size, gint64 wait_us) {
   client->batching = (NpuBatching){size, fixed ? batch : 0, wait_us};
   pthread_mutex_unlock(&client->queue->lock);
   return size;
+}
+
+guint npu_model_get_share(NpuModel *model, gboolean only_busy) {
+  NpuClient *client = model->client;
+  NpuQueue *queue = client->queue;
+  guint n_sharing = 0;
+  pthread_mutex_lock(&queue->lock);
+  for (const GList *link = queue->clients.head; link; link = link->next)
+    n_sharing += !only_busy || link->data == client || ((NpuClient *)link->data)->jobs.length > 0;
+  pthread_mutex_unlock(&queue->lock);
+  /* Between them, the users fill a batch for each lane and one more. With two each, one is waiting
+   * when a user's turn comes. */
+  guint64 batches = (guint64)(queue->n_seats + 1) * client->batching.size;
+  guint64 all = MAX(npu_queue_get_depth(queue), MIN(batches, MAX_JOBS_FOR_BATCHES));
+  return MAX((all - 1) / MAX(n_sharing, 1) + 1, 2);
 }
 
 void npu_job_allow_batching(NpuJob *job, guint n_items) {
@@ -139,18 +156,4 @@ gboolean npu_queue_choose(const NpuQueue *queue, GPtrArray *jobs, gint64 *wake) 
   if (!best)
     g_ptr_array_set_size(jobs, 0);
   return best != NULL;
-}
-
-guint npu_client_get_depth(NpuClient *client) {
-  NpuQueue *queue = client->queue;
-  guint depth = npu_queue_get_depth(queue), n_sharing = 0;
-  if (client->batching.size <= 1)
-    return depth;
-  pthread_mutex_lock(&queue->lock);
-  for (const GList *link = queue->clients.head; link; link = link->next)
-    n_sharing += ((NpuClient *)link->data)->batching.size > 1;
-  pthread_mutex_unlock(&queue->lock);
-  /* Between them, its users fill a batch for each lane and one more. */
-  guint64 items = (guint64)(queue->n_seats + 1) * client->batching.size;
-  return CLAMP((items - 1) / MAX(n_sharing, 1) + 1, depth, MAX(depth, NPU_MAX_BATCH_DEPTH));
 }

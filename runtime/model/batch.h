@@ -10,6 +10,10 @@
  * allows, which is 1 if it cannot batch. */
 NPU_PRIVATE guint npu_model_set_batching(NpuModel *model, guint size, gint64 wait_us);
 
+/* A launched model's part of the requests that keep its copy busy, when they are shared among all
+ * of the copy's users, or with @only_busy among those that have jobs now. */
+NPU_PRIVATE guint npu_model_get_share(NpuModel *model, gboolean only_busy);
+
 /* Before it is submitted: only the first @n_items of the job's batch matter, or all with 0, and
  * they may share a request. Its outputs for the others may be left unwritten. */
 NPU_PRIVATE void npu_job_allow_batching(NpuJob *job, guint n_items);

@@ -241,7 +241,7 @@ gboolean npu_model_is_launched(NpuModel *model) {
 
 guint npu_model_get_depth(NpuModel *model) {
   pthread_mutex_lock(&model->lock);
-  guint depth = model->queue ? npu_client_get_depth(model->client) : 0;
+  guint depth = model->queue ? npu_queue_get_depth(model->queue) : 0;
   pthread_mutex_unlock(&model->lock);
   return depth;
 }

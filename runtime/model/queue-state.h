@@ -4,9 +4,6 @@
 #include "runtime/model/queue.h"
 #include "runtime/model/sync.h"
 
-/* The most jobs in flight that one client is advised for the sake of batches. */
-#define NPU_MAX_BATCH_DEPTH 256
-
 /* Any thread may fill any seat: a lane belongs to the engine, not to a thread. */
 typedef struct {
   NpuLane *lane;

@@ -66,8 +66,6 @@ gboolean npu_client_close(NpuClient *client, gint64 timeout_us, GError **error);
 /* Waits for another thread's npu_client_close(). */
 void npu_client_wait_closed(NpuClient *client);
 void npu_client_get_stats(NpuClient *client, NpuModelStats *stats);
-/* As npu_model_get_depth(). */
-guint npu_client_get_depth(NpuClient *client);
 
 /* Takes what @request holds. */
 NpuJob *npu_client_new_job(NpuClient *client, NpuRequest *request);
