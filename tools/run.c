@@ -23,6 +23,7 @@ static struct {
   gchar *interval;
   gchar *policy;
   gchar *batch_size;
+  gchar *on_error;
   gboolean quiet;
 } options;
 
@@ -54,6 +55,10 @@ static const GOptionEntry entries[] = {
      "Give the first model up to N frames at once, from any of the inputs (default: the manifest's "
      "batch)",
      "N"},
+    {"on-error", 0, 0, G_OPTION_ARG_STRING, &options.on_error,
+     "What follows a request that the engine fails: stop its input, or skip the frame (default: "
+     "stop)",
+     "ACTION"},
     {"quiet", 'q', 0, G_OPTION_ARG_NONE, &options.quiet, "Print no progress and no summary"},
     {NULL},
 };
@@ -110,6 +115,14 @@ static gboolean parse_policy(FeedPolicy *policy) {
   return FALSE;
 }
 
+static gboolean parse_on_error(gboolean *skip) {
+  *skip = g_strcmp0(options.on_error, "skip") == 0;
+  if (*skip || !options.on_error || g_str_equal(options.on_error, "stop"))
+    return TRUE;
+  cli_usage_error("--on-error takes stop or skip, not \"%s\"", options.on_error);
+  return FALSE;
+}
+
 /* These two read an option that is named after a property of npuinfer. */
 static gboolean parse_share(Run *run, const gchar *option, const gchar *text) {
   gdouble value = 0;
@@ -155,7 +168,7 @@ static gboolean parse_options(Run *run) {
          parse_share(run, "--iou", options.iou) &&
          parse_count(run, "--interval", options.interval, G_MAXINT) &&
          parse_count(run, "--batch-size", options.batch_size, MAX_BATCH_SIZE) &&
-         parse_policy(&run->settings.policy);
+         parse_policy(&run->settings.policy) && parse_on_error(&run->settings.skip_errors);
 }
 
 static gboolean output_holds_inputs(const Run *run) {

@@ -80,6 +80,16 @@ def test_a_failed_request_ends_only_its_own_input(npu, cells, clips):
     assert {name for name in SIZES if counts[name] < LENGTHS[name]} == {failed}
 
 
+def test_a_failed_request_can_be_skipped(npu, cells, clips):
+    emulate(cells, "fail-after: 0")
+    done = npu("run", cells, *clips, "--on-error", "skip")
+    lines = parse_lines(done.stdout)
+    assert Counter(line["source"] for line in lines) == LENGTHS
+    assert sum("detections" not in line for line in lines) == 1
+    assert "failed request 1" in done.stderr
+    assert "stop or skip" in npu("run", cells, *clips, "--on-error", "retry", status=2).stderr
+
+
 def test_batches_change_no_line(npu, cells, clips, build_dir):
     shutil.copy(build_dir / "tests/fixtures/detector-batch.onnx", "cells.onnx")
     batched = npu("run", cells, *clips, "--batch-size", 4)

@@ -83,6 +83,8 @@ static Pipe *build_chain(const FeedSettings *settings, GError **error) {
     if (!check_plan(settings->plans[i], error))
       return NULL;
     g_object_set(find_element(chain, i), "plan", settings->plans[i], NULL);
+    if (settings->skip_errors)
+      gst_util_set_object_arg(G_OBJECT(find_element(chain, i)), "on-error", "skip");
   }
   if (settings->properties)
     gst_structure_foreach(settings->properties, set_property, find_element(chain, 0));

@@ -49,6 +49,7 @@ typedef struct {
   gboolean track; /* after the first plan */
   FeedPolicy policy;
   const GstStructure *properties; /* for the first npuinfer, or NULL */
+  gboolean skip_errors;           /* as on-error=skip, for every model */
 } FeedSettings;
 
 /* Starts GStreamer. Call it before anything else in this folder. */
