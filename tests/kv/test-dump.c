@@ -58,6 +58,19 @@ START_TEST(a_dump_holds_lengths_positions_and_masks) {
 }
 END_TEST
 
+START_TEST(a_version_1_file_loads_and_goes_on) {
+  g_autofree gchar *model = test_source_path("interface/v1/llm.onnx");
+  g_autofree gchar *path = test_source_path("interface/v1/llm.kv");
+  g_autoptr(NpuKvCache) cache = new_cache(model, 2, 8);
+  Reference references[2] = {0};
+  for (guint i = 0; i < 10; i++)
+    reference_add(&references[i / 5], i, i % 5); /* ABCDE/FGHIJ */
+  assert_ok(npu_kv_cache_load_file(cache, path, &error));
+  ck_assert_uint_eq(npu_kv_cache_get_length(cache), 5);
+  check_text(cache, references, "KL/MN", 5);
+}
+END_TEST
+
 static gboolean load_bytes(NpuKvCache *cache, gconstpointer data, gsize size, GError **error) {
   g_autoptr(GBytes) bytes = g_bytes_new(data, size);
   return npu_kv_cache_load(cache, bytes, error);
@@ -172,6 +185,7 @@ int main(void) {
   TCase *tcase = tcase_create("dump");
   tcase_add_loop_test(tcase, a_dump_holds_lengths_positions_and_masks, 0, 2);
   tcase_add_test(tcase, every_cut_and_every_changed_byte_is_refused);
+  tcase_add_test(tcase, a_version_1_file_loads_and_goes_on);
   tcase_add_test(tcase, a_right_checksum_does_not_excuse_wrong_fields);
   tcase_add_test(tcase, a_dump_is_tied_to_the_graph_and_its_external_weights);
   tcase_add_test(tcase, wrong_files_are_named);
