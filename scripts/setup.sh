@@ -114,7 +114,7 @@ install_server() {
 need_servers() {
   local server
   for server; do
-    locked "$cache" install_server "$server"
+    locked "$cache/servers" install_server "$server"
   done
 }
 
