@@ -8,6 +8,7 @@ typedef struct {
   const gchar *line; /* all of it */
   const gchar *name; /* what follows the id; NULL if there is no id */
   guint id;
+  guint cells; /* as a table would count them */
 } Row;
 
 void npu_labels_append(NpuDocument *document, const gchar **names, guint length, GArray *choices) {
@@ -150,16 +151,37 @@ static gchar *drop_last_comma(gchar *text) {
   return text;
 }
 
+/* Counts up to the last that holds something. The first separator outside quotes is the row's. */
+static guint count_cells(const gchar *text) {
+  guint cell = 1, count = 1;
+  gboolean quoted = FALSE;
+  gchar separator = '\0';
+
+  for (; *text; text++) {
+    quoted ^= *text == '"';
+    if (!quoted && (separator ? *text == separator : strchr(",;\t", *text) != NULL)) {
+      separator = *text;
+      cell++;
+    } else if (*text != ' ' && *text != '"') {
+      count = cell;
+    }
+  }
+  return count;
+}
+
 /* Cuts @text up. Blank rows and "# comments" do not count. */
 static GArray *split_rows(NpuDocument *document, gchar *text, const gchar *separators) {
   GArray *rows = g_array_new(FALSE, FALSE, sizeof(Row));
 
   while (text && rows->len <= NPU_MAX_CLASSES) {
-    const gchar *line = clean(drop_last_comma(strsep(&text, separators)));
+    gchar *raw = strsep(&text, separators);
+    guint cells = count_cells(raw);
+    const gchar *line = clean(drop_last_comma(raw));
 
     if (line[strspn(line, ",; \t")] && !g_str_has_prefix(line, "# ")) {
       Row row = parse_row(document, line);
 
+      row.cells = cells;
       g_array_append_val(rows, row);
     }
   }
@@ -187,6 +209,22 @@ static void add_rows(NpuDocument *document, const GArray *array, GArray *choices
     add_in_order(document, rows, array->len, choices);
 }
 
+/* In other files, a comma is part of a name, as in ImageNet's "tench, Tinca tinca". */
+static gboolean check_columns(const gchar *path, const GArray *rows, GError **error) {
+  g_autofree gchar *lower = g_ascii_strdown(path, -1);
+
+  for (guint i = 1; g_str_has_suffix(lower, ".csv") && i < rows->len; i++) {
+    const Row *row = &g_array_index(rows, Row, i);
+
+    if (row->cells > (row->name ? 2 : 1))
+      return npu_fail(error, NPU_ERROR_INVALID,
+                      "%s: the row \"%.60s\" is not a name, or an id and then a name\n"
+                      "hint: remove other columns, and put quotes around a name with a comma",
+                      path, row->line);
+  }
+  return TRUE;
+}
+
 static gboolean read_lines(NpuDocument *document, const gchar *path, const gchar *text,
                            GArray *choices, GError **error) {
   g_autoptr(GArray) rows =
@@ -198,6 +236,8 @@ static gboolean read_lines(NpuDocument *document, const gchar *path, const gchar
   if (rows->len > NPU_MAX_CLASSES)
     return npu_fail(error, NPU_ERROR_LIMIT, "%s has more than %d names, the limit", path,
                     NPU_MAX_CLASSES);
+  if (!check_columns(path, rows, error))
+    return FALSE;
   if (strpbrk(only, ",;\t")) {
     g_autoptr(GArray) cells =
         split_rows(document, (gchar *)npu_arena_text(document->arena, only), ",;\t");
@@ -245,7 +285,7 @@ static gboolean read_file(const NpuNode *node, GArray *choices) {
     return npu_node_fail(node, "is not a built-in set, and there is no file %s%s", path, hint);
   }
   text = npu_text_read(path, &error);
-  if (text && (structured || look_structured(text)))
+  if (text && text[strspn(text, " \t\n")] && (structured || look_structured(text)))
     read_structured(node->document, path, text, choices, &error);
   else if (text && read_lines(node->document, path, text, choices, &error))
     check_lengths(path, choices, &error);

@@ -149,6 +149,13 @@ gboolean npu_model_section_open(NpuModelSection *self, NpuReader *reader, const 
     return FALSE;
   payload->engine = lower(reader->document, payload->engine);
   payload->device = lower(reader->document, payload->device);
+  /* With no model to open, nothing else would look at the name. */
+  if (payload->engine && payload->engine[strspn(payload->engine, G_CSET_a_2_z G_CSET_DIGITS "-_")])
+    return npu_node_fail(
+        npu_node_get(node, "engine"),
+        "is \"%s\", but an engine's name has only letters, digits, \"-\" and \"_\"\n"
+        "hint: \"gst-npu devices\" lists the engines",
+        payload->engine);
   if ((options && !npu_read_options(options, payload)) || !locate(node, &payload->model_path))
     return FALSE;
   self->emulated = g_strcmp0(payload->engine, "emulator") == 0;

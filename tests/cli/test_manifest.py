@@ -99,6 +99,7 @@ hint: write decimals with a point, and lists as [a, b]
         (f"```yaml\n{CLEAN}```\n", "Markdown fence"),
         ("model: &a [*a]\n", "no anchor"),
         (CLEAN + "  labels: [a, !b c, d]\n", 'reads "!b" as a tag'),
+        ("model: {engine: emulator.}", "an engine's name has only"),
         (CLEAN + "  keep:\n", "names no class"),
         (CLEAN + "  thresholds: {red: 0.1, 0: 0.2}\n", 'duplicate key "0"'),
         (CLEAN + "  labels: [ab, a-b, c]\n  keep: AB\n", "any of several labels"),
@@ -153,16 +154,25 @@ def test_prior_files_give_the_numbers(load):
 
 
 @pytest.mark.parametrize(
-    ("text", "message"),
+    ("name", "text", "message"),
     [
-        ('{"0": "a", "1": "b", "1": "c"}', 'l.json:1:22: duplicate key "1"'),
-        ('{"0": "a", "1": "b", "01": "c"}', "one class number twice"),
-        ('{"names": ["a", "b", "c"], "Names": ["c", "b", "a"]}', 'duplicate key "Names"'),
+        ("l.csv", "id,name,note\n0,a,x\n1,b,x\n2,c,x\n", 'the row "0,a,x" is not a name'),
+        ("l.csv", "a;0\nb;1\nc;2\n", "an id and then a name"),
+        ("l.json", "\n", "l.json holds no names"),
+        ("l.json", '{"0": "a", "1": "b", "1": "c"}', 'l.json:1:22: duplicate key "1"'),
+        ("l.json", '{"0": "a", "1": "b", "01": "c"}', "one class number twice"),
+        ("l.json", '{"names": ["a", "b", "c"], "Names": ["c", "b", "a"]}', 'duplicate key "Names"'),
     ],
 )
-def test_a_duplicate_in_a_label_file_is_an_error(load, text, message):
-    Path("l.json").write_text(text)
-    assert message in load(CLEAN + "  labels: l.json\n", status=1).stderr
+def test_an_ambiguous_label_file_names_its_cause(load, name, text, message):
+    Path(name).write_text(text)
+    assert message in load(f"{CLEAN}  labels: {name}\n", status=1).stderr
+
+
+def test_a_name_in_a_table_may_hold_a_comma(load):
+    for rows in ('0,"a, b"\n1,c\n2,"d, e"\n', "0;a, b\n1;c\n2;d, e\n", '"a, b"\nc\n"d, e"\n'):
+        Path("l.csv").write_text(rows)
+        assert 'labels: ["a, b", c, "d, e"]' in load(CLEAN + "  labels: l.csv\n").stdout
 
 
 def test_check_shows_choices_and_memory(load):
