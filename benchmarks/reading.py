@@ -21,6 +21,7 @@ sys.path.append(str(Path(__file__).resolve().parents[1] / "tests/fixtures"))
 import make_fixtures as onnx  # noqa: E402
 
 ROUNDS = 5
+ENOUGH_SECONDS = 3
 CANVAS = "canvas-width: 300, canvas-height: 300"
 
 
@@ -92,8 +93,8 @@ CASES: list[tuple[str, Callable[[int], list[str]], int]] = [
 
 def measure(arguments: list[str]) -> tuple[float, float]:
     """The least processor time in milliseconds, and the peak memory in MB."""
-    times = []
-    for _ in range(ROUNDS):
+    times: list[float] = []
+    while len(times) < ROUNDS and sum(times) < ENOUGH_SECONDS:
         child = subprocess.Popen(
             ["gst-npu", *arguments], stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True
         )
