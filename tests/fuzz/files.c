@@ -278,8 +278,6 @@ static void run_regions(const guint8 *data, gsize size) {
   }
 }
 
-#ifdef HAVE_EXIF
-
 static void run_exif(const guint8 *data, gsize size) {
   g_autoptr(GBytes) file = g_bytes_new_static(data, size);
   guint orientation = exif_find_orientation(file);
@@ -299,8 +297,6 @@ static void make_exif_seeds(GPtrArray *seeds) {
   g_ptr_array_add(seeds, g_bytes_new_static(webp, sizeof webp));
 }
 
-#endif
-
 const FuzzTarget fuzz_file_targets[] = {
     {"onnx", run_onnx, make_onnx_seeds},
     {"tflite", run_tflite, make_tflite_seeds},
@@ -312,8 +308,6 @@ const FuzzTarget fuzz_file_targets[] = {
     {"coco", run_coco},
     {"reply", run_reply},
     {"regions", run_regions},
-#ifdef HAVE_EXIF
     {"exif", run_exif, make_exif_seeds},
-#endif
     {NULL},
 };

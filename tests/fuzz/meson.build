@@ -11,12 +11,6 @@ fuzz_args = [
   '-DFIXTURES="@0@"'.format(meson.project_build_root() / 'tests' / 'fixtures'),
 ]
 fuzz_deps = [glib_deps, m_dep, threads_dep, yaml_dep, json_dep, archive_dep, kernels_dep]
-# Of GStreamer, this reader needs only macros.
-exif_dep = dependency('gstreamer-1.0', required: false, include_type: 'system')
-if exif_dep.found()
-  exif_dep = declare_dependency(sources: '../../tools/media/exif.c', compile_args: '-DHAVE_EXIF',
-    dependencies: exif_dep.partial_dependency(compile_args: true, includes: true))
-endif
 fuzz_lib = static_library('npu-fuzz',
   'engines.c', 'files.c', 'fuzz.c', 'manifests.c', 'tensors.c',
   '../../runtime/engines/emulator.c',
@@ -28,9 +22,10 @@ fuzz_lib = static_library('npu-fuzz',
   '../../runtime/engines/tflite.c',
   '../../tools/accuracy/coco.c',
   '../../tools/accuracy/json-file.c',
+  '../../tools/media/exif.c',
   objects: npu_lib.extract_objects(fuzzed_sources),
   c_args: fuzz_args,
-  dependencies: [fuzz_deps, exif_dep],
+  dependencies: fuzz_deps,
   build_by_default: false,
 )
 

@@ -1,16 +1,14 @@
 #include "tools/media/exif.h"
 
-#include <gst/gst.h>
-
 #define TAG_ORIENTATION 0x0112
 #define ENTRY_SIZE 12
 
 static guint read_16(const guint8 *data, gboolean big) {
-  return big ? GST_READ_UINT16_BE(data) : GST_READ_UINT16_LE(data);
+  return big ? data[0] << 8 | data[1] : data[1] << 8 | data[0];
 }
 
 static guint64 read_32(const guint8 *data, gboolean big) {
-  return big ? GST_READ_UINT32_BE(data) : GST_READ_UINT32_LE(data);
+  return (guint64)read_16(data + (big ? 0 : 2), big) << 16 | read_16(data + (big ? 2 : 0), big);
 }
 
 /* A TIFF header, which some writers put after JPEG's prefix, points to a list of entries. */
