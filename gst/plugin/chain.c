@@ -110,3 +110,23 @@ gboolean npu_chain_build(GstBin *bin, NpuPlan *plan, GstElement *video, GPtrArra
   }
   return TRUE;
 }
+
+static void list_branch(const GValue *item, gpointer branches) {
+  GstElement *element = g_value_get_object(item);
+
+  if (g_str_equal(GST_OBJECT_NAME(gst_element_get_factory(element)), "queue"))
+    g_ptr_array_add(branches, gst_element_get_static_pad(element, "sink"));
+}
+
+/* A tee asks its branches only until one answers, so each is asked here. Draining one may fill any
+ * other, hence the rounds. */
+void npu_chain_drain(GstBin *bin, GstPad *video) {
+  g_autoptr(GPtrArray) branches = g_ptr_array_new_with_free_func(gst_object_unref);
+  g_autoptr(GstIterator) elements = gst_bin_iterate_elements(bin);
+  g_autoptr(GstQuery) drain = gst_query_new_drain();
+
+  gst_iterator_foreach(elements, list_branch, branches);
+  gst_pad_peer_query(video, drain);
+  for (guint i = 0; i < branches->len * branches->len; i++)
+    gst_pad_query(branches->pdata[i % branches->len], drain);
+}

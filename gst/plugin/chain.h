@@ -8,3 +8,6 @@
  * element_name, and is appended to @stages in the table's order. */
 gboolean npu_chain_build(GstBin *bin, NpuPlan *plan, GstElement *video, GPtrArray *stages,
                          GError **error);
+
+/* Returns when every frame that @video has pushed has left the chain, or at a flush. */
+void npu_chain_drain(GstBin *bin, GstPad *video);

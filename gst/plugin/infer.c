@@ -130,8 +130,7 @@ static GstPadProbeReturn swap_chain(GstPad *pad, GstPadProbeInfo *info, gpointer
   if (!g_atomic_int_get(&self->plan_source.swapped))
     return GST_PAD_PROBE_OK;
 
-  g_autoptr(GstQuery) drain = gst_query_new_drain();
-  gst_pad_peer_query(pad, drain);
+  npu_chain_drain(GST_BIN(self), pad);
   /* A state change or a flush that is under way has the chain; the next frame tries again. */
   if (GST_PAD_IS_FLUSHING(pad) || !GST_STATE_TRYLOCK(self))
     return GST_PAD_PROBE_OK;

@@ -232,6 +232,35 @@ START_TEST(a_seek_lands_on_a_frame_with_results) {
 }
 END_TEST
 
+static void swap_while_playing(const Subject *subject) {
+  g_autoptr(Stream) stream = stream_new(subject, "", "fakesink name=sink");
+  g_autoptr(GstPad) pad = gst_pad_get_peer(stream->parse->srcpads->data);
+  g_autofree gchar *manifest = NULL;
+
+  g_object_get(GST_PAD_PARENT(pad), "manifest", &manifest, NULL);
+  stream_set_state(stream, GST_STATE_PLAYING);
+  for (guint count = 1; count < STREAM_FRAMES; count += 20) {
+    stream_wait(stream, count);
+    g_object_set(GST_PAD_PARENT(pad), "manifest", manifest, NULL);
+  }
+  stream_finish(stream);
+}
+
+/* A join is tried with its branches in both orders. */
+START_TEST(loses_no_frame_at_a_swap) {
+  Subject subject = subjects[_i];
+
+  swap_while_playing(&subject);
+  if (subject.flags & SUBJECT_QUEUES) {
+    g_auto(GStrv) rows = g_strsplit(subject.stages, "\n", 3);
+    g_autofree gchar *reordered = g_strjoin("\n", rows[1], rows[0], rows[2], NULL);
+
+    subject.stages = reordered;
+    swap_while_playing(&subject);
+  }
+}
+END_TEST
+
 int main(void) {
   TCase *tcase = tcase_create("streams");
 
@@ -241,6 +270,7 @@ int main(void) {
   tcase_add_loop_test(tcase, gives_no_frame_from_before_a_seek, 0, subject_count());
   tcase_add_loop_test(tcase, passes_gaps_and_frames_without_times, 0, subject_count());
   tcase_add_loop_test(tcase, starts_and_stops_at_any_moment, 0, subject_count());
+  tcase_add_loop_test(tcase, loses_no_frame_at_a_swap, 0, subject_count());
   tcase_add_test(tcase, a_seek_lands_on_a_frame_with_results);
   return rig_run("streams", tcase);
 }
