@@ -81,18 +81,29 @@ static void forward_property(GstNpuInfer *self, guint index) {
   }
 }
 
-static void remove_chain(GstNpuInfer *self) {
+/* Every child but the converter, on whose thread a swap runs. The last that was added is first. */
+static GList *list_chain(GstNpuInfer *self) {
   GST_OBJECT_LOCK(self);
-  g_autoptr(GList) children = g_list_copy(GST_BIN_CHILDREN(self));
+  GList *children = g_list_copy(GST_BIN_CHILDREN(self));
   GST_OBJECT_UNLOCK(self);
+  return g_list_remove(children, self->convert);
+}
+
+static void remove_chain(GstNpuInfer *self) {
+  g_autoptr(GList) chain = list_chain(self);
 
   gst_ghost_pad_set_target(GST_GHOST_PAD(self->srcpad), NULL);
-  for (GList *link = children; link; link = link->next) {
-    if (link->data != self->convert) {
-      gst_element_set_state(link->data, GST_STATE_NULL);
-      gst_bin_remove(GST_BIN(self), link->data);
-    }
+  for (GList *link = chain; link; link = link->next) {
+    gst_element_set_state(link->data, GST_STATE_NULL);
+    gst_bin_remove(GST_BIN(self), link->data);
   }
+}
+
+static void start_chain(GstNpuInfer *self) {
+  g_autoptr(GList) chain = list_chain(self);
+
+  for (GList *link = chain; link; link = link->next)
+    gst_element_sync_state_with_parent(link->data);
 }
 
 /* The last chain stays until the next is built, so that its statistics can be read. */
@@ -137,7 +148,7 @@ static GstPadProbeReturn swap_chain(GstPad *pad, GstPadProbeInfo *info, gpointer
 
   g_atomic_int_set(&self->plan_source.swapped, FALSE);
   if (build_chain(self, &error))
-    gst_bin_sync_children_states(GST_BIN(self));
+    start_chain(self);
   else
     npu_report_error(GST_ELEMENT(self), error);
   GST_STATE_UNLOCK(self);

@@ -239,7 +239,7 @@ static void swap_while_playing(const Subject *subject) {
 
   g_object_get(GST_PAD_PARENT(pad), "manifest", &manifest, NULL);
   stream_set_state(stream, GST_STATE_PLAYING);
-  for (guint count = 1; count < STREAM_FRAMES; count += 20) {
+  for (guint count = 1; count < rig_share(STREAM_FRAMES); count += 20) {
     stream_wait(stream, count);
     g_object_set(GST_PAD_PARENT(pad), "manifest", manifest, NULL);
   }

@@ -21,7 +21,7 @@
     (__typeof__(&(name)))found;                                                                    \
   })
 
-/* Locks. GRWLock is a pthread lock too, but it and GRecMutex are taken from inside GLib, where
+/* Locks. GRecMutex and GRWLock are pthread locks, but they are taken from inside GLib, where
  * races.supp turns ThreadSanitizer's own interceptors off. */
 
 #define LOCK(name, type)                                                                           \
