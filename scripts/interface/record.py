@@ -36,7 +36,7 @@ def describe_keys(path: str, node: Any, schema: Any) -> Iterator[str]:
     parts = node.get("anyOf", []) + node.get("allOf", [])
     if "$ref" in node:
         parts.append(reduce(getitem, node["$ref"].split("/")[1:], schema))
-    for part in parts + ([node["items"]] if "items" in node else []):
+    for part in parts + [node[word] for word in ("items", "then", "else") if word in node]:
         yield from describe_keys(path, part, schema)
     yield from (f"{path} takes {value}" for value in node.get("enum", []))
     if "default" in node:
