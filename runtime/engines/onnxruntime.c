@@ -34,8 +34,7 @@ static gboolean describe(const NpuEngineConfig *config, NpuModelInfo *info, GErr
     return npu_fail(error, NPU_ERROR_INVALID, "engine \"onnxruntime\" needs a model file");
   if (!read_options(config, &level, error))
     return FALSE;
-  g_autoptr(NpuOnnx) onnx = npu_onnx_open(config->path, error);
-  return onnx && npu_onnx_describe(onnx, config->outputs, info, error);
+  return npu_onnx_describe_file(config->path, config->outputs, info, error);
 }
 
 static gboolean configure(OrtSessionOptions *options, const NpuEngineConfig *config,

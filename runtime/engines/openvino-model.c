@@ -85,10 +85,8 @@ gboolean npu_ov_describe_ports(const ov_model_t *model, NpuModelInfo *info, GErr
 gboolean npu_ov_describe(const NpuEngineConfig *config, NpuModelInfo *info, GError **error) {
   if (npu_tflite_recognise(config->path))
     return npu_tflite_describe(config->path, info, error);
-  if (!is_ir(config->path)) {
-    g_autoptr(NpuOnnx) onnx = npu_onnx_open(config->path, error);
-    return onnx && npu_onnx_describe(onnx, config->outputs, info, error);
-  }
+  if (!is_ir(config->path))
+    return npu_onnx_describe_file(config->path, config->outputs, info, error);
   ov_model_t *model = npu_ov_open(error) ? npu_ov_read_model(config, error) : NULL;
   gboolean ok = model && npu_ov_describe_ports(model, info, error);
   if (model)

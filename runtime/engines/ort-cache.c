@@ -32,7 +32,7 @@ static gboolean add_model(GChecksum *key, const gchar *path) {
       return FALSE;
   g_checksum_update(key, (const guchar *)g_mapped_file_get_contents(file),
                     (gssize)g_mapped_file_get_length(file));
-  g_autoptr(GPtrArray) weights = npu_onnx_list_weight_files(onnx);
+  g_autoptr(GPtrArray) weights = npu_onnx_list_external_files(onnx);
   g_autofree gchar *folder = g_path_get_dirname(path);
   for (guint i = 0; i < weights->len; i++) {
     g_autofree gchar *relative = g_build_filename(folder, weights->pdata[i], NULL);

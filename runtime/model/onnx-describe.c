@@ -235,3 +235,9 @@ gboolean npu_onnx_describe(const NpuOnnx *onnx, const gchar *const *outputs, Npu
   }
   return TRUE;
 }
+
+gboolean npu_onnx_describe_file(const gchar *path, const gchar *const *outputs, NpuModelInfo *info,
+                                GError **error) {
+  g_autoptr(NpuOnnx) onnx = npu_onnx_open(path, error);
+  return onnx && npu_onnx_describe(onnx, outputs, info, error);
+}

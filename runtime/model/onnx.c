@@ -296,20 +296,3 @@ GArray *npu_onnx_read_constant(const NpuOnnx *onnx, const gchar *edge) {
   }
   return values->len ? g_steal_pointer(&values) : NULL;
 }
-
-GPtrArray *npu_onnx_list_weight_files(const NpuOnnx *onnx) {
-  GPtrArray *files = g_ptr_array_new();
-  g_autoptr(GHashTable) seen = g_hash_table_new(g_str_hash, g_str_equal);
-  NpuSpan rest = onnx->graph;
-  for (NpuField tensor, entry; npu_protobuf_read_field(&rest, &tensor);) {
-    while (tensor.number == GRAPH_INITIALIZER && npu_protobuf_read_field(&tensor.bytes, &entry)) {
-      if (entry.number != TENSOR_EXTERNAL ||
-          !g_str_equal(npu_onnx_text(onnx, entry.bytes, ENTRY_KEY), "location"))
-        continue;
-      gpointer name = (gpointer)npu_onnx_text(onnx, entry.bytes, ENTRY_VALUE);
-      if (g_hash_table_add(seen, name))
-        g_ptr_array_add(files, name);
-    }
-  }
-  return files;
-}

@@ -43,16 +43,15 @@ NPU_PRIVATE GArray *npu_onnx_read_constant(const NpuOnnx *onnx, const gchar *edg
  * the nearest convolution, and integers their scales from the nearest quantising node. */
 NPU_PRIVATE gboolean npu_onnx_describe(const NpuOnnx *onnx, const gchar *const *outputs,
                                        NpuModelInfo *info, GError **error);
+NPU_PRIVATE gboolean npu_onnx_describe_file(const gchar *path, const gchar *const *outputs,
+                                            NpuModelInfo *info, GError **error);
 
 /* Where the model says that its external weights are, once each, relative to its folder.
  * Returns: (transfer full) (element-type utf8) */
-GPtrArray *npu_onnx_list_external_files(const NpuOnnx *onnx);
+NPU_PRIVATE GPtrArray *npu_onnx_list_external_files(const NpuOnnx *onnx);
 
 /* The model with @outputs as its outputs, and without the nodes that they do not need. */
 NPU_PRIVATE GBytes *npu_onnx_cut(const NpuOnnx *onnx, const gchar *const *outputs);
-
-/* The files that hold weights, each once, as the model names them. */
-NPU_PRIVATE GPtrArray *npu_onnx_list_weight_files(const NpuOnnx *onnx);
 
 /* Between ONNX's element types and ours; 0 where there is no match. */
 NPU_PRIVATE sima_ev_dtype npu_dtype_from_onnx(guint64 type);

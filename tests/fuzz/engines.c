@@ -18,8 +18,7 @@ static gboolean describe(const NpuEngineConfig *config, NpuModelInfo *info, GErr
   if (npu_tflite_recognise(config->path))
     return npu_tflite_describe(config->path, info, error);
 
-  g_autoptr(NpuOnnx) onnx = npu_onnx_open(config->path, error);
-  return onnx && npu_onnx_describe(onnx, config->outputs, info, error);
+  return npu_onnx_describe_file(config->path, config->outputs, info, error);
 }
 
 static gpointer load(const NpuEngineConfig *config, guint n_threads, guint *n_lanes,

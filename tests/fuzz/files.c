@@ -59,7 +59,6 @@ static void run_onnx(const guint8 *data, gsize size) {
   if (npu_onnx_count_nodes(onnx) > 0)
     cut_at(onnx, npu_onnx_get_node(onnx, npu_onnx_count_nodes(onnx) / 2));
   g_ptr_array_unref(npu_onnx_list_external_files(onnx));
-  g_ptr_array_unref(npu_onnx_list_weight_files(onnx));
   look_at_model(path);
 }
 

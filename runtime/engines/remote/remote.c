@@ -68,10 +68,8 @@ static void combine(NpuModelInfo *info, const NpuModelInfo *served, const NpuMod
 }
 
 static gboolean read_local_copy(const gchar *path, NpuModelInfo *info, GError **error) {
-  if (!path || !g_str_has_suffix(path, ".onnx"))
-    return TRUE;
-  g_autoptr(NpuOnnx) onnx = npu_onnx_open(path, error);
-  return onnx && npu_onnx_describe(onnx, NULL, info, error);
+  return !path || !g_str_has_suffix(path, ".onnx") ||
+         npu_onnx_describe_file(path, NULL, info, error);
 }
 
 static gboolean describe(const NpuEngineConfig *config, NpuModelInfo *info, GError **error) {
