@@ -3,6 +3,7 @@
 #include "manifest/pack/pack.h"
 #include "manifest/read/reader.h"
 #include "manifest/yaml/text.h"
+#include "runtime/text.h"
 
 #define FORMAT_VERSION 1
 
@@ -19,12 +20,9 @@ static gboolean check_version(const NpuNode *root) {
 }
 
 static NpuBuilder *new_builder(const NpuDocument *document) {
-  g_autofree gchar *stem = g_path_get_basename(document->name);
-  gchar *dot = strrchr(stem, '.');
+  g_autofree gchar *stem = npu_path_get_stem(document->name);
   const gchar *name = stem;
 
-  if (dot && dot != stem)
-    *dot = '\0';
   npu_node_text(npu_node_get(document->root, "name"), &name);
   return npu_builder_new(name);
 }

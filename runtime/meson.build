@@ -11,6 +11,7 @@ runtime_sources = files(
   'tensor.c',
   'tensor-check.c',
   'tensor-layout.c',
+  'text.c',
   'track/assign.c',
   'track/match.c',
   'track/motion.c',

@@ -4,8 +4,9 @@
 #include <string.h>
 
 #include "runtime/kernels/tiling.h"
+#include "runtime/text.h"
 
-static const gchar axis_letters[] = "?NCDHW";
+static const gchar axis_letters[] = NPU_AXIS_LETTERS;
 
 static const struct {
   sima_ev_dtype dtype;
@@ -169,19 +170,6 @@ gchar *npu_tensor_axes_string(const sima_ev_tensor_desc *desc) {
   return g_strdup(text);
 }
 
-/* With the fewest digits that tell it from every other float. */
-static void append_float(GString *text, gfloat value) {
-  static const gchar *const formats[] = {"%.6g", "%.7g", "%.8g", "%.9g"};
-  gchar digits[G_ASCII_DTOSTR_BUF_SIZE];
-
-  for (guint i = 0; i < G_N_ELEMENTS(formats); i++) {
-    g_ascii_formatd(digits, sizeof digits, formats[i], value);
-    if ((gfloat)g_ascii_strtod(digits, NULL) == value)
-      break;
-  }
-  g_string_append(text, digits);
-}
-
 gchar *npu_tensor_to_string(const sima_ev_tensor_desc *desc) {
   g_autofree gchar *shape = npu_tensor_shape_string(desc);
   g_autofree gchar *axes = npu_tensor_axes_string(desc);
@@ -194,7 +182,7 @@ gchar *npu_tensor_to_string(const sima_ev_tensor_desc *desc) {
   g_string_append_printf(text, " %s", layout);
   if (desc->quant.scheme == SIMA_EV_QUANT_PER_TENSOR_AFFINE) {
     g_string_append(text, " scale ");
-    append_float(text, desc->quant.scale);
+    npu_text_append_float(text, desc->quant.scale);
     g_string_append_printf(text, " zero-point %d", desc->quant.zero_point);
   } else if (desc->quant.scheme == SIMA_EV_QUANT_PER_AXIS_AFFINE) {
     g_string_append_printf(text, " quantised along axis %u", desc->quant.quant_axis);

@@ -10,6 +10,9 @@
 /* The largest multiple that a tile, a row or a pixel is padded to. */
 #define NPU_MAX_TILE_ALIGN (1u << 20)
 
+/* By sima_ev_axis_semantic. */
+#define NPU_AXIS_LETTERS "?NCDHW"
+
 /* 0 for an unknown type. */
 NPU_PRIVATE gsize npu_dtype_size(guint32 dtype);
 /* "int8", "uint8", "int16", "uint16", "int32", "uint32", "int64", "bool", "bfloat16", "float16" or

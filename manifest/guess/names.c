@@ -2,6 +2,7 @@
 #include "manifest/guess/draft.h"
 
 #include "manifest/emit/write.h"
+#include "runtime/text.h"
 
 #define MAX_LABEL_FILES 16
 
@@ -44,10 +45,6 @@ static gboolean try_usual_files(NpuDraft *self) {
   return FALSE;
 }
 
-static gint compare_names(gconstpointer a, gconstpointer b) {
-  return strcmp(*(gchar *const *)a, *(gchar *const *)b);
-}
-
 static gboolean try_labels_folder(NpuDraft *self) {
   g_autoptr(GDir) dir = g_dir_open(npu_draft_printf(self, "%s/labels", self->folder), 0, NULL);
   g_autoptr(GPtrArray) names = g_ptr_array_new_with_free_func(g_free);
@@ -58,7 +55,7 @@ static gboolean try_labels_folder(NpuDraft *self) {
       return FALSE;
     g_ptr_array_add(names, g_build_filename("labels", name, NULL));
   }
-  g_ptr_array_sort(names, compare_names);
+  npu_strings_sort(names);
   for (guint i = 0; i < names->len; i++) {
     if (try_beside(self, names->pdata[i]))
       return TRUE;

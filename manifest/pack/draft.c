@@ -9,6 +9,7 @@
 #include "manifest/yaml/text.h"
 #include "manifest/yaml/value.h"
 #include "runtime/model/onnx.h"
+#include "runtime/text.h"
 
 #define MAX_STEM 80
 
@@ -137,15 +138,6 @@ static NpuPackSection *add_model_file(NpuPackDraft *self, NpuModelDraft *model, 
   return weights ? section : NULL;
 }
 
-static gchar *get_stem(const gchar *path) {
-  gchar *name = g_path_get_basename(path);
-  gchar *dot = strrchr(name, '.');
-
-  if (dot && dot > name)
-    *dot = '\0';
-  return name;
-}
-
 static gboolean add_opened_model(NpuPackDraft *self, NpuModelDraft *draft, const gchar *name,
                                  const NpuModel *model, GError **error) {
   NpuPackSection *section = add_model_file(self, draft, npu_model_get_path(model), error);
@@ -159,7 +151,7 @@ static gboolean add_opened_model(NpuPackDraft *self, NpuModelDraft *draft, const
 static gboolean add_bare_model(NpuPackDraft *self, NpuModelDraft *draft, const gchar *path,
                                GError **error) {
   g_autoptr(NpuModel) model = npu_model_new(path, NULL, NULL, NULL, 0, error);
-  g_autofree gchar *name = get_stem(path);
+  g_autofree gchar *name = npu_path_get_stem(path);
 
   return model && add_opened_model(self, draft, name, model, error);
 }
@@ -191,7 +183,7 @@ static gboolean add_language_model(NpuPackDraft *self, NpuModelDraft *draft, Npu
   const gchar *engine = read_word(self, npu_node_get(section, "engine"));
   const gchar *device = read_word(self, npu_node_get(section, "device"));
   NpuOption mode = {"core-mode", read_word(self, npu_node_get(options, "core-mode"))};
-  g_autofree gchar *stem = get_stem(document->name);
+  g_autofree gchar *stem = npu_path_get_stem(document->name);
   const gchar *name = stem;
   gint64 version;
 

@@ -207,18 +207,6 @@ gboolean npu_text_to_number(const gchar *text, gdouble *value) {
   return end != text && end[strspn(end, " \t\n")] == '\0' && isfinite(*value);
 }
 
-void npu_text_append_float(GString *out, gfloat value) {
-  static const gchar *const formats[] = {"%.6g", "%.7g", "%.8g", "%.9g"};
-  gchar text[G_ASCII_DTOSTR_BUF_SIZE];
-
-  for (guint i = 0; i < G_N_ELEMENTS(formats); i++) {
-    g_ascii_formatd(text, sizeof text, formats[i], value);
-    if ((gfloat)g_ascii_strtod(text, NULL) == value)
-      break;
-  }
-  g_string_append(out, text);
-}
-
 gchar *npu_text_printable(const gchar *text) {
   g_autofree gchar *valid = g_utf8_make_valid(text ? text : "", -1);
   GString *out = g_string_new(NULL);

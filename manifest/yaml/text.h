@@ -1,7 +1,7 @@
 /* Text files as people save them. */
 #pragma once
 
-#include "runtime/private.h"
+#include "runtime/text.h"
 
 #define NPU_MAX_TEXT_BYTES ((gsize)4 << 20)
 
@@ -29,6 +29,3 @@ gchar *npu_text_suggest(const gchar *word, const gchar *const *words);
 
 /* Reads all of @text as a finite number, whatever the locale. */
 gboolean npu_text_to_number(const gchar *text, gdouble *value);
-
-/* Appends the shortest form that reads back as @value. */
-void npu_text_append_float(GString *out, gfloat value);

@@ -32,8 +32,7 @@ static gint find_cached(const NpuModel *model, NpuDirection side, const gchar *n
 static gboolean refuse(const NpuModel *model, NpuDirection side, guint index, const gchar *why,
                        GError **error) {
   g_autofree gchar *form = npu_form_to_string(npu_model_get_tensor(model, side, index));
-  return npu_fail(error, NPU_ERROR_UNSUPPORTED, "%s \"%s\" is %s, but %s",
-                  side == NPU_INPUT ? "input" : "output",
+  return npu_fail(error, NPU_ERROR_UNSUPPORTED, "%s \"%s\" is %s, but %s", npu_direction_name(side),
                   npu_model_get_tensor_name(model, side, index), form, why);
 }
 

@@ -3,7 +3,7 @@
 #include "runtime/converter.h"
 #include "runtime/tensor.h"
 
-#define AXIS_LETTERS "?NCDHW"
+static const gchar axis_letters[] = NPU_AXIS_LETTERS;
 
 static gboolean has_size(const sima_ev_tensor_desc *desc, gint64 size) {
   for (guint i = 0; i < MIN(desc->logical.rank, SIMA_EV_MAX_RANK); i++)
@@ -81,7 +81,7 @@ gchar *npu_form_to_string(const sima_ev_tensor_desc *desc) {
       g_string_append_c(text, '?');
     else
       g_string_append_printf(text, "%" G_GINT64_FORMAT, desc->logical.sizes[i]);
-    axes[i] = AXIS_LETTERS[desc->logical.axis_semantics[i] % strlen(AXIS_LETTERS)];
+    axes[i] = axis_letters[desc->logical.axis_semantics[i] % strlen(axis_letters)];
   }
   g_string_append_c(text, ']');
   if (axes[strspn(axes, "?")])
@@ -146,12 +146,12 @@ gboolean npu_tensor_wrap(sima_ev_tensor_desc *desc, gpointer data, gsize nbytes,
   sima_ev_tensor_desc made = {.dtype = dtype, .storage.addr = (guintptr)data};
   if (!npu_form_set_shape(&made, rank, sizes, error))
     return FALSE;
-  if (axes && (strlen(axes) != rank || strspn(axes, AXIS_LETTERS) != rank))
+  if (axes && (strlen(axes) != rank || strspn(axes, axis_letters) != rank))
     return npu_fail(error, NPU_ERROR_INVALID, "axes \"%s\" must be %u of the letters \"NCDHW?\"",
                     axes, rank);
   for (guint i = 0; axes && i < rank; i++)
     made.logical.axis_semantics[i] = made.physical.strided.axis_semantics[i] =
-        strchr(AXIS_LETTERS, axes[i]) - AXIS_LETTERS;
+        strchr(axis_letters, axes[i]) - axis_letters;
 
   if (nbytes < made.storage.nbytes) {
     g_autofree gchar *text = npu_form_to_string(&made);

@@ -3,13 +3,10 @@
 #include <dlfcn.h>
 
 #include "runtime/private.h"
+#include "runtime/text.h"
 
 #define MODULE_PREFIX "libnpu-engine-"
 #define MODULE_SUFFIX ".so"
-
-static gint compare_strings(gconstpointer a, gconstpointer b) {
-  return strcmp(*(const gchar *const *)a, *(const gchar *const *)b);
-}
 
 static GPtrArray *folders_in_variable(const gchar *variable) {
   GPtrArray *folders = g_ptr_array_new_with_free_func(g_free);
@@ -48,7 +45,7 @@ static void add_with_subfolders(GPtrArray *folders, gchar *parent) {
     if (entry[0] != '.' && g_file_test(path, G_FILE_TEST_IS_DIR))
       g_ptr_array_add(found, g_steal_pointer(&path));
   }
-  g_ptr_array_sort(found, compare_strings);
+  npu_strings_sort(found);
   g_ptr_array_add(folders, parent);
   g_ptr_array_extend_and_steal(folders, found);
 }
@@ -123,7 +120,7 @@ gchar **npu_engine_find_libraries(const gchar *pattern) {
     while (dir && (entry = g_dir_read_name(dir)))
       if (g_pattern_match_simple(pattern, entry) && g_hash_table_add(seen, g_strdup(entry)))
         g_ptr_array_add(found, g_build_filename(folder, entry, NULL));
-    g_ptr_array_sort(found, compare_strings);
+    npu_strings_sort(found);
     g_ptr_array_extend_and_steal(paths, found);
   }
   g_ptr_array_add(paths, NULL);
@@ -145,7 +142,7 @@ static GPtrArray *list_engines(GPtrArray *folders) {
         g_ptr_array_add(names, g_steal_pointer(&name));
     }
   }
-  g_ptr_array_sort(names, compare_strings);
+  npu_strings_sort(names);
   return names;
 }
 

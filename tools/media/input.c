@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "runtime/private.h"
+#include "runtime/text.h"
 
 gchar *path_make_absolute(const gchar *path) {
   g_autofree gchar *folder = g_path_is_absolute(path) ? g_strdup("/") : g_get_current_dir();
@@ -77,10 +78,6 @@ static void add_file(GPtrArray *inputs, const gchar *path, mode_t mode) {
   add(inputs, path, uri, mode);
 }
 
-static gint compare_paths(gconstpointer a, gconstpointer b) {
-  return strcmp(*(gchar *const *)a, *(gchar *const *)b);
-}
-
 static gboolean add_folder(GPtrArray *inputs, const gchar *folder, GError **error) {
   g_autoptr(GDir) dir = g_dir_open(folder, 0, error);
   g_autoptr(GPtrArray) paths = g_ptr_array_new_with_free_func(g_free);
@@ -98,7 +95,7 @@ static gboolean add_folder(GPtrArray *inputs, const gchar *folder, GError **erro
                     "%s: the folder holds no images\n"
                     "hint: name each video and each subfolder with its own -i",
                     folder);
-  g_ptr_array_sort(paths, compare_paths);
+  npu_strings_sort(paths);
   for (guint i = 0; i < paths->len; i++)
     add_file(inputs, paths->pdata[i], S_IFREG);
   return TRUE;

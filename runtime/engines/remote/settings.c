@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "runtime/model/options.h"
+#include "runtime/text.h"
 
 #define TOKEN_VARIABLE "NPU_REMOTE_TOKEN"
 #define MAX_TOKEN_BYTES 16384
@@ -52,13 +53,6 @@ static gboolean read_endpoints(RemoteSettings *self, const gchar *list, GError *
                   "hint: add \"options: {endpoints: [http://HOST:PORT], model: NAME}\"");
 }
 
-static gchar *get_stem(const gchar *path) {
-  gchar *name = g_path_get_basename(path), *dot = strrchr(name, '.');
-  if (dot)
-    *dot = '\0';
-  return name;
-}
-
 static gboolean append_step(GString *route, const gchar *option, const gchar *text,
                             GError **error) {
   if (text[strspn(text, ".")] == '\0')
@@ -75,7 +69,7 @@ static gboolean read_route(RemoteSettings *self, const NpuEngineConfig *config, 
   if (!model && !config->path)
     return npu_fail(error, NPU_ERROR_INVALID,
                     "engine \"remote\" needs the option \"model\": its name on the server");
-  g_autofree gchar *name = model ? g_strdup(model) : get_stem(config->path);
+  g_autofree gchar *name = model ? g_strdup(model) : npu_path_get_stem(config->path);
   GString *route = g_string_new("/v2");
   gboolean ok = append_step(route, "model", name, error) &&
                 (!version || append_step(route, "version", version, error));

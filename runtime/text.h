@@ -1,0 +1,13 @@
+/* Small things done to strings and paths, in any layer. */
+#pragma once
+
+#include "runtime/private.h"
+
+/* Appends the shortest form that reads back as @value, whatever the locale. */
+void npu_text_append_float(GString *out, gfloat value);
+
+/* The file's name, less its last extension. */
+NPU_PRIVATE gchar *npu_path_get_stem(const gchar *path);
+
+/* By their bytes, whatever the locale. */
+NPU_PRIVATE void npu_strings_sort(GPtrArray *strings);
