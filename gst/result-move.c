@@ -51,12 +51,6 @@ NpuResult *npu_result_place(const NpuResult *result, const GstVideoMetaTransform
   return placed;
 }
 
-static gint best_first(gconstpointer a, gconstpointer b) {
-  gfloat first = (*(NpuDetection *const *)a)->score, second = (*(NpuDetection *const *)b)->score;
-
-  return (first < second) - (first > second);
-}
-
 static void share_detections(NpuResult *to, const NpuResult *from) {
   for (guint i = 0; i < npu_result_get_n_detections(from); i++)
     g_ptr_array_add(to->detections, npu_detection_ref(npu_result_get_detection(from, i)));
@@ -69,7 +63,7 @@ NpuResult *npu_result_join(const NpuResult *a, const NpuResult *b) {
   NpuResult *joined = npu_result_new_detections();
   share_detections(joined, a);
   share_detections(joined, b);
-  g_ptr_array_sort(joined->detections, best_first);
+  npu_result_sort_detections(joined);
   return joined;
 }
 #endif

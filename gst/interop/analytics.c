@@ -187,13 +187,6 @@ static void add_details(const Writer *self, guint index) {
   }
 }
 
-static NpuRect intersect(NpuRect a, NpuRect b) {
-  gint x = MAX(a.x, b.x), y = MAX(a.y, b.y);
-
-  return (NpuRect){x, y, MAX(MIN(a.x + a.width, b.x + b.width) - x, 0),
-                   MAX(MIN(a.y + a.height, b.y + b.height) - y, 0)};
-}
-
 static gdouble area(NpuRect rect) {
   return (gdouble)rect.width * rect.height;
 }
@@ -213,10 +206,10 @@ static guint find_successor(const Writer *self, guint id) {
     return NONE;
 
   const gchar *label = g_quark_to_string(gst_analytics_od_mtd_get_obj_type(&entry));
-  rect = intersect(rect, self->export->picture);
+  rect = npu_rect_intersect(rect, self->export->picture);
   for (guint i = 0; i < self->n_detections; i++) {
     const NpuExported *item = get_item(self, i);
-    gdouble shared = area(intersect(rect, item->rect));
+    gdouble shared = area(npu_rect_intersect(rect, item->rect));
     gdouble overlap = shared / MAX(area(rect) + area(item->rect) - shared, 1);
 
     if (overlap > best && strcmp(label, item->detection->label) == 0) {

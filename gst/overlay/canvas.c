@@ -6,14 +6,8 @@
 #define GRID 4
 
 static gboolean clip(const NpuCanvas *canvas, NpuRect *rect) {
-  gint right = MIN(rect->x + rect->width, canvas->picture.width);
-  gint bottom = MIN(rect->y + rect->height, canvas->picture.height);
-
-  rect->x = MAX(rect->x, 0);
-  rect->y = MAX(rect->y, 0);
-  rect->width = right - rect->x;
-  rect->height = bottom - rect->y;
-  return rect->width > 0 && rect->height > 0;
+  *rect = npu_rect_intersect(*rect, (NpuRect){0, 0, canvas->picture.width, canvas->picture.height});
+  return !npu_rect_is_empty(*rect);
 }
 
 /* The blender unpacks and repacks whole rows, so it is given only the columns that change. */

@@ -15,24 +15,20 @@ static const guint8 coco_limbs[][2] = {{0, 1},  {0, 2},   {1, 3},   {2, 4},   {3
                                        {5, 6},  {5, 7},   {7, 9},   {6, 8},   {8, 10},  {5, 11},
                                        {6, 12}, {11, 12}, {11, 13}, {13, 15}, {12, 14}, {14, 16}};
 
-typedef struct {
-  gfloat left, top, right, bottom;
-} Bounds;
-
 /* A transparent sheet over a part of the picture, drawn on in the picture's coordinates. */
 typedef struct {
   cairo_t *cairo;
   gint x, y;
 } Sheet;
 
-static const Bounds no_bounds = {INFINITY, INFINITY, -INFINITY, -INFINITY};
+static const NpuBounds no_bounds = {INFINITY, INFINITY, -INFINITY, -INFINITY};
 
-static void include(Bounds *bounds, gfloat x, gfloat y, gfloat margin) {
-  *bounds = (Bounds){MIN(bounds->left, x - margin), MIN(bounds->top, y - margin),
-                     MAX(bounds->right, x + margin), MAX(bounds->bottom, y + margin)};
+static void include(NpuBounds *bounds, gfloat x, gfloat y, gfloat margin) {
+  *bounds = (NpuBounds){MIN(bounds->left, x - margin), MIN(bounds->top, y - margin),
+                        MAX(bounds->right, x + margin), MAX(bounds->bottom, y + margin)};
 }
 
-static gboolean sheet_open(Sheet *self, const NpuCanvas *canvas, Bounds bounds) {
+static gboolean sheet_open(Sheet *self, const NpuCanvas *canvas, NpuBounds bounds) {
   gfloat left = floorf(MAX(bounds.left, 0)),
          right = ceilf(MIN(bounds.right, canvas->picture.width));
   gfloat top = floorf(MAX(bounds.top, 0)),
@@ -72,7 +68,7 @@ void npu_draw_mask(const NpuCanvas *canvas, const NpuMask *mask, guint32 color) 
   Sheet sheet;
 
   if (!sheet_open(&sheet, canvas,
-                  (Bounds){box->x, box->y, box->x + box->width, box->y + box->height}))
+                  (NpuBounds){box->x, box->y, box->x + box->width, box->y + box->height}))
     return;
   g_autofree guint32 *pixels = g_new(guint32, count);
   for (gsize i = 0; i < count; i++) {
@@ -96,7 +92,7 @@ void npu_draw_mask(const NpuCanvas *canvas, const NpuMask *mask, guint32 color) 
 
 void npu_draw_oriented_box(const NpuCanvas *canvas, const NpuDetection *detection, gint line,
                            guint32 color) {
-  Bounds bounds = no_bounds;
+  NpuBounds bounds = no_bounds;
   gfloat corners[4][2];
   Sheet sheet;
 
@@ -133,7 +129,7 @@ static void draw_limbs(cairo_t *cairo, const NpuKeypoint *points) {
 void npu_draw_keypoints(const NpuCanvas *canvas, const NpuDetection *detection, gint line,
                         guint32 color) {
   const NpuKeypoint *points = detection->keypoints;
-  Bounds bounds = no_bounds;
+  NpuBounds bounds = no_bounds;
   Sheet sheet;
 
   for (guint i = 0; i < detection->n_keypoints; i++) {

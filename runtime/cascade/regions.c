@@ -6,26 +6,6 @@
 
 #define MAX_COORDINATE 1000000
 
-gboolean npu_result_is_blank(const NpuResult *result) {
-  return !result->detections && !result->classes && !result->embedding && !result->mask;
-}
-
-static void flatten(const NpuResult *result, GPtrArray *all) {
-  for (guint i = 0; result && i < npu_result_get_n_detections(result); i++) {
-    NpuDetection *detection = npu_result_get_detection(result, i);
-
-    g_ptr_array_add(all, detection);
-    flatten(detection->result, all);
-  }
-}
-
-GPtrArray *npu_result_flatten(const NpuResult *result) {
-  GPtrArray *all = g_ptr_array_new();
-
-  flatten(result, all);
-  return all;
-}
-
 static gboolean parse_rect(const gchar *text, NpuRect *rect) {
   g_auto(GStrv) words = g_strsplit(text, ",", 5);
   gint64 values[4];
@@ -63,15 +43,8 @@ GArray *npu_regions_parse(const gchar *text, GError **error) {
 }
 
 static gboolean add_clipped(GArray *regions, NpuRect area, NpuRegion region) {
-  NpuRect *rect = &region.rect;
-  gint right = MIN(rect->x + rect->width, area.x + area.width);
-  gint bottom = MIN(rect->y + rect->height, area.y + area.height);
-
-  rect->x = MAX(rect->x, area.x);
-  rect->y = MAX(rect->y, area.y);
-  rect->width = right - rect->x;
-  rect->height = bottom - rect->y;
-  if (rect->width <= 0 || rect->height <= 0)
+  region.rect = npu_rect_intersect(region.rect, area);
+  if (npu_rect_is_empty(region.rect))
     return FALSE;
   g_array_append_val(regions, region);
   return TRUE;

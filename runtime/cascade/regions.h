@@ -21,13 +21,6 @@ typedef struct {
   guint index; /* among the fixed regions, or in npu_result_flatten() of the earlier result */
 } NpuRegion;
 
-/* Whether @result is of no kind, as that of a frame which no model has seen. */
-NPU_PRIVATE gboolean npu_result_is_blank(const NpuResult *result);
-
-/* Every detection, each before those that are nested in it.
- * Returns: (transfer container) */
-NPU_PRIVATE GPtrArray *npu_result_flatten(const NpuResult *result);
-
 /* Reads "X,Y,WIDTH,HEIGHT;..." into an array of NpuRect. */
 NPU_PRIVATE GArray *npu_regions_parse(const gchar *text, GError **error);
 

@@ -165,6 +165,26 @@ NpuResult *npu_result_new_detections(void) {
   return self;
 }
 
+gboolean npu_result_is_blank(const NpuResult *result) {
+  return !result->detections && !result->classes && !result->embedding && !result->mask;
+}
+
+static void flatten(const NpuResult *result, GPtrArray *all) {
+  for (guint i = 0; result && i < npu_result_get_n_detections(result); i++) {
+    NpuDetection *detection = npu_result_get_detection(result, i);
+
+    g_ptr_array_add(all, detection);
+    flatten(detection->result, all);
+  }
+}
+
+GPtrArray *npu_result_flatten(const NpuResult *result) {
+  GPtrArray *all = g_ptr_array_new();
+
+  flatten(result, all);
+  return all;
+}
+
 NpuResult *npu_result_copy(const NpuResult *self) {
   NpuResult *copy = self->detections ? npu_result_new_detections() : npu_result_new();
   for (guint i = 0; i < npu_result_get_n_detections(self); i++)

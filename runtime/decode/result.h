@@ -73,6 +73,13 @@ const gchar *npu_intern_label(const gchar *label, gint class_id);
 /* Makes @self a detector's result, if it is not one. */
 void npu_result_ensure_detections(NpuResult *self);
 
+/* Whether @result is of no kind, as that of a frame which no model has seen. */
+NPU_PRIVATE gboolean npu_result_is_blank(const NpuResult *result);
+
+/* Every detection, each before those that are nested in it.
+ * Returns: (transfer container) */
+NPU_PRIVATE GPtrArray *npu_result_flatten(const NpuResult *result);
+
 /* Best first. */
 gint npu_detection_compare(const NpuDetection *a, const NpuDetection *b);
 NPU_PRIVATE void npu_result_sort_detections(NpuResult *self);

@@ -32,6 +32,19 @@ static inline bool npu_rect_equal(NpuRect a, NpuRect b) {
   return a.x == b.x && a.y == b.y && a.width == b.width && a.height == b.height;
 }
 
+/* Its width or its height is 0 if the two do not meet. */
+static inline NpuRect npu_rect_intersect(NpuRect a, NpuRect b) {
+  const int x = a.x > b.x ? a.x : b.x, y = a.y > b.y ? a.y : b.y;
+  const int right = a.x + a.width < b.x + b.width ? a.x + a.width : b.x + b.width;
+  const int bottom = a.y + a.height < b.y + b.height ? a.y + a.height : b.y + b.height;
+
+  return (NpuRect){x, y, right > x ? right - x : 0, bottom > y ? bottom - y : 0};
+}
+
+static inline bool npu_rect_is_empty(NpuRect rect) {
+  return rect.width <= 0 || rect.height <= 0;
+}
+
 /* What stays the same from frame to frame. */
 typedef struct {
   NpuPixelFormat format;
