@@ -2,7 +2,6 @@
 
 #include "gst/interop/roi.h"
 #include "gst/result-move.h"
-#include "runtime/cascade/regions.h"
 #include "runtime/decode/result.h"
 
 typedef struct {

@@ -28,3 +28,10 @@ static gint compare_strings(gconstpointer a, gconstpointer b) {
 void npu_strings_sort(GPtrArray *strings) {
   g_ptr_array_sort(strings, compare_strings);
 }
+
+gchar *npu_strings_join(GPtrArray *strings) {
+  GString *text = g_string_new(strings->len ? "" : "none");
+  for (guint i = 0; i < strings->len; i++)
+    g_string_append_printf(text, "%s%s", i ? ", " : "", (const gchar *)strings->pdata[i]);
+  return g_string_free(text, FALSE);
+}

@@ -11,3 +11,6 @@ NPU_PRIVATE gchar *npu_path_get_stem(const gchar *path);
 
 /* By their bytes, whatever the locale. */
 NPU_PRIVATE void npu_strings_sort(GPtrArray *strings);
+
+/* For a message: "a, b, c", or "none". */
+gchar *npu_strings_join(GPtrArray *strings);

@@ -9,6 +9,7 @@
 #include "manifest/read/tensor.h"
 #include "runtime/decode/decoder.h"
 #include "runtime/stage.h"
+#include "runtime/text.h"
 
 static void draft_clear(NpuDraft *self) {
   g_clear_pointer(&self->model, npu_model_unref);
@@ -39,7 +40,6 @@ static gboolean open_model(NpuDraft *self, const gchar *path, GError **error) {
   g_autofree gchar *name = g_path_get_basename(path);
   g_autofree gchar *folder = g_path_get_dirname(path);
   g_autofree gchar *real = realpath(folder, NULL);
-  gchar *dot = strrchr(name, '.');
 
   self->model = npu_model_new(path, self->engine, NULL, NULL, 0, error);
   if (!self->model)
@@ -52,9 +52,7 @@ static gboolean open_model(NpuDraft *self, const gchar *path, GError **error) {
                     "%s: a manifest cannot hold this path, which is not UTF-8\n"
                     "hint: rename the file or its folder",
                     path);
-  if (dot && dot != name)
-    *dot = '\0';
-  self->stem = npu_arena_text(self->arena, name);
+  self->stem = npu_arena_take(self->arena, npu_path_get_stem(path));
   self->onnx = npu_onnx_recognise(path) ? npu_onnx_open(path, NULL) : NULL;
   return TRUE;
 }

@@ -3,7 +3,7 @@
 
 #include "runtime/tensor.h"
 
-static const gchar letters[] = "?NCDHW";
+static const gchar letters[] = NPU_AXIS_LETTERS;
 
 static gint find_axis(const sima_ev_strided_desc *shape, guint axis) {
   for (guint i = 0; i < shape->rank; i++) {

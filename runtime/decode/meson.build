@@ -5,6 +5,7 @@ runtime_sources += files(
   'describe.c',
   'detect.c',
   'families.c',
+  'head-index.c',
   'head-read.c',
   'head-view.c',
   'keypoints.c',

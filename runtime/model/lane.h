@@ -28,7 +28,3 @@ gboolean npu_lane_stage(NpuLane *lane, guint index, GError **error);
 gboolean npu_lane_transfer(NpuLane *lane, const sima_ev_tensor_desc *from,
                            const sima_ev_tensor_desc *to, gboolean same, GError **error);
 gboolean npu_lane_call_engine(NpuLane *lane, GError **error);
-
-/* These bracket the CPU's access to the buffers that @request holds. */
-gboolean npu_request_begin_access(const NpuRequest *request, GError **error);
-gboolean npu_request_end_access(const NpuRequest *request, GError **error);

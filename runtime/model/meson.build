@@ -10,6 +10,8 @@ runtime_sources += files(
   'infer.c',
   'info.c',
   'job.c',
+  'lane.c',
+  'libraries.c',
   'memory.c',
   'model.c',
   'modules.c',

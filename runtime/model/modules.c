@@ -2,130 +2,11 @@
 
 #include <dlfcn.h>
 
-#include "runtime/private.h"
+#include "runtime/model/libraries.h"
 #include "runtime/text.h"
 
 #define MODULE_PREFIX "libnpu-engine-"
 #define MODULE_SUFFIX ".so"
-
-static GPtrArray *folders_in_variable(const gchar *variable) {
-  GPtrArray *folders = g_ptr_array_new_with_free_func(g_free);
-  const gchar *value = g_getenv(variable);
-  g_auto(GStrv) listed = g_strsplit(value ? value : "", G_SEARCHPATH_SEPARATOR_S, -1);
-  for (gchar **folder = listed; *folder; folder++)
-    if (**folder)
-      g_ptr_array_add(folders, g_strdup(*folder));
-  return folders;
-}
-
-/* @subfolder of the private folder, which is beside libnpu. */
-static gchar *private_folder(const gchar *subfolder) {
-  static const gchar anchor = 0;
-  Dl_info self;
-  if (!dladdr(&anchor, &self))
-    g_assert_not_reached();
-  g_autofree gchar *library = realpath(self.dli_fname, NULL);
-  g_autofree gchar *libdir = g_path_get_dirname(library ? library : self.dli_fname);
-  return g_build_filename(libdir, "gst-npu", subfolder, NULL);
-}
-
-static GPtrArray *module_folders(void) {
-  GPtrArray *folders = folders_in_variable("NPU_MODULE_PATH");
-  g_ptr_array_add(folders, private_folder("engines"));
-  return folders;
-}
-
-/* Takes @parent. "gst-npu install" gives each maker a folder in it, hidden until it is whole. */
-static void add_with_subfolders(GPtrArray *folders, gchar *parent) {
-  g_autoptr(GDir) dir = g_dir_open(parent, 0, NULL);
-  GPtrArray *found = g_ptr_array_new();
-  const gchar *entry;
-  while (dir && (entry = g_dir_read_name(dir))) {
-    g_autofree gchar *path = g_build_filename(parent, entry, NULL);
-    if (entry[0] != '.' && g_file_test(path, G_FILE_TEST_IS_DIR))
-      g_ptr_array_add(found, g_steal_pointer(&path));
-  }
-  npu_strings_sort(found);
-  g_ptr_array_add(folders, parent);
-  g_ptr_array_extend_and_steal(folders, found);
-}
-
-static GPtrArray *library_folders(void) {
-  GPtrArray *folders = folders_in_variable("NPU_LIBRARY_PATH");
-  add_with_subfolders(folders, g_build_filename(g_get_user_data_dir(), "gst-npu", "lib", NULL));
-  add_with_subfolders(folders, private_folder("lib"));
-  return folders;
-}
-
-static gchar *join(GPtrArray *strings) {
-  GString *text = g_string_new(strings->len ? "" : "none");
-  for (guint i = 0; i < strings->len; i++)
-    g_string_append_printf(text, "%s%s", i ? ", " : "", (const gchar *)strings->pdata[i]);
-  return g_string_free(text, FALSE);
-}
-
-/* @name itself or, failing that, its highest version. */
-static gchar *find_library(const gchar *folder, const gchar *name) {
-  g_autoptr(GDir) dir = g_dir_open(folder, 0, NULL);
-  g_autofree gchar *best = NULL;
-  const gchar *entry;
-  while (dir && (entry = g_dir_read_name(dir))) {
-    if (g_str_equal(entry, name))
-      return g_build_filename(folder, name, NULL);
-    if (g_str_has_prefix(entry, name) && entry[strlen(name)] == '.' &&
-        g_ascii_isdigit(entry[strlen(name) + 1]) && (!best || strverscmp(entry, best) > 0)) {
-      g_free(best);
-      best = g_strdup(entry);
-    }
-  }
-  return best ? g_build_filename(folder, best, NULL) : NULL;
-}
-
-static gpointer open_file(const gchar *path, GError **error) {
-  gpointer handle = dlopen(path, RTLD_NOW | RTLD_LOCAL | RTLD_NODELETE);
-  if (!handle)
-    g_set_error(error, NPU_ERROR, NPU_ERROR_UNSUPPORTED, "cannot load %s", dlerror());
-  return handle;
-}
-
-gpointer npu_engine_open_library(const gchar *name, const gchar *soname, GError **error) {
-  g_autoptr(GPtrArray) folders = library_folders();
-  for (guint i = 0; i < folders->len; i++) {
-    g_autofree gchar *path = find_library(folders->pdata[i], name);
-    if (path)
-      return open_file(path, error);
-  }
-  gpointer handle = open_file(soname, NULL);
-  if (!handle)
-    handle = open_file(name, NULL);
-  if (!handle) {
-    g_autofree gchar *searched = join(folders);
-    g_set_error(error, NPU_ERROR, NPU_ERROR_NOT_FOUND,
-                "%s is not in %s or among the system's libraries\n"
-                "hint: install it, or add its folder to NPU_LIBRARY_PATH",
-                name, searched);
-  }
-  return handle;
-}
-
-gchar **npu_engine_find_libraries(const gchar *pattern) {
-  g_autoptr(GPtrArray) folders = library_folders();
-  g_autoptr(GHashTable) seen = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
-  GPtrArray *paths = g_ptr_array_new();
-  for (guint i = 0; i < folders->len; i++) {
-    g_autoptr(GDir) dir = g_dir_open(folders->pdata[i], 0, NULL);
-    g_autofree gchar *folder = g_canonicalize_filename(folders->pdata[i], NULL);
-    GPtrArray *found = g_ptr_array_new();
-    const gchar *entry;
-    while (dir && (entry = g_dir_read_name(dir)))
-      if (g_pattern_match_simple(pattern, entry) && g_hash_table_add(seen, g_strdup(entry)))
-        g_ptr_array_add(found, g_build_filename(folder, entry, NULL));
-    npu_strings_sort(found);
-    g_ptr_array_extend_and_steal(paths, found);
-  }
-  g_ptr_array_add(paths, NULL);
-  return (gchar **)g_ptr_array_free(paths, FALSE);
-}
 
 /* The names of the modules in @folders, sorted. */
 static GPtrArray *list_engines(GPtrArray *folders) {
@@ -166,7 +47,7 @@ static gboolean check_engine(const NpuEngine *engine, const gchar *name, const g
 }
 
 static const NpuEngine *open_module(const gchar *name, const gchar *path, GError **error) {
-  gpointer module = open_file(path, error);
+  gpointer module = npu_open_shared_object(path, error);
   if (!module)
     return NULL;
   const NpuEngine *(*get)(void) = dlsym(module, "npu_engine_get");
@@ -182,7 +63,7 @@ static const NpuEngine *open_engine(GPtrArray *folders, const gchar *name, GErro
       return open_module(name, path, error);
   }
   g_autoptr(GPtrArray) names = list_engines(folders);
-  g_autofree gchar *installed = join(names), *searched = join(folders);
+  g_autofree gchar *installed = npu_strings_join(names), *searched = npu_strings_join(folders);
   g_set_error(error, NPU_ERROR, NPU_ERROR_NOT_FOUND,
               "there is no engine \"%s\"; installed: %s\n"
               "hint: engines are looked for in %s; NPU_MODULE_PATH adds folders",
@@ -216,7 +97,7 @@ gchar *npu_find_device(const NpuEngine *engine, const gchar *name, GError **erro
     g_prefix_error(error, "engine \"%s\" cannot start: ", engine->name);
     g_clear_pointer(&search.found, g_free);
   } else if (!search.found) {
-    g_autofree gchar *present = join(others);
+    g_autofree gchar *present = npu_strings_join(others);
     g_set_error(error, NPU_ERROR, NPU_ERROR_NOT_FOUND,
                 "engine \"%s\" has no device \"%s\"; present: %s%s\n"
                 "hint: \"gst-npu devices\" lists every engine's devices",
@@ -235,7 +116,7 @@ static guint64 rate_engine(const NpuEngine *engine, const gchar *path, guint64 b
 }
 
 const NpuEngine *npu_find_engine(const gchar *name, const gchar *path, GError **error) {
-  g_autoptr(GPtrArray) folders = module_folders();
+  g_autoptr(GPtrArray) folders = npu_list_module_folders();
   if (name)
     return open_engine(folders, name, error);
 
@@ -251,7 +132,7 @@ const NpuEngine *npu_find_engine(const gchar *name, const gchar *path, GError **
     }
   }
   if (!best) {
-    g_autofree gchar *installed = join(names);
+    g_autofree gchar *installed = npu_strings_join(names);
     g_set_error(error, NPU_ERROR, NPU_ERROR_UNSUPPORTED,
                 "no engine reads this type of file; installed: %s\n"
                 "hint: \"gst-npu devices\" shows which engines work",
@@ -283,7 +164,7 @@ static void free_device(gpointer data) {
 }
 
 GPtrArray *npu_list_devices(void) {
-  g_autoptr(GPtrArray) folders = module_folders();
+  g_autoptr(GPtrArray) folders = npu_list_module_folders();
   g_autoptr(GPtrArray) names = list_engines(folders);
   Listing listing = {g_ptr_array_new_with_free_func(free_device)};
   for (guint i = 0; i < names->len; i++) {

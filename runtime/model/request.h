@@ -27,6 +27,9 @@ typedef struct {
 void npu_request_clear(NpuRequest *request);
 /* Whether the two have items of the same form for the engine. */
 gboolean npu_request_stacks_with(const NpuRequest *a, const NpuRequest *b);
+/* These bracket the CPU's access to the buffers that @request holds. */
+gboolean npu_request_begin_access(const NpuRequest *request, GError **error);
+gboolean npu_request_end_access(const NpuRequest *request, GError **error);
 
 /* Staging buffers and converters, kept from one request to the next. For one thread at a time. */
 typedef struct NpuLane NpuLane;

@@ -1,19 +1,6 @@
 /* Running the items of several requests as one batch, in the lane's own memory. */
 #include "runtime/model/lane.h"
 
-gboolean npu_request_stacks_with(const NpuRequest *a, const NpuRequest *b) {
-  if (a->n_inputs != b->n_inputs || a->n_outputs != b->n_outputs)
-    return FALSE;
-  for (guint i = 0; i < a->n_inputs + a->n_outputs; i++) {
-    const sima_ev_strided_desc *x = &a->tensors[i].fit.native.logical;
-    const sima_ev_strided_desc *y = &b->tensors[i].fit.native.logical;
-    if (!g_str_equal(a->tensors[i].name, b->tensors[i].name) || x->rank != y->rank ||
-        memcmp(x->sizes + 1, y->sizes + 1, (x->rank - 1) * sizeof *x->sizes) != 0)
-      return FALSE;
-  }
-  return TRUE;
-}
-
 static gboolean set_batch(sima_ev_tensor_desc *desc, gint64 n_items, GError **error) {
   sima_ev_strided_desc shape = desc->logical;
   if (shape.sizes[0] == n_items)

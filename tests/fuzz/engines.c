@@ -1,6 +1,6 @@
-/* Stands in for runtime/model/modules.c and manifest/fetch.c, so that no input can load a module or
- * reach the network. Beside the emulator there is one engine, which describes ONNX and TFLite files
- * with our own readers, and runs nothing. */
+/* Stands in for runtime/model/{libraries,modules}.c and manifest/fetch.c, so that no input can load
+ * a module or reach the network. Beside the emulator there is one engine, which describes ONNX and
+ * TFLite files with our own readers, and runs nothing. */
 #include "manifest/fetch.h"
 #include "runtime/engines/tflite.h"
 #include "runtime/model/modules.h"

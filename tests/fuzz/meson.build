@@ -1,7 +1,7 @@
-# The library's own objects, so that hidden functions can be called. engines.c replaces two.
+# The library's own objects, so that hidden functions can be called. engines.c replaces three.
 fuzzed_sources = []
 foreach source : runtime_sources + manifest_sources
-  if import('fs').name(source) not in ['fetch.c', 'modules.c']
+  if import('fs').name(source) not in ['fetch.c', 'libraries.c', 'modules.c']
     fuzzed_sources += source
   endif
 endforeach
