@@ -67,6 +67,10 @@ plugin_sources = files(
   'stage/stage-query.c',
   'stage/stage.c',
   'stage/wire.c',
+  'video/frame.c',
+  'video/handover.c',
+  'video/orientation.c',
+  'video/selection.c',
 )
 if pango_dep.found()
   plugin_sources += files(

@@ -2,12 +2,16 @@
 
 #define NAME "npu-result"
 
-GstMessage *npu_result_message_new(GstElement *source, NpuResult *result, GstClockTime timestamp,
-                                   gint width, gint height) {
-  return gst_message_new_element(
-      GST_OBJECT(source),
-      gst_structure_new(NAME, "result", NPU_TYPE_RESULT, result, "timestamp", G_TYPE_UINT64,
-                        timestamp, "width", G_TYPE_INT, width, "height", G_TYPE_INT, height, NULL));
+void npu_result_post(GstElement *source, GstBuffer *frame, gint width, gint height) {
+  NpuResult *result = npu_gst_buffer_get_result(frame);
+
+  if (!result)
+    return;
+
+  GstStructure *fields = gst_structure_new(NAME, "result", NPU_TYPE_RESULT, result, "timestamp",
+                                           G_TYPE_UINT64, GST_BUFFER_PTS(frame), "width",
+                                           G_TYPE_INT, width, "height", G_TYPE_INT, height, NULL);
+  gst_element_post_message(source, gst_message_new_element(GST_OBJECT(source), fields));
 }
 
 NpuResult *npu_gst_message_get_result(GstMessage *message) {

@@ -5,5 +5,5 @@
 
 #include "runtime/private.h"
 
-NPU_PRIVATE GstMessage *npu_result_message_new(GstElement *source, NpuResult *result,
-                                               GstClockTime timestamp, gint width, gint height);
+/* Posts the result of @frame, a picture of that size, if it has one. */
+NPU_PRIVATE void npu_result_post(GstElement *source, GstBuffer *frame, gint width, gint height);

@@ -1,6 +1,6 @@
 #include "gst/overlay/canvas.h"
 
-#include "gst/plugin/frame.h"
+#include "gst/video/frame.h"
 
 /* The coarsest chroma grid of any format. */
 #define GRID 4

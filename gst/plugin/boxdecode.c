@@ -4,11 +4,11 @@
  *     ! npuboxdecode ! npujson ! filesink location=out.jsonl
  */
 #include "gst/plugin/elements.h"
-#include "gst/plugin/handover.h"
 #include "gst/result-message.h"
 #include "gst/result-meta.h"
 #include "gst/stage/source-meta.h"
 #include "gst/stage/stage.h"
+#include "gst/video/handover.h"
 #include "runtime/cascade/gather.h"
 #include "runtime/decode/decoder.h"
 #include "runtime/decode/result-bbox.h"
@@ -168,15 +168,11 @@ static NpuResult *run_decoder(GstNpuBoxDecode *self, const NpuStageInput *input,
 }
 
 static void post_result(GstNpuBoxDecode *self, GstBuffer *output) {
-  NpuResult *result = npu_gst_buffer_get_result(output);
-
   GST_OBJECT_LOCK(self);
   gboolean wanted = self->post_messages;
   GST_OBJECT_UNLOCK(self);
-  if (wanted && result)
-    gst_element_post_message(GST_ELEMENT(self), npu_result_message_new(GST_ELEMENT(self), result,
-                                                                       GST_BUFFER_PTS(output),
-                                                                       self->width, self->height));
+  if (wanted)
+    npu_result_post(GST_ELEMENT(self), output, self->width, self->height);
 }
 
 static GstBuffer *write_bbox(GstNpuBoxDecode *self, const NpuResult *result, GstBuffer *tensors,

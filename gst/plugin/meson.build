@@ -2,15 +2,11 @@ plugin_sources += files(
   'boxdecode.c',
   'chain.c',
   'convert.c',
-  'frame.c',
-  'handover.c',
   'infer.c',
   'json.c',
-  'orientation.c',
   'plugin.c',
   'processcvu.c',
   'processmla.c',
-  'selection.c',
   'track.c',
 )
 

@@ -7,10 +7,10 @@
 
 #include "gst/overlay/draw.h"
 #include "gst/plugin/elements.h"
-#include "gst/plugin/frame.h"
 #include "gst/result-meta.h"
 #include "gst/stage/caps.h"
 #include "gst/stage/report.h"
+#include "gst/video/frame.h"
 
 #define BLEND_CAPS GST_VIDEO_CAPS_MAKE(GST_VIDEO_OVERLAY_COMPOSITION_BLEND_FORMATS)
 

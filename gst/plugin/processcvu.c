@@ -5,10 +5,10 @@
  */
 #include "gst/plugin/convert.h"
 #include "gst/plugin/elements.h"
-#include "gst/plugin/frame.h"
-#include "gst/plugin/orientation.h"
-#include "gst/plugin/selection.h"
 #include "gst/stage/source-meta.h"
+#include "gst/video/frame.h"
+#include "gst/video/orientation.h"
+#include "gst/video/selection.h"
 #include "runtime/preprocess.h"
 #include "runtime/stage.h"
 #include "runtime/tensor.h"

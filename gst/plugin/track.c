@@ -103,11 +103,8 @@ static GstFlowReturn track(GstBaseTransform *transform, GstBuffer *buffer) {
   if (tracked && (ours || npu_result_get_n_detections(tracked)))
     npu_result_meta_set(buffer, tracked, self->width, self->height);
 
-  NpuResult *result = npu_gst_buffer_get_result(buffer);
-  if (post_messages && result)
-    gst_element_post_message(GST_ELEMENT(self), npu_result_message_new(GST_ELEMENT(self), result,
-                                                                       GST_BUFFER_PTS(buffer),
-                                                                       self->width, self->height));
+  if (post_messages)
+    npu_result_post(GST_ELEMENT(self), buffer, self->width, self->height);
   return GST_FLOW_OK;
 }
 

@@ -1,6 +1,6 @@
-#include "gst/plugin/handover.h"
+#include "gst/video/handover.h"
 
-#include "gst/plugin/frame.h"
+#include "gst/video/frame.h"
 #include "runtime/private.h"
 
 void npu_handover_clear(NpuHandover *self) {

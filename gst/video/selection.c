@@ -1,8 +1,8 @@
-#include "gst/plugin/selection.h"
+#include "gst/video/selection.h"
 
 #include "gst/interop/roi.h"
-#include "gst/plugin/frame.h"
 #include "gst/result-meta.h"
+#include "gst/video/frame.h"
 #include "runtime/decode/result.h"
 
 #define DEFAULT_SLICE_OVERLAP 0.2

@@ -1,6 +1,6 @@
 /* The elements never turn a frame themselves: videoflip leaves the tag as it was (seen in 1.22), so
  * they would turn an upright picture again. */
-#include "gst/plugin/orientation.h"
+#include "gst/video/orientation.h"
 
 #include <gst/video/video.h>
 

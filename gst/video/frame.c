@@ -1,4 +1,4 @@
-#include "gst/plugin/frame.h"
+#include "gst/video/frame.h"
 
 #include "gst/result-meta.h"
 #include "runtime/private.h"
