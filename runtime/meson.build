@@ -20,4 +20,5 @@ runtime_sources = files(
 subdir('decode')
 subdir('kv')
 subdir('model')
+subdir('onnx')
 subdir('preprocess')

@@ -6,7 +6,7 @@
 
 #include "manifest/guess/usual.h"
 #include "manifest/table/arena.h"
-#include "runtime/model/onnx.h"
+#include "runtime/onnx/onnx.h"
 
 /* Each "why" is the comment on its value. A guess's starts with this. */
 #define NPU_GUESS "guess: "

@@ -8,7 +8,7 @@
 #include "manifest/read/reader.h"
 #include "manifest/yaml/text.h"
 #include "manifest/yaml/value.h"
-#include "runtime/model/onnx.h"
+#include "runtime/onnx/onnx.h"
 #include "runtime/text.h"
 
 #define MAX_STEM 80

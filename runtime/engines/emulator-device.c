@@ -4,9 +4,9 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "runtime/model/onnx.h"
 #include "runtime/model/options.h"
 #include "runtime/model/sync.h"
+#include "runtime/onnx/onnx.h"
 
 #define BACKEND_PREFIX "backend."
 #define MAX_MS 3600000

@@ -2,8 +2,8 @@
 #include "runtime/engines/ort-devices.h"
 #include "runtime/engines/ort-providers.h"
 #include "runtime/model/form.h"
-#include "runtime/model/onnx.h"
 #include "runtime/model/options.h"
+#include "runtime/onnx/onnx.h"
 
 typedef struct {
   OrtSession *session;

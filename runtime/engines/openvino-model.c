@@ -3,7 +3,7 @@
 #include "runtime/engines/tflite.h"
 #include "runtime/model/form.h"
 #include "runtime/model/info.h"
-#include "runtime/model/onnx.h"
+#include "runtime/onnx/onnx.h"
 
 static gboolean is_ir(const gchar *path) {
   return g_str_has_suffix(path, ".xml");

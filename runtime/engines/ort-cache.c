@@ -3,7 +3,7 @@
 #include <glib/gstdio.h>
 
 #include "runtime/engines/makers.h"
-#include "runtime/model/onnx.h"
+#include "runtime/onnx/onnx.h"
 
 #define COMPILED "compiled.onnx"
 

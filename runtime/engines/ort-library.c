@@ -4,7 +4,7 @@
 #include <pthread.h>
 
 #include "runtime/engines/makers.h"
-#include "runtime/model/onnx.h"
+#include "runtime/onnx/onnx.h"
 
 NpuOrt npu_ort;
 

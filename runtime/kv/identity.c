@@ -2,7 +2,7 @@
 
 #include <glib/gstdio.h>
 
-#include "runtime/model/onnx.h"
+#include "runtime/onnx/onnx.h"
 
 typedef struct {
   gchar *path;

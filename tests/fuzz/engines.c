@@ -4,8 +4,8 @@
 #include "manifest/fetch.h"
 #include "runtime/engines/tflite.h"
 #include "runtime/model/modules.h"
-#include "runtime/model/onnx.h"
 #include "runtime/model/options.h"
+#include "runtime/onnx/onnx.h"
 
 static gboolean list_devices(NpuEngineDeviceFunc add, gpointer data, GError **error) {
   add("cpu", "Nothing", data);

@@ -12,7 +12,7 @@
 #include "runtime/kv/cache.h"
 #include "runtime/kv/summary.h"
 #include "runtime/model/info.h"
-#include "runtime/model/onnx.h"
+#include "runtime/onnx/onnx.h"
 #include "runtime/tensor.h"
 #include "tests/fuzz/fuzz.h"
 #include "tools/accuracy/coco.h"

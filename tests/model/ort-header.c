@@ -2,7 +2,7 @@
 #include <onnxruntime_c_api.h>
 
 #include "runtime/engines/ort-api.h"
-#include "runtime/model/onnx.h"
+#include "runtime/onnx/onnx.h"
 #include "tests/support/support.h"
 
 #define SAME_TYPE(ours, theirs, name)                                                              \

@@ -2,7 +2,7 @@
 #include <unistd.h>
 
 #include "runtime/model/info.h"
-#include "runtime/model/onnx.h"
+#include "runtime/onnx/onnx.h"
 #include "tests/model/helpers.h"
 
 static NpuOnnx *open_path(gchar *path) {

@@ -5,7 +5,7 @@
 #include "runtime/engines/remote/pool.h"
 #include "runtime/engines/remote/protocol.h"
 #include "runtime/model/info.h"
-#include "runtime/model/onnx.h"
+#include "runtime/onnx/onnx.h"
 
 typedef struct {
   RemoteHttp *http;

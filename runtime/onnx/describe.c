@@ -2,7 +2,7 @@
 
 #include "runtime/model/form.h"
 #include "runtime/model/info.h"
-#include "runtime/model/onnx-file.h"
+#include "runtime/onnx/file.h"
 #include "runtime/tensor.h"
 
 /* How many nodes are passed in search of a convolution or a scale. */

@@ -1,8 +1,8 @@
 /* The index that the ONNX reader keeps of a file. */
 #pragma once
 
-#include "runtime/model/onnx.h"
-#include "runtime/model/protobuf.h"
+#include "runtime/onnx/onnx.h"
+#include "runtime/onnx/protobuf.h"
 
 /* Field numbers, from onnx.proto. */
 enum {

@@ -3,7 +3,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "runtime/model/onnx-file.h"
+#include "runtime/onnx/file.h"
 #include "runtime/tensor.h"
 
 #define MAX_NAME_BYTES 65536

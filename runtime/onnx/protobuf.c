@@ -1,4 +1,4 @@
-#include "runtime/model/protobuf.h"
+#include "runtime/onnx/protobuf.h"
 
 #define MAX_VARINT_BYTES 10
 

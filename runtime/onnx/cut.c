@@ -1,4 +1,4 @@
-#include "runtime/model/onnx-file.h"
+#include "runtime/onnx/file.h"
 
 static gboolean has_subgraph(const NpuOnnxFileNode *node) {
   NpuSpan rest = node->field.bytes;

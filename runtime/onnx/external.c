@@ -1,5 +1,5 @@
 /* Finds the files that hold an ONNX model's external weights. */
-#include "runtime/model/onnx-file.h"
+#include "runtime/onnx/file.h"
 
 typedef enum {
   MODEL,

@@ -1,0 +1,1 @@
+runtime_sources += files('cut.c', 'describe.c', 'external.c', 'onnx.c', 'protobuf.c')
