@@ -1,5 +1,6 @@
 #include <stdlib.h>
 #include <time.h>
+#include <unistd.h>
 
 #include "benchmarks/results.h"
 
@@ -46,6 +47,16 @@ void bench_check(const GError *error) {
     g_printerr("npu-bench: %s\n", error->message);
     exit(EXIT_FAILURE);
   }
+}
+
+gchar *bench_new_scratch_file(void) {
+  g_autoptr(GError) error = NULL;
+  gchar *path = NULL;
+  gint fd = g_file_open_tmp("npu-bench-XXXXXX.bin", &path, &error);
+
+  bench_check(error);
+  close(fd);
+  return path;
 }
 
 guint bench_count_inputs(gsize size) {
@@ -154,7 +165,7 @@ static void take_turn(const BenchGroup *group, BenchCase *self, guint *turn) {
   }
 }
 
-static gint compare_times(gconstpointer a, gconstpointer b) {
+gint bench_compare_times(gconstpointer a, gconstpointer b) {
   return (*(const gdouble *)a > *(const gdouble *)b) - (*(const gdouble *)a < *(const gdouble *)b);
 }
 
@@ -174,7 +185,7 @@ void bench_group_run(BenchGroup *group) {
   }
   for (guint i = 0; i < n_cases; i++) {
     BenchCase *self = group->cases->pdata[i];
-    g_array_sort(self->times, compare_times);
+    g_array_sort(self->times, bench_compare_times);
     if (self->destroy)
       self->destroy(self->data);
   }

@@ -27,6 +27,8 @@ typedef void (*BenchFunc)(gpointer data, guint turn);
 typedef gdouble (*BenchTimedFunc)(gpointer data, guint turn);
 
 gdouble bench_get_milliseconds(BenchClock clock);
+/* For sorting an array of gdouble. */
+gint bench_compare_times(gconstpointer a, gconstpointer b);
 
 /* How many inputs, of which @size bytes are read, it takes to rotate past the cache. */
 guint bench_count_inputs(gsize size);
@@ -66,6 +68,9 @@ void bench_expect_faster(BenchGroup *group, const BenchCase *ours, const BenchCa
 void bench_expect_within(BenchGroup *group, const BenchCase *ours, const BenchCase *other,
                          gdouble ratio);
 void bench_expect_at_most(BenchGroup *group, const gchar *what, gdouble value, gdouble limit);
+
+/* The path of a new, empty file, which the caller removes. */
+gchar *bench_new_scratch_file(void);
 
 /* Ends the program if @error is set. */
 void bench_check(const GError *error);

@@ -27,6 +27,7 @@ bench_sources = files(
   'decode/opencv.cpp',
   'decode/scene.c',
   'decode/tensordec.c',
+  'harness.c',
   'kv/cases.c',
   'main.c',
   'model.c',

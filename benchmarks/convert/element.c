@@ -1,9 +1,6 @@
 #include "benchmarks/convert/element.h"
 
-#include <gst/check/gstharness.h>
-#include <npu/plan.h>
-
-#include "benchmarks/bench.h"
+#include "benchmarks/harness.h"
 
 #define MAX_TENSORS 6
 
@@ -84,7 +81,6 @@ static void describe_row(ConvertElement *self, guint count) {
 ConvertElement *convert_element_new(const sima_ev_tensor_desc *from, const sima_ev_tensor_desc *to,
                                     guint count, gfloat multiplier) {
   ConvertElement *self = g_new0(ConvertElement, 1);
-  g_autoptr(GError) error = NULL;
 
   g_assert(count <= MAX_TENSORS);
   self->from = (SimaPluginPhysicalBuffer){INPUT_SEGMENT, .source_index = -1};
@@ -96,13 +92,7 @@ ConvertElement *convert_element_new(const sima_ev_tensor_desc *from, const sima_
   }
   describe_row(self, count);
 
-  g_autoptr(NpuPlan) plan = npu_plan_new_static(&self->table, &error);
-  bench_check(error);
-  g_autoptr(GstElement) element = gst_element_factory_make(self->row.plugin_kind, NULL);
-  if (!element)
-    g_error("%s is not installed; run this through ./dev exec", self->row.plugin_kind);
-  g_object_set(gst_object_ref_sink(element), "plan", plan, NULL);
-  self->harness = gst_harness_new_with_element(element, "sink", "src");
+  self->harness = harness_new_for_table(&self->table);
   gst_harness_set_src_caps_str(self->harness, "application/octet-stream");
   return self;
 }
@@ -117,15 +107,9 @@ const gchar *convert_element_get_name(const ConvertElement *self) {
 }
 
 void convert_element_run(ConvertElement *self, const guint8 *input, const guint8 *wanted) {
-  gsize size = self->from.size_bytes;
-  GstBuffer *frame = gst_buffer_new_wrapped_full(GST_MEMORY_FLAG_READONLY, (gpointer)input, size, 0,
-                                                 size, NULL, NULL);
-  g_autoptr(GstBuffer) output = gst_harness_push(self->harness, frame) == GST_FLOW_OK
-                                    ? gst_harness_try_pull(self->harness)
-                                    : NULL;
+  g_autoptr(GstBuffer) output =
+      harness_pass(self->harness, harness_wrap(input, self->from.size_bytes));
 
-  if (!output)
-    g_error("%s gave no buffer; GST_DEBUG=2 says why", self->row.plugin_kind);
   if (wanted && gst_buffer_memcmp(output, 0, wanted, self->to.size_bytes) != 0)
     g_error("%s and the converter disagree", self->row.plugin_kind);
 }

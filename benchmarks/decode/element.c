@@ -1,7 +1,6 @@
 #include "benchmarks/decode/element.h"
 
-#include <gst/check/gstharness.h>
-#include <npu/gst.h>
+#include "benchmarks/harness.h"
 
 /* The heads' names, then their segment's. */
 static const gchar *const names[] = {"a", "b", "c", "d", "e", "f", "heads"};
@@ -56,13 +55,10 @@ static void fill_table(Element *self) {
 
 static void run_element(gpointer data, guint turn) {
   const Element *self = data;
-  GstBuffer *heads = scene_wrap(self->scene, turn);
-  g_autoptr(GstBuffer) boxes = gst_harness_push(self->harness, heads) == GST_FLOW_OK
-                                   ? gst_harness_try_pull(self->harness)
-                                   : NULL;
+  g_autoptr(GstBuffer) boxes = harness_pass(self->harness, scene_wrap(self->scene, turn));
   guint32 count = 0;
 
-  if (!boxes || !gst_buffer_extract(boxes, 0, &count, sizeof count) || count == 0)
+  if (!gst_buffer_extract(boxes, 0, &count, sizeof count) || count == 0)
     g_error("npuboxdecode gave no boxes; GST_DEBUG=2 says why");
 }
 
@@ -73,18 +69,10 @@ static void element_free(gpointer data) {
 
 BenchCase *bench_add_decode_element(BenchGroup *group, const Scene *scene) {
   Element *self = g_new0(Element, 1);
-  g_autoptr(GError) error = NULL;
 
   self->scene = scene;
   fill_table(self);
-  g_autoptr(NpuPlan) plan = npu_plan_new_static(&self->table, &error);
-  bench_check(error);
-  g_autoptr(GstElement) element = gst_element_factory_make("npuboxdecode", NULL);
-  if (!element)
-    g_error("npuboxdecode is not on GST_PLUGIN_PATH; use ./dev bench");
-  g_autoptr(GstContext) context = npu_gst_context_new(plan);
-  gst_element_set_context(gst_object_ref_sink(element), context);
-  self->harness = gst_harness_new_with_element(element, "sink", "src");
+  self->harness = harness_new_for_table(&self->table);
   gst_harness_set_src_caps_str(self->harness, "application/octet-stream");
   return bench_add(group, BENCH_OURS, "npuboxdecode", run_element, self, element_free);
 }

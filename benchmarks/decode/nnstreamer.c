@@ -1,9 +1,9 @@
 /* NNStreamer's decoder wants the head transposed, and its only output is a drawing of the boxes.
  * The drawing is made small, so that it costs next to nothing. */
 #include <glib/gstdio.h>
-#include <gst/check/gstharness.h>
 
 #include "benchmarks/decode/peers.h"
+#include "benchmarks/harness.h"
 
 #define TENSOR_CAPS                                                                                \
   "other/tensors,format=static,num_tensors=1,types=float32,dimensions=%d:%d:1:1,framerate=0/1"
@@ -17,11 +17,8 @@ typedef struct {
 static gchar *write_labels(void) {
   g_autoptr(GString) text = g_string_new(NULL);
   g_autoptr(GError) error = NULL;
-  gchar *path = NULL;
-  gint fd = g_file_open_tmp("npu-bench-XXXXXX", &path, &error);
+  gchar *path = bench_new_scratch_file();
 
-  bench_check(error);
-  g_close(fd, NULL);
   for (guint i = 0; i < SCENE_CLASSES; i++)
     g_string_append_printf(text, "%u\n", i);
   g_file_set_contents(path, text->str, -1, &error);
@@ -57,13 +54,8 @@ static void chain_free(gpointer data) {
 
 static void run_chain(gpointer data, guint turn) {
   const Chain *self = data;
-  g_autoptr(GstBuffer) drawing =
-      gst_harness_push(self->harness, scene_wrap(self->scene, turn)) == GST_FLOW_OK
-          ? gst_harness_try_pull(self->harness)
-          : NULL;
 
-  if (!drawing)
-    g_error("tensor_decoder gave no buffer; GST_DEBUG=2 says why");
+  gst_buffer_unref(harness_pass(self->harness, scene_wrap(self->scene, turn)));
 }
 
 static void read_box(const gchar *domain, GLogLevelFlags level, const gchar *message,

@@ -2,7 +2,6 @@
 #include <npu/model.h>
 #include <stdio.h>
 #include <sys/wait.h>
-#include <time.h>
 
 #include "benchmarks/bench.h"
 
@@ -23,12 +22,6 @@ typedef struct {
   gint64 last_token;
 } Decoder;
 
-static gdouble milliseconds(void) {
-  struct timespec now;
-  clock_gettime(CLOCK_MONOTONIC, &now);
-  return now.tv_sec * 1e3 + now.tv_nsec / 1e6;
-}
-
 static void predict(Decoder *self, guint cache_size, gint64 *tokens, gint64 count) {
   g_autoptr(GError) error = NULL;
   sima_ev_tensor_desc in, out;
@@ -48,9 +41,9 @@ static void predict(Decoder *self, guint cache_size, gint64 *tokens, gint64 coun
 static void run_our_pass(Decoder *self, gdouble times[N_STEPS]) {
   predict(self, 0, self->prompt, self->first);
   for (guint i = 0; i < N_STEPS; i++) {
-    gdouble start = milliseconds();
+    gdouble start = bench_get_milliseconds(BENCH_WALL_TIME);
     predict(self, self->first + i, &self->last_token, 1);
-    times[i] = milliseconds() - start;
+    times[i] = bench_get_milliseconds(BENCH_WALL_TIME) - start;
   }
 }
 
@@ -64,16 +57,12 @@ static void run_peer_pass(Decoder *self, gdouble times[N_STEPS]) {
     times[i] = g_ascii_strtod(rest, &rest);
 }
 
-static gint compare_times(gconstpointer a, gconstpointer b) {
-  return (*(const gdouble *)a > *(const gdouble *)b) - (*(const gdouble *)a < *(const gdouble *)b);
-}
-
 static gdouble take_turn(gpointer data, guint turn) {
   Decoder *self = data;
   gdouble times[N_PASSES * N_STEPS];
   for (gsize pass = 0; pass < N_PASSES; pass++)
     (self->cache ? run_our_pass : run_peer_pass)(self, times + pass * N_STEPS);
-  qsort(times, G_N_ELEMENTS(times), sizeof *times, compare_times);
+  qsort(times, G_N_ELEMENTS(times), sizeof *times, bench_compare_times);
   return times[G_N_ELEMENTS(times) / 2];
 }
 

@@ -159,7 +159,7 @@ static void bench_engine(const gchar *engine, const gchar *file, const gchar *se
 }
 
 void bench_pipeline(void) {
-  g_autofree gchar *dump_path = emulated_new_dump();
+  g_autofree gchar *dump_path = bench_new_scratch_file();
 
   bench_emulated(dump_path);
   bench_yolox();

@@ -1,19 +1,7 @@
 #include "benchmarks/pipeline/emulated.h"
 
-#include <unistd.h>
-
 #include "benchmarks/bench.h"
 #include "manifest/load.h"
-
-gchar *emulated_new_dump(void) {
-  g_autoptr(GError) error = NULL;
-  gchar *path = NULL;
-  gint fd = g_file_open_tmp("npu-bench-XXXXXX.bin", &path, &error);
-
-  bench_check(error);
-  close(fd);
-  return path;
-}
 
 /* Appends one of YOLOv8's raw heads to the contract, and its bytes to the recording. With a
  * multiple of 16 channels a tile has no padding, so any byte is a value. */

@@ -5,8 +5,5 @@
 
 #define EMULATED_CANDIDATES 100
 
-/* The path of a new, empty file, which the caller removes. */
-gchar *emulated_new_dump(void);
-
 /* Writes the heads that the emulator replays to @dump_path. */
 NpuPlan *emulated_load(const gchar *dump_path, guint latency_ms);

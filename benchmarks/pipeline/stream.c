@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "benchmarks/bench.h"
+#include "benchmarks/harness.h"
 #include "tests/support/picture.h"
 
 /* The stream goes on past the measured frames, which so never see its end. */
@@ -27,10 +28,24 @@ GstBuffer *stream_get_frame(guint index) {
 
   if (!*frame)
     *frame = test_image_new(&format, TEST_NATURAL, 0, index);
+  return harness_wrap((*frame)->planes[0], test_image_size(*frame));
+}
 
-  gsize size = test_image_size(*frame);
-  return gst_buffer_new_wrapped_full(GST_MEMORY_FLAG_READONLY, (gpointer)(*frame)->planes[0], size,
-                                     0, size, NULL, NULL);
+void stream_make_frames(void) {
+  for (guint i = 0; i < STREAM_N_FRAMES; i++)
+    gst_buffer_unref(stream_get_frame(i));
+}
+
+void stream_play(GstElement *pipeline) {
+  g_autoptr(GError) error = NULL;
+
+  gst_element_set_state(pipeline, GST_STATE_PLAYING);
+
+  g_autoptr(GstMessage) message = gst_bus_timed_pop_filtered(
+      GST_ELEMENT_BUS(pipeline), GST_CLOCK_TIME_NONE, GST_MESSAGE_EOS | GST_MESSAGE_ERROR);
+  if (GST_MESSAGE_TYPE(message) == GST_MESSAGE_ERROR)
+    gst_message_parse_error(message, &error, NULL);
+  bench_check(error);
 }
 
 static void send_frame(GstElement *source, guint length, gpointer data) {
@@ -81,8 +96,7 @@ StreamFigures stream_run(const gchar *line, NpuPlan *plan, guint n_warm, guint n
   Stream stream = {.first = n_warm, .last = n_warm + n_frames};
 
   bench_check(error);
-  for (guint i = 0; i < STREAM_N_FRAMES; i++)
-    gst_buffer_unref(stream_get_frame(i));
+  stream_make_frames();
 
   g_autoptr(GstElement) source = gst_bin_get_by_name(GST_BIN(pipeline), "source");
   g_autoptr(GstElement) sink = gst_bin_get_by_name(GST_BIN(pipeline), "sink");
@@ -91,13 +105,7 @@ StreamFigures stream_run(const gchar *line, NpuPlan *plan, guint n_warm, guint n
     g_object_set(npu, "plan", plan, NULL);
   g_signal_connect(source, "need-data", G_CALLBACK(send_frame), &stream);
   g_signal_connect(sink, "handoff", G_CALLBACK(receive_frame), &stream);
-  gst_element_set_state(pipeline, GST_STATE_PLAYING);
-
-  g_autoptr(GstMessage) message = gst_bus_timed_pop_filtered(
-      GST_ELEMENT_BUS(pipeline), GST_CLOCK_TIME_NONE, GST_MESSAGE_EOS | GST_MESSAGE_ERROR);
-  if (GST_MESSAGE_TYPE(message) == GST_MESSAGE_ERROR)
-    gst_message_parse_error(message, &error, NULL);
-  bench_check(error);
+  stream_play(pipeline);
   gst_element_set_state(pipeline, GST_STATE_NULL);
   if (!stream.end.time)
     g_error("frames were lost in: %s", line);

@@ -11,6 +11,10 @@
 
 /* Each of the STREAM_N_FRAMES pictures is made when it is first asked for, with no lock. */
 GstBuffer *stream_get_frame(guint index);
+void stream_make_frames(void);
+
+/* Plays @pipeline to its end, and leaves it there. An error ends the program. */
+void stream_play(GstElement *pipeline);
 
 gdouble stream_get_resident_kib(void);
 

@@ -1,7 +1,6 @@
 #include "benchmarks/preprocess/element.h"
 
-#include <npu/gst.h>
-
+#include "benchmarks/harness.h"
 #include "benchmarks/preprocess/gstreamer.h"
 
 struct Element {
@@ -47,16 +46,8 @@ static void fill_table(Element *self, const Work *work, const sima_ev_tensor_des
 
 Element *element_new(const Work *work, const sima_ev_tensor_desc *desc) {
   Element *self = g_new0(Element, 1);
-  g_autoptr(GError) error = NULL;
   fill_table(self, work, desc);
-  g_autoptr(NpuPlan) plan = npu_plan_new_static(&self->table, &error);
-  bench_check(error);
-  g_autoptr(GstContext) context = npu_gst_context_new(plan);
-  g_autoptr(GstElement) element = gst_element_factory_make("npuprocesscvu", NULL);
-  if (!element)
-    g_error("npuprocesscvu is not on GST_PLUGIN_PATH; use ./dev bench");
-  gst_element_set_context(gst_object_ref_sink(element), context);
-  self->harness = gst_harness_new_with_element(element, "sink", "src");
+  self->harness = harness_new_for_table(&self->table);
   self->frame = (NpuRect){0, 0, work->frames->format.width, work->frames->format.height};
   feed_caps(self->harness, work, self->frame);
   return self;

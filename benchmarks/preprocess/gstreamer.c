@@ -3,6 +3,7 @@
 
 #include <gst/video/video.h>
 
+#include "benchmarks/harness.h"
 #include "tests/support/picture.h"
 
 static GstVideoFormat to_video_format(NpuPixelFormat format) {
@@ -25,9 +26,7 @@ void feed_caps(GstHarness *harness, const Work *work, NpuRect rect) {
 
 GstBuffer *feed_frame(GstHarness *harness, const NpuImage *frame, NpuRect rect) {
   const Work part = {.from = rect};
-  const gsize size = test_image_size(frame);
-  GstBuffer *buffer = gst_buffer_new_wrapped_full(
-      GST_MEMORY_FLAG_READONLY, (gpointer)frame->planes[0], size, 0, size, NULL, NULL);
+  GstBuffer *buffer = harness_wrap(frame->planes[0], test_image_size(frame));
   gsize offsets[GST_VIDEO_MAX_PLANES] = {0};
   gint strides[GST_VIDEO_MAX_PLANES] = {0};
   gint n = 0;
@@ -38,11 +37,7 @@ GstBuffer *feed_frame(GstHarness *harness, const NpuImage *frame, NpuRect rect) 
   gst_buffer_add_video_meta_full(buffer, GST_VIDEO_FRAME_FLAG_NONE,
                                  to_video_format(frame->format.format), rect.width, rect.height, n,
                                  offsets, strides);
-  GstBuffer *out =
-      gst_harness_push(harness, buffer) == GST_FLOW_OK ? gst_harness_try_pull(harness) : NULL;
-  if (!out)
-    g_error("%s gave no buffer; GST_DEBUG=2 says why", GST_ELEMENT_NAME(harness->element));
-  return out;
+  return harness_pass(harness, buffer);
 }
 
 typedef struct {

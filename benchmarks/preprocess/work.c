@@ -7,7 +7,7 @@ static gsize pixel_bytes(const Work *work) {
   return work->floats ? sizeof(gfloat) : 3;
 }
 
-guint8 *work_get_row(const Work *work, guint8 *tensor, gint channel, gint y) {
+static guint8 *work_get_row(const Work *work, guint8 *tensor, gint channel, gint y) {
   const gsize row = (gsize)channel * work->side + work->to.y + y;
   return tensor + (row * work->side + work->to.x) * pixel_bytes(work);
 }

@@ -32,7 +32,6 @@ extern const Peer peer_libyuv, peer_opencv, peer_gstreamer, peer_floor;
 
 /* The loops that peers lack, compiled for this very processor. @y is a row of the picture. */
 void work_fill_border(const Work *work, guint8 *tensor);
-guint8 *work_get_row(const Work *work, guint8 *tensor, gint channel, gint y);
 void work_store_bgrx(const Work *work, const guint32 *pixels, guint8 *tensor, gint y);
 void work_store_rgb(const Work *work, const guint8 *pixels, guint8 *tensor, gint y);
 

@@ -118,7 +118,7 @@ static void bench_growth(const gchar *dump_path) {
 }
 
 void bench_streams(void) {
-  g_autofree gchar *dump_path = emulated_new_dump();
+  g_autofree gchar *dump_path = bench_new_scratch_file();
 
   bench_cameras("30-fps", (Cameras){NULL, dump_path, 30, 30, .share = 30});
   bench_cameras("saturated", (Cameras){NULL, dump_path, 90, 240});

@@ -68,25 +68,13 @@ static void add_branch(GstElement *pipeline, NpuPlan *plan, Branch *branch) {
   gst_bin_add(GST_BIN(pipeline), bin);
 }
 
-static void make_frames(void) {
-  for (guint i = 0; i < STREAM_N_FRAMES; i++)
-    gst_buffer_unref(stream_get_frame(i));
-}
-
 /* Returns the pipeline at the end of its streams, with all that it has loaded. */
 static GstElement *play(NpuPlan *plan, Branch *branches, guint n_streams) {
   GstElement *pipeline = gst_object_ref_sink(gst_pipeline_new(NULL));
-  g_autoptr(GError) error = NULL;
 
   for (guint i = 0; i < n_streams; i++)
     add_branch(pipeline, plan, &branches[i]);
-  gst_element_set_state(pipeline, GST_STATE_PLAYING);
-
-  g_autoptr(GstMessage) message = gst_bus_timed_pop_filtered(
-      GST_ELEMENT_BUS(pipeline), GST_CLOCK_TIME_NONE, GST_MESSAGE_EOS | GST_MESSAGE_ERROR);
-  if (GST_MESSAGE_TYPE(message) == GST_MESSAGE_ERROR)
-    gst_message_parse_error(message, &error, NULL);
-  bench_check(error);
+  stream_play(pipeline);
   return pipeline;
 }
 
@@ -116,7 +104,7 @@ LiveFigures crowd_run_live(NpuPlan *plan, const gchar *dump_path, guint n_stream
   Branch branches[CROWD_MAX_STREAMS];
   LiveFigures figures = {0};
 
-  make_frames();
+  stream_make_frames();
   gint64 now = g_get_monotonic_time(), from = now + WARM_UP;
   for (guint i = 0; i < n_streams; i++) {
     gdouble rate = slowest + (fastest - slowest) * i / MAX(n_streams - 1, 1);
@@ -138,7 +126,7 @@ LiveFigures crowd_run_live(NpuPlan *plan, const gchar *dump_path, guint n_stream
 FileFigures crowd_run_files(NpuPlan *plan, guint n_streams, guint n_frames) {
   Branch branches[CROWD_MAX_STREAMS];
 
-  make_frames();
+  stream_make_frames();
   malloc_trim(0); /* or this run would reuse, unseen, what the last has freed */
   for (guint i = 0; i < n_streams; i++)
     branches[i] = (Branch){i, .n_frames = n_frames};

@@ -5,7 +5,9 @@
 #include "runtime/stage.h"
 #include "runtime/tensor.h"
 
-gboolean npu_tensor_is_raw(const sima_ev_tensor_desc *desc) {
+/* Whether @desc says nothing of what its bytes hold, so that a later stage may read windows of any
+ * format from it: opaque, or a plain row of bytes. */
+static gboolean is_raw(const sima_ev_tensor_desc *desc) {
   const sima_ev_strided_desc *shape = &desc->logical;
 
   if (desc->physical_kind == SIMA_EV_LAYOUT_OPAQUE)
@@ -50,7 +52,7 @@ static void check_ends(NpuChecker *self, guint index, const SimaPluginStageSpec 
                   (guint64)theirs.storage.storage_offset_bytes;
   const gchar *name = npu_stage_name(source, output->name);
 
-  if (!npu_tensor_is_raw(&theirs) && !npu_tensor_same_format(&ours, &theirs)) {
+  if (!is_raw(&theirs) && !npu_tensor_same_format(&ours, &theirs)) {
     g_autofree gchar *reads = npu_tensor_to_string(&ours);
     g_autofree gchar *writes = npu_tensor_to_string(&theirs);
 

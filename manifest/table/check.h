@@ -23,7 +23,3 @@ typedef void (*NpuFaultFunc)(const SimaPluginStageSpec *stage, NpuPart part, gui
 
 /* Calls @func for each fault. Returns whether there was none. */
 gboolean npu_table_check(const NpuStageTable *table, NpuFaultFunc func, gpointer data);
-
-/* Whether @desc says nothing of what its bytes hold, so that a later stage may read windows of any
- * format from it: opaque, or a plain row of bytes. */
-gboolean npu_tensor_is_raw(const sima_ev_tensor_desc *desc);

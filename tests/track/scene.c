@@ -25,7 +25,7 @@ static gdouble normal(GRand *rand) {
   return radius * cos(2 * G_PI * g_rand_double(rand));
 }
 
-GPtrArray *scene_results_new(void) {
+static GPtrArray *scene_results_new(void) {
   return g_ptr_array_new_with_free_func((GDestroyNotify)npu_result_unref);
 }
 

@@ -22,8 +22,6 @@ typedef struct {
 #define N_SCENE_RECIPES 5
 extern const SceneRecipe scene_recipes[N_SCENE_RECIPES];
 
-/* A list of results, and a scene with no frames. */
-GPtrArray *scene_results_new(void);
 Scene *scene_new(gint width, gint height, gdouble rate);
 void scene_free(Scene *self);
 
