@@ -8,7 +8,7 @@ const gchar *const npu_download_keys[] = {"url", "sha256", NULL};
 static const gchar *read_checksum(const NpuNode *node) {
   const gchar *text = NULL;
 
-  if (!npu_node_text(node, &text))
+  if (!node || !npu_node_text(node, &text))
     return NULL;
   if (strlen(text) != 64 || strspn(text, "0123456789abcdefABCDEF") != 64) {
     npu_node_fail(node, "must be 64 hexadecimal digits\nhint: \"sha256sum FILE\" prints them");

@@ -222,7 +222,8 @@ static void run_coco(const guint8 *data, gsize size) {
   GError *error = NULL;
   g_autoptr(CocoSet) set = coco_read(fuzz_write("input", data, size), &error);
 
-  if (!fuzz_check(set != NULL, &error))
+  fuzz_check(set != NULL, &error);
+  if (!set)
     return;
   fuzz_accept();
   g_string_free(coco_write_results(set, set->labels), TRUE);
