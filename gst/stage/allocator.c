@@ -2,9 +2,16 @@
 
 #include <gst/allocators/allocators.h>
 
-static G_DEFINE_QUARK(npu_block, block)
+/* G_DEFINE_QUARK would write its variable from any thread, with no order. */
+static GQuark block_quark(void) {
+  static gsize quark;
 
-    GType npu_memory_kind_get_type(void) {
+  if (g_once_init_enter(&quark))
+    g_once_init_leave(&quark, g_quark_from_static_string("npu-block"));
+  return (GQuark)quark;
+}
+
+GType npu_memory_kind_get_type(void) {
   static const GEnumValue values[] = {
       {NPU_MEMORY_HOST, "Ordinary memory", "host"},
       {NPU_MEMORY_MEMFD, "A sealed memfd, which another process can map", "memfd"},
