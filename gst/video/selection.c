@@ -32,9 +32,11 @@ static const GEnumValue operate_on_values[] = {
     {0},
 };
 
-/* A frame that a detector skipped has a result of no kind. */
-static gboolean follows_detector(const NpuResult *earlier) {
-  return earlier && (earlier->detections || npu_result_is_blank(earlier));
+/* A frame that the earlier model skipped has a result of no kind, so its last result decides. */
+static gboolean follows_detector(NpuSelection *self) {
+  if (self->earlier && !npu_result_is_blank(self->earlier))
+    self->after_detector = self->earlier->detections != NULL;
+  return self->earlier && self->after_detector;
 }
 
 static gboolean choose_locked(NpuSelection *self, GstBuffer *buffer, NpuRect area,
@@ -43,6 +45,8 @@ static gboolean choose_locked(NpuSelection *self, GstBuffer *buffer, NpuRect are
     self->fixed = npu_regions_parse(self->fixed_text ? self->fixed_text : "", error);
   if (!self->fixed)
     return FALSE;
+
+  gboolean has_parents = follows_detector(self);
   if (self->n_frames++ % self->interval)
     return TRUE;
 
@@ -51,7 +55,7 @@ static gboolean choose_locked(NpuSelection *self, GstBuffer *buffer, NpuRect are
     self->earlier = npu_roi_import(buffer, self->earlier,
                                    npu_picture_locate(buffer, info->width, info->height));
   if (self->operate_on == OPERATE_ON_DETECTIONS ||
-      (self->operate_on == OPERATE_ON_AUTO && !has_parts && follows_detector(self->earlier))) {
+      (self->operate_on == OPERATE_ON_AUTO && !has_parts && has_parents)) {
     npu_regions_add_detections(self->regions, area, self->earlier,
                                (const gchar *const *)self->labels, self->min_size);
     return TRUE;
@@ -185,6 +189,7 @@ void npu_selection_install_properties(GObjectClass *klass) {
 void npu_selection_init(NpuSelection *self) {
   *self = (NpuSelection){
       .regions = g_array_new(FALSE, FALSE, sizeof(NpuRegion)),
+      .after_detector = TRUE,
       .interval = 1,
       .slice_overlap = DEFAULT_SLICE_OVERLAP,
   };

@@ -13,6 +13,7 @@ typedef struct {
   GArray *regions;    /* NpuRegion, in the picture's pixels */
   NpuResult *earlier; /* what they refer to; may be NULL */
   guint64 n_frames;
+  gboolean after_detector;
 
   /* Guarded by the element's object lock. */
   guint interval;

@@ -106,6 +106,23 @@ START_TEST(a_skipped_frame_is_not_taken_for_a_whole_one) {
 }
 END_TEST
 
+START_TEST(a_frame_that_a_classifier_skipped_is_still_searched) {
+  g_autofree gchar *first = rig_manifest("classifier.onnx", "", CLASSIFY);
+  g_autofree gchar *second = rig_detector(NULL);
+  g_autoptr(GstHarness) harness =
+      rig_harness("npuinfer manifest=%s interval=2 ! npuinfer manifest=%s", first, second);
+
+  for (guint i = 0; i < 3; i++) {
+    g_autoptr(GstBuffer) out = red_and_blue(harness);
+    const NpuResult *result = npu_gst_buffer_get_result(out);
+
+    ck_assert_ptr_nonnull(result);
+    rig_assert_detection(result, 0, "red", (Area){64, 0, 64, 64});
+    ck_assert_int_eq(npu_result_get_n_classes(result) > 0, i != 1);
+  }
+}
+END_TEST
+
 static GstVideoRegionOfInterestMeta *only_roi(GstBuffer *buffer) {
   ck_assert_uint_eq(gst_buffer_get_n_meta(buffer, GST_VIDEO_REGION_OF_INTEREST_META_API_TYPE), 1);
   return gst_buffer_get_video_region_of_interest_meta(buffer);
@@ -204,6 +221,7 @@ int main(void) {
   tcase_add_loop_test(tcase, nests_boxes_in_frame_pixels, 0, 2);
   tcase_add_test(tcase, a_box_of_the_whole_input_is_exactly_the_parent);
   tcase_add_test(tcase, a_skipped_frame_is_not_taken_for_a_whole_one);
+  tcase_add_test(tcase, a_frame_that_a_classifier_skipped_is_still_searched);
   tcase_add_test(tcase, takes_regions_from_another_element);
   tcase_add_test(tcase, gives_results_as_roi_meta);
   tcase_add_test(tcase, classifies_fixed_regions);
