@@ -1,8 +1,11 @@
 #include "gst/stage/plan-source.h"
 
+#include <gst/video/video.h>
 #include <npu/model.h>
 
+#include "gst/stage/caps.h"
 #include "manifest/load.h"
+#include "runtime/preprocess.h"
 #include "runtime/private.h"
 #include "runtime/stage.h"
 
@@ -58,14 +61,76 @@ static const SimaPluginStageSpec *last_stage(NpuPlan *plan) {
 
 /* The elements around the stages have been linked for what the old plan takes and gives. */
 static gboolean check_ends(NpuPlan *old, NpuPlan *plan, GError **error) {
-  if (!old || (npu_stage_is_preprocess(npu_plan_get_table(old)->stages) ==
-                   npu_stage_is_preprocess(npu_plan_get_table(plan)->stages) &&
-               !last_stage(old)->logical_outputs_len == !last_stage(plan)->logical_outputs_len))
+  if (npu_stage_is_preprocess(npu_plan_get_table(old)->stages) ==
+          npu_stage_is_preprocess(npu_plan_get_table(plan)->stages) &&
+      !last_stage(old)->logical_outputs_len == !last_stage(plan)->logical_outputs_len)
     return TRUE;
   return npu_fail(error, NPU_ERROR_INVALID,
                   "\"%s\" does not start and end as \"%s\" does\n"
                   "hint: both need a preprocess or neither, and likewise a decode",
                   npu_plan_get_table(plan)->name, npu_plan_get_table(old)->name);
+}
+
+/* The elements from the plan's start to its end, as in a launch line. */
+static gchar *list_elements(NpuPlan *plan) {
+  const NpuStageTable *table = npu_plan_get_table(plan);
+  const SimaPluginStageSpec *row = last_stage(plan);
+  GString *line = g_string_new(row->plugin_kind);
+
+  while ((row = npu_stage_find_source(table, row, 0)))
+    g_string_prepend(g_string_prepend(line, " ! "), row->plugin_kind);
+  return g_string_free(line, FALSE);
+}
+
+static gboolean check_elements(NpuPlan *old, NpuPlan *plan, GError **error) {
+  g_autofree gchar *linked = list_elements(old), *needed = list_elements(plan);
+
+  return g_str_equal(linked, needed) ||
+         npu_fail(error, NPU_ERROR_INVALID,
+                  "\"%s\" needs %s, but \"%s\" runs on %s\n"
+                  "hint: npuinfer can swap models with different stages",
+                  npu_plan_get_table(plan)->name, needed, npu_plan_get_table(old)->name, linked);
+}
+
+static gboolean takes_frames(NpuPlan *plan, const GstVideoInfo *info, GError **error) {
+  g_autoptr(NpuPlan) fitted = npu_plan_for_frame(plan, info->width, info->height, error);
+  const NpuStageTable *table = fitted ? npu_plan_get_table(fitted) : NULL;
+
+  for (guint i = 0; table && i < table->stages_len; i++) {
+    const SimaPluginStageSpec *row = &table->stages[i];
+    NpuPreprocessMeta meta;
+
+    if (!npu_stage_is_preprocess(row))
+      continue;
+
+    sima_ev_tensor_desc canvas = npu_stage_output_desc(row, 0, NULL);
+    if (!npu_preprocess_describe(&row->payload.processcvu, &canvas, info->width, info->height,
+                                 &meta, error))
+      return FALSE;
+  }
+  return table != NULL;
+}
+
+/* If the old plan cannot take a whole frame either, the element is shown only parts of them. */
+static gboolean check_frames(GstElement *element, NpuPlan *old, NpuPlan *plan, GError **error) {
+  g_autoptr(GstPad) pad = gst_element_get_static_pad(element, "sink");
+  g_autoptr(GstCaps) caps = gst_pad_get_current_caps(pad);
+  g_autoptr(GError) cause = NULL;
+  GstVideoInfo info;
+
+  if (!npu_caps_is(caps, "video/x-raw") || !gst_video_info_from_caps(&info, caps) ||
+      takes_frames(plan, &info, &cause) || !takes_frames(old, &info, NULL))
+    return TRUE;
+  g_propagate_error(error, g_steal_pointer(&cause));
+  return FALSE;
+}
+
+/* What would otherwise stop the stream at the next frame. A bin builds the elements that it needs.
+ */
+static gboolean check_fit(GstElement *element, NpuPlan *old, NpuPlan *plan, GError **error) {
+  return !old || (check_ends(old, plan, error) &&
+                  (GST_IS_BIN(element) || check_elements(old, plan, error)) &&
+                  check_frames(element, old, plan, error));
 }
 
 static void swap(NpuPlanSource *source, GstElement *element, const gchar *manifest,
@@ -79,7 +144,7 @@ static void swap(NpuPlanSource *source, GstElement *element, const gchar *manife
   GST_OBJECT_UNLOCK(element);
   if (given)
     plan = npu_plan_ref(given);
-  if (plan && check_ends(old, plan, &error))
+  if (plan && check_fit(element, old, plan, &error))
     models = launch_models(plan, &error);
   if (!models) {
     GST_ELEMENT_WARNING(element, RESOURCE, SETTINGS,

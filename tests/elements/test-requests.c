@@ -268,6 +268,51 @@ START_TEST(keeps_the_old_model_when_the_new_is_bad) {
 }
 END_TEST
 
+#define UNRESIZED "preprocess: {resize: none}\ndecode: {type: yolov8, labels: [a, b, c]}\n"
+#define STAGES "npuprocesscvu name=first manifest=%s ! npuprocessmla ! npuboxdecode"
+#define QUANTISED "  engine: emulator\n  inputs: [{dtype: uint8, scale: 0.003921569}]\n"
+#define UNFUSED "fuse: none\ndecode: {type: yolov8, labels: [a, b, c]}\n"
+
+/* Sound manifests, offered while 128x128 frames flow. */
+static const struct {
+  const gchar *line, *old_rest, *model, *rest, *warning;
+} offers[] = {
+    {"npuinfer name=first manifest=%s", NULL, "", UNRESIZED, "128x128 picture does not fit"},
+    {STAGES, NULL, "", UNRESIZED, "128x128 picture does not fit"},
+    {STAGES, NULL, QUANTISED, UNFUSED, "needs npuprocesscvu ! npuquant ! npuprocessmla"},
+    {"npuinfer name=first manifest=%s", NULL, QUANTISED, UNFUSED},
+    {"npuinfer name=first manifest=%s regions=0,0,64,64",
+     "preprocess: {resize: none}\ndecode: {type: yolov8}\n", "", UNRESIZED},
+};
+
+START_TEST(swaps_only_to_a_model_that_fits_the_stream) {
+  g_autofree gchar *old = offers[_i].old_rest
+                              ? rig_manifest("detector.onnx", "", offers[_i].old_rest)
+                              : rig_detector(NULL);
+  g_autofree gchar *offer = rig_manifest("detector.onnx", offers[_i].model, offers[_i].rest);
+  g_auto(GStrv) halves = g_strsplit(offers[_i].line, "%s", 2);
+  g_autoptr(GstHarness) harness = rig_harness("%s%s%s", halves[0], old, halves[1]);
+
+  rig_set_size(harness, 128, 128);
+  for (guint i = 0; i < 2; i++) {
+    if (i == 1)
+      g_object_set(rig_element(harness, "first"), "manifest", offer, NULL);
+
+    g_autoptr(GstBuffer) out =
+        gst_harness_push_and_pull(harness, rig_frame(128, 128, i, (Area){0, 0, 32, 32}, RED));
+    const NpuDetection *found = npu_result_get_detection(npu_gst_buffer_get_result(out), 0);
+    ck_assert_str_eq(npu_detection_get_label(found), i == 0 || offers[_i].warning ? "red" : "a");
+  }
+  if (offers[_i].warning) {
+    g_autoptr(GstMessage) message = rig_pop(harness, GST_MESSAGE_WARNING);
+    g_autoptr(GError) warning = NULL;
+
+    gst_message_parse_warning(message, &warning, NULL);
+    ck_assert_msg(strstr(warning->message, offers[_i].warning), "%s", warning->message);
+  }
+}
+END_TEST
+
 int main(void) {
   TCase *tcase = tcase_create("requests");
 
@@ -284,5 +329,6 @@ int main(void) {
   tcase_add_test(tcase, passes_frames_without_results);
   tcase_add_loop_test(tcase, swaps_the_model_without_losing_a_frame, 0, 2);
   tcase_add_loop_test(tcase, keeps_the_old_model_when_the_new_is_bad, 0, 3);
+  tcase_add_loop_test(tcase, swaps_only_to_a_model_that_fits_the_stream, 0, G_N_ELEMENTS(offers));
   return rig_run("requests", tcase);
 }
