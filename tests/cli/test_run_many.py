@@ -193,6 +193,22 @@ def test_policies(npu, cells, clips):
     assert all("detections" in line for line in passing.of("b.mkv"))
 
 
+def test_a_busy_second_model_passes_frames_on_too(cells, build_dir):
+    shutil.copy(build_dir / "tests/fixtures/classifier.onnx", ".")
+    Path("second.yaml").write_text(
+        "model: {path: classifier.onnx, engine: emulator, options: {latency-ms: 10}}\n"
+        "decode: {type: classification, labels: [r, g, b]}\n"
+    )
+
+    def seen(classified):
+        found = [line["detections"][0] for line in run.lines if line.get("detections")]
+        return any(("classes" in best) == classified for best in found)
+
+    with watch(cells, "second.yaml", "-i", camera("blue"), "--track", "--policy", "pass") as run:
+        run.wait(lambda: seen(True) and seen(False))
+        run.finish()
+
+
 @pytest.mark.parametrize("track", [False, True])
 def test_a_second_model_sees_a_skipped_frame_only_through_tracks(npu, cells, build_dir, track):
     shutil.copy(build_dir / "tests/fixtures/classifier.onnx", ".")

@@ -69,8 +69,6 @@ static gboolean set_property(GQuark name, const GValue *value, gpointer element)
 static Pipe *build_chain(const FeedSettings *settings, GError **error) {
   g_autoptr(GString) line = g_string_new("npuinfer name=in");
 
-  if (settings->policy == FEED_POLICY_PASS)
-    g_string_append(line, " policy=pass");
   if (settings->track)
     g_string_append(line, " ! nputrack");
   for (guint i = 1; i < settings->n_plans; i++)
@@ -83,6 +81,8 @@ static Pipe *build_chain(const FeedSettings *settings, GError **error) {
     if (!check_plan(settings->plans[i], error))
       return NULL;
     g_object_set(find_element(chain, i), "plan", settings->plans[i], NULL);
+    if (settings->policy == FEED_POLICY_PASS)
+      gst_util_set_object_arg(G_OBJECT(find_element(chain, i)), "policy", "pass");
     if (settings->skip_errors)
       gst_util_set_object_arg(G_OBJECT(find_element(chain, i)), "on-error", "skip");
   }
