@@ -165,6 +165,7 @@ def test_faulty_labels_are_placed(npu, cells, part, change, message):
     "text, message",
     [
         ("", "no JSON"),
+        ("1{}", "set.json:1: this text is outside"),
         ("[]", 'no "images"'),
         ('{"images": [', "ends"),
         ('{"images": [{"id": 1,\n"\\u0069d": 2}]}', 'set.json:2: duplicate key "id"'),

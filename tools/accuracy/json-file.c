@@ -176,6 +176,11 @@ static gboolean prepare_text(Scan *self, gchar *text, GError **error) {
   for (gchar *at = text, *end; *at; at = end + 1) {
     gboolean was_unread = self->unread_depth > 0;
 
+    if (self->depth == 0 && (guchar)*at > ' ' && !strchr("[{'/#", *at))
+      return npu_fail(error, NPU_ERROR_INVALID,
+                      "%s:%u: this text is outside any JSON object\n"
+                      "hint: remove it, or check that this is the right file",
+                      self->path, self->line);
     blank_non_number(at);
     end = *at == '"' ? skip_string(self, at, error) : at;
     if (!end || (end == at && !scan_symbol(self, *at, error)))
