@@ -110,7 +110,7 @@ static void list_model(GString *out, const NpuPackModel *model) {
              llm->max_seq_len, llm->max_seq_len ? "" : " (not stated)");
     add_line(out, "  KV cache: %s, %u layers, %u heads of size %u, " U64 " bytes at the limits",
              npu_dtype_name(llm->cache_dtype), llm->cache_layers, llm->cache_heads,
-             llm->cache_head_size, llm->cache_size);
+             llm->cache_head_size, llm->cache_bytes);
   }
   for (guint i = 0; model->sections[i]; i++)
     list_section(out, model->sections[i]);

@@ -44,7 +44,7 @@ typedef struct {
   guint max_seq_len; /* 0 if it was not stated */
   sima_ev_dtype cache_dtype;
   guint cache_layers, cache_heads, cache_head_size;
-  guint64 cache_size; /* in bytes, at both limits */
+  guint64 cache_bytes; /* at both limits */
 } NpuPackLlm;
 
 typedef struct {

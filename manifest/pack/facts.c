@@ -114,7 +114,7 @@ gboolean npu_pack_finish_model(NpuArena *arena, NpuModelDraft *draft, GError **e
       section->devices = facts->devices;
   }
   facts->sections = npu_pack_close_list(arena, g_ptr_array_copy(draft->sections, NULL, NULL));
-  return g_uint64_checked_mul(&llm->cache_size, draft->cache.token_bytes,
+  return g_uint64_checked_mul(&llm->cache_bytes, draft->cache.token_bytes,
                               (guint64)llm->max_batch_size * llm->max_seq_len) ||
          npu_fail(error, NPU_ERROR_LIMIT, "the cache of \"%s\" is too large", facts->name);
 }

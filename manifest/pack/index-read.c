@@ -138,7 +138,7 @@ static const NpuPackLlm *read_llm(Reader *self, const NpuNode *node) {
   llm->cache_layers = read_number(cache, "layers", G_MAXINT);
   llm->cache_heads = read_number(cache, "heads", G_MAXINT);
   llm->cache_head_size = read_number(cache, "head_size", G_MAXINT);
-  llm->cache_size = read_number(cache, "size", G_MAXINT64);
+  llm->cache_bytes = read_number(cache, "size", G_MAXINT64);
   return llm;
 }
 

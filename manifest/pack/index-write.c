@@ -68,7 +68,7 @@ static void add_llm(JsonObject *object, const NpuPackLlm *llm) {
   json_object_set_int_member(cache, "layers", llm->cache_layers);
   json_object_set_int_member(cache, "heads", llm->cache_heads);
   json_object_set_int_member(cache, "head_size", llm->cache_head_size);
-  json_object_set_int_member(cache, "size", (gint64)llm->cache_size);
+  json_object_set_int_member(cache, "size", (gint64)llm->cache_bytes);
 }
 
 static void add_model(JsonArray *list, const NpuPackModel *model) {
