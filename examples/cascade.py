@@ -12,7 +12,8 @@ gi.require_versions({"Gst": "1.0", "Npu": "1.0"})
 from gi.repository import GLib, Gst, Npu
 
 PIPELINE = """
-uridecodebin name=source ! npuinfer name=detector ! nputrack
+uridecodebin name=source ! videoconvert ! videoflip video-direction=auto
+! npuinfer name=detector ! nputrack
 ! npuinfer name=classifier min-size=16 post-messages=true ! fakesink
 """
 

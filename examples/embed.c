@@ -5,7 +5,8 @@
 #include <npu/gst.h>
 
 #define PIPELINE                                                                                   \
-  "uridecodebin name=source ! npuinfer name=infer ! fakesink name=sink signal-handoffs=true"
+  "uridecodebin name=source ! videoconvert ! videoflip video-direction=auto ! "                    \
+  "npuinfer name=infer ! fakesink name=sink signal-handoffs=true"
 
 /* Runs in the streaming thread. To keep the result longer than the frame, take a reference. */
 static void on_frame(GstElement *sink, GstBuffer *frame, GstPad *pad, gpointer data) {

@@ -12,7 +12,10 @@ import gi
 gi.require_versions({"Gst": "1.0", "Npu": "1.0"})
 from gi.repository import GLib, Gst, Npu
 
-PIPELINE = "uridecodebin name=source ! npuinfer name=infer ! fakesink name=sink signal-handoffs=1"
+PIPELINE = """
+uridecodebin name=source ! videoconvert ! videoflip video-direction=auto
+! npuinfer name=infer ! fakesink name=sink signal-handoffs=true
+"""
 frame_numbers = itertools.count()
 
 

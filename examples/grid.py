@@ -14,7 +14,8 @@ WIDTH, HEIGHT = 640, 360
 
 # The model sees the whole frame. Drawing comes after scaling, so that labels stay readable.
 CAMERA = """
-uridecodebin name=source{i} ! npuinfer name=infer{i} ! videoscale
+uridecodebin name=source{i} ! videoconvert ! videoflip video-direction=auto
+! npuinfer name=infer{i} ! videoscale
 ! video/x-raw,height={height},pixel-aspect-ratio=1/1 ! npuoverlay ! queue ! grid.sink_{i}
 """
 SHOW = "autovideosink"

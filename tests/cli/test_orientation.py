@@ -5,7 +5,8 @@ import struct
 from pathlib import Path
 
 import pytest
-from PIL import Image
+import scene
+from PIL import Image, ImageOps
 
 FLIP = "videoflip video-direction=auto"
 SOURCES = {
@@ -54,3 +55,22 @@ def test_without_it_a_warning_says_so(program, cells, kind):
     assert (frame["width"], frame["height"]) == (128, 64)
     assert messages.count('the video is tagged "rotate-90"') == 1
     assert FLIP in messages
+
+
+@pytest.mark.parametrize("name", ["phone.mov", "phone.jpg"])
+def test_a_printed_line_turns_its_input(npu, launch, cells, name):
+    frame = json.loads(launch(npu("pipeline", cells, "-i", name).stdout).stdout)
+    scene.assert_finds(frame, 0, 0, size=(64, 128))
+
+
+def test_a_printed_line_undoes_each_exif_orientation(npu, launch, cells):
+    stored = scene.picture(1, 0)
+    for orientation in range(1, 9):
+        stored.getexif()[0x0112] = orientation
+        name = f"{orientation}.{'jpg' if orientation % 2 else 'png'}"
+        stored.save(name, exif=stored.getexif())
+        frame = json.loads(launch(npu("pipeline", cells, "-i", name).stdout).stdout)
+        upright = ImageOps.exif_transpose(stored)
+        left, top, _, _ = upright.getbbox()
+        cell = 4 * left // upright.width, 4 * top // upright.height
+        scene.assert_finds(frame, *cell, size=upright.size)

@@ -292,7 +292,10 @@ static void make_exif_seeds(GPtrArray *seeds) {
                              "MM\0*\0\0\0\10\0\1\1\22\0\3\0\0\0\1\0\6\0\0";
   static const gchar webp[] = "RIFFsizeWEBPVP8X\1\0\0\0..EXIF\34\0\0\0Exif\0\0"
                               "II*\0\10\0\0\0\1\0\22\1\3\0\1\0\0\0\10\0\0\0";
+  static const gchar jpeg[] = "\xff\xd8\xff\xe0\0\2\xff\xe1\0\36Exif\0\0"
+                              "MM\0*\0\0\0\10\0\1\1\22\0\3\0\0\0\1\0\6\0\0";
 
+  g_ptr_array_add(seeds, g_bytes_new_static(jpeg, sizeof jpeg));
   g_ptr_array_add(seeds, g_bytes_new_static(png, sizeof png));
   g_ptr_array_add(seeds, g_bytes_new_static(webp, sizeof webp));
 }

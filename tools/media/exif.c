@@ -29,12 +29,24 @@ static guint parse_exif(const guint8 *data, gsize size) {
   return 0;
 }
 
+/* JPEG's segments are a marker and a length that counts itself, up to the first scan. */
+static guint parse_jpeg(const guint8 *data, gsize size) {
+  for (gsize at = 2; at + 10 <= size && data[at] == 0xff && data[at + 1] != 0xda;) {
+    if (data[at + 1] == 0xe1 && memcmp(data + at + 4, "Exif\0\0", 6) == 0)
+      return parse_exif(data + at + 4, size - at - 4);
+    at += data[at + 1] == 0xff ? 1 : 2 + read_16(data + at + 2, TRUE);
+  }
+  return 0;
+}
+
 /* PNG's chunks are a length, a name, data and a checksum; WebP's a name, a length and even data. */
 guint exif_find_orientation(GBytes *file) {
   gsize size;
   const guint8 *data = g_bytes_get_data(file, &size);
   gboolean png = size >= 8 && memcmp(data, "\x89PNG", 4) == 0;
 
+  if (size >= 2 && read_16(data, TRUE) == 0xffd8)
+    return parse_jpeg(data, size);
   if (!png && (size < 12 || memcmp(data + 8, "WEBP", 4) != 0))
     return 0;
   for (guint64 at = png ? 8 : 12; at + 8 <= size;) {
@@ -45,4 +57,11 @@ guint exif_find_orientation(GBytes *file) {
     at += 8 + length + (png ? 4 : length % 2);
   }
   return 0;
+}
+
+const gchar *exif_name_turn(guint orientation) {
+  static const gchar *const turns[] = {"auto",  "identity", "horiz", "180", "vert",
+                                       "ul-lr", "90r",      "ur-ll", "90l"};
+
+  return turns[orientation];
 }

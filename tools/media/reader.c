@@ -15,13 +15,6 @@
 
 #define MAX_IMAGE_FILE (1 << 30)
 
-/* By EXIF orientation. With none, a video's own tag decides. */
-static const GstVideoOrientationMethod turns[] = {
-    GST_VIDEO_ORIENTATION_AUTO, GST_VIDEO_ORIENTATION_IDENTITY, GST_VIDEO_ORIENTATION_HORIZ,
-    GST_VIDEO_ORIENTATION_180,  GST_VIDEO_ORIENTATION_VERT,     GST_VIDEO_ORIENTATION_UL_LR,
-    GST_VIDEO_ORIENTATION_90R,  GST_VIDEO_ORIENTATION_UR_LL,    GST_VIDEO_ORIENTATION_90L,
-};
-
 struct Reader {
   const Input *input;
   ReaderDrop drop;
@@ -123,7 +116,8 @@ static gboolean open_stream(Reader *self, const Input *input, GError **error) {
   g_autoptr(GstPad) pad = gst_element_get_static_pad(sink, "sink");
   g_autofree gchar *uri = choose_uri(self);
   g_object_set(source, "uri", uri, NULL);
-  g_object_set(pipe_get(self->stream, "flip"), "video-direction", turns[self->orientation], NULL);
+  gst_util_set_object_arg(G_OBJECT(pipe_get(self->stream, "flip")), "video-direction",
+                          exif_name_turn(self->orientation));
   g_signal_connect(source, "source-setup", G_CALLBACK(camera_set_up_source), NULL);
   gst_pad_add_probe(pad, GST_PAD_PROBE_TYPE_BUFFER, count_frame, self, NULL);
   self->fresh = TRUE;
