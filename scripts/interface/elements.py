@@ -36,7 +36,12 @@ def describe() -> Iterator[str]:
             yield f"{name} pad {pad.name_template} is {pad.presence.value_nick}"
             for caps in pad.get_caps().to_string().split("; "):
                 yield f"{name} pad {pad.name_template} takes {caps}"
-        for spec in factory.create().list_properties():
+        element = factory.create()
+        if element.find_property("stats"):
+            stats = element.get_property("stats")
+            for field in map(stats.nth_field_name, range(stats.n_fields())):
+                yield f"{name} stats has {field}: {stats.get_field_type(field).name}"
+        for spec in element.list_properties():
             if spec.owner_type.name.startswith("GstNpu"):
                 yield f"{name} {spec.name} is {spec.value_type.name}"
                 yield from (f"{name} {spec.name} {fact}" for fact in values(spec))

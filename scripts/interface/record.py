@@ -7,7 +7,9 @@ that no longer holds is a break. A new one must be recorded, which --add does; n
 
 import json
 import re
+import subprocess
 import sys
+import tempfile
 from collections.abc import Iterable, Iterator
 from functools import reduce
 from operator import getitem
@@ -47,9 +49,30 @@ def describe_keys(path: str, node: Any, schema: Any) -> Iterator[str]:
             yield from describe_keys(f"{path}.{key}", part, schema)
 
 
+def expand(model: str, rest: str = "") -> str:
+    """What the command says of a manifest for the stored detector, be it a refusal."""
+    path = json.dumps(str(ROOT / "interface/v1/detector.onnx"))
+    with tempfile.NamedTemporaryFile("w") as file:
+        print(f"model: {{path: {path}, {model}}}\n{rest}", file=file, flush=True)
+        command = ["gst-npu", "expand", file.name]
+        done = subprocess.run(command, capture_output=True, text=True, check=False)
+    return done.stdout + done.stderr
+
+
+def describe_beyond_schema() -> Iterator[str]:
+    """Our own engines' options, and the defaults that depend on the decoder's family."""
+    for engine in "emulator", "remote":
+        (known,) = re.findall("it takes (.*)", expand(f"engine: {engine}, options: {{x: 0}}"))
+        yield from (f".model.options.{key} of {engine}" for key in re.split(", | and ", known))
+    text = expand("engine: emulator, options: {backend: none}", "decode: {type: yolov8}")
+    for key, value in re.findall(r"^ +(threshold|max-detections): (.*)", text, re.M):
+        yield f".decode.{key} of a detector defaults to {value}"
+
+
 def describe_manifest() -> Iterator[str]:
     schema = json.loads((ROOT / "manifest/manifest.schema.json").read_text())
-    return describe_keys("", schema, schema)
+    yield from describe_keys("", schema, schema)
+    yield from describe_beyond_schema()
 
 
 def compare(name: str, lines: Iterable[str], add: bool) -> list[str]:
