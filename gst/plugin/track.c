@@ -153,12 +153,14 @@ static void install_properties(GObjectClass *klass) {
   GParamFlags flags = G_PARAM_READWRITE | G_PARAM_STATIC_STRINGS | GST_PARAM_MUTABLE_PLAYING;
   NpuTrackSettings defaults = NPU_TRACK_DEFAULTS;
   GParamSpec *pspecs[] = {
-      [PROP_THRESHOLD] = g_param_spec_double(
-          "threshold", "Threshold", "The lowest score that is matched first and gets an id at once",
-          0, 1, defaults.threshold, flags),
-      [PROP_IOU] = g_param_spec_double(
-          "iou", "IoU", "The least overlap of a detection with its track's predicted box", 0, 1,
-          defaults.iou, flags),
+      [PROP_THRESHOLD] =
+          g_param_spec_double("strong-threshold", "Strong threshold",
+                              "The lowest score that is matched first and gets an id at once", 0, 1,
+                              defaults.threshold, flags),
+      [PROP_IOU] =
+          g_param_spec_double("match-iou", "Match IoU",
+                              "The least overlap of a detection with its track's predicted box", 0,
+                              1, defaults.iou, flags),
       [PROP_MAX_AGE] = g_param_spec_uint(
           "max-age", "Maximum age", "Milliseconds for which a track outlives its last detection", 0,
           G_MAXUINT, defaults.max_age, flags),

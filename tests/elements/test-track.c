@@ -205,8 +205,8 @@ static const struct {
 } settings[] = {
     {"nputrack", 1},
     {"nputrack max-age=60", 2},
-    {"nputrack iou=0.9", 2},
-    {"nputrack threshold=0.95 iou=0.9", 0},
+    {"nputrack match-iou=0.9", 2},
+    {"nputrack strong-threshold=0.95 match-iou=0.9", 0},
 };
 
 START_TEST(obeys_its_properties) {
