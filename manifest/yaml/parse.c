@@ -329,6 +329,25 @@ static gchar *rewrite_json(const gchar *text) {
   return g_regex_replace_eval(pairs, text, -1, 0, 0, join_surrogates, NULL, NULL);
 }
 
+/* libyaml reads these before its first event, at a cost that grows as the square of their number.
+ */
+static gboolean refuse_tag_directive(Parser *self) {
+  g_autoptr(GRegex) directive = g_regex_new(
+      "(^|[\\n\\r]|\\xc2\\x85|\\xe2\\x80[\\xa8\\xa9])\\K%TAG[ \\t]", G_REGEX_RAW, 0, NULL);
+  g_autoptr(GMatchInfo) match = NULL;
+  yaml_mark_t mark = {0};
+  gint start;
+
+  if (!g_regex_match(directive, self->text, 0, &match))
+    return FALSE;
+  g_match_info_fetch_pos(match, 0, &start, NULL);
+  for (gint i = 0; i < start; i++)
+    mark.line += self->text[i] == '\n';
+  fail(self, mark, NPU_ERROR_UNSUPPORTED,
+       "YAML's %%TAG directive is not supported\nhint: remove it");
+  return TRUE;
+}
+
 NpuDocument *npu_document_parse(const gchar *name, const gchar *folder, const gchar *text) {
   NpuDocument *document = g_new(NpuDocument, 1);
   g_autofree gchar *json = rewrite_json(text);
@@ -336,6 +355,8 @@ NpuDocument *npu_document_parse(const gchar *name, const gchar *folder, const gc
 
   *document = (NpuDocument){.name = name, .folder = folder, .text = text, .arena = npu_arena_new()};
   document->files = g_array_new(FALSE, FALSE, sizeof(NpuNamedFile));
+  if (strstr(self.text, "%TAG") && refuse_tag_directive(&self))
+    return document;
   if (!yaml_parser_initialize(&self.yaml)) {
     npu_document_fail(document, 0, 0, NPU_ERROR_LIMIT, "out of memory");
     return document;

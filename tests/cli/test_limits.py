@@ -89,6 +89,10 @@ EXCESSES = {
     "nesting by indent": (lambda: check("- " * 1_000_000), "32 deep"),
     "aliases": (lambda: check(laughs()), "500000 values"),
     "aliases of text": (lambda: check(f"- &a {'x' * 4000}\n" + "- *a\n" * 9999), "16 MiB"),
+    "tag directives": (
+        lambda: check("#\n" + "".join(f"%TAG !a{i}! x\n" for i in range(200_000))),
+        "m.yaml:2:1: YAML's %TAG",
+    ),
     "values": (lambda: check("a: [" + "1," * 1_000_000 + "]"), "500000 values"),
     "one value": (lambda: check("name: " + "x" * 4_000_000), "limit is 4095"),
     "stages": (lambda: check("stages:\n" + "- {kernel: cast}\n" * 100_000), "limit is 256"),
