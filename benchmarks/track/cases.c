@@ -5,7 +5,7 @@
 #include "benchmarks/bench.h"
 #include "tests/track/scene.h"
 
-#define PEER_PATH SOURCE_PATH "/track/peer.py"
+#define PEER_PATH SOURCE_PATH "/track/bytetrack.py"
 #define N_FRAMES 600
 #define N_PEERS 2
 
