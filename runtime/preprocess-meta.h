@@ -23,4 +23,4 @@ typedef struct {
 
 /* The names that required_preprocess_meta_fields may list ("preproc_original_width", ...), then
  * NULL. A meta has them all. */
-NPU_PRIVATE const gchar *const *npu_preprocess_meta_fields(void);
+const gchar *const *npu_preprocess_meta_fields(void);

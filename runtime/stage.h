@@ -19,8 +19,7 @@ NPU_PRIVATE sima_ev_tensor_desc npu_stage_output_desc(const SimaPluginStageSpec 
 NPU_PRIVATE const SimaPluginStageSpec *npu_stage_find(const NpuStageTable *table, const gchar *id);
 
 /* The logical output in @slot, or NULL. */
-NPU_PRIVATE const SimaPluginLogicalTensor *npu_stage_find_slot(const SimaPluginStageSpec *stage,
-                                                               guint slot);
+const SimaPluginLogicalTensor *npu_stage_find_slot(const SimaPluginStageSpec *stage, guint slot);
 
 /* Whether the stage turns video into a tensor. */
 NPU_PRIVATE gboolean npu_stage_is_preprocess(const SimaPluginStageSpec *stage);

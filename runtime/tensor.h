@@ -51,7 +51,7 @@ typedef struct {
 
 /* "dense", "pixel-padded", "compact", "padded", "blocked", "nc1hwc2", "chw16", "chw32", "f8cr",
  * "nhcw", in the enum's order, then NULL. */
-NPU_PRIVATE const gchar *const *npu_layout_names(void);
+const gchar *const *npu_layout_names(void);
 
 /* Rewrites @desc's physical side, its logical strides and storage.nbytes from its type and sizes.
  * So call it after changing the type, too. Tile sizes are clipped to the tensor's. */
@@ -61,12 +61,11 @@ NPU_PRIVATE gboolean npu_tensor_set_layout(sima_ev_tensor_desc *desc, const NpuL
 NPU_PRIVATE gboolean npu_tensor_get_layout(const sima_ev_tensor_desc *desc, NpuLayout *layout);
 
 /* Checks only the type, the logical sizes and the axes' meanings. */
-NPU_PRIVATE gboolean npu_tensor_check_shape(const sima_ev_tensor_desc *desc, GError **error);
+gboolean npu_tensor_check_shape(const sima_ev_tensor_desc *desc, GError **error);
 
 /* The bytes that @desc's physical layout takes, whatever its storage says. That includes the
  * padding after a strided tensor's last element, which its storage may leave out. */
-NPU_PRIVATE gboolean npu_tensor_measure(const sima_ev_tensor_desc *desc, guint64 *nbytes,
-                                        GError **error);
+gboolean npu_tensor_measure(const sima_ev_tensor_desc *desc, guint64 *nbytes, GError **error);
 
 /* Checks every field without overflow. Addresses may be zero, as in a stage table. The functions
  * below need a valid descriptor. */
@@ -78,8 +77,7 @@ NPU_PRIVATE gboolean npu_tensor_is_dense(const sima_ev_tensor_desc *desc);
 /* The axis with that meaning, or -1. */
 NPU_PRIVATE gint npu_tensor_find_axis(const sima_ev_tensor_desc *desc, sima_ev_axis_semantic axis);
 /* Whether the sizes are equal and each element lies in the same bytes. */
-NPU_PRIVATE gboolean npu_tensor_same_layout(const sima_ev_tensor_desc *a,
-                                            const sima_ev_tensor_desc *b);
+gboolean npu_tensor_same_layout(const sima_ev_tensor_desc *a, const sima_ev_tensor_desc *b);
 /* Whether the same bytes mean the same values: type, sizes, layout and quantisation. */
 NPU_PRIVATE gboolean npu_tensor_same_format(const sima_ev_tensor_desc *a,
                                             const sima_ev_tensor_desc *b);

@@ -4,7 +4,7 @@
 #include "manifest/table/schema.h"
 
 /* In quotes unless every YAML reader takes it as text. */
-NPU_PRIVATE void npu_write_text(GString *out, const gchar *text);
+void npu_write_text(GString *out, const gchar *text);
 
 /* Whether the field has a key, and a value that says more than its absence would. */
 gboolean npu_field_is_worth_writing(const NpuField *field, gconstpointer parent);

@@ -48,34 +48,33 @@ typedef struct {
   const gchar *cm_name; /* NULL: @name */
 } NpuTensorDraft;
 
-NPU_PRIVATE NpuBuilder *npu_builder_new(const gchar *name);
-NPU_PRIVATE void npu_builder_free(NpuBuilder *self);
+NpuBuilder *npu_builder_new(const gchar *name);
+void npu_builder_free(NpuBuilder *self);
 
 /* @element is NULL for the kernel's own. Returns the row, with its payload's defaults. Until the
  * stage ends, the caller may set its element name, required meta and payload. */
-NPU_PRIVATE SimaPluginStageSpec *npu_builder_begin_stage(NpuBuilder *self, const gchar *id,
-                                                         const gchar *kernel, const gchar *element,
-                                                         gconstpointer origin, GError **error);
-NPU_PRIVATE gboolean npu_builder_add_segment(NpuBuilder *self, NpuDirection direction,
-                                             const NpuSegmentDraft *draft, GError **error);
-NPU_PRIVATE gboolean npu_builder_add_input(NpuBuilder *self, const NpuTensorDraft *draft,
-                                           GError **error);
-NPU_PRIVATE gboolean npu_builder_add_output(NpuBuilder *self, const NpuTensorDraft *draft,
-                                            GError **error);
+SimaPluginStageSpec *npu_builder_begin_stage(NpuBuilder *self, const gchar *id, const gchar *kernel,
+                                             const gchar *element, gconstpointer origin,
+                                             GError **error);
+gboolean npu_builder_add_segment(NpuBuilder *self, NpuDirection direction,
+                                 const NpuSegmentDraft *draft, GError **error);
+gboolean npu_builder_add_input(NpuBuilder *self, const NpuTensorDraft *draft, GError **error);
+gboolean npu_builder_add_output(NpuBuilder *self, const NpuTensorDraft *draft, GError **error);
 /* Gives the output its turn. With no such call, outputs are published as they were added. */
-NPU_PRIVATE gboolean npu_builder_publish(NpuBuilder *self, const gchar *output, GError **error);
-NPU_PRIVATE void npu_builder_end_stage(NpuBuilder *self);
+gboolean npu_builder_publish(NpuBuilder *self, const gchar *output, GError **error);
+void npu_builder_end_stage(NpuBuilder *self);
 
 /* The stages that have ended, unchecked. */
-NPU_PRIVATE const NpuStageTable *npu_builder_get_table(const NpuBuilder *self);
+const NpuStageTable *npu_builder_get_table(const NpuBuilder *self);
 
 /* The output @tensor of the ended stage @stage, which is also stored in @source. */
-NPU_PRIVATE const SimaPluginLogicalTensor *
-npu_builder_find_output(const NpuBuilder *self, const gchar *stage, const gchar *tensor,
-                        const SimaPluginStageSpec **source, GError **error);
+const SimaPluginLogicalTensor *npu_builder_find_output(const NpuBuilder *self, const gchar *stage,
+                                                       const gchar *tensor,
+                                                       const SimaPluginStageSpec **source,
+                                                       GError **error);
 
 /* Records what was detected or chosen for stage @id, which npu_plan_describe() shows. */
-NPU_PRIVATE void npu_builder_note(NpuBuilder *self, const gchar *id, const gchar *format, ...)
+void npu_builder_note(NpuBuilder *self, const gchar *id, const gchar *format, ...)
     G_GNUC_PRINTF(3, 4);
 
 /* @origin is the faulty part's, else its stage's, else NULL. */
@@ -83,7 +82,7 @@ typedef void (*NpuOriginFaultFunc)(gconstpointer origin, const gchar *message, g
 
 /* Checks the table. Faults go to @func if there is one, and always to @error.
  * Returns: (transfer full) (nullable) */
-NPU_PRIVATE NpuPlan *npu_builder_finish(NpuBuilder *self, NpuOriginFaultFunc func, gpointer data,
-                                        GError **error);
+NpuPlan *npu_builder_finish(NpuBuilder *self, NpuOriginFaultFunc func, gpointer data,
+                            GError **error);
 
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(NpuBuilder, npu_builder_free)

@@ -22,7 +22,7 @@ typedef struct {
 } NpuKernelKind;
 
 /* NULL for an unknown name. */
-NPU_PRIVATE const NpuKernelKind *npu_kernel_kind_find(const gchar *name);
+const NpuKernelKind *npu_kernel_kind_find(const gchar *name);
 /* The names, then NULL. Returns: (transfer container) */
 const gchar **npu_kernel_kind_names(void);
 
@@ -30,7 +30,7 @@ const gchar **npu_kernel_kind_names(void);
 SimaPluginStagePayloadKind npu_element_payload_kind(const gchar *element);
 /* The names, then NULL. */
 const gchar *const *npu_element_names(void);
-NPU_PRIVATE gboolean npu_element_runs(const gchar *element, const NpuKernelKind *kernel);
+gboolean npu_element_runs(const gchar *element, const NpuKernelKind *kernel);
 
 /* The steps that take @from to @to. */
 guint npu_conversion_steps(const sima_ev_tensor_desc *from, const sima_ev_tensor_desc *to);

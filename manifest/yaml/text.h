@@ -7,8 +7,7 @@
 
 /* Turns UTF-8, UTF-16 or UTF-32, with or without a byte order mark and with any line ends, into
  * UTF-8 with "\n". Messages start with @name. */
-NPU_PRIVATE gchar *npu_text_decode(const gchar *name, const gchar *bytes, gsize length,
-                                   GError **error);
+gchar *npu_text_decode(const gchar *name, const gchar *bytes, gsize length, GError **error);
 
 /* The same for a file or a pipe. */
 NPU_PRIVATE gchar *npu_text_read(const gchar *path, GError **error);

@@ -22,7 +22,7 @@ typedef struct {
 NPU_PRIVATE const gchar **npu_decoder_list_types(void);
 
 /* The limits that suit @type when a manifest states none. */
-NPU_PRIVATE NpuDecodeLimits npu_decoder_get_default_limits(const gchar *type);
+NpuDecodeLimits npu_decoder_get_default_limits(const gchar *type);
 
 /* The families that fit the heads, best first, then NULL. @payload's decode_type is ignored.
  * Returns: (transfer container) */

@@ -78,7 +78,7 @@ NPU_PRIVATE gboolean npu_result_is_blank(const NpuResult *result);
 
 /* Every detection, each before those that are nested in it.
  * Returns: (transfer container) */
-NPU_PRIVATE GPtrArray *npu_result_flatten(const NpuResult *result);
+GPtrArray *npu_result_flatten(const NpuResult *result);
 
 /* Best first. */
 gint npu_detection_compare(const NpuDetection *a, const NpuDetection *b);
