@@ -36,21 +36,21 @@ NPU_API gboolean npu_decoder_register(const gchar *type, NpuDecoderCheckFunc che
                                       NpuDecoderFunc decode, gpointer user_data, GError **error);
 
 /* The model's input size, in which boxes are given. */
-NPU_API guint npu_heads_get_width(const NpuHeads *self);
-NPU_API guint npu_heads_get_height(const NpuHeads *self);
+NPU_API guint npu_heads_get_width(const NpuHeads *heads);
+NPU_API guint npu_heads_get_height(const NpuHeads *heads);
 
-NPU_API guint npu_heads_get_n_outputs(const NpuHeads *self);
-NPU_API const gchar *npu_heads_get_name(const NpuHeads *self, guint output);
-NPU_API const sima_ev_tensor_desc *npu_heads_get_tensor(const NpuHeads *self, guint output);
-NPU_API guint npu_heads_get_n_rows(const NpuHeads *self, guint output);
-NPU_API guint npu_heads_get_row_length(const NpuHeads *self, guint output);
+NPU_API guint npu_heads_get_n_outputs(const NpuHeads *heads);
+NPU_API const gchar *npu_heads_get_name(const NpuHeads *heads, guint output);
+NPU_API const sima_ev_tensor_desc *npu_heads_get_tensor(const NpuHeads *heads, guint output);
+NPU_API guint npu_heads_get_n_rows(const NpuHeads *heads, guint output);
+NPU_API guint npu_heads_get_row_length(const NpuHeads *heads, guint output);
 
 /* While decoding: a row's real values, valid until another row of that output is read. */
-NPU_API const gfloat *npu_heads_read_row(NpuHeads *self, guint output, guint row);
+NPU_API const gfloat *npu_heads_read_row(NpuHeads *heads, guint output, guint row);
 
 /* While decoding: offers a box by its top left corner and size. It is dropped if it is empty, if a
  * number is not finite, or if there is no such class. */
-NPU_API void npu_heads_add_box(NpuHeads *self, gfloat x, gfloat y, gfloat width, gfloat height,
+NPU_API void npu_heads_add_box(NpuHeads *heads, gfloat x, gfloat y, gfloat width, gfloat height,
                                gfloat score, gint class_id);
 
 G_END_DECLS

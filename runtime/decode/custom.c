@@ -67,16 +67,16 @@ gboolean npu_decoder_register(const gchar *type, NpuDecoderCheckFunc check, NpuD
   return npu_fail(error, NPU_ERROR_INVALID, "there is already a decoder \"%s\"", type);
 }
 
-guint npu_heads_get_width(const NpuHeads *self) {
-  return self->decoder->width;
+guint npu_heads_get_width(const NpuHeads *heads) {
+  return heads->decoder->width;
 }
 
-guint npu_heads_get_height(const NpuHeads *self) {
-  return self->decoder->height;
+guint npu_heads_get_height(const NpuHeads *heads) {
+  return heads->decoder->height;
 }
 
-guint npu_heads_get_n_outputs(const NpuHeads *self) {
-  return self->decoder->n_heads;
+guint npu_heads_get_n_outputs(const NpuHeads *heads) {
+  return heads->decoder->n_heads;
 }
 
 static const NpuHead *get_head(const NpuHeads *self, guint output) {
@@ -86,37 +86,37 @@ static const NpuHead *get_head(const NpuHeads *self, guint output) {
   return &self->decoder->heads[output];
 }
 
-const gchar *npu_heads_get_name(const NpuHeads *self, guint output) {
-  return get_head(self, output)->name;
+const gchar *npu_heads_get_name(const NpuHeads *heads, guint output) {
+  return get_head(heads, output)->name;
 }
 
-const sima_ev_tensor_desc *npu_heads_get_tensor(const NpuHeads *self, guint output) {
-  return &get_head(self, output)->desc;
+const sima_ev_tensor_desc *npu_heads_get_tensor(const NpuHeads *heads, guint output) {
+  return &get_head(heads, output)->desc;
 }
 
-guint npu_heads_get_n_rows(const NpuHeads *self, guint output) {
-  return get_head(self, output)->cells;
+guint npu_heads_get_n_rows(const NpuHeads *heads, guint output) {
+  return get_head(heads, output)->cells;
 }
 
-guint npu_heads_get_row_length(const NpuHeads *self, guint output) {
-  return get_head(self, output)->channels;
+guint npu_heads_get_row_length(const NpuHeads *heads, guint output) {
+  return get_head(heads, output)->channels;
 }
 
-const gfloat *npu_heads_read_row(NpuHeads *self, guint output, guint row) {
-  const NpuHead *head = get_head(self, output);
+const gfloat *npu_heads_read_row(NpuHeads *heads, guint output, guint row) {
+  const NpuHead *head = get_head(heads, output);
 
-  g_return_val_if_fail(self->rows[0] && row < head->cells, NULL);
-  npu_head_read(head, row, 0, head->channels, self->rows[output]);
-  return self->rows[output];
+  g_return_val_if_fail(heads->rows[0] && row < head->cells, NULL);
+  npu_head_read(head, row, 0, head->channels, heads->rows[output]);
+  return heads->rows[output];
 }
 
-void npu_heads_add_box(NpuHeads *self, gfloat x, gfloat y, gfloat width, gfloat height,
+void npu_heads_add_box(NpuHeads *heads, gfloat x, gfloat y, gfloat width, gfloat height,
                        gfloat score, gint class_id) {
-  NpuDecoder *decoder = self->decoder;
+  NpuDecoder *decoder = heads->decoder;
   guint classes = decoder->stated.num_classes, before = decoder->candidates->len;
   NpuEdges box = {x, y, x + width, y + height};
 
-  g_return_if_fail(self->rows[0]);
+  g_return_if_fail(heads->rows[0]);
   if (!isfinite(score) || class_id < 0 || (classes && (guint)class_id >= classes))
     return;
   npu_offer(decoder, &(NpuCandidate){score, decoder->boxes->len, class_id});

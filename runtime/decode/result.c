@@ -42,28 +42,28 @@ static void mask_clear(gpointer data) {
   g_bytes_unref(((NpuMask *)data)->cells);
 }
 
-NpuMask *npu_mask_ref(NpuMask *self) {
-  return g_atomic_rc_box_acquire(self);
+NpuMask *npu_mask_ref(NpuMask *mask) {
+  return g_atomic_rc_box_acquire(mask);
 }
 
-void npu_mask_unref(NpuMask *self) {
-  g_atomic_rc_box_release_full(self, mask_clear);
+void npu_mask_unref(NpuMask *mask) {
+  g_atomic_rc_box_release_full(mask, mask_clear);
 }
 
-void npu_mask_get_box(const NpuMask *self, gfloat *x, gfloat *y, gfloat *width, gfloat *height) {
-  get_box(&self->box, x, y, width, height);
+void npu_mask_get_box(const NpuMask *mask, gfloat *x, gfloat *y, gfloat *width, gfloat *height) {
+  get_box(&mask->box, x, y, width, height);
 }
 
-guint npu_mask_get_columns(const NpuMask *self) {
-  return self->columns;
+guint npu_mask_get_columns(const NpuMask *mask) {
+  return mask->columns;
 }
 
-guint npu_mask_get_rows(const NpuMask *self) {
-  return self->rows;
+guint npu_mask_get_rows(const NpuMask *mask) {
+  return mask->rows;
 }
 
-const guint8 *npu_mask_get_cells(const NpuMask *self, gsize *length) {
-  return g_bytes_get_data(self->cells, length);
+const guint8 *npu_mask_get_cells(const NpuMask *mask, gsize *length) {
+  return g_bytes_get_data(mask->cells, length);
 }
 
 static NpuDetection *detection_copy(const NpuDetection *self) {
@@ -81,61 +81,61 @@ static void detection_clear(gpointer data) {
   g_clear_pointer(&self->result, npu_result_unref);
 }
 
-NpuDetection *npu_detection_ref(NpuDetection *self) {
-  return g_atomic_rc_box_acquire(self);
+NpuDetection *npu_detection_ref(NpuDetection *detection) {
+  return g_atomic_rc_box_acquire(detection);
 }
 
-void npu_detection_unref(NpuDetection *self) {
-  g_atomic_rc_box_release_full(self, detection_clear);
+void npu_detection_unref(NpuDetection *detection) {
+  g_atomic_rc_box_release_full(detection, detection_clear);
 }
 
-void npu_detection_get_box(const NpuDetection *self, gfloat *x, gfloat *y, gfloat *width,
+void npu_detection_get_box(const NpuDetection *detection, gfloat *x, gfloat *y, gfloat *width,
                            gfloat *height) {
-  get_box(&self->box, x, y, width, height);
+  get_box(&detection->box, x, y, width, height);
 }
 
-gfloat npu_detection_get_score(const NpuDetection *self) {
-  return self->score;
+gfloat npu_detection_get_score(const NpuDetection *detection) {
+  return detection->score;
 }
 
-gint npu_detection_get_class_id(const NpuDetection *self) {
-  return self->class_id;
+gint npu_detection_get_class_id(const NpuDetection *detection) {
+  return detection->class_id;
 }
 
-const gchar *npu_detection_get_label(const NpuDetection *self) {
-  return self->label;
+const gchar *npu_detection_get_label(const NpuDetection *detection) {
+  return detection->label;
 }
 
-gboolean npu_detection_get_track(const NpuDetection *self, guint64 *track) {
-  SET_OUT(track, self->track);
-  return self->tracked;
+gboolean npu_detection_get_track(const NpuDetection *detection, guint64 *track) {
+  SET_OUT(track, detection->track);
+  return detection->tracked;
 }
 
-gboolean npu_detection_get_angle(const NpuDetection *self, gfloat *angle) {
-  SET_OUT(angle, self->angle);
-  return self->oriented;
+gboolean npu_detection_get_angle(const NpuDetection *detection, gfloat *angle) {
+  SET_OUT(angle, detection->angle);
+  return detection->oriented;
 }
 
-guint npu_detection_get_n_keypoints(const NpuDetection *self) {
-  return self->n_keypoints;
+guint npu_detection_get_n_keypoints(const NpuDetection *detection) {
+  return detection->n_keypoints;
 }
 
-gboolean npu_detection_get_keypoint(const NpuDetection *self, guint index, gfloat *x, gfloat *y,
-                                    gfloat *score) {
-  gboolean found = index < self->n_keypoints;
-  NpuKeypoint point = found ? self->keypoints[index] : (NpuKeypoint){0};
+gboolean npu_detection_get_keypoint(const NpuDetection *detection, guint index, gfloat *x,
+                                    gfloat *y, gfloat *score) {
+  gboolean found = index < detection->n_keypoints;
+  NpuKeypoint point = found ? detection->keypoints[index] : (NpuKeypoint){0};
   SET_OUT(x, point.x);
   SET_OUT(y, point.y);
   SET_OUT(score, point.score);
   return found;
 }
 
-NpuMask *npu_detection_get_mask(const NpuDetection *self) {
-  return self->mask;
+NpuMask *npu_detection_get_mask(const NpuDetection *detection) {
+  return detection->mask;
 }
 
-NpuResult *npu_detection_get_result(const NpuDetection *self) {
-  return self->result;
+NpuResult *npu_detection_get_result(const NpuDetection *detection) {
+  return detection->result;
 }
 
 NpuResult *npu_result_new(void) {
@@ -203,12 +203,12 @@ static void result_clear(gpointer data) {
   g_clear_pointer(&self->mask, npu_mask_unref);
 }
 
-NpuResult *npu_result_ref(NpuResult *self) {
-  return g_atomic_rc_box_acquire(self);
+NpuResult *npu_result_ref(NpuResult *result) {
+  return g_atomic_rc_box_acquire(result);
 }
 
-void npu_result_unref(NpuResult *self) {
-  g_atomic_rc_box_release_full(self, result_clear);
+void npu_result_unref(NpuResult *result) {
+  g_atomic_rc_box_release_full(result, result_clear);
 }
 
 NpuDetection *npu_result_add_detection(NpuResult *self, const NpuBox *box, gfloat score,
@@ -232,33 +232,33 @@ void npu_result_add_class(NpuResult *self, gint class_id, gfloat score, const gc
   g_array_append_val(self->classes, entry);
 }
 
-guint npu_result_get_n_detections(const NpuResult *self) {
-  return self->detections ? self->detections->len : 0;
+guint npu_result_get_n_detections(const NpuResult *result) {
+  return result->detections ? result->detections->len : 0;
 }
 
-NpuDetection *npu_result_get_detection(const NpuResult *self, guint index) {
-  return index < npu_result_get_n_detections(self) ? self->detections->pdata[index] : NULL;
+NpuDetection *npu_result_get_detection(const NpuResult *result, guint index) {
+  return index < npu_result_get_n_detections(result) ? result->detections->pdata[index] : NULL;
 }
 
-guint npu_result_get_n_classes(const NpuResult *self) {
-  return self->classes ? self->classes->len : 0;
+guint npu_result_get_n_classes(const NpuResult *result) {
+  return result->classes ? result->classes->len : 0;
 }
 
-gboolean npu_result_get_class(const NpuResult *self, guint index, gint *class_id, gfloat *score,
+gboolean npu_result_get_class(const NpuResult *result, guint index, gint *class_id, gfloat *score,
                               const gchar **label) {
-  gboolean found = index < npu_result_get_n_classes(self);
-  NpuClass entry = found ? g_array_index(self->classes, NpuClass, index) : (NpuClass){0};
+  gboolean found = index < npu_result_get_n_classes(result);
+  NpuClass entry = found ? g_array_index(result->classes, NpuClass, index) : (NpuClass){0};
   SET_OUT(class_id, entry.class_id);
   SET_OUT(score, entry.score);
   SET_OUT(label, entry.label);
   return found;
 }
 
-const gfloat *npu_result_get_embedding(const NpuResult *self, guint *length) {
-  SET_OUT(length, self->embedding ? self->embedding->len : 0);
-  return self->embedding ? (gconstpointer)self->embedding->data : NULL;
+const gfloat *npu_result_get_embedding(const NpuResult *result, guint *length) {
+  SET_OUT(length, result->embedding ? result->embedding->len : 0);
+  return result->embedding ? (gconstpointer)result->embedding->data : NULL;
 }
 
-NpuMask *npu_result_get_mask(const NpuResult *self) {
-  return self->mask;
+NpuMask *npu_result_get_mask(const NpuResult *result) {
+  return result->mask;
 }
