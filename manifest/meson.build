@@ -47,6 +47,7 @@ manifest_sources = files(
   'yaml/parse.c',
   'yaml/text.c',
   'yaml/value.c',
+  'yaml/words.c',
 )
 
 manifest_sources += files(

@@ -5,7 +5,7 @@
 #include <signal.h>
 #include <stdio.h>
 
-#include "manifest/yaml/text.h"
+#include "manifest/yaml/words.h"
 #include "tools/cli.h"
 
 /* Each is declared in cli.h. */

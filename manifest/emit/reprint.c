@@ -16,7 +16,7 @@ void npu_write_comment(GString *out, const gchar *format, ...) {
 }
 
 static gboolean is_kept(const NpuNode *map, const NpuNode *item, GHashTable *edits) {
-  return !(g_hash_table_contains(edits, item) && !g_hash_table_lookup(edits, item)) &&
+  return !(edits && g_hash_table_contains(edits, item) && !g_hash_table_lookup(edits, item)) &&
          (!item->merged || npu_node_get(map, item->key->text) == item);
 }
 
@@ -48,7 +48,7 @@ static void write_items(GString *out, const NpuNode *node, GHashTable *edits) {
 }
 
 void npu_write_node(GString *out, const NpuNode *node, GHashTable *edits) {
-  const gchar *edit = g_hash_table_lookup(edits, node);
+  const gchar *edit = edits ? g_hash_table_lookup(edits, node) : NULL;
 
   if (edit)
     npu_write_text(out, edit);

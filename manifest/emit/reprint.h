@@ -6,8 +6,8 @@
 /* One line, whatever the arguments hold. */
 void npu_write_comment(GString *out, const gchar *format, ...) G_GNUC_PRINTF(2, 3);
 
-/* @edits gives the text to write for a key's or a value's node; NULL for a value drops its entry.
- * Aliases are spelt out, and comments are lost. */
+/* @edits (nullable) gives the text to write for a key's or a value's node; NULL for a value drops
+ * its entry. Aliases are spelt out, and comments are lost. */
 
 /* The entry whose value is @node, which may be NULL, on lines of its own. */
 void npu_write_entry(GString *out, const NpuNode *node, guint indent, GHashTable *edits);

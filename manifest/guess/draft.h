@@ -4,8 +4,8 @@
 #include <npu/model.h>
 #include <npu/plan.h>
 
+#include "manifest/arena.h"
 #include "manifest/guess/usual.h"
-#include "manifest/table/arena.h"
 #include "runtime/onnx/onnx.h"
 
 /* Each "why" is the comment on its value. A guess's starts with this. */

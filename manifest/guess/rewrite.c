@@ -1,9 +1,9 @@
 #include "manifest/guess/rewrite.h"
 
-#include "manifest/emit/write.h"
+#include "manifest/emit/reprint.h"
 #include "manifest/guess/usual.h"
-#include "manifest/yaml/text.h"
 #include "manifest/yaml/value.h"
+#include "manifest/yaml/words.h"
 
 #define INDENT 2
 
@@ -59,36 +59,6 @@ static void write_changes(GString *out, const Edit *self, guint indent) {
   }
 }
 
-/* A number or a flag stays one, for other readers' sake. */
-static void write_scalar(GString *out, const NpuNode *node) {
-  gdouble number;
-
-  if (node->kind == NPU_NODE_NULL || npu_text_to_number(node->text, &number) ||
-      g_str_equal(node->text, "true") || g_str_equal(node->text, "false"))
-    g_string_append(out, node->text);
-  else
-    npu_write_text(out, node->text);
-}
-
-static void write_flow(GString *out, const NpuNode *node) {
-  gboolean map = node->kind == NPU_NODE_MAP;
-
-  if (node->text) {
-    write_scalar(out, node);
-    return;
-  }
-  g_string_append_c(out, map ? '{' : '[');
-  for (guint i = 0; i < node->length; i++) {
-    g_string_append(out, i ? ", " : "");
-    if (map) {
-      write_scalar(out, node->items[i]->key);
-      g_string_append(out, ": ");
-    }
-    write_flow(out, node->items[i]);
-  }
-  g_string_append_c(out, map ? '}' : ']');
-}
-
 /* The entries of a mapping, on lines of their own. */
 static void write_block(GString *out, const Edit *self, const NpuNode *map, guint indent) {
   for (guint i = 0; i < map->length; i++) {
@@ -98,7 +68,7 @@ static void write_block(GString *out, const Edit *self, const NpuNode *map, guin
         (item->merged && npu_node_get(map, item->key->text) != item))
       continue;
     g_string_append_printf(out, "%*s", indent, "");
-    write_scalar(out, item->key);
+    npu_write_node(out, item->key, NULL);
     g_string_append_c(out, ':');
     if (item == self->section || (map == self->root && item->kind == NPU_NODE_MAP)) {
       write_block(g_string_append_c(out, '\n'), self, item, indent + INDENT);
@@ -107,7 +77,7 @@ static void write_block(GString *out, const Edit *self, const NpuNode *map, guin
       for (guint j = 0; j < item->length; j++)
         write_block(g_string_append(out, "  -\n"), self, item->items[j], 2 * INDENT);
     } else {
-      write_flow(g_string_append_c(out, ' '), item);
+      npu_write_node(g_string_append_c(out, ' '), item, NULL);
       g_string_append_c(out, '\n');
     }
   }

@@ -8,6 +8,7 @@
 #include "manifest/read/reader.h"
 #include "manifest/yaml/text.h"
 #include "manifest/yaml/value.h"
+#include "manifest/yaml/words.h"
 #include "runtime/onnx/onnx.h"
 #include "runtime/text.h"
 

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "manifest/yaml/text.h"
+#include "manifest/yaml/words.h"
 #include "runtime/stage.h"
 #include "runtime/tensor.h"
 

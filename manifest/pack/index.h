@@ -3,7 +3,7 @@
 
 #include <npu/pack.h>
 
-#include "manifest/table/arena.h"
+#include "manifest/arena.h"
 #include "runtime/private.h"
 
 #define NPU_PACK_VERSION 1

@@ -2,7 +2,7 @@
 #include "manifest/read/decode.h"
 
 #include "manifest/read/labels.h"
-#include "manifest/yaml/text.h"
+#include "manifest/yaml/words.h"
 
 #define AMBIGUOUS G_MAXUINT
 

@@ -1,7 +1,7 @@
 /* Lays what a manifest states of a model's tensors over what the model says. */
 #include "manifest/read/model.h"
 
-#include "manifest/yaml/text.h"
+#include "manifest/yaml/words.h"
 #include "runtime/tensor.h"
 
 static const gchar *const sides[] = {[NPU_INPUT] = "input", [NPU_OUTPUT] = "output"};

@@ -1,7 +1,7 @@
 /* The built-in label sets. */
 #include "manifest/read/labels.h"
 
-#include "manifest/yaml/text.h"
+#include "manifest/yaml/words.h"
 
 /* By the data set's own ids, of which COCO leaves some unused. */
 static const gchar *const coco[] = {"background",   "person",         "bicycle",

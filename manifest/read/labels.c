@@ -1,6 +1,7 @@
 #include "manifest/read/labels.h"
 
 #include "manifest/yaml/text.h"
+#include "manifest/yaml/words.h"
 
 #define LABEL_OVERHEAD 16 /* bytes that a name takes beside its text */
 

@@ -3,7 +3,7 @@
 
 #include "manifest/read/decode.h"
 #include "manifest/read/picture.h"
-#include "manifest/yaml/text.h"
+#include "manifest/yaml/words.h"
 #include "runtime/preprocess-meta.h"
 #include "runtime/stage.h"
 

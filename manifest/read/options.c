@@ -1,7 +1,7 @@
 /* An engine's options. Our own are spelled as freely as other keys; a maker's pass as written. */
 #include "manifest/read/model.h"
 
-#include "manifest/yaml/text.h"
+#include "manifest/yaml/words.h"
 
 #define MAX_OPTIONS 256
 

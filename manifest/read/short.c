@@ -3,7 +3,7 @@
 
 #include "manifest/read/picture.h"
 #include "manifest/table/kinds.h"
-#include "manifest/yaml/text.h"
+#include "manifest/yaml/words.h"
 #include "runtime/preprocess.h"
 #include "runtime/stage.h"
 #include "runtime/tensor.h"

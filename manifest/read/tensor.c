@@ -1,7 +1,7 @@
 /* A tensor's type, quantisation and layout. */
 #include "manifest/read/tensor.h"
 
-#include "manifest/yaml/text.h"
+#include "manifest/yaml/words.h"
 #include "runtime/converter.h"
 #include "runtime/tensor.h"
 

@@ -1,7 +1,7 @@
 /* Finds by name what the builder has made, or suggests the nearest. */
 #include "manifest/table/builder-private.h"
 
-#include "manifest/yaml/text.h"
+#include "manifest/yaml/words.h"
 #include "runtime/stage.h"
 
 /* Takes @known. */

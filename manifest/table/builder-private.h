@@ -1,7 +1,7 @@
 /* Inside the builder, for its own files. */
 #pragma once
 
-#include "manifest/table/arena.h"
+#include "manifest/arena.h"
 #include "manifest/table/builder.h"
 
 /* A segment of the stage in hand. */

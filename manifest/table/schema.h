@@ -4,7 +4,7 @@
 
 #include <npu/stage-abi.h>
 
-#include "manifest/table/arena.h"
+#include "manifest/arena.h"
 #include "runtime/private.h"
 
 typedef enum {

@@ -1,7 +1,7 @@
 /* A YAML document as a tree of nodes that know their places, and the faults found in it. */
 #pragma once
 
-#include "manifest/table/arena.h"
+#include "manifest/arena.h"
 #include "runtime/private.h"
 
 #define NPU_MAX_DEPTH 32

@@ -15,16 +15,5 @@ NPU_PRIVATE gchar *npu_text_read(const gchar *path, GError **error);
 /* @text, which may be NULL or any bytes, as one line of UTF-8 with no control characters. */
 NPU_PRIVATE gchar *npu_text_printable(const gchar *text);
 
-/* Whether the two differ only in letter case, "-", "_" and spaces. */
-NPU_PRIVATE gboolean npu_text_same_word(const gchar *a, const gchar *b);
-/* A hash that is equal for such words. */
-NPU_PRIVATE guint npu_text_hash_word(gconstpointer word);
-
-/* The one of @words, which ends in NULL, that @word is probably a slip for; or NULL. */
-NPU_PRIVATE const gchar *npu_text_nearest(const gchar *word, const gchar *const *words);
-
-/* A hint line, with its leading "\n", that offers the nearest of @words, or else lists them. */
-gchar *npu_text_suggest(const gchar *word, const gchar *const *words);
-
 /* Reads all of @text as a finite number, whatever the locale. */
 gboolean npu_text_to_number(const gchar *text, gdouble *value);

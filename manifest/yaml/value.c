@@ -4,6 +4,8 @@
 
 #include <math.h>
 
+#include "manifest/yaml/words.h"
+
 const NpuNode *npu_node_get(const NpuNode *map, const gchar *key) {
   for (guint i = 0; map && map->kind == NPU_NODE_MAP && i < map->length; i++) {
     if (npu_text_same_word(map->items[i]->key->text, key))

@@ -5,6 +5,7 @@
 #include <sys/stat.h>
 
 #include "manifest/yaml/text.h"
+#include "manifest/yaml/words.h"
 
 #define FIRST_ROOM 65536
 
