@@ -108,3 +108,11 @@ NpuPlan *cli_load_plan(const gchar *path, GError **error) {
     cli_message("warning: %s: %s", path, warnings[i]);
   return plan;
 }
+
+const SimaPluginBoxDecodeStagePayload *plan_get_decode(const NpuPlan *plan) {
+  const NpuStageTable *table = npu_plan_get_table(plan);
+  const SimaPluginStageSpec *last = &table->stages[table->stages_len - 1];
+
+  return last->payload_kind == SIMA_PLUGIN_STAGE_PAYLOAD_BOXDECODE ? &last->payload.boxdecode
+                                                                   : NULL;
+}

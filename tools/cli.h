@@ -58,3 +58,6 @@ gboolean cli_parse_number(const gchar *option, const gchar *text, gdouble min, g
 
 /* Plans a manifest, or a model's file with the manifest that "init" would print, and says so. */
 NpuPlan *cli_load_plan(const gchar *path, GError **error);
+
+/* The decoder at the end of @plan, or NULL. */
+const SimaPluginBoxDecodeStagePayload *plan_get_decode(const NpuPlan *plan);

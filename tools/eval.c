@@ -6,6 +6,7 @@
 #include "tools/accuracy/precision.h"
 #include "tools/accuracy/trace.h"
 #include "tools/cli.h"
+#include "tools/media/claims.h"
 #include "tools/media/outfile.h"
 
 #define MAX_SUBJECTS 2
@@ -119,15 +120,10 @@ static gboolean find_images(Eval *self, GError **error) {
 
 static gboolean open_results(Eval *self, GError **error) {
   g_autoptr(GHashTable) claims = file_claims_new();
-  const NpuStageTable *table = npu_plan_get_table(self->subjects[0].plan);
 
   file_claims_add(claims, options.coco, "the labels");
-  file_claims_add(claims, self->subjects[0].name, "the manifest");
-  for (guint i = 0; i < table->stages_len; i++)
-    if (table->stages[i].payload_kind == SIMA_PLUGIN_STAGE_PAYLOAD_PROCESSMLA)
-      file_claims_add(claims, table->stages[i].payload.processmla.model_path, "the model");
-  for (guint i = 0; i < self->inputs->len; i++)
-    file_claims_add(claims, ((Input *)self->inputs->pdata[i])->path, "an input");
+  file_claims_add_plan(claims, self->subjects[0].name, self->subjects[0].plan);
+  file_claims_add_inputs(claims, self->inputs);
   if (file_claims_add_output(claims, options.results, error))
     self->results = outfile_new(options.results, OUTFILE_WHOLE, error);
   return self->results != NULL;

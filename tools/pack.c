@@ -4,6 +4,7 @@
 #include "manifest/yaml/text.h"
 #include "runtime/tensor.h"
 #include "tools/cli.h"
+#include "tools/media/claims.h"
 #include "tools/media/outfile.h"
 
 #define U64 "%" G_GUINT64_FORMAT

@@ -1,5 +1,6 @@
 /* gst-npu run: inputs through a model, to JSON Lines, annotated files and the screen. */
 #include "runtime/decode/result.h"
+#include "runtime/model/batch.h"
 #include "runtime/private.h"
 #include "tools/cli.h"
 #include "tools/media/annotate.h"
@@ -9,7 +10,6 @@
 
 #define PROGRESS_INTERVAL (G_USEC_PER_SEC / 10)
 #define MAX_MANIFESTS 8
-#define MAX_BATCH_SIZE 256
 
 static struct {
   gchar **inputs;
@@ -167,7 +167,7 @@ static gboolean parse_options(Run *run) {
          parse_share(run, "--threshold", options.threshold) &&
          parse_share(run, "--iou", options.iou) &&
          parse_count(run, "--interval", options.interval, G_MAXINT) &&
-         parse_count(run, "--batch-size", options.batch_size, MAX_BATCH_SIZE) &&
+         parse_count(run, "--batch-size", options.batch_size, NPU_MAX_BATCH_SIZE) &&
          parse_policy(&run->settings.policy) && parse_on_error(&run->settings.skip_errors);
 }
 
@@ -179,9 +179,7 @@ static gboolean output_holds_inputs(const Run *run) {
 }
 
 static gboolean check_decodes(const gchar *manifest, NpuPlan *plan, GError **error) {
-  const NpuStageTable *table = npu_plan_get_table(plan);
-
-  return table->stages[table->stages_len - 1].payload_kind == SIMA_PLUGIN_STAGE_PAYLOAD_BOXDECODE ||
+  return plan_get_decode(plan) ||
          npu_fail(error, NPU_ERROR_UNSUPPORTED,
                   "%s ends in tensors, so there are no results to write\n"
                   "hint: add a \"decode\" section, or dump the tensors with the line that "
@@ -192,16 +190,9 @@ static gboolean check_decodes(const gchar *manifest, NpuPlan *plan, GError **err
 static FileClaims *claim_inputs(const Run *run, gchar **manifests) {
   FileClaims *claims = file_claims_new();
 
-  for (guint plan = 0; plan < run->settings.n_plans; plan++) {
-    const NpuStageTable *table = npu_plan_get_table(run->plans[plan]);
-
-    file_claims_add(claims, manifests[plan], "the manifest");
-    for (guint i = 0; i < table->stages_len; i++)
-      if (table->stages[i].payload_kind == SIMA_PLUGIN_STAGE_PAYLOAD_PROCESSMLA)
-        file_claims_add(claims, table->stages[i].payload.processmla.model_path, "the model");
-  }
-  for (guint i = 0; i < run->inputs->len; i++)
-    file_claims_add(claims, ((Input *)run->inputs->pdata[i])->path, "an input");
+  for (guint i = 0; i < run->settings.n_plans; i++)
+    file_claims_add_plan(claims, manifests[i], run->plans[i]);
+  file_claims_add_inputs(claims, run->inputs);
   return claims;
 }
 

@@ -16,7 +16,6 @@
 
 #define DEFAULT_TIMEOUT_MS 60000
 #define DEFAULT_BATCH_TIMEOUT_MS 10
-#define MAX_BATCH_SIZE 256
 #define DISPOSE_TIMEOUT_US (2 * (gint64)G_USEC_PER_SEC)
 
 /* Beside the requests, one frame waits to be submitted and one is on its way downstream. */
@@ -397,7 +396,7 @@ static void gst_npu_process_mla_class_init(GstNpuProcessMlaClass *klass) {
       g_param_spec_uint("batch-size", "Batch size",
                         "Frames or regions to a request, from all the streams that share the model "
                         "(0: the batch of the manifest's tensors)",
-                        0, MAX_BATCH_SIZE, 0, flags | GST_PARAM_MUTABLE_READY));
+                        0, NPU_MAX_BATCH_SIZE, 0, flags | GST_PARAM_MUTABLE_READY));
   g_object_class_install_property(
       object_class, PROP_BATCH_TIMEOUT,
       g_param_spec_uint("batch-timeout", "Batch time-out",

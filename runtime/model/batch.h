@@ -5,6 +5,8 @@
 
 #include "runtime/private.h"
 
+#define NPU_MAX_BATCH_SIZE 256
+
 /* Lets the jobs of a launched model share requests of up to @size items, or with 0 as many as its
  * tensors hold. A job waits up to @wait_us for its batch to fill. Returns the size that the model
  * allows, which is 1 if it cannot batch. */

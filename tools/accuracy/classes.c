@@ -18,14 +18,6 @@ struct Classes {
   const gchar *rule; /* how ids were matched */
 };
 
-const SimaPluginBoxDecodeStagePayload *plan_get_decode(const NpuPlan *plan) {
-  const NpuStageTable *table = npu_plan_get_table(plan);
-  const SimaPluginStageSpec *last = &table->stages[table->stages_len - 1];
-
-  return last->payload_kind == SIMA_PLUGIN_STAGE_PAYLOAD_BOXDECODE ? &last->payload.boxdecode
-                                                                   : NULL;
-}
-
 /* Without case and joiners, and in COCO's words where Pascal VOC has others. */
 static gchar *make_key(const gchar *name) {
   static const gchar *const synonyms[][2] = {{"aeroplane", "airplane"},

@@ -8,9 +8,6 @@
 
 typedef struct Classes Classes;
 
-/* The decoder at the end of @plan, or NULL. */
-const SimaPluginBoxDecodeStagePayload *plan_get_decode(const NpuPlan *plan);
-
 /* Matches by name, and what is left by id. Fails if nothing matches, or if @plan finds no boxes.
  * Messages call the manifest @name. */
 Classes *classes_match(const NpuPlan *plan, const gchar *name, const CocoSet *set, GError **error);

@@ -4,6 +4,7 @@
 
 #include "runtime/decode/result.h"
 #include "tools/accuracy/precision.h"
+#include "tools/cli.h"
 #include "tools/media/feed.h"
 #include "tools/media/interrupt.h"
 

@@ -1,6 +1,7 @@
 /* What -o writes: frames with their results drawn on, as a video, an image or a folder of both. */
 #pragma once
 
+#include "tools/media/claims.h"
 #include "tools/media/feed.h"
 #include "tools/media/outfile.h"
 

@@ -7,15 +7,10 @@
 #include "tools/media/interrupt.h"
 #include "tools/media/pipe.h"
 #include "tools/media/reader.h"
-
-typedef struct {
-  guint plan;
-  const SimaPluginStageSpec *spec;
-  guint64 frames, time;
-} StageTime;
+#include "tools/media/stage-times.h"
 
 struct Feed {
-  GPtrArray *plans;
+  guint n_plans;
   FeedPolicy policy;
   Pipe *chain;
   void (*produce)(Feed *feed, gpointer data);
@@ -23,7 +18,7 @@ struct Feed {
   _Atomic gboolean stopping;
   GError *push_error;
   FeedTotals totals;
-  GArray *stages; /* StageTime, of every plan */
+  StageTimes *times;
 
   GMutex lock;
   GCond handled;
@@ -98,15 +93,8 @@ Feed *feed_new_full(const FeedSettings *settings, GError **error) {
     return NULL;
 
   Feed *self = g_new0(Feed, 1);
-  self->plans = g_ptr_array_new_with_free_func((GDestroyNotify)npu_plan_unref);
-  self->stages = g_array_new(FALSE, FALSE, sizeof(StageTime));
-  for (guint plan = 0; plan < settings->n_plans; plan++) {
-    const NpuStageTable *table = npu_plan_get_table(settings->plans[plan]);
-
-    g_ptr_array_add(self->plans, npu_plan_ref(settings->plans[plan]));
-    for (guint i = 0; i < table->stages_len; i++)
-      g_array_append_vals(self->stages, &(StageTime){plan, &table->stages[i]}, 1);
-  }
+  self->n_plans = settings->n_plans;
+  self->times = stage_times_new(settings->plans, settings->n_plans);
   self->policy = settings->policy;
   self->chain = chain;
   g_mutex_init(&self->lock);
@@ -117,10 +105,9 @@ Feed *feed_new_full(const FeedSettings *settings, GError **error) {
 
 void feed_free(Feed *self) {
   pipe_free(self->chain);
-  g_ptr_array_unref(self->plans);
   g_queue_clear_full(&self->in_flight, g_free);
   g_clear_error(&self->push_error);
-  g_array_unref(self->stages);
+  stage_times_free(self->times);
   g_mutex_clear(&self->lock);
   g_cond_clear(&self->handled);
   g_free(self);
@@ -209,20 +196,6 @@ static gpointer read_all(gpointer data) {
   return NULL;
 }
 
-static void read_stage_times(Feed *self) {
-  for (guint i = 0; i < self->stages->len; i++) {
-    StageTime *stage = &g_array_index(self->stages, StageTime, i);
-    g_autoptr(GstStructure) stats = NULL;
-
-    g_object_get(find_element(self->chain, stage->plan), "stats", &stats, NULL);
-
-    const GValue *own = gst_structure_get_value(stats, stage->spec->logical_stage_id);
-    if (own)
-      gst_structure_get(gst_value_get_structure(own), "frames", G_TYPE_UINT64, &stage->frames,
-                        "time", G_TYPE_UINT64, &stage->time, NULL);
-  }
-}
-
 static gboolean run(Feed *self, FeedFunc func, gpointer data, GError **error) {
   GstClockTime start = gst_util_get_timestamp();
   GError *cause = NULL;
@@ -239,7 +212,8 @@ static gboolean run(Feed *self, FeedFunc func, gpointer data, GError **error) {
       break;
   }
   self->totals.seconds = seconds_since(start);
-  read_stage_times(self);
+  for (guint i = 0; i < self->n_plans; i++)
+    stage_times_read(self->times, i, find_element(self->chain, i));
 
   feed_stop(self);
   g_mutex_lock(&self->lock);
@@ -345,42 +319,13 @@ void feed_add_totals(Feed *self, const Feed *other) {
   self->totals.bad_inputs += other->totals.bad_inputs;
   self->totals.reading += other->totals.reading;
   self->totals.handling += other->totals.handling;
-  for (guint i = 0; i < self->stages->len; i++) {
-    StageTime *stage = &g_array_index(self->stages, StageTime, i);
-
-    stage->frames += g_array_index(other->stages, StageTime, i).frames;
-    stage->time += g_array_index(other->stages, StageTime, i).time;
-  }
-}
-
-/* A later model's stages run once for each detection, so their sum is spread over the frames. */
-static gdouble get_mean(const Feed *self, const StageTime *stage) {
-  guint64 frames = stage->plan > 0 ? self->totals.frames : stage->frames;
-
-  return frames ? (gdouble)stage->time / GST_SECOND / frames : 0;
+  stage_times_add(self->times, other->times);
 }
 
 gdouble feed_get_stage_time(const Feed *self, const gchar *id) {
-  for (guint i = 0; i < self->stages->len; i++) {
-    const StageTime *stage = &g_array_index(self->stages, StageTime, i);
-
-    if (g_str_equal(stage->spec->logical_stage_id, id))
-      return get_mean(self, stage);
-  }
-  return 0;
+  return stage_times_get_mean(self->times, id, self->totals.frames);
 }
 
 gchar *feed_describe_times(const Feed *self) {
-  GString *text = g_string_new(NULL);
-  gboolean several = self->plans->len > 1;
-
-  for (guint i = 0; i < self->stages->len; i++) {
-    const StageTime *stage = &g_array_index(self->stages, StageTime, i);
-    const NpuStageTable *table = npu_plan_get_table(self->plans->pdata[stage->plan]);
-
-    g_string_append_printf(text, "  %-14s %9.3f ms  %s%s%s\n", stage->spec->logical_stage_id,
-                           1e3 * get_mean(self, stage), stage->spec->plugin_kind,
-                           several ? ", " : "", several ? table->name : "");
-  }
-  return g_string_free(text, FALSE);
+  return stage_times_describe(self->times, self->totals.frames);
 }

@@ -23,15 +23,4 @@ int outfile_get_fd(const Outfile *self);
 gboolean outfile_write(Outfile *self, gconstpointer data, gsize size, GError **error);
 gboolean outfile_commit(Outfile *self, GError **error);
 
-/* A set of files, by identity and not by name, that a run must not write. */
-typedef GHashTable FileClaims;
-
-FileClaims *file_claims_new(void);
-
-/* Notes that @path, which need not exist yet, is in use as @role, such as "an input". */
-void file_claims_add(FileClaims *self, const gchar *path, const gchar *role);
-
-/* Claims @path as an output, unless it is in use. */
-gboolean file_claims_add_output(FileClaims *self, const gchar *path, GError **error);
-
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Outfile, outfile_free)

@@ -1,6 +1,7 @@
 /* Where gst-npu run's frames go: JSON Lines, annotated files and the screen. */
 #pragma once
 
+#include "tools/media/claims.h"
 #include "tools/media/feed.h"
 #include "tools/media/outfile.h"
 
