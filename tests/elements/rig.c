@@ -203,6 +203,33 @@ void rig_assert_numbered(GstBuffer *frame, guint index) {
   ck_assert_uint_eq(npu_result_get_n_detections(npu_gst_buffer_get_result(frame)), 1);
 }
 
+void rig_push_numbered(GstHarness *harness, guint first, guint count) {
+  for (guint i = first; i < first + count; i++)
+    ck_assert_int_eq(gst_harness_push(harness, rig_numbered_frame(i)), GST_FLOW_OK);
+}
+
+void rig_pull_numbered(GstHarness *harness, guint first, guint count) {
+  for (guint i = first; i < first + count; i++) {
+    g_autoptr(GstBuffer) out = gst_harness_pull(harness);
+
+    rig_assert_numbered(out, i);
+  }
+}
+
+void rig_finish(GstHarness *harness) {
+  ck_assert(gst_harness_push_event(harness, gst_event_new_eos()));
+  rig_pull_until(harness, GST_EVENT_EOS);
+}
+
+GstStructure *rig_get_stats(GstHarness *harness, const gchar *stage) {
+  g_autoptr(GstStructure) all = NULL;
+  GstStructure *stats = NULL;
+
+  g_object_get(rig_element(harness, "bin"), "stats", &all, NULL);
+  ck_assert(gst_structure_get(all, stage, GST_TYPE_STRUCTURE, &stats, NULL));
+  return stats;
+}
+
 void rig_assert_detection(const NpuResult *result, guint index, const gchar *label, Area box) {
   gfloat x, y, width, height;
 

@@ -53,6 +53,16 @@ void rig_paint(GstBuffer *frame, gint width, Area area, guint32 color);
 GstBuffer *rig_numbered_frame(guint index);
 void rig_assert_numbered(GstBuffer *frame, guint index);
 
+/* Push @count such frames, from @first; pull and check them. */
+void rig_push_numbered(GstHarness *harness, guint first, guint count);
+void rig_pull_numbered(GstHarness *harness, guint first, guint count);
+
+/* Sends EOS, and waits until it has come out. */
+void rig_finish(GstHarness *harness);
+
+/* The statistics of one stage of the npuinfer named "bin". */
+GstStructure *rig_get_stats(GstHarness *harness, const gchar *stage);
+
 void rig_assert_detection(const NpuResult *result, guint index, const gchar *label, Area box);
 
 /* Runs a whole pipeline to its end. Gives NULL, or the text of its first error. */

@@ -27,23 +27,11 @@ static GstHarness *open_stream(guint model, const gchar *properties) {
 }
 
 static gdouble get_mean_batch(GstHarness *harness) {
-  g_autoptr(GstStructure) all = NULL;
+  g_autoptr(GstStructure) stats = rig_get_stats(harness, "infer");
   gdouble mean = 0;
 
-  g_object_get(rig_element(harness, "bin"), "stats", &all, NULL);
-  ck_assert(gst_structure_get_double(gst_value_get_structure(gst_structure_get_value(all, "infer")),
-                                     "mean-batch", &mean));
+  ck_assert(gst_structure_get_double(stats, "mean-batch", &mean));
   return mean;
-}
-
-static void push(GstHarness *harness, guint index) {
-  ck_assert_int_eq(gst_harness_push(harness, rig_numbered_frame(index)), GST_FLOW_OK);
-}
-
-static void pull(GstHarness *harness, guint index) {
-  g_autoptr(GstBuffer) out = gst_harness_pull(harness);
-
-  rig_assert_numbered(out, index);
 }
 
 /* The last stream has frames of twice the size. */
@@ -57,11 +45,11 @@ START_TEST(each_stream_gets_its_own_results) {
     Area area = {32 * (gint)(round % 4), 64, 32, 32};
 
     for (guint i = 0; i < 3; i++)
-      push(streams[i], 3 * round + i);
+      rig_push_numbered(streams[i], 3 * round + i, 1);
     ck_assert_int_eq(gst_harness_push(streams[3], rig_frame(128, 128, round, area, BLUE)),
                      GST_FLOW_OK);
     for (guint i = 0; i < 3; i++)
-      pull(streams[i], 3 * round + i);
+      rig_pull_numbered(streams[i], 3 * round + i, 1);
 
     g_autoptr(GstBuffer) large = gst_harness_pull(streams[3]);
     rig_assert_detection(npu_gst_buffer_get_result(large), 0, "blue", area);
@@ -77,10 +65,10 @@ START_TEST(one_stream_fills_batches_and_ends_on_a_partial_one) {
   g_autoptr(GstHarness) harness = open_stream(_i, NEVER);
 
   for (guint i = 0; i < 23; i++)
-    push(harness, i);
+    rig_push_numbered(harness, i, 1);
   ck_assert(gst_harness_push_event(harness, gst_event_new_eos()));
   for (guint i = 0; i < 23; i++)
-    pull(harness, i);
+    rig_pull_numbered(harness, i, 1);
   ck_assert_double_eq_tol(get_mean_batch(harness), (20 * 4 + 3 * 3) / 23.0, 1e-9);
 }
 END_TEST
@@ -90,8 +78,8 @@ START_TEST(a_stalled_stream_delays_the_others_only_until_the_time_out) {
   g_autoptr(GstHarness) harness = open_stream(0, "batch-timeout=5");
 
   for (guint i = 0; i < 3; i++) {
-    push(harness, i);
-    pull(harness, i);
+    rig_push_numbered(harness, i, 1);
+    rig_pull_numbered(harness, i, 1);
   }
   ck_assert_uint_ge(gst_harness_query_latency(harness), 5 * GST_MSECOND);
 }
@@ -101,13 +89,13 @@ START_TEST(a_stream_leaves_a_partial_batch) {
   g_autoptr(GstHarness) harness = open_stream(0, NEVER);
   GstHarness *leaving = open_stream(0, NEVER);
 
-  push(harness, 0);
-  push(leaving, 9);
+  rig_push_numbered(harness, 0, 1);
+  rig_push_numbered(leaving, 9, 1);
   rig_free(leaving);
   for (guint i = 1; i < 4; i++)
-    push(harness, i);
+    rig_push_numbered(harness, i, 1);
   for (guint i = 0; i < 4; i++)
-    pull(harness, i);
+    rig_pull_numbered(harness, i, 1);
   ck_assert_double_eq(get_mean_batch(harness), 4);
 }
 END_TEST
@@ -136,8 +124,8 @@ START_TEST(a_model_that_cannot_batch_warns_and_does_not_wait) {
   g_autoptr(GError) error = NULL;
 
   rig_set_size(harness, 64, 64);
-  push(harness, 0);
-  pull(harness, 0);
+  rig_push_numbered(harness, 0, 1);
+  rig_pull_numbered(harness, 0, 1);
 
   g_autoptr(GstMessage) warning = rig_pop(harness, GST_MESSAGE_WARNING);
   gst_message_parse_warning(warning, &error, NULL);

@@ -141,8 +141,7 @@ END_TEST
 START_TEST(passes_on_the_end_of_a_stream_with_no_frames) {
   g_autoptr(GstHarness) harness = chain(_i, "");
 
-  ck_assert(gst_harness_push_event(harness, gst_event_new_eos()));
-  rig_pull_until(harness, GST_EVENT_EOS);
+  rig_finish(harness);
   ck_assert_ptr_null(rig_pop(harness, GST_MESSAGE_ERROR));
 }
 END_TEST

@@ -9,24 +9,6 @@ static GstHarness *emulated(const gchar *options, const gchar *properties) {
   return harness;
 }
 
-static void push_frames(GstHarness *harness, guint first, guint count) {
-  for (guint i = first; i < first + count; i++)
-    ck_assert_int_eq(gst_harness_push(harness, rig_numbered_frame(i)), GST_FLOW_OK);
-}
-
-static void pull_frames(GstHarness *harness, guint first, guint count) {
-  for (guint i = first; i < first + count; i++) {
-    g_autoptr(GstBuffer) out = gst_harness_pull(harness);
-
-    rig_assert_numbered(out, i);
-  }
-}
-
-static void finish(GstHarness *harness) {
-  ck_assert(gst_harness_push_event(harness, gst_event_new_eos()));
-  rig_pull_until(harness, GST_EVENT_EOS);
-}
-
 static void flush(GstHarness *harness) {
   GstSegment segment;
 
@@ -39,22 +21,20 @@ static void flush(GstHarness *harness) {
 }
 
 static guint64 get_stat(GstHarness *harness, const gchar *stage, const gchar *field) {
-  g_autoptr(GstStructure) all = NULL;
+  g_autoptr(GstStructure) stats = rig_get_stats(harness, stage);
   guint64 value = 0;
 
-  g_object_get(rig_element(harness, "bin"), "stats", &all, NULL);
-  ck_assert(gst_structure_get_uint64(gst_value_get_structure(gst_structure_get_value(all, stage)),
-                                     field, &value));
+  ck_assert(gst_structure_get_uint64(stats, field, &value));
   return value;
 }
 
 START_TEST(keeps_order_and_drains_at_the_end) {
   g_autoptr(GstHarness) harness = emulated(_i ? "latency-ms: 2" : NULL, "requests=6");
 
-  push_frames(harness, 0, 100);
-  finish(harness);
+  rig_push_numbered(harness, 0, 100);
+  rig_finish(harness);
   ck_assert_uint_eq(gst_harness_buffers_in_queue(harness), 100);
-  pull_frames(harness, 0, 100);
+  rig_pull_numbered(harness, 0, 100);
   ck_assert_uint_eq(get_stat(harness, "infer", "frames"), 100);
 }
 END_TEST
@@ -64,10 +44,10 @@ START_TEST(holds_several_requests_and_drops_them_at_a_flush) {
   g_autoptr(GstHarness) harness = emulated("stall-after: 0", "requests=5");
 
   for (guint round = 0; round < 3; round++) {
-    push_frames(harness, 0, 5);
+    rig_push_numbered(harness, 0, 5);
     flush(harness);
   }
-  finish(harness);
+  rig_finish(harness);
   ck_assert_uint_eq(gst_harness_buffers_received(harness), 0);
   ck_assert_ptr_null(rig_pop(harness, GST_MESSAGE_ERROR));
 }
@@ -76,8 +56,8 @@ END_TEST
 START_TEST(reports_its_latency) {
   g_autoptr(GstHarness) harness = emulated("latency-ms: 30", "");
 
-  push_frames(harness, 0, 1);
-  pull_frames(harness, 0, 1);
+  rig_push_numbered(harness, 0, 1);
+  rig_pull_numbered(harness, 0, 1);
   ck_assert_uint_ge(gst_harness_query_latency(harness), 30 * GST_MSECOND);
 
   g_autoptr(GstMessage) message = rig_pop(harness, GST_MESSAGE_LATENCY);
@@ -105,7 +85,7 @@ START_TEST(answers_a_repeated_allocation_query_with_a_request_in_flight) {
   for (guint i = 0; i < 2; i++) {
     g_autoptr(GstQuery) query = gst_query_new_allocation(caps, FALSE);
 
-    push_frames(harness, i, 1);
+    rig_push_numbered(harness, i, 1);
     ck_assert(gst_pad_peer_query(harness->srcpad, query));
     ck_assert(gst_query_find_allocation_meta(query, GST_VIDEO_CROP_META_API_TYPE, NULL));
   }
@@ -120,9 +100,9 @@ static const gchar *const faults[] = {"fail-after: 2", "stall-after: 2", "vanish
 START_TEST(stops_with_an_error_when_the_engine_fails) {
   g_autoptr(GstHarness) harness = emulated(faults[_i], "timeout=1000");
 
-  push_frames(harness, 0, 2);
-  pull_frames(harness, 0, 2);
-  push_frames(harness, 2, 1);
+  rig_push_numbered(harness, 0, 2);
+  rig_pull_numbered(harness, 0, 2);
+  rig_push_numbered(harness, 2, 1);
 
   g_autofree gchar *error = rig_pop_error(harness);
   ck_assert_uint_gt(strlen(error), 10);
@@ -139,20 +119,20 @@ START_TEST(carries_on_when_an_engine_that_hung_wakes) {
   ck_assert_ptr_null(npu_gst_buffer_get_result(late));
   flush(harness);
   g_object_set(rig_element(harness, "bin"), "timeout", 0, NULL);
-  push_frames(harness, 1, 3);
-  pull_frames(harness, 1, 3);
+  rig_push_numbered(harness, 1, 3);
+  rig_pull_numbered(harness, 1, 3);
 }
 END_TEST
 
 START_TEST(passes_a_failed_frame_on_when_told_to_skip) {
   g_autoptr(GstHarness) harness = emulated("fail-after: 2", "on-error=skip requests=1");
 
-  push_frames(harness, 0, 5);
-  pull_frames(harness, 0, 2);
+  rig_push_numbered(harness, 0, 5);
+  rig_pull_numbered(harness, 0, 2);
 
   g_autoptr(GstBuffer) failed = gst_harness_pull(harness);
   ck_assert_ptr_null(npu_gst_buffer_get_result(failed));
-  pull_frames(harness, 3, 2);
+  rig_pull_numbered(harness, 3, 2);
 
   g_autoptr(GstMessage) warning = rig_pop(harness, GST_MESSAGE_WARNING);
   ck_assert_ptr_nonnull(warning);
@@ -162,7 +142,7 @@ END_TEST
 START_TEST(infers_on_every_nth_frame) {
   g_autoptr(GstHarness) harness = emulated(NULL, "interval=3");
 
-  push_frames(harness, 0, 9);
+  rig_push_numbered(harness, 0, 9);
   for (guint i = 0; i < 9; i++) {
     g_autoptr(GstBuffer) out = gst_harness_pull(harness);
 
@@ -192,8 +172,8 @@ START_TEST(drops_the_oldest_frames) {
   g_autoptr(GstHarness) harness = emulated("latency-ms: 200", "policy=drop-oldest requests=1");
   g_autoptr(GstBuffer) last = NULL;
 
-  push_frames(harness, 0, 40);
-  finish(harness);
+  rig_push_numbered(harness, 0, 40);
+  rig_finish(harness);
 
   guint kept = gst_harness_buffers_in_queue(harness);
   for (guint i = 0; i < kept; i++) {
@@ -212,7 +192,7 @@ START_TEST(passes_frames_without_results) {
   g_autoptr(GstHarness) harness = emulated("latency-ms: 200", "policy=pass requests=1");
   guint passed = 0;
 
-  push_frames(harness, 0, 40);
+  rig_push_numbered(harness, 0, 40);
   for (guint i = 0; i < 40; i++) {
     g_autoptr(GstBuffer) out = gst_harness_pull(harness);
 
@@ -240,7 +220,7 @@ START_TEST(swaps_the_model_without_losing_a_frame) {
   rig_set_size(harness, 64, 64);
   for (guint round = 0; round < 10; round++) {
     g_object_set(rig_element(harness, "first"), "manifest", round % 2 ? second : first, NULL);
-    push_frames(harness, 5 * round, 5);
+    rig_push_numbered(harness, 5 * round, 5);
   }
   for (guint i = 0; i < 50; i++) {
     g_autoptr(GstBuffer) out = gst_harness_pull(harness);
@@ -258,10 +238,10 @@ START_TEST(keeps_the_old_model_when_the_new_is_bad) {
                           : _i == 1 ? rig_manifest("unknown-op.onnx", "", "")
                                     : rig_manifest("detector.onnx", "", "");
 
-  push_frames(harness, 0, 3);
+  rig_push_numbered(harness, 0, 3);
   g_object_set(rig_element(harness, "bin"), "manifest", bad, NULL);
-  push_frames(harness, 3, 3);
-  pull_frames(harness, 0, 6);
+  rig_push_numbered(harness, 3, 3);
+  rig_pull_numbered(harness, 0, 6);
 
   g_autoptr(GstMessage) warning = rig_pop(harness, GST_MESSAGE_WARNING);
   ck_assert_ptr_nonnull(warning);
