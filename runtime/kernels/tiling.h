@@ -80,20 +80,6 @@ static inline int64_t npu_tile_channel(const NpuTile *tile, int64_t c) {
          local % (uint32_t)tile->block * tile->stride[NPU_C];
 }
 
-/* The bits of the value of @element bytes whose lowest byte is at @first. */
-static inline uint64_t npu_tile_load(const NpuTile *tile, const uint8_t *first, int element) {
-  uint64_t bits = 0;
-
-  for (int b = 0; b < element; b++)
-    bits |= (uint64_t)first[b * tile->byte_stride] << (8 * b);
-  return bits;
-}
-
-static inline void npu_tile_store(const NpuTile *tile, uint8_t *first, int element, uint64_t bits) {
-  for (int b = 0; b < element; b++)
-    first[b * tile->byte_stride] = (uint8_t)(bits >> (8 * b));
-}
-
 /* The bytes of a valid strided layout: up to the end of its last element, and with the padding
  * that its strides imply after that. */
 int64_t npu_strided_reach(const sima_ev_strided_desc *strided, int element);
