@@ -24,6 +24,7 @@ static struct {
   gchar *policy;
   gchar *batch_size;
   gchar *on_error;
+  gchar *timeout;
   gboolean quiet;
 } options;
 
@@ -55,6 +56,8 @@ static const GOptionEntry entries[] = {
      "Give the first model up to N frames at once, from any of the inputs (default: the manifest's "
      "batch)",
      "N"},
+    {"timeout", 0, 0, G_OPTION_ARG_STRING, &options.timeout,
+     "Milliseconds after which a request has failed (default: 60000)", "N"},
     {"on-error", 0, 0, G_OPTION_ARG_STRING, &options.on_error,
      "What follows a request that the engine fails: stop its input, or skip the frame (default: "
      "stop)",
@@ -168,6 +171,7 @@ static gboolean parse_options(Run *run) {
          parse_share(run, "--iou", options.iou) &&
          parse_count(run, "--interval", options.interval, G_MAXINT) &&
          parse_count(run, "--batch-size", options.batch_size, NPU_MAX_BATCH_SIZE) &&
+         cli_parse_count("--timeout", options.timeout, &run->settings.timeout_ms) &&
          parse_policy(&run->settings.policy) && parse_on_error(&run->settings.skip_errors);
 }
 

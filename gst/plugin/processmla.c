@@ -101,7 +101,8 @@ static GError *explain_failure(const Request *request, const GError *error) {
     return g_error_copy(error);
   return g_error_new(NPU_ERROR, NPU_ERROR_TIMED_OUT,
                      "a request timed out: the engine gave no answer within %u ms\n"
-                     "hint: if the model is only slow, raise the property \"timeout\"",
+                     "hint: if the model is only slow, raise the property \"timeout\", or "
+                     "--timeout of gst-npu run",
                      request->timeout_ms);
 }
 

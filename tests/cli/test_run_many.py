@@ -90,6 +90,11 @@ def test_a_failed_request_can_be_skipped(npu, cells, clips):
     assert "stop or skip" in npu("run", cells, *clips, "--on-error", "retry", status=2).stderr
 
 
+def test_a_hung_engine_times_out(npu, cells, clips):
+    emulate(cells, "stall-after: 0")
+    assert "within 50 ms" in npu("run", cells, *clips, "--timeout", 50, status=1).stderr
+
+
 def test_batches_change_no_line(npu, cells, clips, build_dir):
     shutil.copy(build_dir / "tests/fixtures/detector-batch.onnx", "cells.onnx")
     batched = npu("run", cells, *clips, "--batch-size", 4)

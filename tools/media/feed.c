@@ -78,6 +78,9 @@ static Pipe *build_chain(const FeedSettings *settings, GError **error) {
     g_object_set(find_element(chain, i), "plan", settings->plans[i], NULL);
     if (settings->policy == FEED_POLICY_PASS)
       gst_util_set_object_arg(G_OBJECT(find_element(chain, i)), "policy", "pass");
+    if (settings->timeout_ms)
+      g_object_set(find_element(chain, i), "timeout", (guint)MIN(settings->timeout_ms, G_MAXUINT),
+                   NULL);
     if (settings->skip_errors)
       gst_util_set_object_arg(G_OBJECT(find_element(chain, i)), "on-error", "skip");
   }

@@ -50,6 +50,7 @@ typedef struct {
   FeedPolicy policy;
   const GstStructure *properties; /* for the first npuinfer, or NULL */
   gboolean skip_errors;           /* as on-error=skip, for every model */
+  guint64 timeout_ms;             /* for every model; 0 leaves the default */
 } FeedSettings;
 
 /* Starts GStreamer. Call it before anything else in this folder. */
