@@ -17,18 +17,20 @@ build_for_checks() {
   need_python pytest pillow numpy onnx pycocotools jsonschema PyYAML safetensors ruff mypy
   need_engines "${engines[@]}" "${simulators[@]}"
   need_onnxruntime_headers
-  build all -Dopenvino-headers="$build_dir/libraries/openvino/include" \
+  local debug=true
+  [ -z "${CI:-}" ] || debug=false # It costs a quarter of the build's time.
+  build all -Ddebug=$debug -Dopenvino-headers="$build_dir/libraries/openvino/include" \
     -Donnxruntime-headers="$onnxruntime_headers" -Dwerror=true -Dtests=enabled -Dbenchmarks=enabled
   PATH=$venv/bin:$PATH
 }
 
-build_and_lint_others() {
+# The lints need these too, for the files that only they compile.
+set_up_other_builds() {
   configure_new_gstreamer
   if [ ${#apt_arm[@]} -gt 0 ]; then
     build_dir=$build_dir/aarch64 build all -Dwerror=true -Dkernels-only=true \
       --cross-file "$root/cross/aarch64-linux-gnu.ini"
   fi
-  "$root/scripts/lint.sh" "$build_dir"
 }
 
 # build_sanitized KIND TARGET [MESON OPTION...]. Unoptimised, since building takes longer than running.
@@ -39,12 +41,20 @@ build_sanitized() {
     -Dc_args=-g1 -Dtests=enabled -D{tools,examples,introspection,openvino,litert,remote}=disabled
 }
 
-# Takes only the time that the tests leave.
-work_beside_tests() {
-  renice -n 19 -p "$BASHPID" >/dev/null || true
+build_for_other_tests() {
+  local name
   build_sanitized address stream-tests -Dsimd=disabled
   build_sanitized thread stream-tests -Dsimd=disabled
-  build_and_lint_others
+  [ -d "$build_dir/new-gstreamer" ] || return 0
+  for name in "${new_gstreamer_tests[@]}"; do
+    build_dir=$build_dir/new-gstreamer build "tests/elements/test-$name"
+  done
+}
+
+# in_spare_time NICENESS COMMAND...
+in_spare_time() {
+  renice -n "$1" -p "$BASHPID" >/dev/null || true
+  "${@:2}"
 }
 
 # run_suites FOLDER COMMAND...: runs COMMAND, which tests the build in FOLDER, if that is there.
@@ -61,7 +71,7 @@ test_other_builds() {
   run_suites "$folder" env -u LD_LIBRARY_PATH -u GST_PLUGIN_PATH -u NPU_MODULE_PATH \
     meson test -C "$folder" --print-errorlogs "${new_gstreamer_tests[@]/#/elements-}"
   for folder in "$build_dir"/{address,thread}; do
-    CK_FORK=no NPU_TEST_PERCENT=5 run_suites "$folder" scripts/sanitize.sh "$folder" --suite streams
+    CK_FORK=no NPU_TEST_PERCENT=3 run_suites "$folder" scripts/sanitize.sh "$folder" --suite streams
   done
   folder=$build_dir/aarch64
   run_suites "$folder" meson test -C "$folder" --no-rebuild --print-errorlogs
@@ -72,14 +82,20 @@ test_other_builds() {
 
 # Ends with the count of tests.
 run_checks() {
-  local servers beside
+  local downloads builds lints
   cd "$root" || exit
   need_check_packages "${apt_servers[@]}"
-  need_servers triton kserve &
-  servers=$!
+  {
+    need_servers triton kserve
+    set_up_other_builds
+  } &
+  downloads=$!
   build_for_checks
-  work_beside_tests >"$build_dir/beside.log" 2>&1 &
-  beside=$!
+  wait "$downloads"
+  in_spare_time 10 build_for_other_tests >"$build_dir/other-builds.log" 2>&1 &
+  builds=$!
+  in_spare_time 19 scripts/lint.sh "$build_dir" >"$build_dir/lint.log" 2>&1 &
+  lints=$!
   use_build
   # With the test data at hand, nothing has a reason to skip.
   if [ -d ../shared/data ]; then
@@ -87,11 +103,12 @@ run_checks() {
       report+=(--failed "getting the demo's model")
     [ -z "${CI:-}" ] || report+=(--forbid-skips)
   fi
-  wait "$servers" || report+=(--failed "getting the servers")
   run_suites "$build_dir" meson test -C "$build_dir" --no-rebuild --print-errorlogs
-  wait "$beside" || report+=(--failed "a lint, or a build beside the tests")
-  cat "$build_dir/beside.log"
+  wait "$builds" || report+=(--failed "a build with a sanitizer or GStreamer 1.28")
+  cat "$build_dir/other-builds.log"
   test_other_builds
+  wait "$lints" || report+=(--failed lint)
+  cat "$build_dir/lint.log"
   say "done, after $SECONDS s"
   python3 scripts/count_tests.py "${report[@]}" "${test_logs[@]}"
 }

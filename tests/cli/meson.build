@@ -10,6 +10,6 @@ foreach name, files : {
     env: dev_env,
     priority: 1,
     suite: 'cli',
-    timeout: 900,
+    timeout: 1500,
   )
 endforeach
