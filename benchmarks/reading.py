@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Times gst-npu on files of the largest usual size, and of ten times that.
+"""Times gst-npu on inputs of the largest usual size, and of ten times that.
 
 Usage: ./dev exec benchmarks/reading.py
 """
@@ -11,8 +11,10 @@ import subprocess
 import sys
 import tarfile
 import tempfile
+import threading
 from collections.abc import Callable
 from contextlib import chdir
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from multiprocessing import Pool
 from pathlib import Path
 
@@ -81,6 +83,44 @@ def annotations(count: int) -> list[str]:
     return ["eval", str(example), "--coco", put("set.json", json.dumps(whole)), "--images", "."]
 
 
+def packed(count: int) -> list[str]:
+    ends = onnx.takes("x", onnx.FLOAT, [1, 8]), onnx.gives("y", onnx.FLOAT, [1, 8])
+    files = [
+        put(f"m{i}.onnx", onnx.model(onnx.node("Relu", "x", "y"), *ends)) for i in range(count)
+    ]
+    data = [f"--set=m{i}.data={put(f'{i}.bin', os.urandom(1 << 20))}" for i in range(count)]
+    subprocess.run(
+        ["gst-npu", "pack", *files, *data, "-o", "a.npk"], check=True, capture_output=True
+    )
+    return ["pack", "--list", "a.npk"]
+
+
+def reply(count: int) -> list[str]:
+    tensor = {"name": "y", "datatype": "FP32", "shape": [1, count]}
+    metadata = {"inputs": [{**tensor, "name": "x", "shape": [1, 3, 8, 8]}], "outputs": [tensor]}
+    result = json.dumps({"outputs": [{**tensor, "data": [0.123456] * count}]}).encode()
+
+    class Handler(BaseHTTPRequestHandler):
+        def log_message(self, *_: object) -> None:
+            pass
+
+        def do_GET(self, body: bytes = json.dumps(metadata).encode()) -> None:
+            self.rfile.read(int(self.headers.get("Content-Length", 0)))
+            self.send_response(200)
+            self.send_header("Content-Length", str(len(body)))
+            self.end_headers()
+            self.wfile.write(body)
+
+        def do_POST(self) -> None:
+            self.do_GET(result)
+
+    server = ThreadingHTTPServer(("127.0.0.1", 0), Handler)
+    threading.Thread(target=server.serve_forever, daemon=True).start()
+    options = f"{{endpoints: 'http://127.0.0.1:{server.server_port}', model: m, format: json}}"
+    manifest = put("m.yaml", f"model: {{engine: remote, options: {options}}}")
+    return ["bench", manifest, "-n", "1", "--size", "8x8"]
+
+
 CASES: list[tuple[str, Callable[[int], list[str]], int]] = [
     ("labels, each named in `keep`", labels, 21_841),
     ("priors", priors, 8_732),
@@ -88,6 +128,8 @@ CASES: list[tuple[str, Callable[[int], list[str]], int]] = [
     ("ONNX nodes", nodes, 10_000),
     ("archive members of 64 KiB", members, 100),
     ("COCO annotations", annotations, 36_781),
+    ("models in a pack, with 1 MiB each", packed, 6),
+    ("numbers in each of a server's JSON replies to `bench -n 1`", reply, 705_600),
 ]
 
 
@@ -107,6 +149,7 @@ def measure(arguments: list[str]) -> tuple[float, float]:
 
 
 def main() -> None:
+    os.environ["no_proxy"] = "127.0.0.1"
     print("| input | count | ms | MB | ten times: ms | MB |\n|---|---|---|---|---|---|")
     for title, write, count in CASES:
         figures: list[float] = []
