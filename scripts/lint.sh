@@ -3,6 +3,7 @@
 set -uo pipefail
 build_dir=$(realpath "$1")
 cd "$(dirname "$0")/.." || exit
+export GLIBC_TUNABLES=glibc.malloc.hugetlb=1 # The analyser makes many page faults.
 failed=()
 
 # sources PATTERN...: the project's files of those names, NUL-separated.

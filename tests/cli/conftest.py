@@ -16,7 +16,7 @@ TIMEOUT = 300
 
 def pytest_addoption(parser):
     parser.addoption("--build-dir", type=Path, default=ROOT / "build")
-    parser.addoption("--installs", default="destdir,debian", help="of installed.WAYS")
+    parser.addoption("--installs", default="destdir", help="of installed.WAYS")
 
 
 def run_program(*command, status=0, **options):

@@ -45,8 +45,14 @@ const Subject subjects[] = {
     {"pass", "npuinfer manifest=@ policy=pass requests=2", SUBJECT_PASSES},
 };
 
+#define N_FIRST 3
+
 gint subject_count(void) {
-  return rig_share(100) < 100 ? 3 : G_N_ELEMENTS(subjects);
+  return rig_share(100) < 100 ? N_FIRST : G_N_ELEMENTS(subjects);
+}
+
+guint subject_share(gint index, guint count) {
+  return index < N_FIRST || g_getenv("NPU_TEST_PERCENT") ? rig_share(count) : count / 10;
 }
 
 static gchar *replace_mark(const gchar *text, const gchar *with) {

@@ -24,6 +24,8 @@ extern const Subject subjects[];
 
 /* All of them, or in a run of a share just the first few, which hold every element too. */
 gint subject_count(void);
+/* As rig_share(). Unless a share is asked for, subjects after those few get a tenth of @count. */
+guint subject_share(gint index, guint count);
 
 /* The launch line, with the fixture detector on the emulator, which takes @options. */
 gchar *subject_line(const Subject *subject, const gchar *options);

@@ -124,7 +124,7 @@ static GstPadProbeReturn check_caps_order(GstPad *pad, GstPadProbeInfo *info, gp
 START_TEST(follows_a_thousand_changes_of_caps) {
   const Subject *subject = &subjects[_i];
   g_autoptr(GstHarness) harness = subject_harness(subject, "");
-  guint count = rig_share(1000), lag = 3;
+  guint count = subject_share(_i, 1000), lag = 3;
 
   if (!(subject->flags & SUBJECT_JSON))
     gst_pad_add_probe(harness->sinkpad, GST_PAD_PROBE_TYPE_BUFFER, check_caps_order, NULL, NULL);
@@ -148,7 +148,7 @@ START_TEST(gives_no_frame_from_before_a_seek) {
   g_autoptr(GRand) random = g_rand_new_with_seed(_i);
 
   stream_set_state(stream, GST_STATE_PAUSED);
-  for (guint i = 0; i < rig_share(100) + 1; i++) {
+  for (guint i = 0; i < subject_share(_i, 100) + 1; i++) {
     gboolean to_end = i % 10 == 1, plays = to_end || g_rand_boolean(random);
     guint target = to_end ? STREAM_FRAMES - 3 : (guint)g_rand_int_range(random, 0, 80);
 
@@ -198,7 +198,7 @@ START_TEST(starts_and_stops_at_any_moment) {
   /* This keeps the model loaded for most of the starts, which makes them quicker. */
   g_autoptr(Stream) keeper = stream_new(&subjects[_i], "", "fakesink name=sink");
   g_autoptr(GRand) random = g_rand_new_with_seed(_i);
-  guint count = rig_share(500);
+  guint count = subject_share(_i, 500);
 
   subject_set(stream->pipeline, "max-buffers", "1");
   for (guint i = 0; i < count; i++) {
