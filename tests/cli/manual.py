@@ -19,7 +19,7 @@ NOT_RUN = {
     r"/dev/video0|rtsp://": "needs a camera",
     r"^gst-npu (install|demo)\b": "downloads; test_install.py runs it on files that are at hand",
     r"^sudo |^micromamba ": "installs packages",
-    r"^dpkg-buildpackage |^meson .*(--prefix|install -C)|--installs=": "test_install.py does this",
+    r"^dpkg-buildpackage |^meson .*(--prefix|install -C)": "test_install.py does this",
     r"^meson setup build && ": "test_engines.py builds the example engine in this way",
     r"\bbuild-arm\b": "./dev test makes this cross build, and runs it",
     r"device: qnn": "needs Qualcomm's plugin; test_engines.py uses it",
