@@ -18,7 +18,7 @@ build_for_checks() {
   need_engines "${engines[@]}" "${simulators[@]}"
   need_onnxruntime_headers
   local debug=true
-  [ -z "${CI:-}" ] || debug=false # It costs a quarter of the build's time.
+  [ -z "${CI:-}" ] || debug=false # Debug information slows the build.
   build all -Ddebug=$debug -Dopenvino-headers="$build_dir/libraries/openvino/include" \
     -Donnxruntime-headers="$onnxruntime_headers" -Dwerror=true -Dtests=enabled -Dbenchmarks=enabled
   PATH=$venv/bin:$PATH

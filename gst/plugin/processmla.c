@@ -219,10 +219,8 @@ static GstFlowReturn submit(GstNpuStage *stage, NpuStageInput *taken, GstBuffer 
   GstClockTime arrived = gst_util_get_timestamp();
   NpuWireBuffer out;
 
-  guint depth = self->follows_depth ? npu_model_get_share(self->model, TRUE) : 0;
-
-  if (depth)
-    npu_outlet_set_limit(stage->outlet, depth);
+  if (self->follows_depth)
+    npu_outlet_set_limit(stage->outlet, npu_model_get_share(self->model, TRUE));
 
   GstFlowReturn flow = npu_outlet_wait_for_room(stage->outlet);
 

@@ -61,6 +61,16 @@ static gboolean set_property(GQuark name, const GValue *value, gpointer element)
 }
 
 /* Only "pass" is the element's to apply. The reader drops frames, so the chain loses none. */
+static void set_up_model(GstElement *element, NpuPlan *plan, const FeedSettings *settings) {
+  g_object_set(element, "plan", plan, NULL);
+  if (settings->policy == FEED_POLICY_PASS)
+    gst_util_set_object_arg(G_OBJECT(element), "policy", "pass");
+  if (settings->timeout_ms)
+    g_object_set(element, "timeout", (guint)MIN(settings->timeout_ms, G_MAXUINT), NULL);
+  if (settings->skip_errors)
+    gst_util_set_object_arg(G_OBJECT(element), "on-error", "skip");
+}
+
 static Pipe *build_chain(const FeedSettings *settings, GError **error) {
   g_autoptr(GString) line = g_string_new("npuinfer name=in");
 
@@ -75,14 +85,7 @@ static Pipe *build_chain(const FeedSettings *settings, GError **error) {
   for (guint i = 0; i < settings->n_plans; i++) {
     if (!check_plan(settings->plans[i], error))
       return NULL;
-    g_object_set(find_element(chain, i), "plan", settings->plans[i], NULL);
-    if (settings->policy == FEED_POLICY_PASS)
-      gst_util_set_object_arg(G_OBJECT(find_element(chain, i)), "policy", "pass");
-    if (settings->timeout_ms)
-      g_object_set(find_element(chain, i), "timeout", (guint)MIN(settings->timeout_ms, G_MAXUINT),
-                   NULL);
-    if (settings->skip_errors)
-      gst_util_set_object_arg(G_OBJECT(find_element(chain, i)), "on-error", "skip");
+    set_up_model(find_element(chain, i), settings->plans[i], settings);
   }
   if (settings->properties)
     gst_structure_foreach(settings->properties, set_property, find_element(chain, 0));
