@@ -85,8 +85,18 @@ install_subdir('docs', install_dir: get_option('datadir') / 'doc' / 'gst-npu')
 install_subdir('examples', install_dir: get_option('datadir') / 'doc' / 'gst-npu',
   exclude_files: 'meson.build', exclude_directories: '__pycache__')
 
+# Functions with no state, such as those on descriptors, ONNX files and YAML. Each of our binaries
+# links the ones that it calls, so libnpu need not export them.
+support_sources = []
 subdir('runtime')
 subdir('manifest')
+support_lib = static_library('npu-support', support_sources,
+  include_directories: npu_inc,
+  link_with: kernels_lib,
+  dependencies: [glib_deps, m_dep, yaml_dep],
+  c_args: '-DG_LOG_DOMAIN="npu"',
+  pic: true,
+)
 
 version_script = [find_program('scripts/version_script.py'), meson.project_version(), '@INPUT@']
 npu_versions = custom_target('libnpu.map', output: 'libnpu.map', capture: true,
@@ -106,7 +116,7 @@ npu_versions = custom_target('libnpu.map', output: 'libnpu.map', capture: true,
 )
 npu_lib = shared_library('npu', runtime_sources, manifest_sources,
   include_directories: npu_inc,
-  link_with: kernels_lib,
+  link_with: [support_lib, kernels_lib],
   dependencies: [glib_deps, m_dep, threads_dep, yaml_dep, json_dep, curl_dep, archive_dep],
   c_args: '-DG_LOG_DOMAIN="npu"',
   link_args: '-Wl,--version-script=' + npu_versions.full_path(),
@@ -114,7 +124,7 @@ npu_lib = shared_library('npu', runtime_sources, manifest_sources,
   version: meson.project_version(),
   install: true,
 )
-npu_dep = declare_dependency(link_with: npu_lib, include_directories: npu_inc,
+npu_dep = declare_dependency(link_with: [npu_lib, support_lib], include_directories: npu_inc,
   dependencies: [glib_deps, m_dep, threads_dep])
 pkg = import('pkgconfig')
 pkg.generate(npu_lib, description: 'The gst-npu runtime', requires: ['glib-2.0', 'gobject-2.0'],
@@ -129,9 +139,7 @@ subdir('runtime/engines')
 if have_gst
   subdir('gst')
 endif
-if have_tools
-  subdir('tools')
-endif
+subdir('tools')
 if get_option('examples').require(have_tools).allowed()
   subdir('examples')
 endif

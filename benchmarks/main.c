@@ -2,7 +2,7 @@
 #include <stdlib.h>
 
 #include "benchmarks/results.h"
-#include "runtime/cpu.h"
+#include "runtime/base/cpu.h"
 
 static void (*const areas[])(void) = {
     bench_preprocess, bench_convert, bench_decode,   bench_model,

@@ -2,7 +2,7 @@
 
 #include "gst/interop/roi.h"
 #include "gst/result-move.h"
-#include "runtime/decode/result.h"
+#include "runtime/result/result.h"
 
 typedef struct {
   GstMeta meta;

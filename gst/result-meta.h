@@ -3,8 +3,8 @@
 
 #include <npu/gst.h>
 
+#include "runtime/base/private.h"
 #include "runtime/kernels/image.h"
-#include "runtime/private.h"
 
 /* Where the picture that the caps describe, of that size, lies in @buffer. That is at its corner,
  * unless a crop meta of that size says otherwise. */

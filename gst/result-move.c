@@ -2,7 +2,7 @@
 
 #include <math.h>
 
-#include "runtime/decode/result.h"
+#include "runtime/result/result.h"
 
 /* videoscale keeps the picture's shape by adding borders, or not, and does not say which. */
 static gboolean keeps_shape(const GstVideoInfo *in, const GstVideoInfo *out) {

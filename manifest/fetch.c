@@ -9,7 +9,7 @@
 #include <sys/file.h>
 #include <unistd.h>
 #if HAVE_CURL
-#include "runtime/curl-trust.h"
+#include "runtime/base/curl-trust.h"
 #endif
 
 #define MAX_NAME 128

@@ -1,7 +1,7 @@
 /* Models that a manifest names by URL. */
 #pragma once
 
-#include "runtime/private.h"
+#include "runtime/base/private.h"
 
 typedef struct {
   guint64 max_bytes;

@@ -3,7 +3,7 @@
 #include "manifest/pack/pack.h"
 #include "manifest/read/reader.h"
 #include "manifest/yaml/text.h"
-#include "runtime/text.h"
+#include "runtime/base/text.h"
 
 #define FORMAT_VERSION 1
 

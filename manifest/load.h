@@ -4,6 +4,7 @@
 #include <npu/plan.h>
 
 #include "manifest/yaml/document.h"
+#include "runtime/base/private.h"
 
 /* Plans the manifest in the @length bytes at @text (-1: up to its NUL). Messages call it @name, and
  * its relative paths start from @folder.
@@ -13,10 +14,12 @@ NPU_PRIVATE NpuPlan *npu_plan_load_text(const gchar *text, gssize length, const 
 
 /* npu_plan_load(), which on success also gives the manifest as it was read, if @document is not
  * NULL. That lists the files that it names, a downloaded model among them. */
-NpuPlan *npu_plan_load_document(const gchar *path, NpuDocument **document, GError **error);
+NPU_PRIVATE NpuPlan *npu_plan_load_document(const gchar *path, NpuDocument **document,
+                                            GError **error);
 
 /* The same, to check a manifest that will run on another machine: its devices may be absent. */
-NpuPlan *npu_plan_load_for_any_device(const gchar *path, NpuDocument **document, GError **error);
+NPU_PRIVATE NpuPlan *npu_plan_load_for_any_device(const gchar *path, NpuDocument **document,
+                                                  GError **error);
 
 /* Whether the table changes with the frame's size: "resize: none" on a model of free size. Until
  * npu_plan_for_frame() is called, such a table is for a nominal frame. */
@@ -28,7 +31,7 @@ NPU_PRIVATE gboolean npu_plan_depends_on_frame(const NpuPlan *plan);
 NPU_PRIVATE NpuPlan *npu_plan_for_frame(NpuPlan *plan, guint width, guint height, GError **error);
 
 /* Fails for such a plan, of which no one table can be written down. */
-gboolean npu_plan_check_fixed(const NpuPlan *plan, GError **error);
+NPU_PRIVATE gboolean npu_plan_check_fixed(const NpuPlan *plan, GError **error);
 
 /* Whether @stage is a conversion that the planner fused away, and kept only for dumps. */
 NPU_PRIVATE gboolean npu_plan_is_for_dumps(const NpuPlan *plan, const SimaPluginStageSpec *stage);

@@ -1,24 +1,14 @@
 subdir('kernels')
 
-runtime_sources = files(
-  'converter.c',
-  'binding.c',
-  'cascade/gather.c',
-  'cascade/regions.c',
-  'cpu.c',
-  'error.c',
-  'stage.c',
-  'tensor.c',
-  'tensor-check.c',
-  'tensor-layout.c',
-  'text.c',
-  'track/assign.c',
-  'track/match.c',
-  'track/motion.c',
-  'track/tracker.c',
-)
+runtime_sources = []
+subdir('base')
+subdir('cascade')
 subdir('decode')
 subdir('kv')
 subdir('model')
 subdir('onnx')
 subdir('preprocess')
+subdir('result')
+subdir('stage')
+subdir('tensor')
+subdir('track')

@@ -5,8 +5,8 @@
 #include <stdio.h>
 #include <unistd.h>
 
-#include "manifest/guess/guess.h"
 #include "manifest/load.h"
+#include "tools/guess/guess.h"
 
 static atomic_bool progress_shown;
 

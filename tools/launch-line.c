@@ -1,6 +1,6 @@
 #include "tools/launch-line.h"
 
-#include "runtime/stage.h"
+#include "runtime/stage/row.h"
 #include "tools/media/exif.h"
 
 #define WORD_CHARACTERS G_CSET_A_2_Z G_CSET_a_2_z G_CSET_DIGITS "_-"

@@ -1,3 +1,18 @@
+# What only a manifest's author needs. It has no GStreamer in it, so the fuzzer links it too.
+authoring_sources = []
+subdir('calibrate')
+subdir('emit')
+subdir('guess')
+subdir('import')
+subdir('pack')
+authoring_deps = [npu_dep, yaml_dep, json_dep, archive_dep]
+authoring_lib = static_library('npu-authoring', authoring_sources, dependencies: authoring_deps)
+authoring_dep = declare_dependency(link_with: authoring_lib, dependencies: authoring_deps)
+
+if not have_tools
+  subdir_done()
+endif
+
 python = find_program('python3')
 
 # The command finds the rest of its installation from where it is, so that can be moved.
@@ -14,54 +29,13 @@ configure_file(output: 'layout.h', configuration: {
 })
 subdir('scripts')
 
-gst_npu = executable('gst-npu',
-  '../gst/stage/wire.c',
-  'accuracy/choices.c',
-  'accuracy/classes.c',
-  'accuracy/coco.c',
-  'accuracy/evidence.c',
-  'accuracy/json-file.c',
-  'accuracy/precision.c',
-  'accuracy/samples.c',
-  'accuracy/trace.c',
-  'cli.c',
-  'installation.c',
-  'launch-line.c',
-  'main.c',
-  'media/annotate.c',
-  'media/camera.c',
-  'media/claims.c',
-  'media/exif.c',
-  'media/feed.c',
-  'media/grid.c',
-  'media/input.c',
-  'media/interrupt.c',
-  'media/outputs.c',
-  'media/outfile.c',
-  'media/pipe.c',
-  'media/reader.c',
-  'media/stage-times.c',
-  'media/still.c',
-  'media/streams.c',
-  'media/video-file.c',
-  'media/window.c',
+command_sources = files('../gst/stage/wire.c', 'cli.c', 'installation.c', 'launch-line.c', 'main.c')
+subdir('accuracy')
+subdir('commands')
+subdir('media')
 
-  'bench.c',
-  'calibrate.c',
-  'check.c',
-  'codegen.c',
-  'demo.c',
-  'expand.c',
-  'devices.c',
-  'eval.c',
-  'init.c',
-  'import.c',
-  'install.c',
-  'pack.c',
-  'pipeline.c',
-  'run.c',
-  'tune.c',
-  dependencies: [npu_gst_dep, tools_deps, json_dep],
+gst_npu = executable('gst-npu', command_sources,
+  dependencies: [authoring_dep, npu_gst_dep, tools_deps, json_dep],
   install: true,
   install_rpath: '$ORIGIN' / from_bindir['libdir'],
 )

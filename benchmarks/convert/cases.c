@@ -5,7 +5,7 @@
 
 #include "benchmarks/bench.h"
 #include "benchmarks/convert/element.h"
-#include "runtime/converter.h"
+#include "runtime/tensor/converter.h"
 #include "tests/runtime/oracle.h"
 
 #define MAX_TENSORS 6

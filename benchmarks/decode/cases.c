@@ -7,7 +7,7 @@
 #include "benchmarks/decode/opencv.h"
 #include "benchmarks/decode/peers.h"
 #include "benchmarks/decode/scene.h"
-#include "runtime/converter.h"
+#include "runtime/tensor/converter.h"
 
 typedef struct {
   const Scene *scene;

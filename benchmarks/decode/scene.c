@@ -5,8 +5,8 @@
 #include <string.h>
 
 #include "benchmarks/bench.h"
-#include "runtime/converter.h"
-#include "runtime/tensor.h"
+#include "runtime/tensor/converter.h"
+#include "runtime/tensor/tensor.h"
 
 enum {
   BINS = 16,

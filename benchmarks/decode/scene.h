@@ -4,7 +4,7 @@
 #include <gst/gst.h>
 
 #include "runtime/decode/decoder.h"
-#include "runtime/decode/result.h"
+#include "runtime/result/result.h"
 
 enum {
   SCENE_CLASSES = 80,

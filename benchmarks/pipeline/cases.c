@@ -6,7 +6,7 @@
 #include "benchmarks/pipeline/emulated.h"
 #include "benchmarks/pipeline/stream.h"
 #include "manifest/load.h"
-#include "runtime/stage.h"
+#include "runtime/stage/row.h"
 
 #define OURS "npuinfer name=npu"
 #define MODELS DATA_PATH "/models"

@@ -5,8 +5,8 @@
 
 #include "benchmarks/preprocess/element.h"
 #include "benchmarks/preprocess/nnstreamer.h"
-#include "runtime/preprocess.h"
-#include "runtime/tensor.h"
+#include "runtime/preprocess/preprocess.h"
+#include "runtime/tensor/tensor.h"
 #include "tests/support/picture.h"
 
 #define PAGE 4096

@@ -7,7 +7,7 @@
 #include <gst/analytics/analytics.h>
 #include <math.h>
 
-#include "runtime/decode/result.h"
+#include "runtime/result/result.h"
 
 /* The relations are a matrix, so their memory grows as the square of this. */
 #define MAX_DETECTIONS 1024

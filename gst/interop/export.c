@@ -5,7 +5,7 @@
 #include "config.h"
 #include "gst/interop/analytics.h"
 #include "gst/interop/roi.h"
-#include "runtime/decode/result.h"
+#include "runtime/result/result.h"
 
 static NpuRect rect_of(const NpuDetection *detection, NpuRect picture) {
   NpuBounds bounds = npu_detection_get_bounds(detection, picture.width, picture.height);

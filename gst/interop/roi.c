@@ -3,7 +3,7 @@
 #include <gst/video/video.h>
 #include <math.h>
 
-#include "runtime/decode/result.h"
+#include "runtime/result/result.h"
 
 typedef GstVideoRegionOfInterestMeta Roi;
 

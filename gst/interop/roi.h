@@ -2,7 +2,7 @@
 #pragma once
 
 #include "gst/interop/export.h"
-#include "runtime/private.h"
+#include "runtime/base/private.h"
 
 /* Removes our regions, and our params from the others, whose ids it notes as taken. */
 void npu_roi_prepare(NpuExport *export);

@@ -3,7 +3,7 @@
 #include <math.h>
 
 #include "gst/overlay/shapes.h"
-#include "runtime/decode/result.h"
+#include "runtime/result/result.h"
 
 /* Classes that score less are left out of the list in the corner, but for the best. */
 #define LEAST_LISTED 0.01f

@@ -3,7 +3,7 @@
 #include <math.h>
 
 #include "gst/overlay/labels.h"
-#include "runtime/decode/result.h"
+#include "runtime/result/result.h"
 
 #define LEAST_VISIBLE 0.3f
 

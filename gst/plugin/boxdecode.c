@@ -11,9 +11,9 @@
 #include "gst/video/handover.h"
 #include "runtime/cascade/gather.h"
 #include "runtime/decode/decoder.h"
-#include "runtime/decode/result-bbox.h"
-#include "runtime/preprocess.h"
-#include "runtime/stage.h"
+#include "runtime/preprocess/preprocess.h"
+#include "runtime/result/bbox.h"
+#include "runtime/stage/row.h"
 
 enum {
   PROP_THRESHOLD = 1,

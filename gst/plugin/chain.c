@@ -1,6 +1,6 @@
 #include "gst/plugin/chain.h"
 
-#include "runtime/stage.h"
+#include "runtime/stage/row.h"
 
 /* A stage, or the video, and where its consumers link. */
 typedef struct {

@@ -8,7 +8,7 @@
 #include "gst/plugin/convert.h"
 
 #include "gst/plugin/elements.h"
-#include "runtime/stage.h"
+#include "runtime/stage/row.h"
 
 G_DEFINE_ABSTRACT_TYPE(GstNpuConvert, gst_npu_convert, GST_TYPE_NPU_STAGE)
 

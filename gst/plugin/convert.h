@@ -2,7 +2,7 @@
 #pragma once
 
 #include "gst/stage/stage.h"
-#include "runtime/converter.h"
+#include "runtime/tensor/converter.h"
 
 typedef struct {
   GstNpuStage stage;

@@ -7,7 +7,7 @@
 #include "gst/plugin/elements.h"
 #include "gst/stage/report.h"
 #include "gst/stage/stage.h"
-#include "runtime/private.h"
+#include "runtime/base/private.h"
 
 /* These properties of the stages are npuinfer's too. */
 static const struct {

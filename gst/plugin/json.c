@@ -10,7 +10,7 @@
 #include "gst/plugin/events.h"
 #include "gst/result-meta.h"
 #include "gst/stage/caps.h"
-#include "runtime/decode/result-json.h"
+#include "runtime/result/json.h"
 
 #define JSON_CAPS "application/x-json"
 

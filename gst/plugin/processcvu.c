@@ -9,9 +9,9 @@
 #include "gst/video/frame.h"
 #include "gst/video/orientation.h"
 #include "gst/video/selection.h"
-#include "runtime/preprocess.h"
-#include "runtime/stage.h"
-#include "runtime/tensor.h"
+#include "runtime/preprocess/preprocess.h"
+#include "runtime/stage/row.h"
+#include "runtime/tensor/tensor.h"
 
 enum {
   PROP_N_THREADS = NPU_PROP_AFTER_SELECTION,

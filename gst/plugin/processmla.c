@@ -12,7 +12,7 @@
 #include "gst/stage/stage.h"
 #include "runtime/model/batch.h"
 #include "runtime/model/queue.h"
-#include "runtime/stage.h"
+#include "runtime/stage/row.h"
 
 #define DEFAULT_TIMEOUT_MS 60000
 #define DEFAULT_BATCH_TIMEOUT_MS 10

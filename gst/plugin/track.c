@@ -11,7 +11,7 @@
 #include "gst/result-message.h"
 #include "gst/result-meta.h"
 #include "gst/stage/caps.h"
-#include "runtime/decode/result.h"
+#include "runtime/result/result.h"
 #include "runtime/track/tracker.h"
 
 #define TRACK_CAPS "video/x-raw; " NPU_BBOX_CAPS

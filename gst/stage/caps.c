@@ -1,6 +1,6 @@
 #include "gst/stage/caps.h"
 
-#include "runtime/tensor.h"
+#include "runtime/tensor/tensor.h"
 
 #define SOURCE_PREFIX "source-"
 

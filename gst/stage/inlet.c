@@ -2,7 +2,7 @@
 
 #include "gst/stage/caps.h"
 #include "gst/stage/source-meta.h"
-#include "runtime/private.h"
+#include "runtime/base/private.h"
 
 /* Buffers wait here only while another pad has none. One block of a file may hold many small
  * frames, and they all come down one branch of a tee before the next branch gets any. */

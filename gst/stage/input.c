@@ -1,7 +1,7 @@
 #include "gst/stage/input.h"
 
 #include "gst/stage/source-meta.h"
-#include "runtime/stage.h"
+#include "runtime/stage/row.h"
 
 static const NpuInlet *find_feeder(const SimaPluginStageSpec *row, NpuInlet *const *inlets,
                                    guint physical_index) {

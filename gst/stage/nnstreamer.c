@@ -1,7 +1,7 @@
 #include "gst/stage/nnstreamer.h"
 
 #include "gst/stage/caps.h"
-#include "runtime/tensor.h"
+#include "runtime/tensor/tensor.h"
 
 #define MAX_TENSORS 16
 

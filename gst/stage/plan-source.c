@@ -5,9 +5,9 @@
 
 #include "gst/stage/caps.h"
 #include "manifest/load.h"
-#include "runtime/preprocess.h"
-#include "runtime/private.h"
-#include "runtime/stage.h"
+#include "runtime/base/private.h"
+#include "runtime/preprocess/preprocess.h"
+#include "runtime/stage/row.h"
 
 #define PLAN_EVENT "npu-plan"
 

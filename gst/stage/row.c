@@ -1,6 +1,6 @@
 #include "gst/stage/row.h"
 
-#include "runtime/stage.h"
+#include "runtime/stage/row.h"
 
 static const SimaPluginStageSpec *find_by_element_name(const NpuStageTable *table,
                                                        const gchar *name) {

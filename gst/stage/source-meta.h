@@ -7,7 +7,7 @@
 #include <gst/gst.h>
 
 #include "runtime/cascade/regions.h"
-#include "runtime/preprocess-meta.h"
+#include "runtime/preprocess/meta.h"
 
 typedef struct {
   NpuRegion region;

@@ -2,7 +2,7 @@
 #include "gst/stage/row.h"
 #include "gst/stage/stage-private.h"
 #include "manifest/load.h"
-#include "runtime/stage.h"
+#include "runtime/stage/row.h"
 
 static void set_pool(GstNpuStage *stage, NpuBufferPool *pool) {
   GST_OBJECT_LOCK(stage);

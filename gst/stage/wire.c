@@ -2,7 +2,7 @@
 
 #include <npu/binding.h>
 
-#include "runtime/stage.h"
+#include "runtime/stage/row.h"
 
 static const NpuWireSegment *find_segment(const NpuWire *wire, guint physical_index) {
   for (guint i = 0; i < wire->n_segments; i++) {

@@ -1,7 +1,7 @@
 #include "gst/video/frame.h"
 
 #include "gst/result-meta.h"
-#include "runtime/private.h"
+#include "runtime/base/private.h"
 
 /* The end of the last sample of any component, with the planes laid out as given. */
 static gsize measure(const GstVideoFormatInfo *format, gint width, gint height,

@@ -1,7 +1,7 @@
 #include "gst/video/handover.h"
 
 #include "gst/video/frame.h"
-#include "runtime/private.h"
+#include "runtime/base/private.h"
 
 void npu_handover_clear(NpuHandover *self) {
   if (self->pool)

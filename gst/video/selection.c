@@ -3,7 +3,7 @@
 #include "gst/interop/roi.h"
 #include "gst/result-meta.h"
 #include "gst/video/frame.h"
-#include "runtime/decode/result.h"
+#include "runtime/result/result.h"
 
 #define DEFAULT_SLICE_OVERLAP 0.2
 

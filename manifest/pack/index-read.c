@@ -4,7 +4,7 @@
 
 #include "manifest/yaml/text.h"
 #include "manifest/yaml/value.h"
-#include "runtime/tensor.h"
+#include "runtime/tensor/tensor.h"
 
 #define MAX_DEVICES 64
 
@@ -204,4 +204,17 @@ gboolean npu_pack_index_parse(NpuPackIndex *index, const gchar *name, const gcha
 void npu_pack_index_clear(NpuPackIndex *index) {
   g_clear_pointer(&index->files, g_ptr_array_unref);
   g_clear_pointer(&index->arena, g_ptr_array_unref);
+}
+
+gchar *npu_pack_index_list_sums(const NpuPackIndex *index, const gchar *text, gsize length) {
+  g_autofree gchar *own = g_compute_checksum_for_string(G_CHECKSUM_SHA256, text, (gssize)length);
+  GString *out = g_string_new(NULL);
+
+  g_string_append_printf(out, "%s  " NPU_PACK_INDEX "\n", own);
+  for (guint i = 0; i < index->files->len; i++) {
+    const NpuPackSection *section = index->files->pdata[i];
+
+    g_string_append_printf(out, "%s  %s\n", section->sha256, section->file);
+  }
+  return g_string_free(out, FALSE);
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "manifest/pack/index.h"
+#include "runtime/base/private.h"
 
 #define NPU_TAR_BLOCK 512
 
@@ -13,10 +14,10 @@ struct NpuPack {
 };
 
 /* Maps a regular file. The message does not name it. */
-GBytes *npu_pack_map_file(const gchar *path, GError **error);
+NPU_PRIVATE GBytes *npu_pack_map_file(const gchar *path, GError **error);
 
 /* Whether @path is a regular file that starts as a pack does, even a damaged one. */
-gboolean npu_pack_recognise(const gchar *path);
+NPU_PRIVATE gboolean npu_pack_recognise(const gchar *path);
 
 /* The file that @path names: the pack of "PACK#MODEL", or else @path itself. */
 NPU_PRIVATE gchar *npu_pack_find_file(const gchar *path);

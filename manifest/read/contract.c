@@ -2,7 +2,7 @@
 #include "manifest/read/model.h"
 
 #include "manifest/yaml/words.h"
-#include "runtime/tensor.h"
+#include "runtime/tensor/tensor.h"
 
 static const gchar *const sides[] = {[NPU_INPUT] = "input", [NPU_OUTPUT] = "output"};
 

@@ -2,7 +2,7 @@
 
 #include "manifest/read/tensor.h"
 #include "runtime/decode/decoder.h"
-#include "runtime/stage.h"
+#include "runtime/stage/row.h"
 
 typedef struct {
   sima_ev_tensor_desc descs[SIMA_EV_MAX_IO];

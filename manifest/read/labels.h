@@ -2,6 +2,7 @@
 #pragma once
 
 #include "manifest/read/reader.h"
+#include "runtime/base/private.h"
 
 #define NPU_MAX_CLASSES 1000000
 
@@ -17,7 +18,8 @@ typedef struct {
 /* A list, a mapping from ids, the name of a built-in set, or a file. "none" appends nothing. */
 gboolean npu_read_labels(const NpuNode *node, GArray *choices);
 /* The names in the model's metadata, if it has any that can be read. */
-void npu_labels_from_model(NpuDocument *document, const NpuModel *model, GArray *choices);
+NPU_PRIVATE void npu_labels_from_model(NpuDocument *document, const NpuModel *model,
+                                       GArray *choices);
 /* FALSE if there is no such set. */
 gboolean npu_labels_from_set(NpuDocument *document, const gchar *set, GArray *choices);
 

@@ -4,8 +4,8 @@
 
 #include "manifest/plan-private.h"
 #include "manifest/read/picture.h"
-#include "runtime/stage.h"
-#include "runtime/tensor.h"
+#include "runtime/stage/row.h"
+#include "runtime/tensor/tensor.h"
 
 static const NpuNode *find_section(const NpuReader *reader) {
   return npu_node_get(reader->document->root, "preprocess");

@@ -2,8 +2,8 @@
 #include "manifest/read/long.h"
 
 #include "manifest/read/picture.h"
-#include "runtime/stage.h"
-#include "runtime/tensor.h"
+#include "runtime/stage/row.h"
+#include "runtime/tensor/tensor.h"
 
 static const gchar *const window_keys[] = {"name", "engine-name", "segment", "offset", NULL};
 

@@ -4,8 +4,8 @@
 #include "manifest/read/decode.h"
 #include "manifest/read/picture.h"
 #include "manifest/yaml/words.h"
-#include "runtime/preprocess-meta.h"
-#include "runtime/stage.h"
+#include "runtime/preprocess/meta.h"
+#include "runtime/stage/row.h"
 
 #define META_PREFIX "preproc_"
 

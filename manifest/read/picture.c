@@ -1,7 +1,7 @@
 #include "manifest/read/picture.h"
 
 #include "manifest/yaml/text.h"
-#include "runtime/tensor.h"
+#include "runtime/tensor/tensor.h"
 
 #include <math.h>
 

@@ -2,13 +2,14 @@
 #pragma once
 
 #include "manifest/read/tensor.h"
+#include "runtime/base/private.h"
 
 /* Reads @node, which may be NULL, over the defaults. */
 void npu_picture_read(const NpuNode *node, SimaPluginProcessCvuStagePayload *payload);
 
 /* Names @shape's axes, unless they are named, from where it has 1 or 3 channels. Returns whether
  * it then has a picture's axes. */
-gboolean npu_picture_name_axes(sima_ev_strided_desc *shape);
+NPU_PRIVATE gboolean npu_picture_name_axes(sima_ev_strided_desc *shape);
 
 /* Fits what @node leaves open to the tensor @name, and checks what it states. Faults with no key
  * of their own go to @place. The range is checked against the tensor's integers if @check_range. */

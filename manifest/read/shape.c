@@ -1,7 +1,7 @@
 /* Sizes and the meanings of axes. */
 #include "manifest/read/tensor.h"
 
-#include "runtime/tensor.h"
+#include "runtime/tensor/tensor.h"
 
 static const gchar letters[] = NPU_AXIS_LETTERS;
 

@@ -2,7 +2,7 @@
 #include "manifest/read/picture.h"
 #include "manifest/read/short.h"
 
-#include "runtime/tensor.h"
+#include "runtime/tensor/tensor.h"
 
 #define NOMINAL_FRAME 320
 

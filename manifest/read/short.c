@@ -4,9 +4,9 @@
 #include "manifest/read/picture.h"
 #include "manifest/table/kinds.h"
 #include "manifest/yaml/words.h"
-#include "runtime/preprocess.h"
-#include "runtime/stage.h"
-#include "runtime/tensor.h"
+#include "runtime/preprocess/preprocess.h"
+#include "runtime/stage/row.h"
+#include "runtime/tensor/tensor.h"
 
 #define DEFAULT_MULTIPLE 32
 

@@ -2,8 +2,8 @@
 #include "manifest/read/tensor.h"
 
 #include "manifest/yaml/words.h"
-#include "runtime/converter.h"
-#include "runtime/tensor.h"
+#include "runtime/tensor/converter.h"
+#include "runtime/tensor/tensor.h"
 
 const gchar *const npu_tensor_keys[] = {"dtype",      "shape",  "axes", "scale", "zero-point",
                                         "quant-axis", "layout", "tile", "block", "align",

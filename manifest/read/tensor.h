@@ -2,6 +2,7 @@
 #pragma once
 
 #include "manifest/read/reader.h"
+#include "runtime/base/private.h"
 
 extern const gchar *const npu_tensor_keys[];
 
@@ -47,5 +48,5 @@ const gchar *npu_shape_text(NpuDocument *document, const sima_ev_strided_desc *s
 void npu_tensor_take_axes(sima_ev_tensor_desc *desc, const sima_ev_strided_desc *shape);
 
 /* What the host makes of a device's tensor: dense, and float32 unless it holds plain integers. */
-gboolean npu_tensor_host_form(const sima_ev_tensor_desc *device, sima_ev_tensor_desc *host,
-                              GError **error);
+NPU_PRIVATE gboolean npu_tensor_host_form(const sima_ev_tensor_desc *device,
+                                          sima_ev_tensor_desc *host, GError **error);

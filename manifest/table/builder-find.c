@@ -2,7 +2,7 @@
 #include "manifest/table/builder-private.h"
 
 #include "manifest/yaml/words.h"
-#include "runtime/stage.h"
+#include "runtime/stage/row.h"
 
 /* Takes @known. */
 static gboolean fail_unknown(GError **error, const gchar *stage, const gchar *what,

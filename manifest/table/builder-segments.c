@@ -1,7 +1,7 @@
 /* The builder's segments, and the places of tensors in them. */
 #include "manifest/table/builder-private.h"
 
-#include "runtime/stage.h"
+#include "runtime/stage/row.h"
 
 static gint find_segment(NpuBuilder *self, NpuDirection direction, const gchar *name) {
   for (guint i = 0; i < *count_segments(self, direction); i++) {

@@ -1,8 +1,8 @@
 /* The builder's inputs and outputs. */
 #include "manifest/table/builder-private.h"
 
-#include "runtime/stage.h"
-#include "runtime/tensor.h"
+#include "runtime/stage/row.h"
+#include "runtime/tensor/tensor.h"
 
 /* Layouts that put every element in the same bytes get one spelling. */
 static void settle_layout(sima_ev_tensor_desc *desc) {

@@ -10,7 +10,7 @@
 #include <npu/plan.h>
 
 #include "manifest/table/check.h"
-#include "runtime/private.h"
+#include "runtime/base/private.h"
 
 typedef struct NpuBuilder NpuBuilder;
 
@@ -48,21 +48,23 @@ typedef struct {
   const gchar *cm_name; /* NULL: @name */
 } NpuTensorDraft;
 
-NpuBuilder *npu_builder_new(const gchar *name);
-void npu_builder_free(NpuBuilder *self);
+NPU_PRIVATE NpuBuilder *npu_builder_new(const gchar *name);
+NPU_PRIVATE void npu_builder_free(NpuBuilder *self);
 
 /* @element is NULL for the kernel's own. Returns the row, with its payload's defaults. Until the
  * stage ends, the caller may set its element name, required meta and payload. */
-SimaPluginStageSpec *npu_builder_begin_stage(NpuBuilder *self, const gchar *id, const gchar *kernel,
-                                             const gchar *element, gconstpointer origin,
-                                             GError **error);
-gboolean npu_builder_add_segment(NpuBuilder *self, NpuDirection direction,
-                                 const NpuSegmentDraft *draft, GError **error);
-gboolean npu_builder_add_input(NpuBuilder *self, const NpuTensorDraft *draft, GError **error);
-gboolean npu_builder_add_output(NpuBuilder *self, const NpuTensorDraft *draft, GError **error);
+NPU_PRIVATE SimaPluginStageSpec *npu_builder_begin_stage(NpuBuilder *self, const gchar *id,
+                                                         const gchar *kernel, const gchar *element,
+                                                         gconstpointer origin, GError **error);
+NPU_PRIVATE gboolean npu_builder_add_segment(NpuBuilder *self, NpuDirection direction,
+                                             const NpuSegmentDraft *draft, GError **error);
+NPU_PRIVATE gboolean npu_builder_add_input(NpuBuilder *self, const NpuTensorDraft *draft,
+                                           GError **error);
+NPU_PRIVATE gboolean npu_builder_add_output(NpuBuilder *self, const NpuTensorDraft *draft,
+                                            GError **error);
 /* Gives the output its turn. With no such call, outputs are published as they were added. */
 gboolean npu_builder_publish(NpuBuilder *self, const gchar *output, GError **error);
-void npu_builder_end_stage(NpuBuilder *self);
+NPU_PRIVATE void npu_builder_end_stage(NpuBuilder *self);
 
 /* The stages that have ended, unchecked. */
 const NpuStageTable *npu_builder_get_table(const NpuBuilder *self);
@@ -82,7 +84,7 @@ typedef void (*NpuOriginFaultFunc)(gconstpointer origin, const gchar *message, g
 
 /* Checks the table. Faults go to @func if there is one, and always to @error.
  * Returns: (transfer full) (nullable) */
-NpuPlan *npu_builder_finish(NpuBuilder *self, NpuOriginFaultFunc func, gpointer data,
-                            GError **error);
+NPU_PRIVATE NpuPlan *npu_builder_finish(NpuBuilder *self, NpuOriginFaultFunc func, gpointer data,
+                                        GError **error);
 
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(NpuBuilder, npu_builder_free)

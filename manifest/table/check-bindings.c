@@ -1,9 +1,9 @@
 /* What feeds each stage: its sources, their order, the pads, and both ends of each link. */
 #include "manifest/table/checker.h"
 
-#include "runtime/preprocess-meta.h"
-#include "runtime/stage.h"
-#include "runtime/tensor.h"
+#include "runtime/preprocess/meta.h"
+#include "runtime/stage/row.h"
+#include "runtime/tensor/tensor.h"
 
 /* Whether @desc says nothing of what its bytes hold, so that a later stage may read windows of any
  * format from it: opaque, or a plain row of bytes. */

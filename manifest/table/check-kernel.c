@@ -2,11 +2,11 @@
 #include "manifest/table/checker.h"
 
 #include "manifest/table/kinds.h"
-#include "runtime/converter.h"
 #include "runtime/decode/decoder.h"
-#include "runtime/preprocess.h"
-#include "runtime/stage.h"
-#include "runtime/tensor.h"
+#include "runtime/preprocess/preprocess.h"
+#include "runtime/stage/row.h"
+#include "runtime/tensor/converter.h"
+#include "runtime/tensor/tensor.h"
 
 #include <math.h>
 

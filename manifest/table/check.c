@@ -2,8 +2,8 @@
 #include "manifest/table/checker.h"
 
 #include "manifest/table/kinds.h"
-#include "runtime/stage.h"
-#include "runtime/tensor.h"
+#include "runtime/stage/row.h"
+#include "runtime/tensor/tensor.h"
 
 #include <math.h>
 

@@ -1,6 +1,6 @@
 #include "manifest/table/kinds.h"
 
-#include "runtime/tensor.h"
+#include "runtime/tensor/tensor.h"
 
 #define INWARD (NPU_STEP_QUANT | NPU_STEP_CAST | NPU_STEP_TESS)
 #define OUTWARD (NPU_STEP_DEQUANT | NPU_STEP_CAST | NPU_STEP_DETESS)

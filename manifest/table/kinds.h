@@ -3,7 +3,7 @@
 
 #include <npu/stage-abi.h>
 
-#include "runtime/private.h"
+#include "runtime/base/private.h"
 
 /* The steps of a conversion. */
 typedef enum {

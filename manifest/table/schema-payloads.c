@@ -2,7 +2,7 @@
  * generated as C and compared. */
 #include "manifest/table/schema.h"
 
-#include "runtime/stage.h"
+#include "runtime/stage/row.h"
 
 #define ROUNDINGS "default", "to-zero", "to-even", "to-pos-inf", "to-neg-inf"
 

@@ -5,7 +5,7 @@
 #include <npu/stage-abi.h>
 
 #include "manifest/arena.h"
-#include "runtime/private.h"
+#include "runtime/base/private.h"
 
 typedef enum {
   NPU_FIELD_UINT, /* of any size, as is the next */
@@ -96,5 +96,4 @@ void npu_fields_init(const NpuField *fields, gpointer data);
 void npu_fields_adopt(const NpuField *fields, gpointer data, NpuArena *arena);
 
 /* Compares field by field, floats to the bit. The error names the first field that differs. */
-NPU_PRIVATE gboolean npu_table_equal(const NpuStageTable *a, const NpuStageTable *b,
-                                     GError **error);
+gboolean npu_table_equal(const NpuStageTable *a, const NpuStageTable *b, GError **error);

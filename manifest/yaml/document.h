@@ -2,7 +2,7 @@
 #pragma once
 
 #include "manifest/arena.h"
-#include "runtime/private.h"
+#include "runtime/base/private.h"
 
 #define NPU_MAX_DEPTH 32
 #define NPU_MAX_SCALAR_BYTES 4095 /* what every C compiler takes in one string */

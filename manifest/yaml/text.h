@@ -1,7 +1,7 @@
 /* Text files as people save them. */
 #pragma once
 
-#include "runtime/text.h"
+#include "runtime/base/text.h"
 
 #define NPU_MAX_TEXT_BYTES ((gsize)4 << 20)
 
@@ -10,10 +10,10 @@
 gchar *npu_text_decode(const gchar *name, const gchar *bytes, gsize length, GError **error);
 
 /* The same for a file or a pipe. */
-NPU_PRIVATE gchar *npu_text_read(const gchar *path, GError **error);
+gchar *npu_text_read(const gchar *path, GError **error);
 
 /* @text, which may be NULL or any bytes, as one line of UTF-8 with no control characters. */
-NPU_PRIVATE gchar *npu_text_printable(const gchar *text);
+gchar *npu_text_printable(const gchar *text);
 
 /* Reads all of @text as a finite number, whatever the locale. */
 gboolean npu_text_to_number(const gchar *text, gdouble *value);

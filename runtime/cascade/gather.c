@@ -1,6 +1,6 @@
 #include "runtime/cascade/gather.h"
 
-#include "runtime/decode/result.h"
+#include "runtime/result/result.h"
 
 /* A box this near a side of its region, as a share of that region, may be cut off there. */
 #define EDGE_MARGIN 0.01f

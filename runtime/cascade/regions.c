@@ -2,7 +2,7 @@
 
 #include <math.h>
 
-#include "runtime/decode/result.h"
+#include "runtime/result/result.h"
 
 #define MAX_COORDINATE 1000000
 

@@ -3,8 +3,8 @@
 
 #include <npu/result.h>
 
+#include "runtime/base/private.h"
 #include "runtime/kernels/image.h"
-#include "runtime/private.h"
 
 #define NPU_MAX_REGIONS 4096
 

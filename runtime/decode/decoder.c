@@ -1,6 +1,6 @@
-#include "runtime/cpu.h"
+#include "runtime/base/cpu.h"
 #include "runtime/decode/family.h"
-#include "runtime/tensor.h"
+#include "runtime/tensor/tensor.h"
 
 enum {
   MAX_CANVAS = 16384,

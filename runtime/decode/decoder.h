@@ -4,8 +4,9 @@
 #include <npu/result.h>
 #include <npu/stage-abi.h>
 
-#include "runtime/decode/result-bbox.h"
-#include "runtime/preprocess-meta.h"
+#include "runtime/base/private.h"
+#include "runtime/preprocess/meta.h"
+#include "runtime/result/bbox.h"
 
 /* For one thread at a time. */
 typedef struct NpuDecoder NpuDecoder;
@@ -22,7 +23,7 @@ typedef struct {
 NPU_PRIVATE const gchar **npu_decoder_list_types(void);
 
 /* The limits that suit @type when a manifest states none. */
-NpuDecodeLimits npu_decoder_get_default_limits(const gchar *type);
+NPU_PRIVATE NpuDecodeLimits npu_decoder_get_default_limits(const gchar *type);
 
 /* The families that fit the heads, best first, then NULL. @payload's decode_type is ignored.
  * Returns: (transfer container) */

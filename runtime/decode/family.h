@@ -10,8 +10,8 @@
 #include "runtime/decode/decoder.h"
 #include "runtime/decode/nms.h"
 #include "runtime/decode/queue.h"
-#include "runtime/decode/result.h"
 #include "runtime/decode/scan.h"
+#include "runtime/result/result.h"
 
 #define NPU_MAX_BINS 64
 

@@ -1,7 +1,7 @@
 /* Tile arithmetic is done once, into a table, so that a read costs a look-up. */
 #include "runtime/decode/head.h"
 #include "runtime/kernels/tiling.h"
-#include "runtime/tensor.h"
+#include "runtime/tensor/tensor.h"
 
 typedef struct {
   const NpuHead *head;

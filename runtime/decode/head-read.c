@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "runtime/decode/head.h"
-#include "runtime/tensor.h"
+#include "runtime/tensor/tensor.h"
 
 /* Evenly spaced values, and their scales. */
 typedef struct {

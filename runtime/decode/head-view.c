@@ -2,7 +2,7 @@
 #include <string.h>
 
 #include "runtime/decode/head.h"
-#include "runtime/tensor.h"
+#include "runtime/tensor/tensor.h"
 
 enum {
   MAX_STRIDE = 1024

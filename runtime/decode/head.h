@@ -3,7 +3,7 @@
 
 #include <npu/stage-payload.h>
 
-#include "runtime/private.h"
+#include "runtime/base/private.h"
 
 #define NPU_MAX_HEAD_VALUES (1u << 27)
 #define NPU_MAX_HEAD_CELLS (1u << 22)

@@ -1,6 +1,6 @@
 /* Choosing how to read the heads, and saying why none of a family's readings will do. */
 #include "runtime/decode/family.h"
-#include "runtime/tensor.h"
+#include "runtime/tensor/tensor.h"
 
 enum {
   COCO_CLASSES = 80,

@@ -3,7 +3,7 @@
 #include <math.h>
 #include <string.h>
 
-#include "runtime/decode/result.h"
+#include "runtime/result/result.h"
 
 enum {
   BUCKETS = 256,

@@ -4,7 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "runtime/tensor.h"
+#include "runtime/tensor/tensor.h"
 
 /* Bounds the scratch space for one kernel call, unless a single row is longer. */
 #define SPAN_VALUES (1u << 20)

@@ -1,6 +1,6 @@
 /* A dump is a header, the planes as they lie in memory, and the SHA-256 of all that. */
+#include "runtime/base/private.h"
 #include "runtime/kv/cache.h"
-#include "runtime/private.h"
 
 #define MAGIC "NPU-KVC\n"
 #define VERSION 1

@@ -1,7 +1,7 @@
 #include "runtime/kv/graph.h"
 
 #include "runtime/model/model.h"
-#include "runtime/tensor.h"
+#include "runtime/tensor/tensor.h"
 
 static const gchar *const role_names[NPU_KV_N_ROLES] = {
     [NPU_KV_TOKENS] = "input_ids",        [NPU_KV_EMBEDDINGS] = "inputs_embeds",

@@ -1,7 +1,7 @@
 /* One step: the engine reads the cache from one set of buffers, and writes it to the other. */
 #include "runtime/kv/cache.h"
 #include "runtime/model/model.h"
-#include "runtime/tensor.h"
+#include "runtime/tensor/tensor.h"
 
 typedef struct {
   NpuKvCache *cache;

@@ -1,7 +1,7 @@
 #include "runtime/kv/summary.h"
 
 #include "runtime/kv/graph.h"
-#include "runtime/tensor.h"
+#include "runtime/tensor/tensor.h"
 
 static guint get_fixed(const sima_ev_strided_desc *shape, guint axis) {
   return CLAMP(shape->sizes[axis], 0, G_MAXINT);

@@ -3,6 +3,8 @@
 
 #include <npu/model.h>
 
+#include "runtime/base/private.h"
+
 /* A size that the model leaves free is 0. The type and the heads are those of the first tensor. */
 typedef struct {
   guint batch, length;
@@ -12,4 +14,4 @@ typedef struct {
 } NpuKvSummary;
 
 /* FALSE unless @model takes tokens or embeddings, and takes a past or gives a present. */
-gboolean npu_kv_summarise(const NpuModel *model, NpuKvSummary *summary);
+NPU_PRIVATE gboolean npu_kv_summarise(const NpuModel *model, NpuKvSummary *summary);

@@ -3,7 +3,7 @@
 
 #include <npu/model.h>
 
-#include "runtime/private.h"
+#include "runtime/base/private.h"
 
 #define NPU_MAX_BATCH_SIZE 256
 

@@ -1,8 +1,8 @@
 #include <stdatomic.h>
 
+#include "runtime/base/private.h"
 #include "runtime/model/memory.h"
 #include "runtime/model/sync.h"
-#include "runtime/private.h"
 
 struct NpuBuffer {
   atomic_int refs;

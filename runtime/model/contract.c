@@ -1,7 +1,7 @@
 /* Models whose tensors are those of a row of the stage table. */
 #include "runtime/model/model.h"
-#include "runtime/stage.h"
-#include "runtime/tensor.h"
+#include "runtime/stage/row.h"
+#include "runtime/tensor/tensor.h"
 
 static const gchar **list_names(const NpuModelInfo *info, NpuDirection direction) {
   const gchar **names = g_new0(const gchar *, info->tensors[direction]->len + 1);

@@ -4,7 +4,7 @@
 #include <npu/model.h>
 #include <sched.h>
 
-#include "runtime/private.h"
+#include "runtime/base/private.h"
 
 typedef struct {
   NpuCoreMode mode;

@@ -1,5 +1,5 @@
 #include "runtime/model/form.h"
-#include "runtime/tensor.h"
+#include "runtime/tensor/tensor.h"
 
 #define NO_AXIS (-1)
 

@@ -1,7 +1,7 @@
 #include "runtime/model/form.h"
 
-#include "runtime/converter.h"
-#include "runtime/tensor.h"
+#include "runtime/tensor/converter.h"
+#include "runtime/tensor/tensor.h"
 
 static const gchar axis_letters[] = NPU_AXIS_LETTERS;
 

@@ -3,7 +3,7 @@
 
 #include <npu/engine.h>
 
-#include "runtime/private.h"
+#include "runtime/base/private.h"
 
 gboolean npu_form_is_free(const sima_ev_tensor_desc *desc);
 gboolean npu_form_is_empty(const sima_ev_tensor_desc *desc);
@@ -21,7 +21,7 @@ gboolean npu_form_validate(const sima_ev_tensor_desc *desc, GError **error);
 NPU_PRIVATE gchar *npu_form_to_string(const sima_ev_tensor_desc *desc);
 
 /* Points @desc's per-axis parameters at copies, which are added to @owner. */
-void npu_form_keep_parameters(sima_ev_tensor_desc *desc, GPtrArray *owner);
+NPU_PRIVATE void npu_form_keep_parameters(sima_ev_tensor_desc *desc, GPtrArray *owner);
 
 /* Appends bytes that are equal only for tensors of one format. */
 void npu_form_append_key(GString *key, const sima_ev_tensor_desc *desc);

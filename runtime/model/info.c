@@ -3,7 +3,7 @@
 #include <math.h>
 
 #include "runtime/model/form.h"
-#include "runtime/tensor.h"
+#include "runtime/tensor/tensor.h"
 
 NpuModelInfo *npu_model_info_new(void) {
   NpuModelInfo *info = g_new(NpuModelInfo, 1);

@@ -3,7 +3,7 @@
 
 #include <npu/engine.h>
 
-#include "runtime/private.h"
+#include "runtime/base/private.h"
 
 /* The most inputs, or outputs, of a model. */
 #define NPU_MAX_MODEL_TENSORS 4096

@@ -1,7 +1,7 @@
 /* Running one request on a lane. */
 #include "runtime/model/lane.h"
-#include "runtime/converter.h"
-#include "runtime/tensor.h"
+#include "runtime/tensor/converter.h"
+#include "runtime/tensor/tensor.h"
 
 /* Requests of ever new shapes must not grow a lane without bound. */
 #define MAX_CONVERTERS 256

@@ -2,7 +2,7 @@
 
 #include <dlfcn.h>
 
-#include "runtime/text.h"
+#include "runtime/base/text.h"
 
 static GPtrArray *folders_in_variable(const gchar *variable) {
   GPtrArray *folders = g_ptr_array_new_with_free_func(g_free);

@@ -13,7 +13,7 @@
 #include <sys/vfs.h>
 #include <unistd.h>
 
-#include "runtime/tensor.h"
+#include "runtime/tensor/tensor.h"
 
 #define DMA_HEAP "/dev/dma_heap/system"
 #define UDMABUF "/dev/udmabuf"

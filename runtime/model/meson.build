@@ -1,5 +1,6 @@
 runtime_sources += files(
   'batch.c',
+  'binding.c',
   'buffer.c',
   'client.c',
   'contract.c',

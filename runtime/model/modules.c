@@ -2,8 +2,8 @@
 
 #include <dlfcn.h>
 
+#include "runtime/base/text.h"
 #include "runtime/model/libraries.h"
-#include "runtime/text.h"
 
 #define MODULE_PREFIX "libnpu-engine-"
 #define MODULE_SUFFIX ".so"

@@ -3,7 +3,7 @@
 
 #include <npu/engine.h>
 
-#include "runtime/private.h"
+#include "runtime/base/private.h"
 
 /* Refuses a key that is not in @known. A known key that ends in "." stands for all that start so.
  */

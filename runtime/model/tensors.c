@@ -1,6 +1,6 @@
 /* A model's inputs and outputs, before it runs. */
 #include "runtime/model/model.h"
-#include "runtime/tensor.h"
+#include "runtime/tensor/tensor.h"
 
 static gboolean check_described(NpuModelInfo *info, GError **error) {
   for (NpuDirection side = NPU_INPUT; side <= NPU_OUTPUT; side++) {

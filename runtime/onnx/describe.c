@@ -3,7 +3,7 @@
 #include "runtime/model/form.h"
 #include "runtime/model/info.h"
 #include "runtime/onnx/file.h"
-#include "runtime/tensor.h"
+#include "runtime/tensor/tensor.h"
 
 /* How many nodes are passed in search of a convolution or a scale. */
 #define MAX_STEPS 32

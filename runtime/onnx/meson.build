@@ -1,1 +1,7 @@
-runtime_sources += files('cut.c', 'describe.c', 'external.c', 'onnx.c', 'protobuf.c')
+support_sources += files(
+  'cut.c',
+  'describe.c',
+  'external.c',
+  'onnx.c',
+  'protobuf.c',
+)

@@ -4,7 +4,7 @@
 #include <unistd.h>
 
 #include "runtime/onnx/file.h"
-#include "runtime/tensor.h"
+#include "runtime/tensor/tensor.h"
 
 #define MAX_NAME_BYTES 65536
 

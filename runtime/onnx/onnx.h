@@ -4,7 +4,7 @@
 
 #include <npu/engine.h>
 
-#include "runtime/private.h"
+#include "runtime/base/private.h"
 
 #define NPU_ONNX_MAX_BYTES ((gsize)G_MAXINT32) /* protobuf's own limit */
 #define NPU_ONNX_MAX_NAMES 1000000             /* of nodes, edges, initialisers and metadata */
@@ -20,41 +20,41 @@ typedef struct {
 } NpuOnnxNode;
 
 /* Whether the file has ONNX's extension, or starts as ONNX files do. */
-NPU_PRIVATE gboolean npu_onnx_recognise(const gchar *path);
+gboolean npu_onnx_recognise(const gchar *path);
 
 /* Messages do not name the file. */
-NPU_PRIVATE NpuOnnx *npu_onnx_open(const gchar *path, GError **error);
-NPU_PRIVATE void npu_onnx_free(NpuOnnx *onnx);
+NpuOnnx *npu_onnx_open(const gchar *path, GError **error);
+void npu_onnx_free(NpuOnnx *onnx);
 
 /* In the file's order, in which a node follows those that feed it. */
-NPU_PRIVATE guint npu_onnx_count_nodes(const NpuOnnx *onnx);
-NPU_PRIVATE const NpuOnnxNode *npu_onnx_get_node(const NpuOnnx *onnx, guint index);
+guint npu_onnx_count_nodes(const NpuOnnx *onnx);
+const NpuOnnxNode *npu_onnx_get_node(const NpuOnnx *onnx, guint index);
 /* The node that writes @edge, and the first that reads its values; NULL if there is none. */
-NPU_PRIVATE const NpuOnnxNode *npu_onnx_find_producer(const NpuOnnx *onnx, const gchar *edge);
-NPU_PRIVATE const NpuOnnxNode *npu_onnx_find_consumer(const NpuOnnx *onnx, const gchar *edge);
+const NpuOnnxNode *npu_onnx_find_producer(const NpuOnnx *onnx, const gchar *edge);
+const NpuOnnxNode *npu_onnx_find_consumer(const NpuOnnx *onnx, const gchar *edge);
 
 /* Stores up to @most values of an attribute that is one integer or several; returns how many. */
-NPU_PRIVATE guint npu_onnx_read_ints(const NpuOnnxNode *node, const gchar *attribute,
-                                     gint64 *values, guint most);
+guint npu_onnx_read_ints(const NpuOnnxNode *node, const gchar *attribute, gint64 *values,
+                         guint most);
 /* The doubles of a small initialiser or Constant node, or NULL. */
-NPU_PRIVATE GArray *npu_onnx_read_constant(const NpuOnnx *onnx, const gchar *edge);
+GArray *npu_onnx_read_constant(const NpuOnnx *onnx, const gchar *edge);
 
 /* Adds the metadata, the inputs, and @outputs or else the graph's own. Axes get their meanings from
  * the nearest convolution, and integers their scales from the nearest quantising node. */
-NPU_PRIVATE gboolean npu_onnx_describe(const NpuOnnx *onnx, const gchar *const *outputs,
-                                       NpuModelInfo *info, GError **error);
-NPU_PRIVATE gboolean npu_onnx_describe_file(const gchar *path, const gchar *const *outputs,
-                                            NpuModelInfo *info, GError **error);
+gboolean npu_onnx_describe(const NpuOnnx *onnx, const gchar *const *outputs, NpuModelInfo *info,
+                           GError **error);
+gboolean npu_onnx_describe_file(const gchar *path, const gchar *const *outputs, NpuModelInfo *info,
+                                GError **error);
 
 /* Where the model says that its external weights are, once each, relative to its folder.
  * Returns: (transfer full) (element-type utf8) */
-NPU_PRIVATE GPtrArray *npu_onnx_list_external_files(const NpuOnnx *onnx);
+GPtrArray *npu_onnx_list_external_files(const NpuOnnx *onnx);
 
 /* The model with @outputs as its outputs, and without the nodes that they do not need. */
-NPU_PRIVATE GBytes *npu_onnx_cut(const NpuOnnx *onnx, const gchar *const *outputs);
+GBytes *npu_onnx_cut(const NpuOnnx *onnx, const gchar *const *outputs);
 
 /* Between ONNX's element types and ours; 0 where there is no match. */
-NPU_PRIVATE sima_ev_dtype npu_dtype_from_onnx(guint64 type);
-NPU_PRIVATE guint npu_dtype_to_onnx(guint32 dtype);
+sima_ev_dtype npu_dtype_from_onnx(guint64 type);
+guint npu_dtype_to_onnx(guint32 dtype);
 
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(NpuOnnx, npu_onnx_free)

@@ -4,8 +4,8 @@
 
 #include <npu/tensor-abi.h>
 
+#include "runtime/base/private.h"
 #include "runtime/kernels/image.h"
-#include "runtime/private.h"
 
 typedef struct {
   gint first_channel, n_channels;

@@ -3,8 +3,8 @@
 #include <math.h>
 #include <string.h>
 
-#include "runtime/converter.h"
-#include "runtime/tensor.h"
+#include "runtime/tensor/converter.h"
+#include "runtime/tensor/tensor.h"
 
 #define N_ENTRIES (NPU_PAD_ENTRY + 1)
 

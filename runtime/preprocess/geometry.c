@@ -2,8 +2,8 @@
 
 #include <math.h>
 
-#include "runtime/preprocess.h"
-#include "runtime/tensor.h"
+#include "runtime/preprocess/preprocess.h"
+#include "runtime/tensor/tensor.h"
 
 const gchar *const *npu_preprocess_meta_fields(void) {
   static const gchar *const fields[] = {

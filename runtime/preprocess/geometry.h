@@ -1,8 +1,8 @@
 /* Where a region of a frame lands in the canvas. */
 #pragma once
 
-#include "runtime/preprocess-meta.h"
 #include "runtime/preprocess/axis.h"
+#include "runtime/preprocess/meta.h"
 
 typedef struct {
   NpuPreprocessMeta meta;

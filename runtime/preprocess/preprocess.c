@@ -1,10 +1,10 @@
-#include "runtime/preprocess.h"
+#include "runtime/preprocess/preprocess.h"
 
-#include "runtime/cpu.h"
+#include "runtime/base/cpu.h"
 #include "runtime/preprocess/encoder.h"
 #include "runtime/preprocess/source.h"
 #include "runtime/preprocess/workers.h"
-#include "runtime/tensor.h"
+#include "runtime/tensor/tensor.h"
 
 #define STAGED_ROWS 4
 #define TASK_ROWS 32

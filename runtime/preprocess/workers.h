@@ -1,7 +1,7 @@
 /* Threads that wait between frames, and share a frame's tasks with the caller. */
 #pragma once
 
-#include "runtime/private.h"
+#include "runtime/base/private.h"
 
 typedef struct NpuWorkers NpuWorkers;
 

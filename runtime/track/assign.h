@@ -3,7 +3,7 @@
 
 #include <glib.h>
 
-#include "runtime/private.h"
+#include "runtime/base/private.h"
 
 #define NPU_MAX_CHOICES 16
 

@@ -2,7 +2,7 @@
  * track survives a change of size. */
 #pragma once
 
-#include "runtime/decode/result.h"
+#include "runtime/result/result.h"
 #include "runtime/track/motion.h"
 #include "runtime/track/tracker.h"
 

@@ -4,7 +4,7 @@
 
 #include <npu/result.h>
 
-#include "runtime/private.h"
+#include "runtime/base/private.h"
 
 /* Only a frame's first detections are followed, and as many lost tracks are kept. */
 #define NPU_MAX_TRACKED 4096

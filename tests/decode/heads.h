@@ -2,8 +2,8 @@
 #pragma once
 
 #include "runtime/decode/decoder.h"
-#include "runtime/decode/result.h"
-#include "runtime/tensor.h"
+#include "runtime/result/result.h"
+#include "runtime/tensor/tensor.h"
 #include "tests/support/support.h"
 
 typedef struct {

@@ -1,7 +1,7 @@
 /* Results: moving them, and their JSON and BBOX forms. */
 #include <math.h>
 
-#include "runtime/decode/result-json.h"
+#include "runtime/result/json.h"
 #include "tests/decode/heads.h"
 
 static NpuResult *make_result(void) {

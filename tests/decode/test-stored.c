@@ -1,7 +1,7 @@
 /* Decoding heads as they are stored gives exactly what unpacking them first gives. */
 #include <math.h>
 
-#include "runtime/converter.h"
+#include "runtime/tensor/converter.h"
 #include "tests/decode/heads.h"
 
 enum {

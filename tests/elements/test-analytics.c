@@ -2,7 +2,7 @@
 #include <gst/analytics/analytics.h>
 
 #include "gst/result-meta.h"
-#include "runtime/decode/result.h"
+#include "runtime/result/result.h"
 #include "tests/elements/rig.h"
 
 #define CLASSIFY                                                                                   \

@@ -1,6 +1,6 @@
 /* What other elements do to a frame: its result follows or goes, and its ROI metas with it. */
 #include "gst/result-meta.h"
-#include "runtime/decode/result.h"
+#include "runtime/result/result.h"
 #include "tests/elements/rig.h"
 
 /* From 1.28, elements report borders and crops. */

@@ -1,6 +1,6 @@
 /* nputrack in a stream, and how npuoverlay draws tracks. */
 #include "gst/result-meta.h"
-#include "runtime/decode/result.h"
+#include "runtime/result/result.h"
 #include "tests/elements/rig.h"
 
 #define SIZE 400

@@ -2,7 +2,7 @@
 #include <openvino/c/openvino.h>
 
 #define NPU_OV(type) ov_##type##_t
-#include "runtime/engines/openvino-api.h"
+#include "runtime/engines/openvino/api.h"
 #include "tests/support/support.h"
 
 #define CHECK_CALL(result, name, ...)                                                              \

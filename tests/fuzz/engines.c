@@ -2,7 +2,7 @@
  * a module or reach the network. Beside the emulator there is one engine, which describes ONNX and
  * TFLite files with our own readers, and runs nothing. */
 #include "manifest/fetch.h"
-#include "runtime/engines/tflite.h"
+#include "runtime/engines/common/tflite.h"
 #include "runtime/model/modules.h"
 #include "runtime/model/options.h"
 #include "runtime/onnx/onnx.h"

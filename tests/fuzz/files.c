@@ -3,20 +3,21 @@
 
 #include <npu/kv-cache.h>
 
-#include "manifest/guess/guess.h"
-#include "manifest/pack/draft.h"
 #include "manifest/pack/pack.h"
 #include "runtime/cascade/regions.h"
+#include "runtime/engines/common/tflite.h"
 #include "runtime/engines/remote/protocol.h"
-#include "runtime/engines/tflite.h"
 #include "runtime/kv/cache.h"
 #include "runtime/kv/summary.h"
 #include "runtime/model/info.h"
 #include "runtime/onnx/onnx.h"
-#include "runtime/tensor.h"
+#include "runtime/tensor/tensor.h"
 #include "tests/fuzz/fuzz.h"
 #include "tools/accuracy/coco.h"
+#include "tools/guess/guess.h"
 #include "tools/media/exif.h"
+#include "tools/pack/draft.h"
+#include "tools/pack/index-write.h"
 
 /* As "gst-npu init" and "gst-npu pack" do. */
 static void look_at_model(const gchar *path) {

@@ -1,17 +1,17 @@
 /* Targets that end in a plan: manifests, the files that they name, and SiMa's packs. */
 #include "config.h"
 
-#include "manifest/emit/emit.h"
-#include "manifest/guess/rewrite.h"
-#include "manifest/import/import.h"
 #include "manifest/load.h"
 #include "manifest/read/decode.h"
 #include "manifest/read/labels.h"
 #include "manifest/yaml/text.h"
-#include "runtime/converter.h"
-#include "runtime/preprocess.h"
-#include "runtime/stage.h"
+#include "runtime/preprocess/preprocess.h"
+#include "runtime/stage/row.h"
+#include "runtime/tensor/converter.h"
 #include "tests/fuzz/fuzz.h"
+#include "tools/emit/emit.h"
+#include "tools/guess/rewrite.h"
+#include "tools/import/import.h"
 
 #if HAVE_ARCHIVE
 #include <archive.h>

@@ -1,10 +1,10 @@
 /* Targets for tensor descriptors, and for the decoders with the JSON and BBOX bytes they end in. */
 #include <json-glib/json-glib.h>
 
-#include "runtime/converter.h"
 #include "runtime/decode/decoder.h"
-#include "runtime/decode/result-json.h"
-#include "runtime/tensor.h"
+#include "runtime/result/json.h"
+#include "runtime/tensor/converter.h"
+#include "runtime/tensor/tensor.h"
 #include "tests/fuzz/fuzz.h"
 
 /* Larger tensors are checked, but not filled. */

@@ -1,4 +1,5 @@
-manifest_test_dep = declare_dependency(sources: 'plans.c', dependencies: test_support_dep)
+manifest_test_dep = declare_dependency(sources: 'plans.c',
+  dependencies: [authoring_dep, test_support_dep])
 
 foreach name : ['checker', 'forms']
   test('manifest-' + name,
@@ -25,6 +26,7 @@ if curl_dep.found()
 endif
 
 if archive_dep.found()
-  test('manifest-pack', executable('test-pack', 'test-pack.c', dependencies: test_support_dep),
+  test('manifest-pack', executable('test-pack', 'test-pack.c',
+    dependencies: [authoring_dep, test_support_dep]),
     depends: loadables, env: dev_env, timeout: 90)
 endif

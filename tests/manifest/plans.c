@@ -1,7 +1,7 @@
 #include "tests/manifest/plans.h"
 
-#include "manifest/emit/emit.h"
 #include "manifest/table/schema.h"
+#include "tools/emit/emit.h"
 
 static NpuPlan *load(const gchar *text, GError **error) {
   g_autofree gchar *folder = test_fixture_path(".");

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "manifest/load.h"
-#include "runtime/stage.h"
+#include "runtime/stage/row.h"
 #include "tests/support/support.h"
 
 /* Plans @text beside the fixture models, and checks that its long form plans to an equal table. */

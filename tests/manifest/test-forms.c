@@ -1,7 +1,7 @@
 /* What both forms plan. Every plan here also makes the round trip through its long form. */
 #include <npu/model.h>
 
-#include "runtime/tensor.h"
+#include "runtime/tensor/tensor.h"
 #include "tests/manifest/plans.h"
 
 static void assert_kernels(const NpuPlan *plan, const gchar *expected) {

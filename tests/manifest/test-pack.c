@@ -4,8 +4,8 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "manifest/pack/draft.h"
 #include "tests/support/support.h"
+#include "tools/pack/draft.h"
 
 static gboolean append(gpointer bytes, gconstpointer data, gsize size, GError **error) {
   g_string_append_len(bytes, data, (gssize)size);

@@ -1,7 +1,7 @@
 /* Our declarations of ONNX Runtime's calls, against the maker's header. */
 #include <onnxruntime_c_api.h>
 
-#include "runtime/engines/ort-api.h"
+#include "runtime/engines/onnxruntime/api.h"
 #include "runtime/onnx/onnx.h"
 #include "tests/support/support.h"
 

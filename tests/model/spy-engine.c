@@ -2,7 +2,7 @@
 
 #include "runtime/model/form.h"
 #include "runtime/model/options.h"
-#include "runtime/tensor.h"
+#include "runtime/tensor/tensor.h"
 #include "tests/model/spy.h"
 
 #ifndef SPY_ABI_VERSION

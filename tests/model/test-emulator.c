@@ -1,7 +1,7 @@
 #include <time.h>
 #include <unistd.h>
 
-#include "runtime/tensor.h"
+#include "runtime/tensor/tensor.h"
 #include "tests/model/helpers.h"
 
 /* The detector's input and its two inner heads, as an accelerator would have them. */

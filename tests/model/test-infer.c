@@ -1,5 +1,5 @@
 /* The forms of inference, on ONNX Runtime. */
-#include "runtime/tensor.h"
+#include "runtime/tensor/tensor.h"
 #include "tests/model/helpers.h"
 
 static void infer(NpuModel *model, sima_ev_tensor_desc input, sima_ev_tensor_desc output) {

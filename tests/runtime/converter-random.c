@@ -2,7 +2,7 @@
  * A failure names its seed. */
 #include <math.h>
 
-#include "runtime/converter.h"
+#include "runtime/tensor/converter.h"
 #include "tests/runtime/oracle.h"
 #include "tests/support/support.h"
 

@@ -1,8 +1,8 @@
 /* Conversions with known answers. Each runs with the C kernels, then with the best. */
 #include <math.h>
 
-#include "runtime/converter.h"
-#include "runtime/tensor.h"
+#include "runtime/tensor/converter.h"
+#include "runtime/tensor/tensor.h"
 #include "tests/support/support.h"
 
 #define I8 SIMA_EV_DTYPE_INT8

@@ -2,7 +2,7 @@
  * and numbers are long doubles, which hold every value of every type. */
 #pragma once
 
-#include "runtime/tensor.h"
+#include "runtime/tensor/tensor.h"
 
 /* Sizes and coordinates are in the order N, D, H, W, C. */
 typedef struct {

@@ -1,7 +1,7 @@
 #include <math.h>
 
 #include "runtime/kernels/tiling.h"
-#include "runtime/tensor.h"
+#include "runtime/tensor/tensor.h"
 #include "tests/runtime/oracle.h"
 #include "tests/support/support.h"
 

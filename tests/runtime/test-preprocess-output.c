@@ -1,9 +1,9 @@
 /* Every type and layout holds the same bits as a float preprocess followed by a conversion. */
 #include <math.h>
 
-#include "runtime/converter.h"
-#include "runtime/preprocess.h"
-#include "runtime/tensor.h"
+#include "runtime/preprocess/preprocess.h"
+#include "runtime/tensor/converter.h"
+#include "runtime/tensor/tensor.h"
 #include "tests/support/picture.h"
 #include "tests/support/support.h"
 

@@ -1,8 +1,8 @@
 /* Geometry, colour and accuracy. test-preprocess-output.c has the types and layouts. */
 #include <math.h>
 
-#include "runtime/preprocess.h"
-#include "runtime/tensor.h"
+#include "runtime/preprocess/preprocess.h"
+#include "runtime/tensor/tensor.h"
 #include "tests/support/picture.h"
 #include "tests/support/support.h"
 

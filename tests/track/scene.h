@@ -1,7 +1,7 @@
 /* Sequences with known identities, and what an imperfect detector makes of them. */
 #pragma once
 
-#include "runtime/decode/result.h"
+#include "runtime/result/result.h"
 
 typedef struct {
   const gchar *name;

@@ -1,7 +1,7 @@
 /* The settings that "tune" tries, a question at a time. */
 #pragma once
 
-#include "manifest/guess/usual.h"
+#include "tools/guess/usual.h"
 
 typedef SimaPluginProcessCvuStagePayload Setting;
 

@@ -1,6 +1,6 @@
 #include "tools/accuracy/classes.h"
 
-#include "runtime/decode/result.h"
+#include "runtime/result/result.h"
 #include "tools/cli.h"
 
 #define NONE (-1)

@@ -2,7 +2,7 @@
 
 #include <math.h>
 
-#include "runtime/private.h"
+#include "runtime/base/private.h"
 #include "tools/accuracy/json-file.h"
 
 /* Past this, a double no longer holds every whole number. */

@@ -2,7 +2,7 @@
 
 #include <math.h>
 
-#include "runtime/decode/result.h"
+#include "runtime/result/result.h"
 #include "tools/accuracy/precision.h"
 #include "tools/cli.h"
 #include "tools/media/feed.h"

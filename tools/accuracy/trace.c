@@ -3,13 +3,13 @@
 #include <math.h>
 
 #include "gst/stage/wire.h"
-#include "manifest/guess/usual.h"
 #include "manifest/load.h"
-#include "runtime/converter.h"
-#include "runtime/stage.h"
-#include "runtime/tensor.h"
+#include "runtime/stage/row.h"
+#include "runtime/tensor/converter.h"
+#include "runtime/tensor/tensor.h"
 #include "tools/accuracy/classes.h"
 #include "tools/accuracy/precision.h"
+#include "tools/guess/usual.h"
 
 #define KEPT_FRAMES 4
 /* Above what rounding a picture to 8 bits costs. */

@@ -3,7 +3,7 @@
 #include <errno.h>
 #include <unistd.h>
 
-#include "runtime/private.h"
+#include "runtime/base/private.h"
 #include "tools/media/pipe.h"
 #include "tools/media/still.h"
 #include "tools/media/video-file.h"

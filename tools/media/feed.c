@@ -1,7 +1,7 @@
 #include "tools/media/feed.h"
 
-#include "runtime/private.h"
-#include "runtime/stage.h"
+#include "runtime/base/private.h"
+#include "runtime/stage/row.h"
 #include "tools/cli.h"
 #include "tools/installation.h"
 #include "tools/media/interrupt.h"

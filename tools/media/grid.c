@@ -3,7 +3,7 @@
 #include <gst/video/video.h>
 #include <math.h>
 
-#include "runtime/private.h"
+#include "runtime/base/private.h"
 #include "tools/media/interrupt.h"
 #include "tools/media/pipe.h"
 

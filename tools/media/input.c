@@ -5,8 +5,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "runtime/private.h"
-#include "runtime/text.h"
+#include "runtime/base/private.h"
+#include "runtime/base/text.h"
 
 gchar *path_make_absolute(const gchar *path) {
   g_autofree gchar *folder = g_path_is_absolute(path) ? g_strdup("/") : g_get_current_dir();

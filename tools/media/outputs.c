@@ -2,7 +2,7 @@
 
 #include <math.h>
 
-#include "runtime/decode/result-json.h"
+#include "runtime/result/json.h"
 #include "tools/media/annotate.h"
 #include "tools/media/grid.h"
 #include "tools/media/interrupt.h"

@@ -4,7 +4,7 @@
 #include <gst/app/gstappsink.h>
 #include <gst/video/video.h>
 
-#include "runtime/private.h"
+#include "runtime/base/private.h"
 #include "tools/cli.h"
 #include "tools/media/interrupt.h"
 

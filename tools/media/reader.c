@@ -6,7 +6,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "runtime/private.h"
+#include "runtime/base/private.h"
 #include "tools/media/camera.h"
 #include "tools/media/exif.h"
 #include "tools/media/interrupt.h"

@@ -3,7 +3,7 @@
 #include <gdk-pixbuf/gdk-pixbuf.h>
 #include <gst/video/video.h>
 
-#include "runtime/private.h"
+#include "runtime/base/private.h"
 #include "tools/media/exif.h"
 #include "tools/media/input.h"
 

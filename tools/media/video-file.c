@@ -2,7 +2,7 @@
 
 #include <gst/video/video.h>
 
-#include "runtime/private.h"
+#include "runtime/base/private.h"
 #include "tools/media/outfile.h"
 #include "tools/media/pipe.h"
 

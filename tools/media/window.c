@@ -2,7 +2,7 @@
 
 #include <unistd.h>
 
-#include "runtime/private.h"
+#include "runtime/base/private.h"
 #include "tools/cli.h"
 #include "tools/media/interrupt.h"
 #include "tools/media/pipe.h"

@@ -3,9 +3,9 @@
 #include <stdatomic.h>
 
 #include "config.h"
-#include "runtime/curl-trust.h"
+#include "runtime/base/curl-trust.h"
+#include "runtime/base/private.h"
 #include "runtime/engines/remote/json.h"
-#include "runtime/private.h"
 
 #define JSON_SIZE_HEADER "Inference-Header-Content-Length:"
 #define MAX_HEADER_BYTES 65536

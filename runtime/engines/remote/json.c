@@ -1,6 +1,6 @@
 #include "runtime/engines/remote/json.h"
 
-#include "runtime/private.h"
+#include "runtime/base/private.h"
 
 #define MAX_DEPTH 32
 #define MAX_OUTLINE_BYTES (1 << 20)

@@ -2,7 +2,7 @@
 
 #include <pthread.h>
 
-#include "runtime/private.h"
+#include "runtime/base/private.h"
 
 #define FIRST_PAUSE_MS 100u
 #define MAX_PAUSE_MS 2000u

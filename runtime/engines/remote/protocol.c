@@ -1,11 +1,11 @@
 #include "runtime/engines/remote/protocol.h"
 
-#include "runtime/engines/makers.h"
+#include "runtime/engines/common/makers.h"
 #include "runtime/engines/remote/json.h"
 #include "runtime/engines/remote/values.h"
 #include "runtime/model/form.h"
 #include "runtime/model/info.h"
-#include "runtime/tensor.h"
+#include "runtime/tensor/tensor.h"
 
 static const struct {
   const gchar *name;

@@ -5,8 +5,8 @@
 #include <fcntl.h>
 #include <unistd.h>
 
+#include "runtime/base/text.h"
 #include "runtime/model/options.h"
-#include "runtime/text.h"
 
 #define TOKEN_VARIABLE "NPU_REMOTE_TOKEN"
 #define MAX_TOKEN_BYTES 16384

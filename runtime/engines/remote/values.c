@@ -3,7 +3,7 @@
 #include <errno.h>
 #include <math.h>
 
-#include "runtime/tensor.h"
+#include "runtime/tensor/tensor.h"
 
 /* The protocol's raw tensors are little-endian, as are the integers that are cut short here. */
 G_STATIC_ASSERT(G_BYTE_ORDER == G_LITTLE_ENDIAN);

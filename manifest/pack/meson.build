@@ -1,0 +1,5 @@
+manifest_sources += files(
+  'index-read.c',
+  'pack.c',
+  'unpack.c',
+)

@@ -1,0 +1,7 @@
+runtime_sources += files(
+  'cpu.c',
+  'error.c',
+)
+support_sources += files(
+  'text.c',
+)

@@ -1,0 +1,37 @@
+#include "runtime/base/text.h"
+
+void npu_text_append_float(GString *out, gfloat value) {
+  static const gchar *const formats[] = {"%.6g", "%.7g", "%.8g", "%.9g"};
+  gchar text[G_ASCII_DTOSTR_BUF_SIZE];
+
+  for (guint i = 0; i < G_N_ELEMENTS(formats); i++) {
+    g_ascii_formatd(text, sizeof text, formats[i], value);
+    if ((gfloat)g_ascii_strtod(text, NULL) == value)
+      break;
+  }
+  g_string_append(out, text);
+}
+
+gchar *npu_path_get_stem(const gchar *path) {
+  gchar *name = g_path_get_basename(path);
+  gchar *dot = strrchr(name, '.');
+
+  if (dot && dot > name)
+    *dot = '\0';
+  return name;
+}
+
+static gint compare_strings(gconstpointer a, gconstpointer b) {
+  return strcmp(*(const gchar *const *)a, *(const gchar *const *)b);
+}
+
+void npu_strings_sort(GPtrArray *strings) {
+  g_ptr_array_sort(strings, compare_strings);
+}
+
+gchar *npu_strings_join(GPtrArray *strings) {
+  GString *text = g_string_new(strings->len ? "" : "none");
+  for (guint i = 0; i < strings->len; i++)
+    g_string_append_printf(text, "%s%s", i ? ", " : "", (const gchar *)strings->pdata[i]);
+  return g_string_free(text, FALSE);
+}

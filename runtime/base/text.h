@@ -1,0 +1,16 @@
+/* Small things done to strings and paths, in any layer. */
+#pragma once
+
+#include "runtime/base/private.h"
+
+/* Appends the shortest form that reads back as @value, whatever the locale. */
+void npu_text_append_float(GString *out, gfloat value);
+
+/* The file's name, less its last extension. */
+gchar *npu_path_get_stem(const gchar *path);
+
+/* By their bytes, whatever the locale. */
+void npu_strings_sort(GPtrArray *strings);
+
+/* For a message: "a, b, c", or "none". */
+gchar *npu_strings_join(GPtrArray *strings);

@@ -1,0 +1,4 @@
+runtime_sources += files(
+  'gather.c',
+  'regions.c',
+)

@@ -1,0 +1,94 @@
+#include "runtime/engines/common/makers.h"
+
+#include <dlfcn.h>
+#include <stdio_ext.h>
+#include <unistd.h>
+
+#include "runtime/model/options.h"
+#include "runtime/tensor/tensor.h"
+
+gboolean npu_maker_find_calls(gpointer library, const gchar *title, const NpuMakerCall *calls,
+                              guint n_calls, GError **error) {
+  for (guint i = 0; i < n_calls; i++) {
+    *calls[i].address = dlsym(library, calls[i].symbol);
+    if (!*calls[i].address)
+      return npu_fail(error, NPU_ERROR_UNSUPPORTED,
+                      "this release of %s has no %s()\nhint: install a newer one", title,
+                      calls[i].symbol);
+  }
+  return TRUE;
+}
+
+void npu_maker_mute(FILE *stream) {
+  static gchar held[BUFSIZ];
+  flockfile(stream);
+  fflush(stream);
+  if (stream == stderr)
+    setvbuf(stream, held, _IOFBF, sizeof held);
+}
+
+void npu_maker_unmute(FILE *stream) {
+  __fpurge(stream);
+  if (stream == stderr)
+    setvbuf(stream, NULL, _IONBF, 0);
+  funlockfile(stream);
+}
+
+gboolean npu_maker_get_cache(const NpuEngineConfig *config, const gchar *engine, gchar **folder,
+                             GError **error) {
+  static const gchar *const choices[] = {"false", "true", NULL};
+  guint wanted = TRUE;
+  if (!npu_options_get_choice(config, "cache", choices, &wanted, error))
+    return FALSE;
+  if (!folder || !wanted)
+    return TRUE;
+  *folder = g_build_filename(g_get_user_cache_dir(), "gst-npu", "compiled", engine, NULL);
+  if (g_mkdir_with_parents(*folder, 0700) != 0 || access(*folder, W_OK) != 0)
+    g_clear_pointer(folder, g_free);
+  return TRUE;
+}
+
+static gboolean check_shape(const NpuEngineBinding *binding, const sima_ev_tensor_desc *made,
+                            GError **error) {
+  const sima_ev_strided_desc *wanted = &binding->desc.logical;
+  if (wanted->rank == made->logical.rank &&
+      memcmp(wanted->sizes, made->logical.sizes, wanted->rank * sizeof *wanted->sizes) == 0)
+    return TRUE;
+  g_autofree gchar *is = npu_tensor_shape_string(made);
+  g_autofree gchar *should = npu_tensor_shape_string(&binding->desc);
+  return npu_fail(error, NPU_ERROR_INVALID, "output \"%s\" came out as %s, not %s", binding->name,
+                  is, should);
+}
+
+gboolean npu_maker_hand_over(const NpuEngineRequest *request, guint index,
+                             const sima_ev_tensor_desc *made, GError **error) {
+  const NpuEngineBinding *binding = &request->outputs[index];
+  if (!binding->desc.storage.addr)
+    return request->deliver(request, index, made, error);
+  if (!check_shape(binding, made, error))
+    return FALSE;
+  if (made->storage.addr != binding->desc.storage.addr && made->storage.nbytes > 0)
+    memcpy(npu_tensor_data(&binding->desc), npu_tensor_data(made),
+           MIN(made->storage.nbytes, binding->desc.storage.nbytes));
+  return TRUE;
+}
+
+gint npu_maker_find_binding(const NpuEngineBinding *bindings, guint count, const gchar *name) {
+  for (guint i = 0; i < count; i++)
+    if (g_str_equal(bindings[i].name, name))
+      return (gint)i;
+  return -1;
+}
+
+gpointer npu_maker_open(const gchar *engine, const gchar *name, const gchar *soname,
+                        GError **error) {
+  g_autoptr(GError) cause = NULL;
+  gpointer library = npu_engine_open_library(name, soname, &cause);
+  if (g_error_matches(cause, NPU_ERROR, NPU_ERROR_NOT_FOUND))
+    g_set_error(error, NPU_ERROR, NPU_ERROR_NOT_FOUND,
+                "%.*s\nhint: \"gst-npu install %s\" gets it; or add its folder to NPU_LIBRARY_PATH",
+                (gint)strcspn(cause->message, "\n"), cause->message, engine);
+  else if (cause)
+    g_propagate_error(error, g_steal_pointer(&cause));
+  return library;
+}

@@ -1,0 +1,9 @@
+if get_option('litert').allowed()
+  engines += {'litert': declare_dependency(sources: files(
+    'lane.c',
+    'library.c',
+    'litert.c',
+    '../common/makers.c',
+    '../common/tflite.c',
+  ))}
+endif

@@ -1,0 +1,175 @@
+/* The ONNX Runtime engine. Its lanes share one session, and so one copy of the weights. */
+#include "runtime/engines/onnxruntime/devices.h"
+#include "runtime/engines/onnxruntime/providers.h"
+#include "runtime/model/form.h"
+#include "runtime/model/options.h"
+#include "runtime/onnx/onnx.h"
+
+typedef struct {
+  OrtSession *session;
+  OrtRunOptions **lanes; /* each with its own flag for stopping */
+  guint n_lanes;
+  gchar *fallback;
+} Copy;
+
+static guint rate_file(const gchar *path) {
+  return npu_onnx_recognise(path) ? 100 : 0;
+}
+
+static gboolean read_options(const NpuEngineConfig *config, guint *level, GError **error) {
+  static const gchar *const names[] = {"all", "extended", "basic", "none", NULL};
+  static const guint levels[] = {NPU_ORT_ENABLE_ALL, NPU_ORT_ENABLE_EXTENDED, NPU_ORT_ENABLE_BASIC,
+                                 NPU_ORT_DISABLE_ALL};
+  guint choice = 0;
+  if (!npu_ort_check_options(config, error) ||
+      !npu_options_get_choice(config, "optimization", names, &choice, error))
+    return FALSE;
+  *level = levels[choice];
+  return TRUE;
+}
+
+static gboolean describe(const NpuEngineConfig *config, NpuModelInfo *info, GError **error) {
+  guint level;
+  if (!config->path)
+    return npu_fail(error, NPU_ERROR_INVALID, "engine \"onnxruntime\" needs a model file");
+  if (!read_options(config, &level, error))
+    return FALSE;
+  return npu_onnx_describe_file(config->path, config->outputs, info, error);
+}
+
+static gboolean configure(OrtSessionOptions *options, const NpuEngineConfig *config,
+                          guint n_threads, GError **error) {
+  guint level;
+  gboolean ok =
+      read_options(config, &level, error) &&
+      npu_ort_call(error, SetSessionGraphOptimizationLevel, options, level) &&
+      npu_ort_call(error, SetSessionLogSeverityLevel, options, NPU_ORT_LOGGING_LEVEL_FATAL) &&
+      npu_ort_call(error, SetIntraOpNumThreads, options, (int)n_threads) &&
+      npu_ort_call(error, AddSessionConfigEntry, options, "session.intra_op.allow_spinning", "0");
+  for (guint i = 0; ok && i < config->n_options; i++) {
+    const NpuOption *option = &config->options[i];
+    if (g_str_has_prefix(option->key, NPU_ORT_CONFIG_PREFIX))
+      ok = npu_ort_call(error, AddSessionConfigEntry, options,
+                        option->key + strlen(NPU_ORT_CONFIG_PREFIX), option->value);
+  }
+  return ok;
+}
+
+static void unload(gpointer data) {
+  Copy *copy = data;
+  for (guint i = 0; i < copy->n_lanes; i++)
+    npu_ort.api.ReleaseRunOptions(copy->lanes[i]);
+  npu_ort.api.ReleaseSession(copy->session);
+  g_free(copy->lanes);
+  g_free(copy->fallback);
+  g_free(copy);
+}
+
+static gpointer load(const NpuEngineConfig *config, guint n_threads, guint *n_lanes,
+                     GError **error) {
+  OrtSessionOptions *options = NULL;
+  if (!npu_ort_open(error) || !npu_ort_call(error, CreateSessionOptions, &options))
+    return NULL;
+  *n_lanes = npu_ort_count_lanes(config->device, *n_lanes);
+  Copy *copy = g_new(Copy, 1);
+  *copy = (Copy){NULL, g_new0(OrtRunOptions *, *n_lanes), *n_lanes};
+  gboolean ok = configure(options, config, n_threads, error) &&
+                (g_str_equal(config->device, "cpu")
+                     ? npu_ort_create_session(config, options, &copy->session, error)
+                     : npu_ort_create_provider_session(config, options, &copy->session,
+                                                       &copy->fallback, error));
+  npu_ort.api.ReleaseSessionOptions(options);
+  for (guint i = 0; ok && i < copy->n_lanes; i++)
+    ok = npu_ort_call(error, CreateRunOptions, &copy->lanes[i]);
+  if (!ok)
+    g_clear_pointer(&copy, unload);
+  return copy;
+}
+
+/* An output with no address is left NULL, for ONNX Runtime to make. */
+static gboolean wrap(const NpuEngineBinding *bindings, guint count, const gchar **names,
+                     OrtValue **values, GError **error) {
+  for (guint i = 0; i < count; i++) {
+    const sima_ev_tensor_desc *desc = &bindings[i].desc;
+    names[i] = bindings[i].name;
+    if (desc->storage.addr &&
+        !npu_ort_call(error, CreateTensorWithDataAsOrtValue, npu_ort.host_memory,
+                      (gpointer)(guintptr)desc->storage.addr, desc->storage.nbytes,
+                      desc->logical.sizes, desc->logical.rank, npu_dtype_to_onnx(desc->dtype),
+                      &values[i]))
+      return FALSE;
+  }
+  return TRUE;
+}
+
+static gboolean unwrap(OrtValue *value, sima_ev_tensor_desc *desc, GError **error) {
+  OrtTensorTypeAndShapeInfo *info = NULL;
+  gint64 sizes[SIMA_EV_MAX_RANK];
+  gpointer data = NULL;
+  gsize rank = 0;
+  guint type = 0;
+  gboolean ok = npu_ort_call(error, GetTensorTypeAndShape, value, &info) &&
+                npu_ort_call(error, GetTensorElementType, info, &type) &&
+                npu_ort_call(error, GetDimensionsCount, info, &rank) &&
+                npu_ort_call(error, GetDimensions, info, sizes, MIN(rank, SIMA_EV_MAX_RANK)) &&
+                npu_ort_call(error, GetTensorMutableData, value, &data);
+  npu_ort.api.ReleaseTensorTypeAndShapeInfo(info);
+  *desc = (sima_ev_tensor_desc){npu_dtype_from_onnx(type), .storage.addr = (guintptr)data};
+  if (ok && desc->dtype == SIMA_EV_DTYPE_INVALID)
+    return npu_fail(error, NPU_ERROR_UNSUPPORTED,
+                    "an output has ONNX's element type %u, which is not supported", type);
+  return ok && npu_form_set_shape(desc, rank, sizes, error);
+}
+
+static gboolean collect(const NpuEngineRequest *request, guint index, OrtValue *value,
+                        GError **error) {
+  sima_ev_tensor_desc made;
+  if (!request->outputs[index].desc.storage.addr)
+    return unwrap(value, &made, error) && request->deliver(request, index, &made, error);
+  return TRUE;
+}
+
+static gboolean run(gpointer data, const NpuEngineRequest *request, GError **error) {
+  const Copy *copy = data;
+  guint n_inputs = request->n_inputs, n_outputs = request->n_outputs;
+  g_autofree const gchar **names = g_new(const gchar *, n_inputs + n_outputs);
+  g_autofree OrtValue **values = g_new0(OrtValue *, n_inputs + n_outputs);
+  gboolean ok = wrap(request->inputs, n_inputs, names, values, error) &&
+                wrap(request->outputs, n_outputs, names + n_inputs, values + n_inputs, error) &&
+                npu_ort_call(error, Run, copy->session, copy->lanes[request->lane], names,
+                             (const OrtValue *const *)values, n_inputs, names + n_inputs, n_outputs,
+                             values + n_inputs);
+  for (guint i = 0; ok && i < n_outputs; i++)
+    ok = collect(request, i, values[n_inputs + i], error);
+  for (guint i = 0; i < n_inputs + n_outputs; i++)
+    npu_ort.api.ReleaseValue(values[i]);
+  return ok;
+}
+
+static void set_interrupted(gpointer data, guint lane, gboolean interrupted) {
+  const Copy *copy = data;
+  if (interrupted)
+    npu_ort_call(NULL, RunOptionsSetTerminate, copy->lanes[lane]);
+  else
+    npu_ort_call(NULL, RunOptionsUnsetTerminate, copy->lanes[lane]);
+}
+
+static const gchar *get_fallback(gpointer copy) {
+  return ((Copy *)copy)->fallback;
+}
+
+const NpuEngine *npu_engine_get(void) {
+  static const NpuEngine engine = {
+      .abi_version = NPU_ENGINE_ABI_VERSION,
+      .name = "onnxruntime",
+      .rate_file = rate_file,
+      .list_devices = npu_ort_list_devices,
+      .describe = describe,
+      .load = load,
+      .run = run,
+      .set_interrupted = set_interrupted,
+      .unload = unload,
+      .get_fallback = get_fallback,
+  };
+  return &engine;
+}

@@ -1,0 +1,9 @@
+if get_option('openvino').allowed()
+  engines += {'openvino': declare_dependency(sources: files(
+    'library.c',
+    'model.c',
+    'openvino.c',
+    '../common/makers.c',
+    '../common/tflite.c',
+  ))}
+endif

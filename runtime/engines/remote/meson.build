@@ -1,0 +1,13 @@
+remote_curl_dep = dependency('libcurl', version: '>= 7.68', required: get_option('remote'))
+if remote_curl_dep.found()
+  engines += {'remote': declare_dependency(dependencies: [remote_curl_dep, json_dep], sources: files(
+    'http.c',
+    'json.c',
+    'pool.c',
+    'protocol.c',
+    'remote.c',
+    'settings.c',
+    'values.c',
+    '../common/makers.c',
+  ))}
+endif

@@ -1,0 +1,17 @@
+/* Results as JSON Lines. */
+#pragma once
+
+#include <npu/result.h>
+
+#include "runtime/base/private.h"
+
+typedef struct {
+  const gchar *source; /* any bytes; NULL is written as null */
+  guint64 frame;
+  gdouble time; /* seconds; NAN is written as null */
+  gint width, height;
+} NpuFrameInfo;
+
+/* Appends one line of valid UTF-8, with its newline, whatever the locale. @result may be NULL. */
+NPU_PRIVATE void npu_json_append_frame(GString *out, const NpuFrameInfo *info,
+                                       const NpuResult *result);

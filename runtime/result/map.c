@@ -1,0 +1,100 @@
+/* The one back-mapping: from a canvas to its frame, and from a frame to a scaled or cropped one. */
+#include <math.h>
+
+#include "runtime/result/result.h"
+
+void npu_detection_get_corners(const NpuDetection *self, gfloat corners[4][2]) {
+  static const gfloat sides[4][2] = {{-0.5f, -0.5f}, {0.5f, -0.5f}, {0.5f, 0.5f}, {-0.5f, 0.5f}};
+  const NpuBox *box = &self->box;
+  gfloat cosine = cosf(self->angle), sine = sinf(self->angle);
+  for (guint i = 0; i < 4; i++) {
+    gfloat along = sides[i][0] * box->width, across = sides[i][1] * box->height;
+    corners[i][0] = box->x + box->width / 2 + along * cosine - across * sine;
+    corners[i][1] = box->y + box->height / 2 + along * sine + across * cosine;
+  }
+}
+
+NpuBounds npu_detection_get_bounds(const NpuDetection *self, gint width, gint height) {
+  NpuBounds bounds = {width, height, 0, 0};
+  gfloat corners[4][2];
+
+  npu_detection_get_corners(self, corners);
+  for (guint i = 0; i < 4; i++) {
+    gfloat x = CLAMP(corners[i][0], 0, width), y = CLAMP(corners[i][1], 0, height);
+    bounds = (NpuBounds){MIN(bounds.left, x), MIN(bounds.top, y), MAX(bounds.right, x),
+                         MAX(bounds.bottom, y)};
+  }
+  return bounds;
+}
+
+static NpuBox map_box(const NpuBox *box, const NpuMapping *to) {
+  return (NpuBox){box->x * to->scale_x + to->offset_x, box->y * to->scale_y + to->offset_y,
+                  box->width * to->scale_x, box->height * to->scale_y};
+}
+
+static gboolean map_span(gfloat *start, gfloat *length, gdouble scale, gdouble offset, gint limit) {
+  gdouble low = *start * scale + offset, high = ((gdouble)*start + *length) * scale + offset;
+  *start = CLAMP(low, 0, limit);
+  *length = (gfloat)CLAMP(high, 0, limit) - *start;
+  return *length > 0;
+}
+
+static gboolean map_upright(NpuBox *box, const NpuMapping *to) {
+  return map_span(&box->x, &box->width, to->scale_x, to->offset_x, to->width) &&
+         map_span(&box->y, &box->height, to->scale_y, to->offset_y, to->height);
+}
+
+/* Unequal scales shear a turned box. This keeps its centre, its width's vector and its area. */
+static gboolean map_oriented(NpuDetection *self, const NpuMapping *to) {
+  NpuBox moved = map_box(&self->box, to);
+  gdouble dx = cos(self->angle) * to->scale_x, dy = sin(self->angle) * to->scale_y;
+  gdouble stretch = hypot(dx, dy);
+  gfloat width = self->box.width * stretch;
+  gfloat height = self->box.height * to->scale_x * to->scale_y / stretch;
+  gfloat x = moved.x + moved.width / 2, y = moved.y + moved.height / 2;
+  self->box = (NpuBox){x - width / 2, y - height / 2, width, height};
+  if (to->scale_x != to->scale_y)
+    self->angle = atan2(dy, dx);
+
+  gfloat reach_x = (fabs(dx) * width + fabs(dy) * height) / stretch / 2;
+  gfloat reach_y = (fabs(dy) * width + fabs(dx) * height) / stretch / 2;
+  return isfinite(x + y + reach_x + reach_y) && x + reach_x > 0 && x - reach_x < to->width &&
+         y + reach_y > 0 && y - reach_y < to->height;
+}
+
+static void map_mask(NpuMask *mask, const NpuMapping *to) {
+  if (!mask)
+    return;
+  mask->box = map_box(&mask->box, to);
+  mask->canvas = map_box(&mask->canvas, to);
+}
+
+static gboolean map_detection(NpuDetection *self, const NpuMapping *to) {
+  if (!(self->oriented ? map_oriented(self, to) : map_upright(&self->box, to)))
+    return FALSE;
+  for (guint i = 0; i < self->n_keypoints; i++) {
+    NpuKeypoint *point = &self->keypoints[i];
+    point->x = point->x * to->scale_x + to->offset_x;
+    point->y = point->y * to->scale_y + to->offset_y;
+    if (!isfinite(point->x) || !isfinite(point->y) || !isfinite(point->score))
+      *point = (NpuKeypoint){0};
+  }
+  map_mask(self->mask, to);
+  if (self->result)
+    npu_result_map(self->result, to);
+  return TRUE;
+}
+
+void npu_result_map(NpuResult *self, const NpuMapping *mapping) {
+  for (guint i = npu_result_get_n_detections(self); i-- > 0;) {
+    if (!map_detection(self->detections->pdata[i], mapping))
+      g_ptr_array_remove_index(self->detections, i);
+  }
+  map_mask(self->mask, mapping);
+}
+
+NpuResult *npu_result_copy_mapped(const NpuResult *self, const NpuMapping *mapping) {
+  NpuResult *copy = npu_result_copy(self);
+  npu_result_map(copy, mapping);
+  return copy;
+}

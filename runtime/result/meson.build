@@ -1,0 +1,6 @@
+runtime_sources += files(
+  'bbox.c',
+  'json.c',
+  'map.c',
+  'result.c',
+)

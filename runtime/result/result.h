@@ -1,0 +1,106 @@
+/* Building and moving results. Only the holder of the one reference may write to anything here. */
+#pragma once
+
+#include <npu/result.h>
+
+#include "runtime/base/private.h"
+
+typedef struct {
+  gfloat x, y, width, height;
+} NpuBox;
+
+typedef struct {
+  gfloat x, y, score;
+} NpuKeypoint;
+
+/* Every label is from g_intern_string(), so a result outlives its model. */
+typedef struct {
+  gint class_id;
+  gfloat score;
+  const gchar *label;
+} NpuClass;
+
+struct NpuMask {
+  NpuBox box;
+  NpuBox canvas; /* the model's whole input, in the frame's pixels */
+  guint columns, rows;
+  GBytes *cells;
+};
+
+struct NpuDetection {
+  NpuBox box;
+  gfloat score;
+  gint class_id;
+  const gchar *label;
+  gboolean tracked, oriented;
+  guint64 track;
+  gfloat angle;
+  guint n_keypoints;
+  NpuKeypoint *keypoints; /* owned, as are the next two */
+  NpuMask *mask;
+  NpuResult *result;
+};
+
+/* A member is NULL unless the model gives that kind of result. */
+struct NpuResult {
+  GPtrArray *detections; /* NpuDetection */
+  GArray *classes;       /* NpuClass */
+  GArray *embedding;     /* gfloat */
+  NpuMask *mask;
+};
+
+/* x' = x * scale_x + offset_x with positive scales, into a frame of @width by @height. */
+typedef struct {
+  gdouble scale_x, scale_y, offset_x, offset_y;
+  gint width, height;
+} NpuMapping;
+
+/* A result of no kind yet, and a detector's with nothing found yet. */
+NPU_PRIVATE NpuResult *npu_result_new(void);
+NPU_PRIVATE NpuResult *npu_result_new_detections(void);
+
+/* Appends a detection. A NULL @label stands for the class's number.
+ * Returns: (transfer none): the detection, for the caller to complete */
+NPU_PRIVATE NpuDetection *npu_result_add_detection(NpuResult *self, const NpuBox *box, gfloat score,
+                                                   gint class_id, const gchar *label);
+NPU_PRIVATE void npu_result_add_class(NpuResult *self, gint class_id, gfloat score,
+                                      const gchar *label);
+
+/* The same, for a caller that has interned the label. Takes what @parts owns. */
+NpuDetection *npu_result_append(NpuResult *self, const NpuDetection *parts);
+const gchar *npu_intern_label(const gchar *label, gint class_id);
+
+/* Makes @self a detector's result, if it is not one. */
+void npu_result_ensure_detections(NpuResult *self);
+
+/* Whether @result is of no kind, as that of a frame which no model has seen. */
+NPU_PRIVATE gboolean npu_result_is_blank(const NpuResult *result);
+
+/* Every detection, each before those that are nested in it.
+ * Returns: (transfer container) */
+GPtrArray *npu_result_flatten(const NpuResult *result);
+
+/* Best first. */
+gint npu_detection_compare(const NpuDetection *a, const NpuDetection *b);
+NPU_PRIVATE void npu_result_sort_detections(NpuResult *self);
+
+/* Takes @cells, from g_malloc(). */
+NPU_PRIVATE NpuMask *npu_mask_new(const NpuBox *box, const NpuBox *canvas, guint columns,
+                                  guint rows, guint8 *cells);
+
+/* A copy that may be written to at every depth. */
+NPU_PRIVATE NpuResult *npu_result_copy(const NpuResult *self);
+
+/* Moves everything in @self, clips boxes to the frame, and drops those with nothing left. */
+NPU_PRIVATE void npu_result_map(NpuResult *self, const NpuMapping *mapping);
+NPU_PRIVATE NpuResult *npu_result_copy_mapped(const NpuResult *self, const NpuMapping *mapping);
+
+/* The corners of @self's box, turned by its angle, as x and y, clockwise from the top left. */
+NPU_PRIVATE void npu_detection_get_corners(const NpuDetection *self, gfloat corners[4][2]);
+
+typedef struct {
+  gfloat left, top, right, bottom;
+} NpuBounds;
+
+/* The upright box around those corners, clipped to a frame of that size. */
+NPU_PRIVATE NpuBounds npu_detection_get_bounds(const NpuDetection *self, gint width, gint height);

@@ -1,0 +1,6 @@
+runtime_sources += files(
+  'assign.c',
+  'match.c',
+  'motion.c',
+  'tracker.c',
+)

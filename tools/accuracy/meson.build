@@ -1,0 +1,10 @@
+command_sources += files(
+  'choices.c',
+  'classes.c',
+  'coco.c',
+  'evidence.c',
+  'json-file.c',
+  'precision.c',
+  'samples.c',
+  'trace.c',
+)

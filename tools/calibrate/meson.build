@@ -1,0 +1,5 @@
+authoring_sources += files(
+  'calibration.c',
+  'contract.c',
+  'cut.c',
+)

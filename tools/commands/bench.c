@@ -1,0 +1,330 @@
+/* gst-npu bench: where a model's pipeline spends its time, and what limits it. */
+#include <gst/video/video.h>
+#include <math.h>
+#include <npu/model.h>
+#include <time.h>
+
+#include "runtime/stage/row.h"
+#include "tools/cli.h"
+#include "tools/media/feed.h"
+#include "tools/media/pipe.h"
+#include "tools/media/reader.h"
+
+#define N_PATTERNS 16 /* frames in rotation, which together pass the caches */
+#define MIN_FRAMES 8
+#define MAX_SIDE 8192
+#define NEAR_LIMIT 0.85
+
+static struct {
+  gchar **inputs;
+  gchar *size;
+  gchar *seconds;
+  gchar *frames;
+} options;
+
+static const GOptionEntry entries[] = {
+    {"input", 'i', 0, G_OPTION_ARG_FILENAME_ARRAY, &options.inputs,
+     "Read and decode this, in place of raw test frames; may be repeated", "INPUT"},
+    {"size", 0, 0, G_OPTION_ARG_STRING, &options.size,
+     "The size of the test frames, which are NV12 (default: 1920x1080)", "WxH"},
+    {"seconds", 0, 0, G_OPTION_ARG_STRING, &options.seconds,
+     "How long each measurement takes (default: 2)", "S"},
+    {"frames", 'n', 0, G_OPTION_ARG_STRING, &options.frames,
+     "Measure N frames each time, in place of --seconds", "N"},
+    {NULL},
+};
+
+typedef struct {
+  gint width, height;
+  gdouble seconds;
+  guint64 frames; /* 0: by @seconds */
+  NpuPlan *plan;
+  const SimaPluginStageSpec *slowest_engine;
+  gdouble engine_rate;
+  GPtrArray *models;  /* kept, so that each feed joins the copy that is loaded and warm */
+  GPtrArray *inputs;  /* Input, or NULL */
+  GPtrArray *samples; /* test frames, or the inputs' first frames */
+} Bench;
+
+/* One measurement of the pipeline. */
+typedef struct {
+  Bench *bench;
+  gboolean one_at_a_time;
+  Feed *feed;
+  GArray *latencies; /* GstClockTime */
+  gint64 deadline;
+  gdouble busy_cores;
+} Pass;
+
+static void bench_clear(Bench *bench) {
+  g_clear_pointer(&bench->samples, g_ptr_array_unref);
+  g_clear_pointer(&bench->inputs, g_ptr_array_unref);
+  g_clear_pointer(&bench->models, g_ptr_array_unref);
+  g_clear_pointer(&bench->plan, npu_plan_unref);
+}
+
+static void pass_clear(Pass *pass) {
+  g_clear_pointer(&pass->feed, feed_free);
+  g_clear_pointer(&pass->latencies, g_array_unref);
+}
+
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Bench, bench_clear)
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Pass, pass_clear)
+
+static gboolean parse_options(Bench *bench) {
+  g_auto(GStrv) sides = g_strsplit(options.size ? options.size : "1920x1080", "x", 0);
+  guint64 width, height;
+
+  if (options.size && options.inputs) {
+    cli_usage_error("--size is for the test frames, which -i replaces");
+    return FALSE;
+  }
+  if (options.seconds && options.frames) {
+    cli_usage_error("choose one of --seconds and --frames");
+    return FALSE;
+  }
+  if (g_strv_length(sides) != 2 ||
+      !g_ascii_string_to_unsigned(sides[0], 10, 1, MAX_SIDE, &width, NULL) ||
+      !g_ascii_string_to_unsigned(sides[1], 10, 1, MAX_SIDE, &height, NULL)) {
+    cli_usage_error("--size takes a width and a height up to %d, such as 1280x720", MAX_SIDE);
+    return FALSE;
+  }
+  bench->width = (gint)width;
+  bench->height = (gint)height;
+  return cli_parse_number("--seconds", options.seconds, 0.01, 3600, &bench->seconds) &&
+         cli_parse_count("--frames", options.frames, &bench->frames);
+}
+
+/* A first short run warms the engine up, and tells how many requests fill the time. */
+static gboolean measure_engine(Bench *bench, const SimaPluginStageSpec *stage, GError **error) {
+  NpuModel *model = npu_model_new_for_stage(stage, error);
+  NpuModelStats stats;
+
+  if (!model)
+    return FALSE;
+  g_ptr_array_add(bench->models, model);
+  if (!npu_model_launch(model, error) ||
+      !npu_model_speed_run(model, npu_model_get_depth(model), &stats, error))
+    return FALSE;
+
+  gdouble requests = bench->frames ? bench->frames : MAX(stats.rate * bench->seconds, MIN_FRAMES);
+  if (!npu_model_speed_run(model, (guint)MIN(requests, G_MAXINT), &stats, error))
+    return FALSE;
+  if (!bench->slowest_engine || stats.rate < bench->engine_rate) {
+    bench->slowest_engine = stage;
+    bench->engine_rate = stats.rate;
+  }
+  return TRUE;
+}
+
+static gboolean measure_engines(Bench *bench, GError **error) {
+  const NpuStageTable *table = npu_plan_get_table(bench->plan);
+
+  cli_progress("measuring the engine alone");
+  for (guint i = 0; i < table->stages_len; i++)
+    if (table->stages[i].payload_kind == SIMA_PLUGIN_STAGE_PAYLOAD_PROCESSMLA &&
+        !measure_engine(bench, &table->stages[i], error))
+      return FALSE;
+  return TRUE;
+}
+
+static gboolean make_test_frames(Bench *bench, GError **error) {
+  g_autofree gchar *description = g_strdup_printf(
+      "videotestsrc horizontal-speed=16 ! video/x-raw,format=NV12,width=%d,height=%d ! "
+      "appsink name=out",
+      bench->width, bench->height);
+  g_autoptr(Pipe) pipe = pipe_new(description, error);
+
+  if (!pipe || !pipe_start(pipe, error))
+    return FALSE;
+  while (bench->samples->len < N_PATTERNS) {
+    GstSample *sample = pipe_pull(pipe, NULL, error);
+
+    if (!sample)
+      return FALSE;
+    g_ptr_array_add(bench->samples, sample);
+  }
+  return TRUE;
+}
+
+static gboolean is_done(const Pass *pass, guint64 frames) {
+  return pass->bench->frames ? frames >= pass->bench->frames
+                             : frames >= MIN_FRAMES && g_get_monotonic_time() >= pass->deadline;
+}
+
+static void push_samples(Feed *feed, gpointer data) {
+  const Pass *pass = data;
+  const GPtrArray *samples = pass->bench->samples;
+
+  for (FeedFrame frame = {0}; !is_done(pass, frame.index); frame.index++) {
+    if (!feed_push(feed, samples->pdata[frame.index % samples->len], &frame))
+      break;
+    if (pass->one_at_a_time)
+      feed_drain(feed);
+  }
+}
+
+static gboolean on_frame(const FeedFrame *frame, gpointer data, GError **error) {
+  Pass *pass = data;
+
+  g_array_append_val(pass->latencies, frame->latency);
+  if (frame->input && is_done(pass, pass->latencies->len))
+    feed_stop(pass->feed);
+  return TRUE;
+}
+
+static gint compare_times(gconstpointer a, gconstpointer b) {
+  GstClockTime first = *(const GstClockTime *)a, second = *(const GstClockTime *)b;
+
+  return (first > second) - (first < second);
+}
+
+static gboolean run_pass(Pass *pass, GError **error) {
+  Bench *bench = pass->bench;
+
+  cli_progress("measuring the pipeline %s",
+               pass->one_at_a_time ? "frame by frame" : "at full load");
+  pass->latencies = g_array_new(FALSE, FALSE, sizeof(GstClockTime));
+  pass->feed = feed_new(bench->plan, error);
+  if (!pass->feed)
+    return FALSE;
+  pass->deadline = g_get_monotonic_time() + (gint64)(bench->seconds * G_USEC_PER_SEC);
+
+  clock_t start = clock();
+  if (!(bench->inputs && !pass->one_at_a_time
+            ? feed_run_inputs(pass->feed, bench->inputs, bench->frames, on_frame, pass, error)
+            : feed_run(pass->feed, push_samples, on_frame, pass, error)))
+    return FALSE;
+
+  const FeedTotals *totals = feed_get_totals(pass->feed);
+  pass->busy_cores = (gdouble)(clock() - start) / CLOCKS_PER_SEC / totals->seconds;
+  g_array_sort(pass->latencies, compare_times);
+  return totals->frames > 0 || npu_fail(error, NPU_ERROR_FAILED, "no frame was measured");
+}
+
+/* Frame by frame, the first input's first frames are used again and again. */
+static gboolean keep_first_frames(Bench *bench, GError **error) {
+  const Input *input = bench->inputs->pdata[0];
+  g_autoptr(GError) cause = NULL;
+  g_autoptr(Reader) reader = reader_new(input, NULL, &cause);
+
+  while (reader && bench->samples->len < N_PATTERNS) {
+    g_autoptr(GstSample) sample = reader_next(reader, &cause);
+
+    if (!sample)
+      break;
+    g_autoptr(GstBuffer) copy = gst_buffer_copy_deep(gst_sample_get_buffer(sample));
+    g_ptr_array_add(bench->samples, gst_sample_new(copy, gst_sample_get_caps(sample), NULL, NULL));
+  }
+  return !cause || npu_fail(error, NPU_ERROR_IO, "cannot read %s: %s", input->name, cause->message);
+}
+
+/* The nearest rank, in milliseconds. */
+static gdouble percentile(const Pass *pass, gdouble share) {
+  guint rank = (guint)ceil(share * pass->latencies->len);
+
+  return (gdouble)g_array_index(pass->latencies, GstClockTime, rank - 1) / GST_MSECOND;
+}
+
+static gdouble get_rate(const Pass *pass) {
+  return feed_get_totals(pass->feed)->frames / feed_get_totals(pass->feed)->seconds;
+}
+
+static void append_latency(GString *text, const gchar *title, const Pass *pass) {
+  g_string_append_printf(text, "  %-14s median %8.2f ms, p99 %8.2f ms  (%u frames)\n", title,
+                         percentile(pass, 0.5), percentile(pass, 0.99), pass->latencies->len);
+}
+
+static void append_limit(GString *text, const Pass *load, const Pass *single) {
+  const Bench *bench = load->bench;
+  const NpuStageTable *table = npu_plan_get_table(bench->plan);
+  const FeedTotals *totals = feed_get_totals(load->feed);
+  const gchar *slowest = NULL;
+  gdouble slowest_time = 0;
+
+  for (guint i = 0; i < table->stages_len; i++) {
+    gdouble time = feed_get_stage_time(single->feed, table->stages[i].logical_stage_id);
+
+    if (table->stages[i].payload_kind != SIMA_PLUGIN_STAGE_PAYLOAD_PROCESSMLA &&
+        time > slowest_time) {
+      slowest = table->stages[i].logical_stage_id;
+      slowest_time = time;
+    }
+  }
+
+  /* The engine also limits a pipeline that shares its cores, if it is most of the work. */
+  gdouble input_time = totals->reading / totals->frames;
+  gdouble engine_time = bench->slowest_engine ? 1 / bench->engine_rate : 0;
+  g_string_append(text, "limit: ");
+  if (bench->slowest_engine &&
+      (engine_time * get_rate(load) >= NEAR_LIMIT || engine_time >= MAX(slowest_time, input_time)))
+    g_string_append_printf(text, "the engine (stage %s)", bench->slowest_engine->logical_stage_id);
+  else if (input_time > slowest_time)
+    g_string_append(text, "reading and decoding the input");
+  else
+    g_string_append_printf(text, "the host (stage %s)", slowest);
+  g_string_append_printf(text, "; %.1f of %u cores were busy\n", load->busy_cores,
+                         g_get_num_processors());
+}
+
+static gchar *describe(const Pass *load, const Pass *single) {
+  const Bench *bench = load->bench;
+  GString *text = g_string_new(npu_plan_get_table(bench->plan)->name);
+  g_autofree gchar *times = feed_describe_times(single->feed);
+  GstVideoInfo info;
+
+  gst_video_info_from_caps(&info, gst_sample_get_caps(bench->samples->pdata[0]));
+  g_string_append_printf(text, ", on %dx%d %s %s\n", info.width, info.height,
+                         GST_VIDEO_INFO_NAME(&info), bench->inputs ? "input" : "test frames");
+  g_string_append_printf(text, "time in each stage, frame by frame:\n%slatency:\n", times);
+  append_latency(text, "frame by frame", single);
+  append_latency(text, "at full load", load);
+  g_string_append_printf(text, "rate:\n  %-14s %9.1f fps\n", "pipeline", get_rate(load));
+  if (bench->slowest_engine)
+    g_string_append_printf(text, "  %-14s %9.1f fps  (the pipeline reaches %.0f%% of it)\n",
+                           "engine alone", bench->engine_rate,
+                           100 * get_rate(load) / bench->engine_rate);
+  append_limit(text, load, single);
+  return g_string_free(text, FALSE);
+}
+
+static gboolean prepare(Bench *bench, const gchar *manifest, GError **error) {
+  if (!feed_init(error))
+    return FALSE;
+  bench->inputs = options.inputs ? inputs_expand(options.inputs, error) : NULL;
+  if (options.inputs && !bench->inputs)
+    return FALSE;
+  bench->plan = cli_load_plan(manifest, error);
+  return bench->plan && (bench->inputs ? keep_first_frames : make_test_frames)(bench, error);
+}
+
+static CliStatus run_command(gchar **arguments) {
+  g_auto(Bench) bench = {
+      .seconds = 2,
+      .models = g_ptr_array_new_with_free_func((GDestroyNotify)npu_model_unref),
+      .samples = g_ptr_array_new_with_free_func((GDestroyNotify)gst_sample_unref),
+  };
+  g_auto(Pass) load = {.bench = &bench};
+  g_auto(Pass) single = {.bench = &bench, .one_at_a_time = TRUE};
+  g_autoptr(GError) error = NULL;
+
+  if (!parse_options(&bench))
+    return CLI_USAGE;
+  if (!prepare(&bench, arguments[0], &error) || !measure_engines(&bench, &error) ||
+      !run_pass(&load, &error) || !run_pass(&single, &error))
+    return cli_fail(error);
+
+  g_autofree gchar *text = describe(&load, &single);
+  cli_progress_end();
+  return cli_print(text) == CLI_OK && !feed_get_totals(load.feed)->bad_inputs ? CLI_OK : CLI_FAILED;
+}
+
+const CliCommand cli_bench = {
+    .name = "bench",
+    .summary = "Time each stage of a manifest's pipeline, and say what limits it",
+    .arguments = "MANIFEST",
+    .min_arguments = 1,
+    .max_arguments = 1,
+    .options = entries,
+    .run = run_command,
+};

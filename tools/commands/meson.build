@@ -1,0 +1,17 @@
+command_sources += files(
+  'bench.c',
+  'calibrate.c',
+  'check.c',
+  'codegen.c',
+  'demo.c',
+  'devices.c',
+  'eval.c',
+  'expand.c',
+  'import.c',
+  'init.c',
+  'install.c',
+  'pack.c',
+  'pipeline.c',
+  'run.c',
+  'tune.c',
+)

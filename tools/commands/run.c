@@ -1,0 +1,363 @@
+/* gst-npu run: inputs through a model, to JSON Lines, annotated files and the screen. */
+#include "runtime/base/private.h"
+#include "runtime/model/batch.h"
+#include "runtime/result/result.h"
+#include "tools/cli.h"
+#include "tools/media/annotate.h"
+#include "tools/media/interrupt.h"
+#include "tools/media/outputs.h"
+#include "tools/media/streams.h"
+
+#define PROGRESS_INTERVAL (G_USEC_PER_SEC / 10)
+#define MAX_MANIFESTS 8
+
+static struct {
+  gchar **inputs;
+  gchar *json;
+  gchar *output;
+  gboolean show;
+  gchar *frames;
+  gchar *threshold;
+  gchar *iou;
+  gboolean track;
+  gchar *interval;
+  gchar *policy;
+  gchar *batch_size;
+  gchar *on_error;
+  gchar *timeout;
+  gboolean quiet;
+} options;
+
+static const GOptionEntry entries[] = {
+    {"input", 'i', 0, G_OPTION_ARG_FILENAME_ARRAY, &options.inputs,
+     "A video, an image, a folder of images, a URI or a camera; may be repeated", "INPUT"},
+    {"json", 0, 0, G_OPTION_ARG_FILENAME, &options.json,
+     "Write a line of JSON for each frame; - is standard output, the default with no other output",
+     "FILE"},
+    {"output", 'o', 0, G_OPTION_ARG_FILENAME, &options.output,
+     "Write the annotated video (.mp4 .mkv .mov .webm .avi .ts), image (.png .jpg .bmp .tif) or "
+     "folder",
+     "OUTPUT"},
+    {"show", 0, 0, G_OPTION_ARG_NONE, &options.show, "Show the annotated picture in a window"},
+    {"frames", 'n', 0, G_OPTION_ARG_STRING, &options.frames, "Stop after N frames in all", "N"},
+    {"threshold", 0, 0, G_OPTION_ARG_STRING, &options.threshold,
+     "The lowest score kept, in place of the manifest's", "0..1"},
+    {"iou", 0, 0, G_OPTION_ARG_STRING, &options.iou,
+     "The overlap that suppresses a box, in place of the manifest's", "0..1"},
+    {"track", 0, 0, G_OPTION_ARG_NONE, &options.track,
+     "Follow the first model's detections from frame to frame, and give each an id"},
+    {"interval", 0, 0, G_OPTION_ARG_STRING, &options.interval,
+     "Run the first model on every Nth frame of each input (default: 1)", "N"},
+    {"policy", 0, 0, G_OPTION_ARG_STRING, &options.policy,
+     "What a camera does when the engine is busy: block, drop-oldest or pass (default: "
+     "drop-oldest)",
+     "POLICY"},
+    {"batch-size", 0, 0, G_OPTION_ARG_STRING, &options.batch_size,
+     "Give the first model up to N frames at once, from any of the inputs (default: the manifest's "
+     "batch)",
+     "N"},
+    {"timeout", 0, 0, G_OPTION_ARG_STRING, &options.timeout,
+     "Milliseconds after which a request has failed (default: 60000)", "N"},
+    {"on-error", 0, 0, G_OPTION_ARG_STRING, &options.on_error,
+     "What follows a request that the engine fails: stop its input, or skip the frame (default: "
+     "stop)",
+     "ACTION"},
+    {"quiet", 'q', 0, G_OPTION_ARG_NONE, &options.quiet, "Print no progress and no summary"},
+    {NULL},
+};
+
+/* What a slot's stream has given so far. */
+typedef struct {
+  const Input *input; /* of the last frame, or NULL */
+  guint64 frames;
+  guint64 searched; /* frames that a detector has seen */
+  guint64 detections;
+} Tally;
+
+typedef struct {
+  guint64 max_frames;
+  GstStructure *properties;
+  FeedSettings settings;
+  OutputNames names;
+  GPtrArray *inputs;
+  NpuPlan *plans[MAX_MANIFESTS]; /* one for each manifest */
+  Streams *streams;
+  Outputs *outputs;
+  gint64 started, ended;
+
+  GMutex lock;
+  Tally *slots, all;
+  gint64 reported;
+  gboolean warned;
+} Run;
+
+static void run_clear(Run *run) {
+  g_clear_pointer(&run->outputs, outputs_free);
+  g_clear_pointer(&run->streams, streams_free);
+  for (guint i = 0; i < run->settings.n_plans; i++)
+    npu_plan_unref(run->plans[i]);
+  g_clear_pointer(&run->inputs, g_ptr_array_unref);
+  g_clear_pointer(&run->properties, gst_structure_free);
+  g_free(run->slots);
+  g_mutex_clear(&run->lock);
+}
+
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Run, run_clear)
+
+static gboolean parse_policy(FeedPolicy *policy) {
+  static const gchar *const names[] = {
+      [FEED_POLICY_BLOCK] = "block",
+      [FEED_POLICY_DROP_OLDEST] = "drop-oldest",
+      [FEED_POLICY_PASS] = "pass",
+  };
+
+  for (*policy = 0; *policy < G_N_ELEMENTS(names); ++*policy)
+    if (g_strcmp0(options.policy, names[*policy]) == 0)
+      return TRUE;
+  cli_usage_error("--policy takes block, drop-oldest or pass, not \"%s\"", options.policy);
+  return FALSE;
+}
+
+static gboolean parse_on_error(gboolean *skip) {
+  *skip = g_strcmp0(options.on_error, "skip") == 0;
+  if (*skip || !options.on_error || g_str_equal(options.on_error, "stop"))
+    return TRUE;
+  cli_usage_error("--on-error takes stop or skip, not \"%s\"", options.on_error);
+  return FALSE;
+}
+
+/* These two read an option that is named after a property of npuinfer. */
+static gboolean parse_share(Run *run, const gchar *option, const gchar *text) {
+  gdouble value = 0;
+
+  if (!cli_parse_number(option, text, 0, 1, &value))
+    return FALSE;
+  if (text)
+    gst_structure_set(run->properties, option + 2, G_TYPE_DOUBLE, value, NULL);
+  return TRUE;
+}
+
+static gboolean parse_count(Run *run, const gchar *option, const gchar *text, guint max) {
+  guint64 value = 0;
+
+  if (!cli_parse_count(option, text, &value))
+    return FALSE;
+  if (value > max) {
+    cli_usage_error("%s takes %u at most, not %s", option, max, text);
+    return FALSE;
+  }
+  if (text)
+    gst_structure_set(run->properties, option + 2, G_TYPE_UINT, (guint)value, NULL);
+  return TRUE;
+}
+
+static gboolean parse_options(Run *run) {
+  if (!options.inputs) {
+    cli_usage_error("run needs an input: -i VIDEO, IMAGE, FOLDER, URI or CAMERA");
+    return FALSE;
+  }
+  if (options.output && annotator_find_kind(options.output) == ANNOTATE_UNKNOWN) {
+    cli_usage_error("-o \"%s\" is not a known kind of video or image; a folder's name may end in /",
+                    options.output);
+    return FALSE;
+  }
+  run->names = (OutputNames){options.json, options.output, options.show};
+  if (!options.json && !options.output && !options.show)
+    run->names.json = "-";
+  run->properties = gst_structure_new_empty("properties");
+  run->settings = (FeedSettings){run->plans, .track = options.track, .properties = run->properties};
+  return cli_parse_count("--frames", options.frames, &run->max_frames) &&
+         parse_share(run, "--threshold", options.threshold) &&
+         parse_share(run, "--iou", options.iou) &&
+         parse_count(run, "--interval", options.interval, G_MAXINT) &&
+         parse_count(run, "--batch-size", options.batch_size, NPU_MAX_BATCH_SIZE) &&
+         cli_parse_count("--timeout", options.timeout, &run->settings.timeout_ms) &&
+         parse_policy(&run->settings.policy) && parse_on_error(&run->settings.skip_errors);
+}
+
+static gboolean output_holds_inputs(const Run *run) {
+  const Input *first = run->inputs->pdata[0];
+
+  return !options.output || annotator_find_kind(options.output) != ANNOTATE_IMAGE ||
+         run->max_frames == 1 || (run->inputs->len == 1 && first->still);
+}
+
+static gboolean check_decodes(const gchar *manifest, NpuPlan *plan, GError **error) {
+  return plan_get_decode(plan) ||
+         npu_fail(error, NPU_ERROR_UNSUPPORTED,
+                  "%s ends in tensors, so there are no results to write\n"
+                  "hint: add a \"decode\" section, or dump the tensors with the line that "
+                  "\"gst-npu pipeline\" prints",
+                  manifest);
+}
+
+static FileClaims *claim_inputs(const Run *run, gchar **manifests) {
+  FileClaims *claims = file_claims_new();
+
+  for (guint i = 0; i < run->settings.n_plans; i++)
+    file_claims_add_plan(claims, manifests[i], run->plans[i]);
+  file_claims_add_inputs(claims, run->inputs);
+  return claims;
+}
+
+static void show_progress(Run *run, const FeedFrame *frame) {
+  gint64 now = g_get_monotonic_time();
+  gdouble seconds = (gdouble)(now - run->started) / G_USEC_PER_SEC;
+  g_autofree gchar *share = NULL;
+
+  if (options.quiet || now - run->reported < PROGRESS_INTERVAL)
+    return;
+  run->reported = now;
+  if (frame->progress > 0)
+    share = g_strdup_printf(", %.0f%%, %.0f s left", 100 * frame->progress,
+                            seconds / frame->progress - seconds);
+  cli_progress("frame %" G_GUINT64_FORMAT ", %.1f fps%s", run->all.frames,
+               run->all.frames / seconds, share ? share : "");
+}
+
+static void warn_of_nothing(Run *run, guint64 frames, const gchar *source) {
+  cli_message("warning: nothing was found in the %" G_GUINT64_FORMAT " frame%s of %s%s", frames,
+              frames == 1 ? "" : "s", source,
+              run->warned
+                  ? ""
+                  : "\nhint: if something should have been, the preprocessing may be wrong; "
+                    "\"gst-npu tune MANIFEST -i INPUT\" tries others");
+  run->warned = TRUE;
+}
+
+static void count_frame(Tally *tally, const FeedFrame *frame) {
+  tally->input = frame->input;
+  tally->frames++;
+  tally->searched += frame->result && frame->result->detections;
+  tally->detections += frame->result ? npu_result_get_n_detections(frame->result) : 0;
+}
+
+static gboolean found_nothing(const Tally *tally) {
+  return tally->searched > 0 && tally->detections == 0;
+}
+
+static gboolean on_frame(guint slot, const FeedFrame *frame, gpointer data, GError **error) {
+  Run *run = data;
+
+  if (!outputs_write(run->outputs, slot, frame, error))
+    return FALSE;
+  if (outputs_window_is_closed(run->outputs))
+    streams_stop(run->streams);
+  count_frame(&run->slots[slot], frame);
+  g_mutex_lock(&run->lock);
+  count_frame(&run->all, frame);
+  show_progress(run, frame);
+  g_mutex_unlock(&run->lock);
+  return TRUE;
+}
+
+static gboolean on_end(guint slot, gpointer data, GError **error) {
+  Run *run = data;
+  Tally tally = run->slots[slot];
+
+  run->slots[slot] = (Tally){0};
+  if (!tally.input)
+    return TRUE;
+  /* An empty picture among others is common; a whole empty clip is not. */
+  g_mutex_lock(&run->lock);
+  if (found_nothing(&tally) && !tally.input->still)
+    warn_of_nothing(run, tally.frames, tally.input->name);
+  g_mutex_unlock(&run->lock);
+  return outputs_end_input(run->outputs, tally.input, error);
+}
+
+static void print_summary(const Run *run) {
+  const Feed *sum = streams_get_sum(run->streams);
+  const FeedTotals *totals = feed_get_totals(sum);
+  const Tally *all = &run->all;
+  gdouble seconds = (gdouble)(run->ended - run->started) / G_USEC_PER_SEC;
+  g_autofree gchar *times = feed_describe_times(sum);
+  g_autofree gchar *dropped =
+      g_strdup_printf(", %" G_GUINT64_FORMAT " frames dropped", totals->dropped);
+
+  cli_message("%" G_GUINT64_FORMAT " frame%s in %.2f s, %.1f fps, %" G_GUINT64_FORMAT
+              " detection%s%s%s; for each frame, waiting included:\n"
+              "  %-14s %9.3f ms  reading and decoding\n%s  %-14s %9.3f ms  drawing and writing",
+              all->frames, all->frames == 1 ? "" : "s", seconds, all->frames / seconds,
+              all->detections, all->detections == 1 ? "" : "s", totals->dropped ? dropped : "",
+              interrupt_has_come() ? " (interrupted)" : "", "input",
+              1e3 * totals->reading / totals->frames, times, "output",
+              1e3 * totals->handling / totals->frames);
+}
+
+static gboolean load_plans(Run *run, gchar **manifests, GError **error) {
+  for (gchar **manifest = manifests; *manifest; manifest++) {
+    NpuPlan *plan = cli_load_plan(*manifest, error);
+
+    if (!plan)
+      return FALSE;
+    run->plans[run->settings.n_plans++] = plan;
+    if (!check_decodes(*manifest, plan, error))
+      return FALSE;
+  }
+  return TRUE;
+}
+
+static gboolean open_all(Run *run, gchar **manifests, GError **error) {
+  if (!load_plans(run, manifests, error))
+    return FALSE;
+  run->streams = streams_new(&run->settings, run->inputs,
+                             outputs_need_sequence(&run->names, run->inputs), error);
+  if (!run->streams)
+    return FALSE;
+
+  g_autoptr(GHashTable) claims = claim_inputs(run, manifests);
+  guint n_slots = streams_get_n_slots(run->streams);
+  run->slots = g_new0(Tally, n_slots);
+  run->outputs = outputs_new(&run->names, run->inputs, n_slots, claims, error);
+  return run->outputs != NULL;
+}
+
+/* A run that gave no frame leaves old files as they were. */
+static gboolean process(Run *run, GError **error) {
+  static const StreamFuncs funcs = {on_frame, on_end};
+
+  run->started = g_get_monotonic_time();
+  if (!streams_run(run->streams, run->max_frames, &funcs, run, error))
+    return FALSE;
+  run->ended = g_get_monotonic_time();
+  return run->all.frames == 0 || outputs_finish(run->outputs, error);
+}
+
+static CliStatus run_command(gchar **arguments) {
+  g_auto(Run) run = {0};
+  g_autoptr(GError) error = NULL;
+
+  g_mutex_init(&run.lock);
+  if (!feed_init(&error))
+    return cli_fail(error);
+  if (!parse_options(&run))
+    return CLI_USAGE;
+  run.inputs = inputs_expand(options.inputs, &error);
+  if (!run.inputs)
+    return cli_fail(error);
+  if (!output_holds_inputs(&run))
+    return cli_usage_error("-o %s holds one picture; name a folder or a video, or add --frames 1",
+                           options.output);
+  if (!open_all(&run, arguments, &error) || !process(&run, &error))
+    return cli_fail(error);
+
+  cli_progress_end();
+  if (found_nothing(&run.all) && !run.warned)
+    warn_of_nothing(&run, run.all.frames,
+                    run.inputs->len > 1 ? "these inputs" : run.all.input->name);
+  if (run.all.frames > 0 && !options.quiet)
+    print_summary(&run);
+  outputs_linger(run.outputs);
+  return streams_count_failures(run.streams) ? CLI_FAILED : CLI_OK;
+}
+
+const CliCommand cli_run = {
+    .name = "run",
+    .summary = "Run a model on videos, images, folders, URIs or cameras",
+    .arguments = "MANIFEST... -i INPUT",
+    .min_arguments = 1,
+    .max_arguments = MAX_MANIFESTS,
+    .options = entries,
+    .run = run_command,
+};

@@ -1,0 +1,82 @@
+/* A manifest in the making: each value, and where it came from. */
+#pragma once
+
+#include <npu/model.h>
+#include <npu/plan.h>
+
+#include "manifest/arena.h"
+#include "runtime/onnx/onnx.h"
+#include "tools/guess/usual.h"
+
+/* Each "why" is the comment on its value. A guess's starts with this. */
+#define NPU_GUESS "guess: "
+
+typedef struct {
+  NpuArena *arena;
+  const gchar *path; /* absolute */
+  const gchar *folder;
+  const gchar *stem;
+  const gchar *engine; /* or NULL */
+  NpuModel *model;
+  NpuOnnx *onnx; /* NULL for another format */
+
+  gint picture;               /* the input's index, or -1 */
+  sima_ev_strided_desc shape; /* its shape, with named axes and perhaps free sizes */
+  gboolean axes_guessed;
+  guint width, height; /* for free sizes; 0 if they follow the frame */
+  const gchar *why_size;
+
+  SimaPluginProcessCvuStagePayload preprocess;
+  const gchar *why_color, *why_resize, *why_levels;
+
+  const gchar *type; /* NULL: no decode section */
+  const gchar *why_type;
+  const NpuUsual *usual;
+  const gchar *labels; /* as YAML, or NULL */
+  const gchar *why_labels;
+  const gchar *priors; /* a path, or NULL */
+  guint keypoints;
+
+  GString *remarks; /* comment lines for the top */
+} NpuDraft;
+
+/* Text that the draft keeps. */
+#define npu_draft_printf(draft, ...)                                                               \
+  ((const gchar *)npu_arena_take((draft)->arena, g_strdup_printf(__VA_ARGS__)))
+
+static inline gboolean npu_draft_has_channels_last(const NpuDraft *self) {
+  return self->shape.axis_semantics[self->shape.rank - 1] == SIMA_EV_AXIS_C;
+}
+
+/* draft.c */
+gchar *npu_draft_write(const NpuDraft *self);
+NpuPlan *npu_draft_plan(const NpuDraft *self, GError **error);
+/* The path of the file @name in the model's folder, or NULL if there is none. */
+const gchar *npu_draft_find_beside(const NpuDraft *self, const gchar *name);
+
+/* graph.c: what an ONNX graph and the input's quantisation show. */
+void npu_draft_read_levels(NpuDraft *self);
+/* The first operator that computes on the picture, and the last on the first output; or "". */
+const gchar *npu_draft_get_first_operator(const NpuDraft *self);
+const gchar *npu_draft_get_last_operator(const NpuDraft *self);
+/* "yolox" or "yolov8", by how the graph puts the first output together; or NULL. */
+const gchar *npu_draft_recognise_yolo(const NpuDraft *self);
+/* Whether an output is, or ends with, the number of the best class. */
+gboolean npu_draft_gives_class_ids(const NpuDraft *self);
+/* The channels of the last convolution before the first output, or 0. */
+guint npu_draft_count_last_channels(const NpuDraft *self);
+
+/* exporters.c: what Ultralytics stores in a model, and Hugging Face beside it. */
+typedef struct {
+  const gchar *types[3]; /* patterns of the family, the narrowest first, then NULL */
+  const gchar *why_type;
+  guint classes;       /* of the stored names, or 0 */
+  const gchar *labels; /* the path of a file with names, or NULL */
+} NpuExported;
+
+/* Also sets the draft's size and keypoints, where those are stated. */
+NpuExported npu_draft_read_exporter(NpuDraft *self);
+void npu_draft_read_exporter_preprocess(NpuDraft *self);
+
+/* names.c: chooses labels for a draft that plans without any, with that many classes (or 0). */
+void npu_draft_find_labels(NpuDraft *self, const NpuExported *exported, guint classes);

@@ -1,0 +1,101 @@
+#include "tools/guess/usual.h"
+
+#include "tools/emit/write.h"
+
+#define BLACK 0
+#define GREY 114
+
+static const NpuLevels known_levels[NPU_N_LEVELS] = {
+    [NPU_LEVELS_UNIT] = {{0, 1}, {0, 0, 0}, {1, 1, 1}},
+    [NPU_LEVELS_BYTES] = {{0, 255}, {0, 0, 0}, {1, 1, 1}},
+    [NPU_LEVELS_SIGNED] = {{-1, 1}, {0, 0, 0}, {1, 1, 1}},
+    [NPU_LEVELS_IMAGENET] = {{0, 1}, {0.485f, 0.456f, 0.406f}, {0.229f, 0.224f, 0.225f}},
+    [NPU_LEVELS_IMAGENET_BYTES] = {{0, 255},
+                                   {123.675f, 116.28f, 103.53f},
+                                   {58.395f, 57.12f, 57.375f}},
+    [NPU_LEVELS_CAFFE] = {{0, 255}, {123.675f, 116.28f, 103.53f}, {1, 1, 1}},
+    [NPU_LEVELS_CENTRED_BYTES] = {{-128, 127}, {0, 0, 0}, {1, 1, 1}},
+    [NPU_LEVELS_ULTRAFACE] = {{0, 255}, {127, 127, 127}, {128, 128, 128}},
+    [NPU_LEVELS_CENTERNET] = {{0, 1}, {0.47f, 0.447f, 0.408f}, {0.278f, 0.274f, 0.289f}},
+};
+
+/* The first row that matches counts. */
+static const NpuUsual usuals[] = {
+    {"yolox", NPU_LEVELS_BYTES, NPU_RESIZE_LETTERBOX, 640, NPU_COLOR_BGR, NPU_ALIGN_TOP_LEFT},
+    {"*-pose", NPU_LEVELS_UNIT, NPU_RESIZE_LETTERBOX, 640, .subject = "person"},
+    {"yunet", NPU_LEVELS_BYTES, NPU_RESIZE_LETTERBOX, 0, NPU_COLOR_BGR, NPU_ALIGN_TOP_LEFT, TRUE,
+     0.6f, 0.3f, "face"},
+    {"ultraface", NPU_LEVELS_ULTRAFACE, NPU_RESIZE_STRETCH, 320, .threshold = 0.6f, .iou = 0.3f,
+     .subject = "face"},
+    {"nanodet*", NPU_LEVELS_IMAGENET_BYTES, NPU_RESIZE_LETTERBOX, 416, NPU_COLOR_BGR,
+     .black_border = TRUE},
+    {"picodet", NPU_LEVELS_IMAGENET, NPU_RESIZE_STRETCH, 416},
+    {"ssd*", NPU_LEVELS_SIGNED, NPU_RESIZE_STRETCH, 300, .varies = TRUE},
+    {"postprocessed", NPU_LEVELS_UNIT, NPU_RESIZE_STRETCH, 640, .varies = TRUE},
+    {"efficientdet", NPU_LEVELS_IMAGENET, NPU_RESIZE_LETTERBOX, 512, .align = NPU_ALIGN_TOP_LEFT,
+     .black_border = TRUE},
+    {"rt-detr", NPU_LEVELS_UNIT, NPU_RESIZE_STRETCH, 640, .iou = 1},
+    {"*detr", NPU_LEVELS_IMAGENET, NPU_RESIZE_STRETCH, 800, .iou = 1},
+    {"centernet", NPU_LEVELS_CENTERNET, NPU_RESIZE_LETTERBOX, 512, NPU_COLOR_BGR,
+     .black_border = TRUE},
+    {"movenet", NPU_LEVELS_BYTES, NPU_RESIZE_STRETCH, 256, .subject = "person"},
+    {"semantic", NPU_LEVELS_UNIT, NPU_RESIZE_STRETCH, 512, .subject = "foreground",
+     .tensorflow = TRUE, .varies = TRUE},
+    {"semantic", NPU_LEVELS_IMAGENET, NPU_RESIZE_STRETCH, 512, .subject = "foreground",
+     .varies = TRUE},
+    {"classification", NPU_LEVELS_SIGNED, NPU_RESIZE_STRETCH, 224, .tensorflow = TRUE,
+     .varies = TRUE},
+    {"classification", NPU_LEVELS_IMAGENET, NPU_RESIZE_CROP, 224, .varies = TRUE},
+    {"embedding", NPU_LEVELS_SIGNED, NPU_RESIZE_STRETCH, 224, .tensorflow = TRUE, .varies = TRUE},
+    {"embedding", NPU_LEVELS_IMAGENET, NPU_RESIZE_STRETCH, 224, .varies = TRUE},
+    {"*", NPU_LEVELS_UNIT, NPU_RESIZE_LETTERBOX, 640},
+};
+
+const NpuLevels *npu_levels_get(NpuLevelsKind kind) {
+  return &known_levels[kind];
+}
+
+void npu_levels_apply(const NpuLevels *levels, SimaPluginProcessCvuStagePayload *payload) {
+  memcpy(payload->range, levels->range, sizeof payload->range);
+  for (guint i = 0; i < 3; i++) {
+    guint from = payload->color == NPU_COLOR_GRAY ? 1 : payload->color == NPU_COLOR_BGR ? 2 - i : i;
+
+    payload->mean[i] = levels->mean[from];
+    payload->std[i] = levels->std[from];
+  }
+}
+
+const NpuUsual *npu_usual_find(const gchar *type, gboolean channels_last) {
+  const NpuUsual *usual = usuals;
+
+  while (!g_pattern_match_simple(usual->types, type ? type : "") ||
+         (usual->tensorflow && !channels_last))
+    usual++;
+  return usual;
+}
+
+SimaPluginProcessCvuStagePayload npu_usual_preprocess(const NpuUsual *usual) {
+  SimaPluginProcessCvuStagePayload payload = {
+      .color = usual->color,
+      .resize = usual->resize,
+      .align = usual->align,
+      .pad = usual->black_border ? BLACK : GREY,
+  };
+
+  npu_levels_apply(npu_levels_get(usual->levels), &payload);
+  return payload;
+}
+
+const gchar *const *npu_preprocess_list_keys(void) {
+  static const gchar *const keys[] = {"color", "resize", "scaling", "align", "pad",
+                                      "range", "mean",   "std",     NULL};
+
+  return keys;
+}
+
+gchar *npu_preprocess_write_key(const SimaPluginProcessCvuStagePayload *payload, const gchar *key) {
+  GString *text = g_string_new(NULL);
+
+  npu_write_field(text, npu_field_find(npu_cvu_fields, key), payload);
+  return g_string_free(text, FALSE);
+}

@@ -1,0 +1,56 @@
+/* How each family of models is usually trained. */
+#pragma once
+
+#include <npu/stage-abi.h>
+
+#include "runtime/base/private.h"
+
+/* What becomes of pixels' values. The mean and the deviation are in RGB order. */
+typedef struct {
+  gfloat range[2];
+  gfloat mean[3];
+  gfloat std[3];
+} NpuLevels;
+
+typedef enum {
+  NPU_LEVELS_UNIT,
+  NPU_LEVELS_BYTES,
+  NPU_LEVELS_SIGNED,
+  NPU_LEVELS_IMAGENET,
+  NPU_LEVELS_IMAGENET_BYTES, /* the same values, as OpenMMLab and NanoDet write them */
+  NPU_LEVELS_CAFFE,
+  NPU_LEVELS_CENTRED_BYTES,
+  NPU_LEVELS_ULTRAFACE,
+  NPU_LEVELS_CENTERNET,
+  NPU_N_LEVELS,
+} NpuLevelsKind;
+
+const NpuLevels *npu_levels_get(NpuLevelsKind kind);
+
+/* Sets the range, mean and deviation of @payload, in the order of its colour. */
+void npu_levels_apply(const NpuLevels *levels, SimaPluginProcessCvuStagePayload *payload);
+
+typedef struct {
+  const gchar *types; /* a pattern for g_pattern_match_simple() */
+  NpuLevelsKind levels;
+  NpuResize resize;
+  guint side; /* for a model of free size; 0 if it takes frames as they are */
+  NpuColor color;
+  NpuAlign align;
+  gboolean black_border;
+  gfloat threshold, iou; /* 0: the decoder's default */
+  const gchar *subject;  /* what it finds, if it has one class */
+  gboolean tensorflow;   /* the row is for inputs with their channels last */
+  gboolean varies; /* the family takes in models of many makers, so this is only the commonest */
+} NpuUsual;
+
+/* For the decoder family @type, which may be NULL. Never NULL. */
+const NpuUsual *npu_usual_find(const gchar *type, gboolean channels_last);
+
+SimaPluginProcessCvuStagePayload npu_usual_preprocess(const NpuUsual *usual);
+
+/* The keys that say what becomes of a picture, then NULL. */
+const gchar *const *npu_preprocess_list_keys(void);
+
+/* The value of one of those, as YAML. */
+gchar *npu_preprocess_write_key(const SimaPluginProcessCvuStagePayload *payload, const gchar *key);

@@ -1,0 +1,6 @@
+authoring_sources += files(
+  'draft.c',
+  'facts.c',
+  'index-write.c',
+  'write.c',
+)
