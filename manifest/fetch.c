@@ -8,6 +8,8 @@
 #include <stdint.h>
 #include <sys/file.h>
 #include <unistd.h>
+
+#include "runtime/secrets/secrets.h"
 #if HAVE_CURL
 #include "runtime/base/curl-trust.h"
 #endif
@@ -17,7 +19,7 @@
 
 typedef struct {
   const gchar *url;
-  const gchar *shown; /* without credentials or a query, which may be secret */
+  const gchar *shown; /* without its secrets */
   const gchar *name;
   NpuFetchLimits limits;
   FILE *file;
@@ -206,8 +208,9 @@ static gint lock_folder(const gchar *folder, GError **error) {
 }
 
 /* Keeps the ending, by which an engine is chosen. */
-static gchar *name_for(GUri *uri) {
-  const gchar *slash = strrchr(g_uri_get_path(uri), '/');
+static gchar *name_for(const gchar *shown) {
+  g_autofree gchar *address = g_strndup(shown, strcspn(shown, "?#"));
+  const gchar *slash = strrchr(strstr(address, "://") + strlen("://"), '/');
   const gchar *name = slash && slash[1] ? slash + 1 : "model";
   gchar *safe = g_strdup(name + MAX(strlen(name), MAX_NAME) - MAX_NAME);
 
@@ -244,12 +247,13 @@ gchar *npu_fetch(const gchar *url, const gchar *sha256, NpuFetchLimits limits, G
   g_autofree gchar *shown = NULL;
   g_autofree gchar *name = NULL;
 
-  if (!uri || !g_strv_contains((const gchar *[]){"http", "https", NULL}, g_uri_get_scheme(uri))) {
+  if (!uri || !g_uri_get_host(uri) ||
+      !g_strv_contains((const gchar *[]){"http", "https", NULL}, g_uri_get_scheme(uri))) {
     g_set_error_literal(error, NPU_ERROR, NPU_ERROR_INVALID,
                         "this is not an http or https address\nhint: use \"path\" for a file");
     return NULL;
   }
-  shown = g_uri_to_string_partial(uri, G_URI_HIDE_USERINFO | G_URI_HIDE_QUERY);
-  name = name_for(uri);
+  shown = npu_uri_hide_secrets(url);
+  name = name_for(shown);
   return fetch_into(&(Download){url, shown, name, limits}, folder, sha256, error);
 }

@@ -1,6 +1,8 @@
 /* Collects a document's faults, and shows each with its line and a caret. */
 #include "manifest/yaml/document.h"
 
+#include "runtime/secrets/secrets.h"
+
 /* Characters of a long line that are shown on each side of the caret. */
 #define CONTEXT 80
 
@@ -19,7 +21,8 @@ void npu_document_fail(NpuDocument *self, guint line, guint column, NpuError cod
   }
   if (self->n_faults++ >= NPU_MAX_FAULTS)
     return;
-  fault.message = npu_arena_take(self->arena, g_utf8_make_valid(message, -1));
+  g_autofree gchar *shown = npu_text_hide_secrets(message);
+  fault.message = npu_arena_take(self->arena, g_utf8_make_valid(shown, -1));
   g_array_append_val(self->faults, fault);
 }
 
@@ -99,25 +102,35 @@ static void append_message(GString *out, const gchar *text, const gchar *end) {
     append_visible(out, g_utf8_get_char(text));
 }
 
-static void append_excerpt(GString *out, const gchar *text, const Fault *fault) {
+static void append_line(GString *out, const gchar *text, guint column) {
   g_autoptr(GString) caret = g_string_new(NULL);
-  guint first = fault->column > CONTEXT ? fault->column - CONTEXT : 0;
+  guint first = column > CONTEXT ? column - CONTEXT : 0;
 
-  for (guint line = 0; line < fault->line && *text; text++)
-    line += *text == '\n';
-  if (!*text || *text == '\n')
-    return;
   g_string_append_c(out, '\n');
-  for (guint i = 0; *text && *text != '\n' && i < fault->column + CONTEXT; i++) {
+  for (guint i = 0; *text && i < column + CONTEXT; i++) {
     gunichar character = g_utf8_get_char(text);
 
     if (i >= first)
       append_visible(out, character);
-    if (i >= first && i < fault->column && !g_unichar_iszerowidth(character))
+    if (i >= first && i < column && !g_unichar_iszerowidth(character))
       g_string_append(caret, character == '\t' ? "\t" : g_unichar_iswide(character) ? "  " : " ");
     text = g_utf8_next_char(text);
   }
   g_string_append_printf(out, "\n%s^", caret->str);
+}
+
+/* The line is shown without its secrets, so the caret moves by those that came before it. */
+static void append_excerpt(GString *out, const gchar *text, const Fault *fault) {
+  for (guint line = 0; line < fault->line && *text; text++)
+    line += *text == '\n';
+  if (!*text || *text == '\n')
+    return;
+
+  g_autofree gchar *line = g_strndup(text, strcspn(text, "\n"));
+  g_autofree gchar *before = g_utf8_substring(line, 0, MIN(fault->column, g_utf8_strlen(line, -1)));
+  g_autofree gchar *shown = npu_line_hide_secrets(line);
+  g_autofree gchar *shown_before = npu_line_hide_secrets(before);
+  append_line(out, shown, g_utf8_strlen(shown_before, -1));
 }
 
 static gint compare_places(gconstpointer first, gconstpointer second) {

@@ -7,3 +7,4 @@ endforeach
 test('converter', executable('converter', 'converter.c', dependencies: test_support_dep))
 test('tensor', executable('tensor', 'tensor.c', 'oracle.c',
   dependencies: [test_support_dep, kernels_dep]))
+test('secrets', executable('secrets', 'secrets.c', dependencies: test_support_dep))
