@@ -13,6 +13,7 @@ add_project_arguments('-D_GNU_SOURCE', cc.get_supported_arguments(
   '-Wno-missing-field-initializers', '-Wno-unused-parameter', '-Wshadow', '-Wvla',
 ), language: 'c')
 
+public_inc = include_directories('include')
 npu_inc = include_directories('.', 'include')
 m_dep = cc.find_library('m', required: false)
 
@@ -85,7 +86,7 @@ install_subdir('docs', install_dir: get_option('datadir') / 'doc' / 'gst-npu')
 install_subdir('examples', install_dir: get_option('datadir') / 'doc' / 'gst-npu',
   exclude_files: 'meson.build', exclude_directories: '__pycache__')
 
-# Functions with no state, such as those on descriptors, ONNX files and YAML. Each of our binaries
+# Functions with no state, such as those on descriptors and YAML. Each of our binaries
 # links the ones that it calls, so libnpu need not export them.
 support_sources = []
 subdir('runtime')
@@ -112,6 +113,7 @@ npu_versions = custom_target('libnpu.map', output: 'libnpu.map', capture: true,
     'include/npu/pack.h',
     'include/npu/plan.h',
     'include/npu/result.h',
+    'include/npu/tensor.h',
   ),
 )
 npu_lib = shared_library('npu', runtime_sources, manifest_sources,

@@ -11,7 +11,7 @@
 
 #include "runtime/secrets/secrets.h"
 #if HAVE_CURL
-#include "runtime/base/curl-trust.h"
+#include "runtime/engines/common/curl-trust.h"
 #endif
 
 #define MAX_NAME 128

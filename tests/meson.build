@@ -16,7 +16,7 @@ test_support_dep = declare_dependency(
       '-DFIXTURES="@0@"'.format(meson.current_build_dir() / 'fixtures'),
     ],
   ),
-  dependencies: [npu_dep, check_dep],
+  dependencies: [npu_dep, engine_dep, check_dep],
 )
 
 subdir('kernels')

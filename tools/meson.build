@@ -5,7 +5,7 @@ subdir('emit')
 subdir('guess')
 subdir('import')
 subdir('pack')
-authoring_deps = [npu_dep, yaml_dep, json_dep, archive_dep]
+authoring_deps = [npu_dep, engine_dep, yaml_dep, json_dep, archive_dep]
 authoring_lib = static_library('npu-authoring', authoring_sources, dependencies: authoring_deps)
 authoring_dep = declare_dependency(link_with: authoring_lib, dependencies: authoring_deps)
 

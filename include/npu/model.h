@@ -8,13 +8,11 @@
 #include <npu/buffer.h>
 #include <npu/kv-cache.h>
 #include <npu/stage-abi.h>
+#include <npu/tensor.h>
 
 G_BEGIN_DECLS
 
 /* Tensors */
-
-/* In a descriptor's sizes, an axis that is not fixed. Such a descriptor has no strides. */
-#define NPU_FREE_SIZE G_GINT64_CONSTANT(-1)
 
 /* Describes the @nbytes bytes at @data as a row-major, unquantised tensor. @axes is NULL, or a
  * letter of "NCDHW?" for each axis. An output may have free sizes: see npu_model_infer(). */

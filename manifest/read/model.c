@@ -110,31 +110,14 @@ static const gchar *lower(NpuDocument *document, const gchar *text) {
   return text ? npu_arena_take(document->arena, g_ascii_strdown(text, -1)) : NULL;
 }
 
-/* The emulator's replay, memory, time and faults belong to the device with its contract, which is
- * not known yet. So the file is asked about itself with only the backend's options. */
-static NpuModel *open_emulated(const SimaPluginProcessMlaStagePayload *payload, GError **error) {
-  static const NpuOption no_backend = {"backend", "none"};
-  g_autofree NpuOption *options = g_new(NpuOption, payload->options_len + 1);
-  gboolean needs_backend = TRUE;
-  guint count = 0;
-  NpuModel *model;
+static NpuModel *open_model(const NpuEngine *engine,
+                            const SimaPluginProcessMlaStagePayload *payload, GError **error) {
+  NpuEngineConfig config = {payload->model_path, payload->device, payload->options,
+                            payload->options_len};
 
-  for (guint i = 0; i < payload->options_len; i++) {
-    const NpuOption *option = &payload->options[i];
-
-    if (g_str_equal(option->key, "replay") ||
-        (g_str_equal(option->key, no_backend.key) && g_str_equal(option->value, no_backend.value)))
-      needs_backend = FALSE;
-    else if (g_str_has_prefix(option->key, "backend"))
-      options[count++] = *option;
-  }
-  /* Even a device that needs no backend is better off asking one, which can find inner shapes. */
-  model = npu_model_new(payload->model_path, payload->engine, payload->device, options, count,
-                        needs_backend ? error : NULL);
-  if (model || needs_backend)
-    return model;
-  return npu_model_new(payload->model_path, payload->engine, payload->device, &no_backend, 1,
-                       error);
+  return engine && engine->open_original
+             ? engine->open_original(&config, error)
+             : npu_model_new_for_config(payload->engine, &config, error);
 }
 
 gboolean npu_model_section_open(NpuModelSection *self, NpuReader *reader, const NpuNode *node,
@@ -142,6 +125,7 @@ gboolean npu_model_section_open(NpuModelSection *self, NpuReader *reader, const 
   SimaPluginProcessMlaStagePayload *payload = &self->payload;
   const NpuNode *options = npu_node_get(node, "options");
   g_autoptr(GError) error = NULL;
+  const NpuEngine *engine = NULL;
   const gchar *obstacle;
 
   self->node = node;
@@ -156,11 +140,17 @@ gboolean npu_model_section_open(NpuModelSection *self, NpuReader *reader, const 
         "is \"%s\", but an engine's name has only letters, digits, \"-\" and \"_\"\n"
         "hint: \"gst-npu devices\" lists the engines",
         payload->engine);
-  if ((options && !npu_read_options(options, payload)) || !locate(node, &payload->model_path))
+  if (!locate(node, &payload->model_path))
     return FALSE;
-  self->emulated = g_strcmp0(payload->engine, "emulator") == 0;
-  /* A server describes its model, so there need be no file. */
-  obstacle = !payload->model_path && g_strcmp0(payload->engine, "remote") == 0
+  /* An engine that is absent is reported below, unless the contract is taken as written. */
+  if (payload->engine)
+    engine = npu_engine_find(payload->engine, NULL, NULL);
+  else if (options && payload->model_path)
+    engine = npu_engine_recognise(payload->model_path);
+  if (options && !npu_read_options(options, engine, payload))
+    return FALSE;
+  self->emulated = engine && engine->open_original;
+  obstacle = !payload->model_path && engine && engine->flags & NPU_ENGINE_NEEDS_NO_FILE
                  ? NULL
                  : find_obstacle(payload->model_path);
   if (obstacle && !is_whole)
@@ -169,10 +159,7 @@ gboolean npu_model_section_open(NpuModelSection *self, NpuReader *reader, const 
     npu_builder_note(reader->builder, id, "%s, so the contract is taken as written", obstacle);
     return TRUE;
   }
-  self->model = self->emulated
-                    ? open_emulated(payload, &error)
-                    : npu_model_new(payload->model_path, payload->engine, payload->device,
-                                    payload->options, payload->options_len, &error);
+  self->model = open_model(engine, payload, &error);
   self->elsewhere = !self->model && reader->source.any_device &&
                     g_error_matches(error, NPU_ERROR, NPU_ERROR_NOT_FOUND);
   if (self->elsewhere)

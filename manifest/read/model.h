@@ -1,6 +1,8 @@
 /* The keys that name a model, and its contract: the tensors that its device reads and writes. */
 #pragma once
 
+#include <npu/engine.h>
+
 #include "manifest/read/tensor.h"
 
 extern const gchar *const npu_download_keys[];
@@ -30,8 +32,10 @@ gboolean npu_model_section_open(NpuModelSection *self, NpuReader *reader, const 
                                 const gchar *id, gboolean is_whole);
 void npu_model_section_clear(NpuModelSection *self);
 
-/* Reads "options" into @payload, which has its engine. Option i is then item i of @node. */
-gboolean npu_read_options(const NpuNode *node, SimaPluginProcessMlaStagePayload *payload);
+/* Reads "options" into @payload, which has its path, as @engine (nullable) knows them. Option i is
+ * then item i of @node. */
+gboolean npu_read_options(const NpuNode *node, const NpuEngine *engine,
+                          SimaPluginProcessMlaStagePayload *payload);
 
 /* Asks the runtime whether the model can serve the stage that has just ended. */
 gboolean npu_model_section_verify(const NpuModelSection *self, NpuReader *reader);

@@ -5,7 +5,7 @@
 
 #define MAX_OPTIONS 256
 
-/* The remote engine takes its list of endpoints as one text. */
+/* An engine takes a list of endpoints as one text. */
 static gboolean join_list(const NpuNode *list, const gchar **joined) {
   g_autoptr(GString) text = g_string_new("");
 
@@ -33,32 +33,44 @@ static const gchar *hyphenate(NpuArena *arena, const gchar *key) {
   return npu_arena_take(arena, g_string_free(g_string_append(word, at), FALSE));
 }
 
-static const gchar *spell_key(const NpuNode *key, const gchar *engine) {
+/* An engine, and the options that it is asked about. */
+typedef struct {
+  const NpuEngine *engine;
+  NpuEngineConfig config;
+} Asked;
+
+static NpuOptionKind get_kind(const Asked *asked, const gchar *key, const gchar *value) {
+  return npu_engine_get_option_kind(asked->engine, &asked->config, &(NpuOption){key, value});
+}
+
+static const gchar *spell_key(const Asked *asked, const NpuNode *key, const gchar *value) {
   static const gchar *const common[] = {"cache", "core-mode", "cores", "fallback"};
+  const gchar *hyphenated = hyphenate(key->document->arena, key->text);
 
   for (guint i = 0; i < G_N_ELEMENTS(common); i++) {
     if (npu_text_same_word(key->text, common[i]))
       return common[i];
   }
-  if (g_strcmp0(engine, "emulator") == 0 || g_strcmp0(engine, "remote") == 0)
-    return hyphenate(key->document->arena, key->text);
+  if (get_kind(asked, key->text, value) == NPU_OPTION_UNKNOWN &&
+      get_kind(asked, hyphenated, value) != NPU_OPTION_UNKNOWN)
+    return hyphenated;
   return key->text;
 }
 
-static gboolean read_value(const NpuNode *node, NpuOption *option) {
-  if (node->kind == NPU_NODE_LIST && g_str_equal(option->key, "endpoints"))
+static gboolean read_value(const Asked *asked, const NpuNode *node, NpuOption *option) {
+  NpuOptionKind kind = get_kind(asked, option->key, option->value);
+
+  if (kind == NPU_OPTION_ENDPOINTS && node->kind == NPU_NODE_LIST)
     return join_list(node, &option->value);
-  /* The emulator's recorded outputs. */
-  if (g_str_equal(option->key, "replay"))
+  if (kind == NPU_OPTION_FILE)
     return npu_node_file(node, &option->value);
-  option->value = node->text;
-  if (node->text && g_str_equal(option->key, "backend"))
-    option->value = npu_arena_take(node->document->arena, g_ascii_strdown(node->text, -1));
   return node->kind == NPU_NODE_SCALAR || npu_node_text(node, &option->value);
 }
 
-gboolean npu_read_options(const NpuNode *node, SimaPluginProcessMlaStagePayload *payload) {
+gboolean npu_read_options(const NpuNode *node, const NpuEngine *engine,
+                          SimaPluginProcessMlaStagePayload *payload) {
   NpuOption *options = npu_arena_alloc(node->document->arena, node->length, sizeof *options);
+  Asked asked = {engine, {payload->model_path, payload->device, options}};
 
   if (node->kind != NPU_NODE_MAP && node->kind != NPU_NODE_NULL)
     return npu_node_fail(node, "must be a mapping\nhint: write it as {key: value}");
@@ -67,7 +79,9 @@ gboolean npu_read_options(const NpuNode *node, SimaPluginProcessMlaStagePayload 
   for (guint i = 0; i < node->length; i++) {
     const NpuNode *item = node->items[i];
 
-    options[i].key = spell_key(item->key, payload->engine);
+    options[i].value = item->text ? item->text : "";
+    options[i].key = spell_key(&asked, item->key, options[i].value);
+    asked.config.n_options++;
     for (guint j = 0; j < i; j++) {
       if (g_str_equal(options[j].key, options[i].key))
         return npu_node_fail(item,
@@ -75,7 +89,10 @@ gboolean npu_read_options(const NpuNode *node, SimaPluginProcessMlaStagePayload 
                              "hint: keep one of the two",
                              node->items[j]->key->line + 1, node->items[j]->key->text);
     }
-    if (!read_value(item, &options[i]))
+  }
+  /* One option's kind may depend on another's value, so every key is read first. */
+  for (guint i = 0; i < node->length; i++) {
+    if (!read_value(&asked, node->items[i], &options[i]))
       return FALSE;
   }
   payload->options = options;

@@ -31,7 +31,7 @@ static gint find_cached(const NpuModel *model, NpuDirection side, const gchar *n
 
 static gboolean refuse(const NpuModel *model, NpuDirection side, guint index, const gchar *why,
                        GError **error) {
-  g_autofree gchar *form = npu_form_to_string(npu_model_get_tensor(model, side, index));
+  g_autofree gchar *form = npu_tensor_describe(npu_model_get_tensor(model, side, index));
   return npu_fail(error, NPU_ERROR_UNSUPPORTED, "%s \"%s\" is %s, but %s", npu_direction_name(side),
                   npu_model_get_tensor_name(model, side, index), form, why);
 }
@@ -98,7 +98,7 @@ gboolean npu_kv_tensor_shape(const NpuKvTensor *tensor, guint batch, guint lengt
     if (shape.sizes[axis] == NPU_FREE_SIZE)
       shape.sizes[axis] = axis == tensor->sequence_axis ? length : batch;
   *desc = (sima_ev_tensor_desc){.dtype = tensor->form.dtype};
-  return npu_form_set_shape(desc, shape.rank, shape.sizes, error);
+  return npu_tensor_set_shape(desc, shape.rank, shape.sizes, error);
 }
 
 gboolean npu_kv_is_integer(guint32 dtype) {
@@ -158,7 +158,7 @@ static gboolean check_cached(const NpuModel *model, NpuDirection side, gint inde
            shape->sizes[axis] == wanted->sizes[axis];
   if (fits)
     return TRUE;
-  g_autofree gchar *text = npu_form_to_string(&tensor->form);
+  g_autofree gchar *text = npu_tensor_describe(&tensor->form);
   g_autofree gchar *why = g_strconcat("the cache holds ", text, NULL);
   return refuse(model, side, index, why, error);
 }

@@ -1,8 +1,9 @@
 #include "runtime/kv/identity.h"
 
 #include <glib/gstdio.h>
+#include <npu/engine.h>
 
-#include "runtime/onnx/onnx.h"
+#include "runtime/base/private.h"
 
 typedef struct {
   gchar *path;
@@ -10,7 +11,7 @@ typedef struct {
 } File;
 
 struct NpuKvIdentity {
-  GArray *files; /* none unless the model is an ONNX file */
+  GArray *files; /* none if the model has no file */
   gboolean known;
   guint8 digest[NPU_KV_DIGEST_SIZE];
 };
@@ -29,11 +30,10 @@ NpuKvIdentity *npu_kv_identity_new(const gchar *path) {
   NpuKvIdentity *identity = g_new0(NpuKvIdentity, 1);
   identity->files = g_array_new(FALSE, FALSE, sizeof(File));
   g_array_set_clear_func(identity->files, clear_file);
-  g_autoptr(NpuOnnx) onnx = path ? npu_onnx_open(path, NULL) : NULL;
-  if (!onnx)
+  g_autoptr(GPtrArray) weights = path ? npu_engine_list_files(NULL, path, NULL) : NULL;
+  if (!weights)
     return identity;
 
-  g_autoptr(GPtrArray) weights = npu_onnx_list_external_files(onnx);
   g_autofree gchar *folder = g_path_get_dirname(path);
   add_file(identity, path);
   for (guint i = 0; i < weights->len; i++) {
@@ -74,7 +74,7 @@ static gboolean add_contents(GChecksum *checksum, const File *file, GError **err
 static gboolean read_files(NpuKvIdentity *identity, GError **error) {
   if (identity->files->len == 0)
     return npu_fail(error, NPU_ERROR_UNSUPPORTED,
-                    "the model has no ONNX file, so no dump can be tied to it");
+                    "the model has no file, so no dump can be tied to it");
   g_autoptr(GChecksum) checksum = g_checksum_new(G_CHECKSUM_SHA256);
   for (guint i = 0; i < identity->files->len; i++)
     if (!add_contents(checksum, &g_array_index(identity->files, File, i), error))

@@ -1,4 +1,4 @@
-/* What ties a dump to its model: a digest of the ONNX file and of its external weights. */
+/* What ties a dump to its model: a digest of the model's file and of its external weights. */
 #pragma once
 
 #include <glib.h>

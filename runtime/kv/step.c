@@ -183,7 +183,7 @@ static const sima_ev_tensor_desc *offer(const Step *step, NpuKvRole role, guint 
   sima_ev_tensor_desc *desc = &step->graph->descs[step->graph->inputs[role]];
   *desc = (sima_ev_tensor_desc){
       form->dtype, .storage.addr = (guintptr)npu_buffer_get_data(step->cache->inputs[role])};
-  npu_form_set_shape(desc, form->logical.rank, (gint64[]){height, width}, NULL);
+  npu_tensor_set_shape(desc, form->logical.rank, (gint64[]){height, width}, NULL);
   return desc;
 }
 

@@ -162,7 +162,7 @@ static gboolean shape_native(NpuFit *fit, const AxisMap *map, GError **error) {
     sizes[i] = shape->sizes[i] == NPU_FREE_SIZE ? mapped_size(&fit->given.logical, map, i)
                                                 : shape->sizes[i];
   if (npu_form_is_free(&fit->native))
-    return npu_form_set_shape(&fit->native, shape->rank, sizes, error);
+    return npu_tensor_set_shape(&fit->native, shape->rank, sizes, error);
   memcpy(fit->native.physical.strided.axis_semantics, shape->axis_semantics, SIMA_EV_MAX_RANK);
   return TRUE;
 }
@@ -177,7 +177,7 @@ gboolean npu_form_fit(const sima_ev_tensor_desc *own, const sima_ev_tensor_desc 
   fit->native.storage.addr = 0;
 
   if (!map_axes(&fit->native.logical, &given->logical, &map)) {
-    g_autofree gchar *wanted = npu_form_to_string(own), *got = npu_form_to_string(given);
+    g_autofree gchar *wanted = npu_tensor_describe(own), *got = npu_tensor_describe(given);
     return npu_fail(error, NPU_ERROR_INVALID, "the model has %s, which %s does not fit", wanted,
                     got);
   }

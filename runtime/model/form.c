@@ -20,8 +20,8 @@ gboolean npu_form_is_empty(const sima_ev_tensor_desc *desc) {
   return has_size(desc, 0);
 }
 
-gboolean npu_form_set_shape(sima_ev_tensor_desc *desc, guint rank, const gint64 *sizes,
-                            GError **error) {
+gboolean npu_tensor_set_shape(sima_ev_tensor_desc *desc, guint rank, const gint64 *sizes,
+                              GError **error) {
   if (rank > SIMA_EV_MAX_RANK)
     return npu_fail(error, NPU_ERROR_LIMIT, "a tensor has at most %d axes, not %u",
                     SIMA_EV_MAX_RANK, rank);
@@ -57,7 +57,7 @@ static gboolean validate_open(const sima_ev_tensor_desc *desc, GError **error) {
     gint64 size = desc->logical.sizes[i];
     sizes[i] = size == 0 || size == NPU_FREE_SIZE ? 1 : size;
   }
-  return npu_form_set_shape(&stand_in, desc->logical.rank, sizes, error) &&
+  return npu_tensor_set_shape(&stand_in, desc->logical.rank, sizes, error) &&
          npu_tensor_validate(&stand_in, error);
 }
 
@@ -71,7 +71,7 @@ gboolean npu_form_validate(const sima_ev_tensor_desc *desc, GError **error) {
   return TRUE;
 }
 
-gchar *npu_form_to_string(const sima_ev_tensor_desc *desc) {
+gchar *npu_tensor_describe(const sima_ev_tensor_desc *desc) {
   GString *text = g_string_new(npu_dtype_name(desc->dtype));
   gchar axes[SIMA_EV_MAX_RANK + 1] = "";
   g_string_append(text, " [");
@@ -144,7 +144,7 @@ gboolean npu_tensor_wrap(sima_ev_tensor_desc *desc, gpointer data, gsize nbytes,
                          sima_ev_dtype dtype, guint rank, const gint64 *sizes, const gchar *axes,
                          GError **error) {
   sima_ev_tensor_desc made = {.dtype = dtype, .storage.addr = (guintptr)data};
-  if (!npu_form_set_shape(&made, rank, sizes, error))
+  if (!npu_tensor_set_shape(&made, rank, sizes, error))
     return FALSE;
   if (axes && (strlen(axes) != rank || strspn(axes, axis_letters) != rank))
     return npu_fail(error, NPU_ERROR_INVALID, "axes \"%s\" must be %u of the letters \"NCDHW?\"",
@@ -154,7 +154,7 @@ gboolean npu_tensor_wrap(sima_ev_tensor_desc *desc, gpointer data, gsize nbytes,
         strchr(axis_letters, axes[i]) - axis_letters;
 
   if (nbytes < made.storage.nbytes) {
-    g_autofree gchar *text = npu_form_to_string(&made);
+    g_autofree gchar *text = npu_tensor_describe(&made);
     return npu_fail(error, NPU_ERROR_INVALID,
                     "%s takes %" G_GUINT64_FORMAT " bytes, but %zu were given", text,
                     made.storage.nbytes, nbytes);

@@ -8,20 +8,12 @@
 gboolean npu_form_is_free(const sima_ev_tensor_desc *desc);
 gboolean npu_form_is_empty(const sima_ev_tensor_desc *desc);
 
-/* Makes @desc dense with that shape, keeping its type, axes, quantisation and address. With a free
- * size it has no strides and no bytes. */
-NPU_PRIVATE gboolean npu_form_set_shape(sima_ev_tensor_desc *desc, guint rank, const gint64 *sizes,
-                                        GError **error);
-
 /* As npu_tensor_validate(), but an empty tensor and a free one pass, and a tensor that
  * holds anything needs a host address. */
 gboolean npu_form_validate(const sima_ev_tensor_desc *desc, GError **error);
 
-/* "float32 [1,3,?,?] NCHW" */
-NPU_PRIVATE gchar *npu_form_to_string(const sima_ev_tensor_desc *desc);
-
 /* Points @desc's per-axis parameters at copies, which are added to @owner. */
-NPU_PRIVATE void npu_form_keep_parameters(sima_ev_tensor_desc *desc, GPtrArray *owner);
+void npu_form_keep_parameters(sima_ev_tensor_desc *desc, GPtrArray *owner);
 
 /* Appends bytes that are equal only for tensors of one format. */
 void npu_form_append_key(GString *key, const sima_ev_tensor_desc *desc);

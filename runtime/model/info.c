@@ -54,6 +54,19 @@ void npu_model_info_merge(NpuModelInfo *info, const NpuModelInfo *from) {
     npu_model_info_add_metadata(info, key, value);
 }
 
+guint npu_model_info_get_n_tensors(const NpuModelInfo *info, NpuDirection direction) {
+  return info->tensors[direction]->len;
+}
+
+const NpuEngineTensor *npu_model_info_get_tensor(const NpuModelInfo *info, NpuDirection direction,
+                                                 guint index) {
+  return index < info->tensors[direction]->len ? npu_model_info_at(info, direction, index) : NULL;
+}
+
+GHashTable *npu_model_info_get_metadata(const NpuModelInfo *info) {
+  return info->metadata;
+}
+
 gint npu_model_info_find(const NpuModelInfo *info, NpuDirection direction, const gchar *name) {
   for (guint i = 0; i < info->tensors[direction]->len; i++)
     if (g_strcmp0(npu_model_info_at(info, direction, i)->name, name) == 0)

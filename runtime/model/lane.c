@@ -70,11 +70,11 @@ static gboolean take_shape(sima_ev_tensor_desc *given, const sima_ev_tensor_desc
                            GError **error) {
   guint64 room = given->storage.nbytes;
   memcpy(given->logical.axis_semantics, made->logical.axis_semantics, SIMA_EV_MAX_RANK);
-  if (!npu_form_set_shape(given, made->logical.rank, made->logical.sizes, error))
+  if (!npu_tensor_set_shape(given, made->logical.rank, made->logical.sizes, error))
     return FALSE;
   if (given->storage.nbytes <= room)
     return TRUE;
-  g_autofree gchar *text = npu_form_to_string(given);
+  g_autofree gchar *text = npu_tensor_describe(given);
   return npu_fail(error, NPU_ERROR_LIMIT,
                   "%s takes %" G_GUINT64_FORMAT " bytes, but %" G_GUINT64_FORMAT " were offered",
                   text, given->storage.nbytes, room);

@@ -3,7 +3,6 @@
 
 #include "runtime/model/copies.h"
 #include "runtime/model/modules.h"
-#include "runtime/model/options.h"
 
 #define LAST_UNREF_TIMEOUT ((gint64)2 * G_USEC_PER_SEC)
 
@@ -41,7 +40,7 @@ static gboolean take_options(NpuModel *model, const NpuEngineConfig *config, GEr
       return npu_fail(error, NPU_ERROR_INVALID, "option \"%s\" is given twice", options[i].key);
     if (g_str_equal(options[i].key, "core-mode"))
       mode = options[i].value;
-    else if (g_str_equal(options[i].key, "cores"))
+    else if (g_str_equal(options[i].key, "cores") && !(model->engine->flags & NPU_ENGINE_HAS_CORES))
       cores = options[i].value;
     else if (!g_str_equal(options[i].key, "fallback"))
       options[model->config.n_options++] = options[i];
@@ -52,8 +51,7 @@ static gboolean take_options(NpuModel *model, const NpuEngineConfig *config, GEr
          npu_cores_parse(&model->cores, mode, cores, error);
 }
 
-static gboolean choose_engine(NpuModel *model, const gchar *engine, const gchar *device,
-                              GError **error) {
+static gboolean choose_engine(NpuModel *model, const gchar *engine, GError **error) {
   const gchar *path = model->config.path;
   if (!engine && !path)
     return npu_fail(error, NPU_ERROR_INVALID,
@@ -61,9 +59,17 @@ static gboolean choose_engine(NpuModel *model, const gchar *engine, const gchar 
                     "hint: name a model, or use the engine \"emulator\"");
   if (!engine && !g_file_test(path, G_FILE_TEST_EXISTS))
     return npu_fail(error, NPU_ERROR_NOT_FOUND, "there is no such file");
-  model->engine = npu_find_engine(engine, path, error);
-  if (model->engine)
-    model->config.device = keep(model, npu_find_device(model->engine, device, error));
+  model->engine = npu_engine_find(engine, path, error);
+  return model->engine != NULL;
+}
+
+static gboolean choose_device(NpuModel *model, const gchar *device, GError **error) {
+  model->config.device = keep(model, npu_find_device(model->engine, device, error));
+  if (model->config.device && !device && model->engine->imply_device) {
+    const gchar *implied = model->engine->imply_device(&model->config);
+    if (implied)
+      model->config.device = implied;
+  }
   return model->config.device != NULL;
 }
 
@@ -82,8 +88,10 @@ static void copy_contract(NpuModel *model, const NpuEngineConfig *config) {
 static gboolean set_up(NpuModel *model, const gchar *engine, const NpuEngineConfig *config,
                        GError **error) {
   model->config.path = keep(model, g_strdup(config->path));
-  if (!take_options(model, config, error) || !choose_engine(model, engine, config->device, error))
+  if (!choose_engine(model, engine, error) || !take_options(model, config, error) ||
+      !choose_device(model, config->device, error))
     return FALSE;
+  model->config.core_mode = model->cores.mode;
   if (config->contract[NPU_OUTPUT].n_tensors == 0)
     return npu_model_describe(model, NULL, error);
   copy_contract(model, config);
@@ -155,8 +163,11 @@ gboolean npu_model_check_adjustable(const NpuModel *model, GError **error) {
 
 gboolean npu_model_set_cores(NpuModel *model, NpuCoreMode mode, const guint *cores, guint n_cores,
                              GError **error) {
-  return npu_model_check_adjustable(model, error) &&
-         npu_cores_choose(&model->cores, mode, cores, n_cores, error);
+  if (!npu_model_check_adjustable(model, error) ||
+      !npu_cores_choose(&model->cores, mode, cores, n_cores, error))
+    return FALSE;
+  model->config.core_mode = mode;
+  return TRUE;
 }
 
 NpuCoreMode npu_model_get_core_mode(const NpuModel *model) {

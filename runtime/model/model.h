@@ -1,4 +1,4 @@
-/* The inside of a model, and what engines of this project need beyond the public API. */
+/* The inside of a model. */
 #pragma once
 
 #include <pthread.h>
@@ -26,16 +26,6 @@ struct NpuModel {
   NpuClient *client; /* from the launch on */
   gboolean disposed;
 };
-
-/* A model with @config's path, device, options and contract; its outputs are not read. */
-NPU_PRIVATE NpuModel *npu_model_new_for_config(const gchar *engine, const NpuEngineConfig *config,
-                                               GError **error);
-/* The tensors and metadata that the caller sees. */
-NPU_PRIVATE const NpuModelInfo *npu_model_get_info(const NpuModel *model);
-
-/* As npu_model_infer(), but the job keeps each output that has no type, whatever its shape. */
-NPU_PRIVATE NpuJob *npu_model_run_open(NpuModel *model, const sima_ev_tensor_desc *inputs,
-                                       const sima_ev_tensor_desc *outputs, GError **error);
 
 /* Whether a launch could leave operators to the CPU. */
 NPU_PRIVATE gboolean npu_model_can_fall_back(const NpuModel *model);

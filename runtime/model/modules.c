@@ -115,7 +115,7 @@ static guint64 rate_engine(const NpuEngine *engine, const gchar *path, guint64 b
   return device ? (guint64)rating << 32 : rating;
 }
 
-const NpuEngine *npu_find_engine(const gchar *name, const gchar *path, GError **error) {
+const NpuEngine *npu_engine_find(const gchar *name, const gchar *path, GError **error) {
   g_autoptr(GPtrArray) folders = npu_list_module_folders();
   if (name)
     return open_engine(folders, name, error);
@@ -139,6 +139,29 @@ const NpuEngine *npu_find_engine(const gchar *name, const gchar *path, GError **
                 installed);
   }
   return best;
+}
+
+const NpuEngine *npu_engine_recognise(const gchar *path) {
+  g_autoptr(GPtrArray) folders = npu_list_module_folders();
+  g_autoptr(GPtrArray) names = list_engines(folders);
+  const NpuEngine *best = NULL;
+  guint best_rating = 0;
+  for (guint i = 0; i < names->len; i++) {
+    const NpuEngine *engine = open_engine(folders, names->pdata[i], NULL);
+    guint rating = engine && engine->rate_file ? engine->rate_file(path) : 0;
+    if (rating > best_rating) {
+      best = engine;
+      best_rating = rating;
+    }
+  }
+  return best;
+}
+
+GPtrArray *npu_engine_list_files(const NpuEngine *engine, const gchar *path, GError **error) {
+  if (!engine || !engine->list_files)
+    engine = npu_engine_recognise(path);
+  return engine && engine->list_files ? engine->list_files(path, error)
+                                      : g_ptr_array_new_with_free_func(g_free);
 }
 
 typedef struct {

@@ -1,4 +1,17 @@
-#include "runtime/model/options.h"
+/* Reading an engine's options. */
+#include <npu/engine.h>
+
+#include "runtime/base/private.h"
+
+static const gchar *const runtime_options[] = {"core-mode", "cores", "fallback", NULL};
+
+NpuOptionKind npu_engine_get_option_kind(const NpuEngine *engine, const NpuEngineConfig *config,
+                                         const NpuOption *option) {
+  if (g_strv_contains(runtime_options, option->key))
+    return NPU_OPTION_SETTING;
+  return engine && engine->get_option_kind ? engine->get_option_kind(config, option)
+                                           : NPU_OPTION_UNKNOWN;
+}
 
 static gboolean is_known(const gchar *key, const gchar *const *known) {
   for (; *known; known++)
@@ -10,7 +23,8 @@ static gboolean is_known(const gchar *key, const gchar *const *known) {
 gboolean npu_options_check(const NpuEngineConfig *config, const gchar *engine,
                            const gchar *const *known, GError **error) {
   for (guint i = 0; i < config->n_options; i++) {
-    if (is_known(config->options[i].key, known))
+    if (is_known(config->options[i].key, known) ||
+        is_known(config->options[i].key, runtime_options))
       continue;
     g_autoptr(GString) list = g_string_new("");
     for (; *known; known++)

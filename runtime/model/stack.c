@@ -6,7 +6,7 @@ static gboolean set_batch(sima_ev_tensor_desc *desc, gint64 n_items, GError **er
   if (shape.sizes[0] == n_items)
     return TRUE;
   shape.sizes[0] = n_items;
-  return npu_form_set_shape(desc, shape.rank, shape.sizes, error);
+  return npu_tensor_set_shape(desc, shape.rank, shape.sizes, error);
 }
 
 /* Moves @request's items in one direction, to or from the batch's items from @first on. */

@@ -119,7 +119,7 @@ void npu_model_narrow(NpuEngineTensor *own, const sima_ev_tensor_desc *fixed) {
     return;
   if (own->desc.logical.sizes[0] == NPU_FREE_SIZE)
     shape.sizes[0] = NPU_FREE_SIZE;
-  npu_form_set_shape(&own->desc, shape.rank, shape.sizes, NULL);
+  npu_tensor_set_shape(&own->desc, shape.rank, shape.sizes, NULL);
 }
 
 /* @tensor with the shape @sizes, which must agree with its fixed axes but for a @batch. */
@@ -127,7 +127,7 @@ static gboolean reshape(const NpuEngineTensor *tensor, guint rank, const gint64 
                         gboolean batch, sima_ev_tensor_desc *desc, GError **error) {
   *desc = tensor->desc;
   const sima_ev_strided_desc *shape = &tensor->desc.logical;
-  g_autofree gchar *text = npu_form_to_string(desc);
+  g_autofree gchar *text = npu_tensor_describe(desc);
   if (rank != shape->rank)
     return npu_fail(error, NPU_ERROR_INVALID, "\"%s\" is %s, which has %u axes, not %u",
                     tensor->name, text, shape->rank, rank);
@@ -139,7 +139,7 @@ static gboolean reshape(const NpuEngineTensor *tensor, guint rank, const gint64 
   if (rank == 0 || memcmp(shape->sizes, sizes, rank * sizeof *sizes) == 0)
     return TRUE;
   if (npu_form_is_free(desc) || npu_form_is_empty(desc) || npu_tensor_is_dense(desc))
-    return npu_form_set_shape(desc, rank, sizes, error);
+    return npu_tensor_set_shape(desc, rank, sizes, error);
 
   NpuLayout layout;
   if (!npu_tensor_get_layout(desc, &layout))
@@ -160,7 +160,7 @@ static void spread_size(NpuModel *model, const gchar *name, gint64 size) {
       for (guint axis = 0; axis < (side == NPU_INPUT ? shape.rank : 1); axis++)
         if (shape.sizes[axis] == NPU_FREE_SIZE && g_strcmp0(tensor->axis_names[axis], name) == 0)
           shape.sizes[axis] = size;
-      if (npu_form_set_shape(&tensor->desc, shape.rank, shape.sizes, NULL))
+      if (npu_tensor_set_shape(&tensor->desc, shape.rank, shape.sizes, NULL))
         npu_model_narrow(npu_model_info_at(model->own, side, i), &tensor->desc);
     }
   }

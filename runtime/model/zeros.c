@@ -23,7 +23,7 @@ static gboolean check_inputs_fixed(const NpuModel *model, GError **error) {
     const NpuEngineTensor *input = npu_model_info_at(model->shown, NPU_INPUT, i);
     if (!npu_form_is_free(&input->desc))
       continue;
-    g_autofree gchar *text = npu_form_to_string(&input->desc);
+    g_autofree gchar *text = npu_tensor_describe(&input->desc);
     return npu_fail(error, NPU_ERROR_STATE, "input \"%s\" is %s: its shape must be fixed first",
                     input->name, text);
   }
@@ -40,7 +40,7 @@ static gboolean add_tensor(Zeros *zeros, const NpuModel *model, NpuDirection sid
   *desc = fit.native;
   fit.native.logical.sizes[0] = fit.given.logical.sizes[0];
   if (fit.repeated &&
-      !npu_form_set_shape(desc, fit.native.logical.rank, fit.native.logical.sizes, error))
+      !npu_tensor_set_shape(desc, fit.native.logical.rank, fit.native.logical.sizes, error))
     return FALSE;
   NpuBuffer *buffer = npu_buffer_new(NPU_MEMORY_HOST, MAX(desc->storage.nbytes, 1), error);
   if (!buffer)
@@ -106,7 +106,7 @@ static gboolean learn_output(NpuModel *model, guint index, const sima_ev_tensor_
     *npu_model_info_at(model->shown, NPU_OUTPUT, index) = *own;
   sima_ev_strided_desc shape = made->logical;
   shape.sizes[0] = NPU_FREE_SIZE;
-  return !keeps_batch || npu_form_set_shape(&own->desc, shape.rank, shape.sizes, error);
+  return !keeps_batch || npu_tensor_set_shape(&own->desc, shape.rank, shape.sizes, error);
 }
 
 gboolean npu_model_probe(NpuModel *model, NpuQueue *queue, GError **error) {

@@ -1,5 +1,6 @@
 runtime_sources += files(
   'converter.c',
+  'dtype.c',
 )
 support_sources += files(
   'check.c',

@@ -1,4 +1,4 @@
-/* Types, dense tensors, comparisons and descriptions. */
+/* Dense tensors, comparisons and descriptions. */
 #include "runtime/tensor/tensor.h"
 
 #include <string.h>
@@ -8,46 +8,23 @@
 
 static const gchar axis_letters[] = NPU_AXIS_LETTERS;
 
-static const struct {
-  sima_ev_dtype dtype;
-  const gchar *name, *alias;
-} dtypes[] = {
-    {SIMA_EV_DTYPE_INT8, "int8"},
-    {SIMA_EV_DTYPE_UINT8, "uint8"},
-    {SIMA_EV_DTYPE_INT16, "int16"},
-    {SIMA_EV_DTYPE_UINT16, "uint16"},
-    {SIMA_EV_DTYPE_INT32, "int32"},
-    {SIMA_EV_DTYPE_UINT32, "uint32"},
-    {SIMA_EV_DTYPE_INT64, "int64"},
-    {SIMA_EV_DTYPE_BOOL, "bool"},
-    {SIMA_EV_DTYPE_BF16, "bfloat16", "bf16"},
-    {SIMA_EV_DTYPE_FP16, "float16", "fp16"},
-    {SIMA_EV_DTYPE_FP32, "float32", "fp32"},
-};
-
-gsize npu_dtype_size(guint32 dtype) {
-  return npu_element_size(dtype);
-}
-
-const gchar *npu_dtype_name(guint32 dtype) {
-  for (guint i = 0; i < G_N_ELEMENTS(dtypes); i++) {
-    if (dtypes[i].dtype == dtype)
-      return dtypes[i].name;
-  }
-  return "invalid";
-}
-
 sima_ev_dtype npu_dtype_from_name(const gchar *name) {
+  static const struct {
+    sima_ev_dtype dtype;
+    const gchar *alias;
+  } dtypes[] = {
+      {SIMA_EV_DTYPE_INT8},         {SIMA_EV_DTYPE_UINT8},        {SIMA_EV_DTYPE_INT16},
+      {SIMA_EV_DTYPE_UINT16},       {SIMA_EV_DTYPE_INT32},        {SIMA_EV_DTYPE_UINT32},
+      {SIMA_EV_DTYPE_INT64},        {SIMA_EV_DTYPE_BOOL},         {SIMA_EV_DTYPE_BF16, "bf16"},
+      {SIMA_EV_DTYPE_FP16, "fp16"}, {SIMA_EV_DTYPE_FP32, "fp32"},
+  };
+
   for (guint i = 0; name && i < G_N_ELEMENTS(dtypes); i++) {
-    if (g_ascii_strcasecmp(name, dtypes[i].name) == 0 ||
+    if (g_ascii_strcasecmp(name, npu_dtype_name(dtypes[i].dtype)) == 0 ||
         (dtypes[i].alias && g_ascii_strcasecmp(name, dtypes[i].alias) == 0))
       return dtypes[i].dtype;
   }
   return SIMA_EV_DTYPE_INVALID;
-}
-
-gboolean npu_dtype_is_float(guint32 dtype) {
-  return dtype == SIMA_EV_DTYPE_BF16 || dtype == SIMA_EV_DTYPE_FP16 || dtype == SIMA_EV_DTYPE_FP32;
 }
 
 gboolean npu_tensor_init(sima_ev_tensor_desc *desc, guint32 dtype, guint rank, const gint64 *sizes,

@@ -1,7 +1,7 @@
 /* Building, checking and describing tensor descriptors. */
 #pragma once
 
-#include <npu/tensor-abi.h>
+#include <npu/tensor.h>
 
 #include "runtime/base/private.h"
 
@@ -13,14 +13,8 @@
 /* By sima_ev_axis_semantic. */
 #define NPU_AXIS_LETTERS "?NCDHW"
 
-/* 0 for an unknown type. */
-gsize npu_dtype_size(guint32 dtype);
-/* "int8", "uint8", "int16", "uint16", "int32", "uint32", "int64", "bool", "bfloat16", "float16" or
- * "float32"; "invalid" for an unknown type. */
-const gchar *npu_dtype_name(guint32 dtype);
-/* Takes those names and "bf16", "fp16" and "fp32", in any case. */
+/* Takes npu_dtype_name()'s names and "bf16", "fp16" and "fp32", in any case. */
 sima_ev_dtype npu_dtype_from_name(const gchar *name);
-gboolean npu_dtype_is_float(guint32 dtype);
 
 /* Fills @desc as a dense, unquantised host tensor with no address. @axes is NULL, or a letter of
  * "NCDHW?" for each axis. */
@@ -79,10 +73,6 @@ gint npu_tensor_find_axis(const sima_ev_tensor_desc *desc, sima_ev_axis_semantic
 gboolean npu_tensor_same_layout(const sima_ev_tensor_desc *a, const sima_ev_tensor_desc *b);
 /* Whether the same bytes mean the same values: type, sizes, layout and quantisation. */
 gboolean npu_tensor_same_format(const sima_ev_tensor_desc *a, const sima_ev_tensor_desc *b);
-
-static inline guint8 *npu_tensor_data(const sima_ev_tensor_desc *desc) {
-  return (guint8 *)(guintptr)(desc->storage.addr + (guint64)desc->storage.storage_offset_bytes);
-}
 
 /* "[1,84,8400]" */
 gchar *npu_tensor_shape_string(const sima_ev_tensor_desc *desc);

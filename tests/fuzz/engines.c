@@ -1,11 +1,11 @@
 /* Stands in for runtime/model/{libraries,modules}.c and manifest/fetch.c, so that no input can load
  * a module or reach the network. Beside the emulator there is one engine, which describes ONNX and
  * TFLite files with our own readers, and runs nothing. */
+#include "common/onnx/onnx.h"
 #include "manifest/fetch.h"
+#include "runtime/base/private.h"
 #include "runtime/engines/common/tflite.h"
 #include "runtime/model/modules.h"
-#include "runtime/model/options.h"
-#include "runtime/onnx/onnx.h"
 
 static gboolean list_devices(NpuEngineDeviceFunc add, gpointer data, GError **error) {
   add("cpu", "Nothing", data);
@@ -34,7 +34,7 @@ static gboolean run(gpointer copy, const NpuEngineRequest *request, GError **err
   return npu_fail(error, NPU_ERROR_ENGINE, "this engine runs nothing");
 }
 
-const NpuEngine *npu_find_engine(const gchar *name, const gchar *path, GError **error) {
+const NpuEngine *npu_engine_find(const gchar *name, const gchar *path, GError **error) {
   static const NpuEngine reader = {
       NPU_ENGINE_ABI_VERSION, "onnxruntime", .list_devices = list_devices,
       .describe = describe,   .load = load,  .run = run,
@@ -46,6 +46,15 @@ const NpuEngine *npu_find_engine(const gchar *name, const gchar *path, GError **
     return npu_engine_get();
   g_set_error(error, NPU_ERROR, NPU_ERROR_NOT_FOUND, "there is no engine \"%s\"", name);
   return NULL;
+}
+
+const NpuEngine *npu_engine_recognise(const gchar *path) {
+  return npu_onnx_recognise(path) || npu_tflite_recognise(path) ? npu_engine_find(NULL, path, NULL)
+                                                                : NULL;
+}
+
+GPtrArray *npu_engine_list_files(const NpuEngine *engine, const gchar *path, GError **error) {
+  return npu_onnx_recognise(path) ? npu_onnx_list_files(path, error) : g_ptr_array_new();
 }
 
 gchar *npu_find_device(const NpuEngine *engine, const gchar *name, GError **error) {

@@ -3,6 +3,7 @@
 
 #include <npu/kv-cache.h>
 
+#include "common/onnx/onnx.h"
 #include "manifest/pack/pack.h"
 #include "runtime/cascade/regions.h"
 #include "runtime/engines/common/tflite.h"
@@ -10,7 +11,6 @@
 #include "runtime/kv/cache.h"
 #include "runtime/kv/summary.h"
 #include "runtime/model/info.h"
-#include "runtime/onnx/onnx.h"
 #include "runtime/tensor/tensor.h"
 #include "tests/fuzz/fuzz.h"
 #include "tools/accuracy/coco.h"

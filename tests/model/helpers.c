@@ -119,6 +119,6 @@ void set_quant(sima_ev_tensor_desc *desc, gfloat scale, gint32 zero_point) {
 }
 
 void assert_form(const sima_ev_tensor_desc *desc, const gchar *text) {
-  g_autofree gchar *form = npu_form_to_string(desc);
+  g_autofree gchar *form = npu_tensor_describe(desc);
   ck_assert_str_eq(form, text);
 }

@@ -1,8 +1,8 @@
 /* Our declarations of ONNX Runtime's calls, against the maker's header. */
 #include <onnxruntime_c_api.h>
 
+#include "common/onnx/onnx.h"
 #include "runtime/engines/onnxruntime/api.h"
-#include "runtime/onnx/onnx.h"
 #include "tests/support/support.h"
 
 #define SAME_TYPE(ours, theirs, name)                                                              \

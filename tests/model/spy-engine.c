@@ -1,7 +1,6 @@
 #include <sched.h>
 
 #include "runtime/model/form.h"
-#include "runtime/model/options.h"
 #include "runtime/tensor/tensor.h"
 #include "tests/model/spy.h"
 
@@ -24,7 +23,7 @@ static gboolean list_devices(NpuEngineDeviceFunc add, gpointer data, GError **er
 
 static gboolean describe(const NpuEngineConfig *config, NpuModelInfo *info, GError **error) {
   NpuEngineTensor tensor = {"input", {SIMA_EV_DTYPE_FP32}};
-  if (!npu_form_set_shape(&tensor.desc, 2, (const gint64[]){NPU_FREE_SIZE, SPY_WIDTH}, error))
+  if (!npu_tensor_set_shape(&tensor.desc, 2, (const gint64[]){NPU_FREE_SIZE, SPY_WIDTH}, error))
     return FALSE;
   npu_model_info_add_tensor(info, NPU_INPUT, &tensor);
   tensor.name = "output";

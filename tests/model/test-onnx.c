@@ -1,8 +1,8 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include "common/onnx/onnx.h"
 #include "runtime/model/info.h"
-#include "runtime/onnx/onnx.h"
 #include "tests/model/helpers.h"
 
 static NpuOnnx *open_path(gchar *path) {

@@ -3,7 +3,7 @@
 
 #include <npu/model.h>
 
-#include "runtime/onnx/onnx.h"
+#include "common/onnx/onnx.h"
 
 /* The feature maps that the graph flattens and joins on the way to @model's outputs, each taken
  * ahead of any join along its channels; and the outputs that are maps already. Empty if some output

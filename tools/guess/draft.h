@@ -4,8 +4,8 @@
 #include <npu/model.h>
 #include <npu/plan.h>
 
+#include "common/onnx/onnx.h"
 #include "manifest/arena.h"
-#include "runtime/onnx/onnx.h"
 #include "tools/guess/usual.h"
 
 /* Each "why" is the comment on its value. A guess's starts with this. */

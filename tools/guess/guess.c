@@ -1,7 +1,7 @@
 /* Finds the picture and the family, and takes each setting from the best source that has it. */
 #include "tools/guess/guess.h"
 
-#include <stdio.h>
+#include <npu/engine.h>
 
 #include "manifest/pack/pack.h"
 #include "manifest/read/picture.h"
@@ -20,20 +20,9 @@ static void draft_clear(NpuDraft *self) {
 
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(NpuDraft, draft_clear)
 
-static gboolean is_tflite(const gchar *path) {
-  FILE *file = fopen(path, "rbe");
-  gchar start[8];
-  gboolean found = file && fread(start, sizeof start, 1, file) && !memcmp(start + 4, "TFL3", 4);
-
-  if (file)
-    fclose(file);
-  return found;
-}
-
 gboolean npu_guess_is_model(const gchar *path) {
   return g_file_test(path, G_FILE_TEST_IS_REGULAR) && !npu_pack_recognise(path) &&
-         (npu_onnx_recognise(path) || is_tflite(path) || g_str_has_suffix(path, ".tflite") ||
-          g_str_has_suffix(path, ".xml"));
+         npu_engine_recognise(path);
 }
 
 static gboolean open_model(NpuDraft *self, const gchar *path, GError **error) {

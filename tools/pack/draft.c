@@ -2,13 +2,14 @@
  * together, so that a model finds its weights and models can share them. */
 #include "tools/pack/draft-private.h"
 
+#include <npu/engine.h>
+
 #include "manifest/load.h"
 #include "manifest/read/reader.h"
 #include "manifest/yaml/text.h"
 #include "manifest/yaml/value.h"
 #include "manifest/yaml/words.h"
 #include "runtime/base/text.h"
-#include "runtime/onnx/onnx.h"
 #include "tools/emit/reprint.h"
 #include "tools/emit/write.h"
 
@@ -108,25 +109,10 @@ NpuPackSection *npu_pack_draft_add_file(NpuPackDraft *self, NpuModelDraft *model
   return add_file(self, model, type, folder, name, error);
 }
 
-/* Relative to the model's folder. OpenVINO keeps the weights of NAME.xml in NAME.bin. */
-static GPtrArray *list_weights(const gchar *path, GError **error) {
-  if (npu_onnx_recognise(path)) {
-    g_autoptr(NpuOnnx) onnx = npu_onnx_open(path, error);
-
-    return onnx ? npu_onnx_list_external_files(onnx) : NULL;
-  }
-
-  GPtrArray *names = g_ptr_array_new_with_free_func(g_free);
-  g_autofree gchar *beside = g_strdup_printf("%.*sbin", (gint)MAX(strlen(path), 3) - 3, path);
-  if (g_str_has_suffix(path, ".xml") && g_file_test(beside, G_FILE_TEST_EXISTS))
-    g_ptr_array_add(names, g_path_get_basename(beside));
-  return names;
-}
-
 static NpuPackSection *add_model_file(NpuPackDraft *self, NpuModelDraft *model, const gchar *path,
                                       GError **error) {
   NpuPackSection *section = npu_pack_draft_add_file(self, model, NPU_SECTION_MODEL, path, error);
-  g_autoptr(GPtrArray) weights = section ? list_weights(path, error) : NULL;
+  g_autoptr(GPtrArray) weights = section ? npu_engine_list_files(NULL, path, error) : NULL;
   g_autofree gchar *folder = g_path_get_dirname(path);
 
   for (guint i = 0; weights && i < weights->len; i++) {
@@ -306,16 +292,6 @@ static gboolean add_manifest(NpuPackDraft *self, NpuModelDraft *draft, const gch
                : add_planned(self, draft, path, error);
 }
 
-static gboolean is_model_file(const gchar *path) {
-  static const gchar *const extensions[] = {".onnx", ".tflite", ".xml"};
-
-  for (guint i = 0; i < G_N_ELEMENTS(extensions); i++) {
-    if (g_str_has_suffix(path, extensions[i]))
-      return TRUE;
-  }
-  return FALSE;
-}
-
 gboolean npu_pack_draft_add(NpuPackDraft *self, const gchar *path, GError **error) {
   NpuModelDraft *draft = g_new0(NpuModelDraft, 1);
 
@@ -323,7 +299,7 @@ gboolean npu_pack_draft_add(NpuPackDraft *self, const gchar *path, GError **erro
   g_ptr_array_add(self->models, draft);
   if (self->models->len > NPU_PACK_MAX_MODELS)
     return npu_fail(error, NPU_ERROR_LIMIT, "a pack holds at most %d models", NPU_PACK_MAX_MODELS);
-  if (!(is_model_file(path) ? add_bare_model : add_manifest)(self, draft, path, error))
+  if (!(npu_engine_recognise(path) ? add_bare_model : add_manifest)(self, draft, path, error))
     return FALSE;
   for (guint i = 0; i + 1 < self->models->len; i++) {
     const NpuModelDraft *other = self->models->pdata[i];

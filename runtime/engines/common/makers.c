@@ -1,11 +1,8 @@
-#include "runtime/engines/common/makers.h"
+#include "common/makers.h"
 
 #include <dlfcn.h>
 #include <stdio_ext.h>
 #include <unistd.h>
-
-#include "runtime/model/options.h"
-#include "runtime/tensor/tensor.h"
 
 gboolean npu_maker_find_calls(gpointer library, const gchar *title, const NpuMakerCall *calls,
                               guint n_calls, GError **error) {
@@ -54,8 +51,8 @@ static gboolean check_shape(const NpuEngineBinding *binding, const sima_ev_tenso
   if (wanted->rank == made->logical.rank &&
       memcmp(wanted->sizes, made->logical.sizes, wanted->rank * sizeof *wanted->sizes) == 0)
     return TRUE;
-  g_autofree gchar *is = npu_tensor_shape_string(made);
-  g_autofree gchar *should = npu_tensor_shape_string(&binding->desc);
+  g_autofree gchar *is = npu_tensor_describe(made);
+  g_autofree gchar *should = npu_tensor_describe(&binding->desc);
   return npu_fail(error, NPU_ERROR_INVALID, "output \"%s\" came out as %s, not %s", binding->name,
                   is, should);
 }

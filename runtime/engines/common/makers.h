@@ -1,8 +1,15 @@
-/* What the modules that wrap a maker's library have in common. */
+/* What our engines have in common. */
 #pragma once
 
 #include <npu/engine.h>
 #include <stdio.h>
+
+/* Sets @error in the NPU_ERROR domain and returns FALSE. */
+#define npu_fail(error, code, ...) (g_set_error((error), NPU_ERROR, (code), __VA_ARGS__), FALSE)
+
+static inline const gchar *npu_maker_name_side(NpuDirection side) {
+  return side == NPU_INPUT ? "input" : "output";
+}
 
 typedef struct {
   const gchar *symbol;

@@ -1,11 +1,9 @@
-#include "runtime/engines/common/tflite.h"
+#include "common/tflite.h"
 
 #include <math.h>
 #include <stdio.h>
 
-#include "runtime/model/form.h"
-#include "runtime/model/info.h"
-#include "runtime/tensor/tensor.h"
+#include "common/makers.h"
 
 #define IDENTIFIER "TFL3"
 #define MAX_NAME 1024
@@ -159,7 +157,7 @@ static gboolean read_shape(File *file, guint64 table, NpuDirection side, gboolea
   *nhwc |= image;
   if (image)
     memcpy(tensor->desc.logical.axis_semantics, axes, sizeof axes);
-  return npu_form_set_shape(&tensor->desc, tensor->any_shape ? 1 : shape.length, sizes, error);
+  return npu_tensor_set_shape(&tensor->desc, tensor->any_shape ? 1 : shape.length, sizes, error);
 }
 
 static gboolean read_quant(File *file, guint64 table, sima_ev_tensor_desc *desc, GPtrArray *owner,
@@ -218,7 +216,7 @@ static gboolean add_tensors(File *file, guint64 graph, guint64 signature, NpuDir
   Vector aliases = get_vector(file, signature, input ? SIGNATURE_INPUTS : SIGNATURE_OUTPUTS, 4);
   if (indices.length > NPU_MAX_MODEL_TENSORS)
     return npu_fail(error, NPU_ERROR_LIMIT, "the model is over the limit of %d %ss",
-                    NPU_MAX_MODEL_TENSORS, npu_direction_name(side));
+                    NPU_MAX_MODEL_TENSORS, npu_maker_name_side(side));
   for (guint i = 0; i < indices.length && !file->damaged; i++) {
     guint index = number_at(file, indices, i, 4);
     guint64 table = table_at(file, tensors, index);
@@ -228,7 +226,7 @@ static gboolean add_tensors(File *file, guint64 graph, guint64 signature, NpuDir
     if (!read_type(file, table, &tensor.desc, error) ||
         !read_shape(file, table, side, nhwc, &tensor, error) ||
         !read_quant(file, get_table(file, table, TENSOR_QUANT), &tensor.desc, owner, error)) {
-      g_prefix_error(error, "%s \"%s\": ", npu_direction_name(side), name);
+      g_prefix_error(error, "%s \"%s\": ", npu_maker_name_side(side), name);
       return FALSE;
     }
     npu_model_info_add_tensor(info, side, &tensor);

@@ -1,23 +1,68 @@
-#include "runtime/engines/emulator/device.h"
+#include "emulator/device.h"
 
 #include <fcntl.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "runtime/model/options.h"
-#include "runtime/model/sync.h"
-#include "runtime/onnx/onnx.h"
+#include "common/makers.h"
+#include "common/onnx/onnx.h"
 
 #define BACKEND_PREFIX "backend."
 #define MAX_MS 3600000
 #define NEVER G_MAXUINT64
 
+static const gchar *const known[] = {"latency-ms", "queue-depth",    "memory-size",  "replay",
+                                     "backend",    "backend-device", BACKEND_PREFIX, "fail-after",
+                                     "fail-every", "stall-after",    "stall-ms",     "vanish-after",
+                                     NULL};
+
+/* The backend's name, in lower case; NULL if none is given. */
+static gchar *name_backend(const NpuEngineConfig *config) {
+  const gchar *name = npu_options_get(config, "backend");
+  return name ? g_ascii_strdown(name, -1) : NULL;
+}
+
+NpuOptionKind emulator_get_option_kind(const NpuEngineConfig *config, const NpuOption *option) {
+  if (g_str_equal(option->key, "replay"))
+    return NPU_OPTION_FILE;
+  if (!g_str_has_prefix(option->key, BACKEND_PREFIX))
+    return g_strv_contains(known, option->key) ? NPU_OPTION_SETTING : NPU_OPTION_UNKNOWN;
+
+  g_autofree gchar *name = name_backend(config);
+  const NpuEngine *backend = NULL;
+  if (name ? !g_str_equal(name, "emulator") : config->path != NULL)
+    backend = npu_engine_find(name, config->path, NULL);
+  return npu_engine_get_option_kind(
+      backend, &(NpuEngineConfig){config->path},
+      &(NpuOption){option->key + strlen(BACKEND_PREFIX), option->value});
+}
+
+/* The replay, the memory, the time and the faults belong to the device with its contract, which is
+ * not known yet. So the file is opened with only the backend's options. */
+NpuModel *emulator_open_original(const NpuEngineConfig *config, GError **error) {
+  static const NpuOption no_backend = {"backend", "none"};
+  g_autofree NpuOption *options = g_new(NpuOption, config->n_options + 1);
+  gboolean needs_backend = TRUE;
+  guint count = 0;
+  for (guint i = 0; i < config->n_options; i++) {
+    const NpuOption *option = &config->options[i];
+    if (g_str_equal(option->key, "replay") ||
+        (g_str_equal(option->key, no_backend.key) &&
+         g_ascii_strcasecmp(option->value, no_backend.value) == 0))
+      needs_backend = FALSE;
+    else if (g_str_has_prefix(option->key, "backend"))
+      options[count++] = *option;
+  }
+  /* Even a device that needs no backend is better off asking one, which can find inner shapes. */
+  NpuModel *model = npu_model_new(config->path, "emulator", config->device, options, count,
+                                  needs_backend ? error : NULL);
+  if (model || needs_backend)
+    return model;
+  return npu_model_new(config->path, "emulator", config->device, &no_backend, 1, error);
+}
+
 static gboolean read_settings(const NpuEngineConfig *config, Settings *s, GError **error) {
-  static const gchar *const known[] = {
-      "latency-ms",     "queue-depth",  "memory-size", "replay",     "backend",
-      "backend-device", BACKEND_PREFIX, "fail-after",  "fail-every", "stall-after",
-      "stall-ms",       "vanish-after", NULL};
-  const gchar *backend = npu_options_get(config, "backend");
+  g_autofree gchar *backend = name_backend(config);
   *s = (Settings){.queue_depth = 4,
                   .memory_size = NEVER,
                   .fail_after = NEVER,
@@ -56,8 +101,8 @@ static NpuModel *new_backend(const NpuEngineConfig *config, GError **error) {
     if (g_str_has_prefix(config->options[i].key, BACKEND_PREFIX))
       options[inner.n_options++] =
           (NpuOption){config->options[i].key + strlen(BACKEND_PREFIX), config->options[i].value};
-  g_autoptr(NpuModel) model =
-      npu_model_new_for_config(npu_options_get(config, "backend"), &inner, error);
+  g_autofree gchar *name = name_backend(config);
+  g_autoptr(NpuModel) model = npu_model_new_for_config(name, &inner, error);
   if (model && !has_contract(config) && config->outputs &&
       !npu_model_select_outputs(model, config->outputs, error))
     return NULL;
@@ -85,8 +130,8 @@ static gboolean describe_device(const NpuEngineConfig *config, const NpuModel *b
 
 static guint64 sum_bytes(const NpuModelInfo *info, NpuDirection side) {
   guint64 bytes = 0;
-  for (guint i = 0; i < info->tensors[side]->len; i++)
-    bytes += npu_model_info_at(info, side, i)->desc.storage.nbytes;
+  for (guint i = 0; i < npu_model_info_get_n_tensors(info, side); i++)
+    bytes += npu_model_info_get_tensor(info, side, i)->desc.storage.nbytes;
   return bytes;
 }
 
@@ -109,8 +154,9 @@ static gboolean check_memory(const Device *device, const gchar *path, GError **e
 }
 
 gboolean emulator_device_check_fixed(const Device *device, GError **error) {
-  for (guint i = 0; !device->backend && i < device->info->tensors[NPU_OUTPUT]->len; i++) {
-    const NpuEngineTensor *output = npu_model_info_at(device->info, NPU_OUTPUT, i);
+  for (guint i = 0; !device->backend && i < npu_model_info_get_n_tensors(device->info, NPU_OUTPUT);
+       i++) {
+    const NpuEngineTensor *output = npu_model_info_get_tensor(device->info, NPU_OUTPUT, i);
     if (output->desc.storage.nbytes == 0)
       return npu_fail(error, NPU_ERROR_INVALID,
                       "output \"%s\" has no fixed shape, so the emulator needs a backend or a "
@@ -122,12 +168,16 @@ gboolean emulator_device_check_fixed(const Device *device, GError **error) {
 
 /* With no contract, a dump's tensors are back to back. */
 static void place_outputs(Device *device, const NpuEngineConfig *config) {
-  device->frame_bytes = config->contract[NPU_OUTPUT].frame_bytes;
-  for (guint i = 0; !has_contract(config) && i < device->info->tensors[NPU_OUTPUT]->len; i++) {
-    sima_ev_storage_desc *storage = &npu_model_info_at(device->info, NPU_OUTPUT, i)->desc.storage;
-    storage->storage_offset_bytes = (gint64)device->frame_bytes;
-    device->frame_bytes += storage->nbytes;
+  guint count = npu_model_info_get_n_tensors(device->info, NPU_OUTPUT);
+  guint64 end = 0;
+  device->offsets = g_new(guint64, count);
+  for (guint i = 0; i < count; i++) {
+    const sima_ev_storage_desc *storage =
+        &npu_model_info_get_tensor(device->info, NPU_OUTPUT, i)->desc.storage;
+    device->offsets[i] = has_contract(config) ? (guint64)storage->storage_offset_bytes : end;
+    end += storage->nbytes;
   }
+  device->frame_bytes = has_contract(config) ? config->contract[NPU_OUTPUT].frame_bytes : end;
 }
 
 static gboolean open_dump(Device *device, const gchar *path, GError **error) {
@@ -153,7 +203,16 @@ void emulator_device_free(Device *device) {
   pthread_cond_destroy(&device->woken);
   pthread_mutex_destroy(&device->lock);
   g_free(device->interrupted);
+  g_free(device->offsets);
   g_free(device);
+}
+
+static void init_condition(pthread_cond_t *condition) {
+  pthread_condattr_t attributes;
+  pthread_condattr_init(&attributes);
+  pthread_condattr_setclock(&attributes, CLOCK_MONOTONIC);
+  pthread_cond_init(condition, &attributes);
+  pthread_condattr_destroy(&attributes);
 }
 
 Device *emulator_device_new(const NpuEngineConfig *config, GError **error) {
@@ -162,7 +221,7 @@ Device *emulator_device_new(const NpuEngineConfig *config, GError **error) {
   device->dump = -1;
   device->info = npu_model_info_new();
   pthread_mutex_init(&device->lock, NULL);
-  npu_cond_init(&device->woken);
+  init_condition(&device->woken);
   if (!read_settings(config, &device->settings, error) ||
       (settings->has_backend && !(device->backend = new_backend(config, error))) ||
       !describe_device(config, device->backend, device->info, error) ||

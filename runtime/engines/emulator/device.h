@@ -1,7 +1,8 @@
 /* An emulated device, as its options and its contract make it. */
 #pragma once
 
-#include "runtime/model/model.h"
+#include <npu/engine.h>
+#include <pthread.h>
 
 typedef struct {
   gdouble latency_ms, stall_ms;
@@ -17,6 +18,7 @@ typedef struct {
   NpuModel *backend;
   gint dump; /* a file descriptor, or -1 */
   guint64 frame_bytes, n_frames;
+  guint64 *offsets; /* of each output, in a frame of the dump */
 
   pthread_mutex_t lock;
   pthread_cond_t woken;
@@ -27,6 +29,9 @@ typedef struct {
 /* The backend is not yet launched. */
 Device *emulator_device_new(const NpuEngineConfig *config, GError **error);
 void emulator_device_free(Device *device);
+
+NpuOptionKind emulator_get_option_kind(const NpuEngineConfig *config, const NpuOption *option);
+NpuModel *emulator_open_original(const NpuEngineConfig *config, GError **error);
 
 /* With nothing behind it, a device cannot work out an output's shape: fails if one is free. */
 gboolean emulator_device_check_fixed(const Device *device, GError **error);

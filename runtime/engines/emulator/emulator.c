@@ -5,9 +5,10 @@
 #include <sys/prctl.h>
 #include <unistd.h>
 
-#include "runtime/engines/emulator/device.h"
-#include "runtime/model/sync.h"
-#include "runtime/tensor/tensor.h"
+#include "common/makers.h"
+#include "emulator/device.h"
+
+#define FAR_FUTURE ((gint64)G_MAXINT32 * G_USEC_PER_SEC)
 
 static gboolean list_devices(NpuEngineDeviceFunc add, gpointer data, GError **error) {
   add("emulated", "An emulated accelerator, for tests: no hardware", data);
@@ -68,8 +69,10 @@ static gboolean sleep_until(Device *device, guint lane, gint64 time, GError **er
   /* The kernel's usual slack would add a twentieth to a millisecond. */
   int slack = prctl(PR_GET_TIMERSLACK);
   prctl(PR_SET_TIMERSLACK, 1UL);
+  struct timespec end = {time / G_USEC_PER_SEC, time % G_USEC_PER_SEC * 1000};
   pthread_mutex_lock(&device->lock);
-  while (!device->interrupted[lane] && npu_cond_wait_until(&device->woken, &device->lock, time))
+  while (!device->interrupted[lane] &&
+         pthread_cond_timedwait(&device->woken, &device->lock, &end) == 0)
     continue;
   gboolean interrupted = device->interrupted[lane];
   pthread_mutex_unlock(&device->lock);
@@ -88,7 +91,7 @@ static gboolean play_faults(Device *device, guint64 serial, guint lane, GError *
                     "the emulated device failed request %" G_GUINT64_FORMAT ", as asked",
                     serial + 1);
   if (serial >= settings->stall_after && settings->stall_ms == 0)
-    return sleep_until(device, lane, NPU_NEVER, error);
+    return sleep_until(device, lane, FAR_FUTURE, error);
   if (serial == settings->stall_after)
     g_usleep((gulong)(settings->stall_ms * 1000));
   return TRUE;
@@ -98,7 +101,8 @@ static gboolean play_faults(Device *device, guint64 serial, guint lane, GError *
  * address, is left with no type, so that the job finds memory for it. */
 static sima_ev_tensor_desc *arrange(const Device *device, NpuDirection side,
                                     const NpuEngineBinding *bindings, guint count) {
-  sima_ev_tensor_desc *descs = g_new0(sima_ev_tensor_desc, device->info->tensors[side]->len);
+  sima_ev_tensor_desc *descs =
+      g_new0(sima_ev_tensor_desc, npu_model_info_get_n_tensors(device->info, side));
   for (guint i = 0; i < count; i++)
     if (bindings[i].desc.storage.addr)
       descs[npu_model_find_tensor(device->backend, side, bindings[i].name)] = bindings[i].desc;
@@ -122,14 +126,14 @@ static gboolean run_backend(const Device *device, const NpuEngineRequest *reques
 }
 
 /* From the dump, which starts again at its end; with no dump, zeros. */
-static gboolean read_output(const Device *device, guint64 serial, const sima_ev_storage_desc *place,
-                            gpointer data, GError **error) {
+static gboolean read_output(const Device *device, guint64 serial, guint index, gpointer data,
+                            gsize size, GError **error) {
   if (device->dump < 0) {
-    memset(data, 0, place->nbytes);
+    memset(data, 0, size);
     return TRUE;
   }
-  guint64 offset = serial % device->n_frames * device->frame_bytes + place->storage_offset_bytes;
-  return pread(device->dump, data, place->nbytes, (off_t)offset) == (gssize)place->nbytes ||
+  guint64 offset = serial % device->n_frames * device->frame_bytes + device->offsets[index];
+  return pread(device->dump, data, size, (off_t)offset) == (gssize)size ||
          npu_fail(error, NPU_ERROR_IO, "the replay has been cut short since it was opened");
 }
 
@@ -137,10 +141,10 @@ static gboolean replay(const Device *device, const NpuEngineRequest *request, GE
   for (guint i = 0; i < request->n_outputs; i++) {
     const NpuEngineBinding *output = &request->outputs[i];
     gint index = npu_model_info_find(device->info, NPU_OUTPUT, output->name);
-    sima_ev_tensor_desc made = npu_model_info_at(device->info, NPU_OUTPUT, index)->desc;
+    sima_ev_tensor_desc made = npu_model_info_get_tensor(device->info, NPU_OUTPUT, index)->desc;
     g_autofree gpointer own = output->desc.storage.addr ? NULL : g_malloc(made.storage.nbytes);
-    if (!read_output(device, request->serial, &made.storage,
-                     own ? own : npu_tensor_data(&output->desc), error))
+    if (!read_output(device, request->serial, index, own ? own : npu_tensor_data(&output->desc),
+                     made.storage.nbytes, error))
       return FALSE;
     made.storage = (sima_ev_storage_desc){(guintptr)own, made.storage.nbytes, SIMA_EV_ADDR_HOST};
     if (own && !request->deliver(request, i, &made, error))
@@ -174,6 +178,8 @@ const NpuEngine *npu_engine_get(void) {
       .run = run,
       .set_interrupted = set_interrupted,
       .unload = unload,
+      .get_option_kind = emulator_get_option_kind,
+      .open_original = emulator_open_original,
   };
   return &engine;
 }

@@ -1,12 +1,9 @@
-#include "runtime/engines/litert/lane.h"
+#include "litert/lane.h"
 
 #include <stdatomic.h>
 #include <unistd.h>
 
-#include "runtime/engines/common/makers.h"
-#include "runtime/model/form.h"
-#include "runtime/model/info.h"
-#include "runtime/tensor/tensor.h"
+#include "common/makers.h"
 
 /* One of the model's inputs or outputs. */
 typedef struct {
@@ -52,8 +49,8 @@ void npu_litert_lane_set_interrupted(NpuLiteRtLane *lane, gboolean interrupted) 
 
 NpuLiteRtLane *npu_litert_lane_new(LiteRtEnvironment *environment, LiteRtCompiledModel *compiled,
                                    const NpuModelInfo *info) {
-  guint n_inputs = info->tensors[NPU_INPUT]->len;
-  guint n_ports = n_inputs + info->tensors[NPU_OUTPUT]->len;
+  guint n_inputs = npu_model_info_get_n_tensors(info, NPU_INPUT);
+  guint n_ports = n_inputs + npu_model_info_get_n_tensors(info, NPU_OUTPUT);
   NpuLiteRtLane *lane = g_new(NpuLiteRtLane, 1);
   *lane = (NpuLiteRtLane){environment,
                           compiled,
@@ -63,8 +60,8 @@ NpuLiteRtLane *npu_litert_lane_new(LiteRtEnvironment *environment, LiteRtCompile
                           g_new0(LiteRtBuffer *, n_ports)};
   for (guint i = 0; i < n_ports; i++) {
     Port *port = &lane->ports[i];
-    port->tensor = i < n_inputs ? npu_model_info_at(info, NPU_INPUT, i)
-                                : npu_model_info_at(info, NPU_OUTPUT, i - n_inputs);
+    port->tensor = i < n_inputs ? npu_model_info_get_tensor(info, NPU_INPUT, i)
+                                : npu_model_info_get_tensor(info, NPU_OUTPUT, i - n_inputs);
     port->desc.dtype = port->tensor->desc.dtype;
     port->type.element = element_type(port->desc.dtype);
   }
@@ -108,7 +105,7 @@ static gboolean set_layout(NpuLiteRtLane *lane, guint index, const LiteRtLayout 
   LiteRtRequirements *needs = get_requirements(lane, index, error);
   gint kind = 0, n_strides = 0;
   const guint32 *strides;
-  if (!needs || !npu_form_set_shape(&port->desc, layout->rank, sizes, error) ||
+  if (!needs || !npu_tensor_set_shape(&port->desc, layout->rank, sizes, error) ||
       !npu_litert_call(error, GetTensorBufferRequirementsSupportedTensorBufferType, needs, 0,
                        &kind) ||
       !npu_litert_call(error, GetTensorBufferRequirementsStrides, needs, &n_strides, &strides))

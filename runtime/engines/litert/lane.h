@@ -1,7 +1,7 @@
 /* Running requests on one of LiteRT's compiled models, which serves one thread at a time. */
 #pragma once
 
-#include "runtime/engines/litert/library.h"
+#include "litert/library.h"
 
 typedef struct NpuLiteRtLane NpuLiteRtLane;
 

@@ -1,11 +1,10 @@
-#include "runtime/engines/litert/library.h"
+#include "litert/library.h"
 
 #include <dlfcn.h>
 #include <glob.h>
 #include <pthread.h>
 
-#include "runtime/base/private.h"
-#include "runtime/engines/common/makers.h"
+#include "common/makers.h"
 
 #define GPU_LIBRARIES "libLiteRt*Accelerator.so"
 #define DISPATCH_LIBRARIES "libLiteRtDispatch*.so"

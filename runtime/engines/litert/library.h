@@ -3,7 +3,7 @@
 
 #include <npu/engine.h>
 
-#include "runtime/engines/litert/api.h"
+#include "litert/api.h"
 
 /* NOLINTNEXTLINE(bugprone-macro-parentheses) */
 #define NPU_LITERT_MEMBER(result, name, ...) result (*name)(__VA_ARGS__);

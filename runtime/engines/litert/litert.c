@@ -1,11 +1,9 @@
 /* The LiteRT engine, through its compiled-model API. Each lane has a compiled model of its own. */
 #include <stdatomic.h>
 
-#include "runtime/engines/common/makers.h"
-#include "runtime/engines/common/tflite.h"
-#include "runtime/engines/litert/lane.h"
-#include "runtime/model/info.h"
-#include "runtime/model/options.h"
+#include "common/makers.h"
+#include "common/tflite.h"
+#include "litert/lane.h"
 
 typedef struct {
   NpuModelInfo *info;
@@ -128,10 +126,10 @@ static gboolean refuse(const NpuEngineConfig *config, gint status, GError **erro
 
 /* An operator that LiteRT lacks shows only when memory is planned, which needs the shapes. */
 static gint plan_memory(const NpuModelInfo *info, LiteRtCompiledModel *compiled) {
-  for (guint i = 0; i < info->tensors[NPU_INPUT]->len; i++)
-    if (npu_model_info_at(info, NPU_INPUT, i)->desc.storage.nbytes == 0)
+  for (guint i = 0; i < npu_model_info_get_n_tensors(info, NPU_INPUT); i++)
+    if (npu_model_info_get_tensor(info, NPU_INPUT, i)->desc.storage.nbytes == 0)
       return 0;
-  guint count = info->tensors[NPU_OUTPUT]->len;
+  guint count = npu_model_info_get_n_tensors(info, NPU_OUTPUT);
   g_autofree LiteRtLayout *layouts = g_new0(LiteRtLayout, count);
   return npu_litert.GetCompiledModelOutputTensorLayouts(compiled, 0, count, layouts, true);
 }

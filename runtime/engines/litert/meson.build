@@ -3,7 +3,5 @@ if get_option('litert').allowed()
     'lane.c',
     'library.c',
     'litert.c',
-    '../common/makers.c',
-    '../common/tflite.c',
   ))}
 endif

@@ -1,9 +1,9 @@
-#include "runtime/engines/onnxruntime/cache.h"
+#include "onnxruntime/cache.h"
 
 #include <glib/gstdio.h>
 
-#include "runtime/engines/common/makers.h"
-#include "runtime/onnx/onnx.h"
+#include "common/makers.h"
+#include "common/onnx/onnx.h"
 
 #define COMPILED "compiled.onnx"
 

@@ -1,7 +1,7 @@
 /* Keeping what ONNX Runtime's providers compile. */
 #pragma once
 
-#include "runtime/engines/onnxruntime/devices.h"
+#include "onnxruntime/devices.h"
 
 /* The folder for one compiled model, whose name covers the model and its weights, the options, the
  * device, and the releases of ONNX Runtime, the plugin and @backend (a nullable path). NULL if

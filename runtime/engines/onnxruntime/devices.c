@@ -1,4 +1,4 @@
-#include "runtime/engines/onnxruntime/devices.h"
+#include "onnxruntime/devices.h"
 
 #include <dlfcn.h>
 #include <pthread.h>

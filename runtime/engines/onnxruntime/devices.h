@@ -1,7 +1,7 @@
 /* ONNX Runtime's devices: its providers, built in or in plugin libraries. */
 #pragma once
 
-#include "runtime/engines/onnxruntime/library.h"
+#include "onnxruntime/library.h"
 
 #define NPU_ORT_CPU_PROVIDER "CPUExecutionProvider"
 

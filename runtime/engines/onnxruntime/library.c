@@ -1,10 +1,10 @@
-#include "runtime/engines/onnxruntime/library.h"
+#include "onnxruntime/library.h"
 
 #include <dlfcn.h>
 #include <pthread.h>
 
-#include "runtime/engines/common/makers.h"
-#include "runtime/onnx/onnx.h"
+#include "common/makers.h"
+#include "common/onnx/onnx.h"
 
 NpuOrt npu_ort;
 

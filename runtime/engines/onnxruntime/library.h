@@ -3,7 +3,7 @@
 
 #include <npu/engine.h>
 
-#include "runtime/engines/onnxruntime/api.h"
+#include "onnxruntime/api.h"
 
 typedef struct {
   NpuOrtApi api;

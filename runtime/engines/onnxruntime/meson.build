@@ -5,6 +5,5 @@ if get_option('onnxruntime').allowed()
     'library.c',
     'onnxruntime.c',
     'providers.c',
-    '../common/makers.c',
   ))}
 endif

@@ -1,9 +1,8 @@
 /* The ONNX Runtime engine. Its lanes share one session, and so one copy of the weights. */
-#include "runtime/engines/onnxruntime/devices.h"
-#include "runtime/engines/onnxruntime/providers.h"
-#include "runtime/model/form.h"
-#include "runtime/model/options.h"
-#include "runtime/onnx/onnx.h"
+#include "common/makers.h"
+#include "common/onnx/onnx.h"
+#include "onnxruntime/devices.h"
+#include "onnxruntime/providers.h"
 
 typedef struct {
   OrtSession *session;
@@ -118,7 +117,7 @@ static gboolean unwrap(OrtValue *value, sima_ev_tensor_desc *desc, GError **erro
   if (ok && desc->dtype == SIMA_EV_DTYPE_INVALID)
     return npu_fail(error, NPU_ERROR_UNSUPPORTED,
                     "an output has ONNX's element type %u, which is not supported", type);
-  return ok && npu_form_set_shape(desc, rank, sizes, error);
+  return ok && npu_tensor_set_shape(desc, rank, sizes, error);
 }
 
 static gboolean collect(const NpuEngineRequest *request, guint index, OrtValue *value,
@@ -170,6 +169,7 @@ const NpuEngine *npu_engine_get(void) {
       .set_interrupted = set_interrupted,
       .unload = unload,
       .get_fallback = get_fallback,
+      .list_files = npu_onnx_list_files,
   };
   return &engine;
 }

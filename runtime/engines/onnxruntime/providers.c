@@ -1,10 +1,9 @@
-#include "runtime/engines/onnxruntime/providers.h"
+#include "onnxruntime/providers.h"
 
 #include <dlfcn.h>
 
-#include "runtime/engines/common/makers.h"
-#include "runtime/engines/onnxruntime/cache.h"
-#include "runtime/model/options.h"
+#include "common/makers.h"
+#include "onnxruntime/cache.h"
 
 #define QNN_BACKEND "libQnnHtp.so"
 /* Snapdragon 8 Gen 3. The simulator's own default has too little memory for YOLOv5n. */

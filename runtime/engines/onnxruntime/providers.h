@@ -1,7 +1,7 @@
 /* Running a model on one of ONNX Runtime's providers. */
 #pragma once
 
-#include "runtime/engines/onnxruntime/library.h"
+#include "onnxruntime/library.h"
 
 /* Options that start so are the session's. */
 #define NPU_ORT_CONFIG_PREFIX "config."

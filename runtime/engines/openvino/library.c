@@ -1,9 +1,8 @@
-#include "runtime/engines/openvino/library.h"
+#include "openvino/library.h"
 
 #include <pthread.h>
 
-#include "runtime/engines/common/makers.h"
-#include "runtime/tensor/tensor.h"
+#include "common/makers.h"
 
 NpuOv npu_ov;
 

@@ -3,7 +3,7 @@
 
 #include <npu/engine.h>
 
-#include "runtime/engines/openvino/api.h"
+#include "openvino/api.h"
 
 /* NOLINTNEXTLINE(bugprone-macro-parentheses) */
 #define NPU_OV_MEMBER(result, name, ...) result (*name)(__VA_ARGS__);

@@ -3,7 +3,5 @@ if get_option('openvino').allowed()
     'library.c',
     'model.c',
     'openvino.c',
-    '../common/makers.c',
-    '../common/tflite.c',
   ))}
 endif

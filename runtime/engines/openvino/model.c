@@ -1,9 +1,8 @@
-#include "runtime/engines/openvino/model.h"
+#include "openvino/model.h"
 
-#include "runtime/engines/common/tflite.h"
-#include "runtime/model/form.h"
-#include "runtime/model/info.h"
-#include "runtime/onnx/onnx.h"
+#include "common/makers.h"
+#include "common/onnx/onnx.h"
+#include "common/tflite.h"
 
 static gboolean is_ir(const gchar *path) {
   return g_str_has_suffix(path, ".xml");
@@ -12,6 +11,19 @@ static gboolean is_ir(const gchar *path) {
 /* The other two formats go to their own makers' engines, where those are installed. */
 guint npu_ov_rate_file(const gchar *path) {
   return is_ir(path) ? 100 : npu_tflite_recognise(path) || npu_onnx_recognise(path) ? 50 : 0;
+}
+
+/* The weights of NAME.xml are in NAME.bin, if it has any. */
+GPtrArray *npu_ov_list_files(const gchar *path, GError **error) {
+  if (!is_ir(path) && !npu_tflite_recognise(path))
+    return npu_onnx_list_files(path, error);
+  GPtrArray *names = g_ptr_array_new_with_free_func(g_free);
+  if (is_ir(path)) {
+    g_autofree gchar *weights = g_strdup_printf("%.*sbin", (gint)strlen(path) - 3, path);
+    if (g_file_test(weights, G_FILE_TEST_EXISTS))
+      g_ptr_array_add(names, g_path_get_basename(weights));
+  }
+  return names;
 }
 
 ov_model_t *npu_ov_read_model(const NpuEngineConfig *config, GError **error) {
@@ -46,7 +58,7 @@ static gboolean read_port(const ov_output_const_port_t *port, NpuEngineTensor *t
   if (tensor->desc.dtype == SIMA_EV_DTYPE_INVALID)
     return npu_fail(error, NPU_ERROR_UNSUPPORTED, "OpenVINO's element type %u is not supported",
                     type);
-  return npu_form_set_shape(&tensor->desc, tensor->any_shape ? 1 : rank, sizes, error);
+  return npu_tensor_set_shape(&tensor->desc, tensor->any_shape ? 1 : rank, sizes, error);
 }
 
 static gboolean add_port(const ov_model_t *model, NpuDirection side, gsize index,
@@ -56,7 +68,7 @@ static gboolean add_port(const ov_model_t *model, NpuDirection side, gsize index
                           : npu_ov_call(error, model_const_output_by_index, model, index, &port)))
     return FALSE;
   gchar *name = NULL;
-  g_autofree gchar *numbered = g_strdup_printf("%s%zu", npu_direction_name(side), index);
+  g_autofree gchar *numbered = g_strdup_printf("%s%zu", npu_maker_name_side(side), index);
   NpuEngineTensor tensor = {npu_ov.port_get_any_name(port, &name) == 0 ? name : numbered};
   gboolean ok = read_port(port, &tensor, error);
   if (ok && side == NPU_INPUT && tensor.any_shape)
@@ -64,7 +76,7 @@ static gboolean add_port(const ov_model_t *model, NpuDirection side, gsize index
   if (ok)
     npu_model_info_add_tensor(info, side, &tensor);
   else
-    g_prefix_error(error, "%s \"%s\": ", npu_direction_name(side), tensor.name);
+    g_prefix_error(error, "%s \"%s\": ", npu_maker_name_side(side), tensor.name);
   npu_ov.free(name);
   npu_ov.output_const_port_free(port);
   return ok;

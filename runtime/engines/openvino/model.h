@@ -1,9 +1,10 @@
 /* Reading ONNX, TFLite and IR files for OpenVINO. */
 #pragma once
 
-#include "runtime/engines/openvino/library.h"
+#include "openvino/library.h"
 
 guint npu_ov_rate_file(const gchar *path);
+GPtrArray *npu_ov_list_files(const gchar *path, GError **error);
 
 /* Adds the tensors in the order in which OpenVINO numbers them. */
 gboolean npu_ov_describe(const NpuEngineConfig *config, NpuModelInfo *info, GError **error);

@@ -1,11 +1,8 @@
 /* The OpenVINO engine. A lane is one of a compiled model's asynchronous requests. */
 #include <stdatomic.h>
 
-#include "runtime/engines/common/makers.h"
-#include "runtime/engines/openvino/model.h"
-#include "runtime/model/form.h"
-#include "runtime/model/info.h"
-#include "runtime/tensor/tensor.h"
+#include "common/makers.h"
+#include "openvino/model.h"
 
 #define MAX_PROPERTIES 32
 #define MAX_REQUESTS 16
@@ -103,7 +100,7 @@ static gboolean compile(Copy *copy, const ov_model_t *model, const gchar *device
 }
 
 static guint count_tensors(const NpuModelInfo *info, NpuDirection side) {
-  return info->tensors[side]->len;
+  return npu_model_info_get_n_tensors(info, side);
 }
 
 static gboolean check_ports(const Copy *copy, GError **error) {
@@ -111,7 +108,7 @@ static gboolean check_ports(const Copy *copy, GError **error) {
     guint count = count_tensors(copy->described, side);
     if (count != count_tensors(copy->ports, side))
       return npu_fail(error, NPU_ERROR_ENGINE, "the file has %u %ss, but OpenVINO finds %u", count,
-                      npu_direction_name(side), count_tensors(copy->ports, side));
+                      npu_maker_name_side(side), count_tensors(copy->ports, side));
   }
   return TRUE;
 }
@@ -199,7 +196,7 @@ static gboolean bind_spare(Lane *lane, guint index, const NpuEngineTensor *port,
 
 static gint find_binding(const Copy *copy, const NpuEngineRequest *request, NpuDirection side,
                          guint index) {
-  const gchar *name = npu_model_info_at(copy->described, side, index)->name;
+  const gchar *name = npu_model_info_get_tensor(copy->described, side, index)->name;
   return side == NPU_INPUT ? npu_maker_find_binding(request->inputs, request->n_inputs, name)
                            : npu_maker_find_binding(request->outputs, request->n_outputs, name);
 }
@@ -217,7 +214,7 @@ static gboolean bind_all(const Copy *copy, Lane *lane, const NpuEngineRequest *r
     gint given = find_binding(copy, request, NPU_OUTPUT, i);
     if (!(given >= 0 && request->outputs[given].desc.storage.addr
               ? bind(lane, NPU_OUTPUT, i, &request->outputs[given].desc, error)
-              : bind_spare(lane, i, npu_model_info_at(copy->ports, NPU_OUTPUT, i), error)))
+              : bind_spare(lane, i, npu_model_info_get_tensor(copy->ports, NPU_OUTPUT, i), error)))
       return FALSE;
   }
   return TRUE;
@@ -235,9 +232,9 @@ static gboolean collect(const Copy *copy, const Lane *lane, const NpuEngineReque
       npu_ov_call(error, infer_request_get_output_tensor_by_index, lane->request, index, &tensor) &&
       npu_ov_call(error, tensor_get_shape, tensor, &shape) &&
       npu_ov_call(error, tensor_data, tensor, &data);
-  sima_ev_tensor_desc made = {npu_model_info_at(copy->ports, NPU_OUTPUT, index)->desc.dtype,
+  sima_ev_tensor_desc made = {npu_model_info_get_tensor(copy->ports, NPU_OUTPUT, index)->desc.dtype,
                               .storage.addr = (guintptr)data};
-  ok = ok && npu_form_set_shape(&made, shape.rank, shape.dims, error) &&
+  ok = ok && npu_tensor_set_shape(&made, shape.rank, shape.dims, error) &&
        npu_maker_hand_over(request, given, &made, error);
   npu_ov.shape_free(&shape);
   npu_ov.tensor_free(tensor);
@@ -277,6 +274,7 @@ const NpuEngine *npu_engine_get(void) {
       .run = run,
       .set_interrupted = set_interrupted,
       .unload = unload,
+      .list_files = npu_ov_list_files,
   };
   return &engine;
 }

@@ -1,11 +1,10 @@
-#include "runtime/engines/remote/http.h"
+#include "remote/http.h"
 
 #include <stdatomic.h>
 
-#include "config.h"
-#include "runtime/base/curl-trust.h"
-#include "runtime/base/private.h"
-#include "runtime/engines/remote/json.h"
+#include "common/curl-trust.h"
+#include "common/makers.h"
+#include "remote/json.h"
 
 #define JSON_SIZE_HEADER "Inference-Header-Content-Length:"
 #define MAX_HEADER_BYTES 65536
@@ -52,7 +51,7 @@ static size_t take_header(char *line, size_t unit, size_t size, void *data) {
 static void configure(RemoteHttp *self) {
   CURL *curl = self->curl;
   curl_multi_setopt(self->multi, CURLMOPT_MAXCONNECTS, (long)self->settings->endpoints->len + 1);
-  curl_easy_setopt(curl, CURLOPT_USERAGENT, PACKAGE "/" PACKAGE_VERSION);
+  curl_easy_setopt(curl, CURLOPT_USERAGENT, "gst-npu/" PACKAGE_VERSION);
   curl_easy_setopt(curl, CURLOPT_NOSIGNAL, 1L);
   curl_easy_setopt(curl, CURLOPT_TCP_KEEPALIVE, 1L);
   curl_easy_setopt(curl, CURLOPT_CONNECTTIMEOUT_MS, (long)self->settings->connect_timeout_ms);

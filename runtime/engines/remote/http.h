@@ -1,7 +1,7 @@
 /* One request at a time, over connections that are kept alive. */
 #pragma once
 
-#include "runtime/engines/remote/settings.h"
+#include "remote/settings.h"
 
 /* A body is JSON, which raw tensors may follow. Its memory is used again for each request. */
 typedef struct {

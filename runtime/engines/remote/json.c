@@ -1,6 +1,6 @@
-#include "runtime/engines/remote/json.h"
+#include "remote/json.h"
 
-#include "runtime/base/private.h"
+#include "common/makers.h"
 
 #define MAX_DEPTH 32
 #define MAX_OUTLINE_BYTES (1 << 20)

@@ -1,6 +1,7 @@
 remote_curl_dep = dependency('libcurl', version: '>= 7.68', required: get_option('remote'))
 if remote_curl_dep.found()
-  engines += {'remote': declare_dependency(dependencies: [remote_curl_dep, json_dep], sources: files(
+  engines += {'remote': declare_dependency(dependencies: [remote_curl_dep, json_dep],
+    compile_args: '-DPACKAGE_VERSION="@0@"'.format(meson.project_version()), sources: files(
     'http.c',
     'json.c',
     'pool.c',
@@ -8,6 +9,5 @@ if remote_curl_dep.found()
     'remote.c',
     'settings.c',
     'values.c',
-    '../common/makers.c',
   ))}
 endif

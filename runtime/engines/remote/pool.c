@@ -1,8 +1,8 @@
-#include "runtime/engines/remote/pool.h"
+#include "remote/pool.h"
 
 #include <pthread.h>
 
-#include "runtime/base/private.h"
+#include "common/makers.h"
 
 #define FIRST_PAUSE_MS 100u
 #define MAX_PAUSE_MS 2000u

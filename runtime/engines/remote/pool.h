@@ -1,7 +1,7 @@
 /* Spreads requests over the endpoints, and moves them off one that fails. */
 #pragma once
 
-#include "runtime/engines/remote/http.h"
+#include "remote/http.h"
 
 typedef struct RemotePool RemotePool;
 

@@ -1,11 +1,8 @@
-#include "runtime/engines/remote/protocol.h"
+#include "remote/protocol.h"
 
-#include "runtime/engines/common/makers.h"
-#include "runtime/engines/remote/json.h"
-#include "runtime/engines/remote/values.h"
-#include "runtime/model/form.h"
-#include "runtime/model/info.h"
-#include "runtime/tensor/tensor.h"
+#include "common/makers.h"
+#include "remote/json.h"
+#include "remote/values.h"
 
 static const struct {
   const gchar *name;
@@ -43,7 +40,7 @@ static gboolean read_desc(JsonObject *tensor, gint64 least, sima_ev_tensor_desc 
   for (guint i = 0; i < MIN(rank, SIMA_EV_MAX_RANK); i++)
     if (!remote_json_as_int(json_array_get_element(shape, i), &sizes[i]) || sizes[i] < least)
       return npu_fail(error, NPU_ERROR_ENGINE, "axis %u of its shape is not a size", i);
-  return npu_form_set_shape(desc, rank, sizes, error);
+  return npu_tensor_set_shape(desc, rank, sizes, error);
 }
 
 static gboolean is_printable(const gchar *text) {
@@ -76,7 +73,7 @@ static JsonArray *get_tensors(JsonObject *root, NpuDirection side, GError **erro
 }
 
 static gboolean blame(NpuDirection side, const gchar *name, GError **error) {
-  g_prefix_error(error, "%s \"%s\": ", npu_direction_name(side), name);
+  g_prefix_error(error, "%s \"%s\": ", npu_maker_name_side(side), name);
   return FALSE;
 }
 
@@ -111,7 +108,7 @@ static void start_tensor(GString *out, guint index, const gchar *name) {
 /* The tensor, with the storage of its values alone: a caller's may be larger. */
 static sima_ev_tensor_desc trim(const sima_ev_tensor_desc *desc) {
   sima_ev_tensor_desc exact = *desc;
-  npu_form_set_shape(&exact, desc->logical.rank, desc->logical.sizes, NULL);
+  npu_tensor_set_shape(&exact, desc->logical.rank, desc->logical.sizes, NULL);
   return exact;
 }
 
@@ -169,7 +166,7 @@ static gboolean check_fit(const sima_ev_tensor_desc *made, const sima_ev_tensor_
       (made->dtype == wanted->dtype && shape->rank == wanted->logical.rank &&
        memcmp(shape->sizes, wanted->logical.sizes, shape->rank * sizeof *shape->sizes) == 0))
     return TRUE;
-  g_autofree gchar *is = npu_form_to_string(made), *should = npu_form_to_string(wanted);
+  g_autofree gchar *is = npu_tensor_describe(made), *should = npu_tensor_describe(wanted);
   return npu_fail(error, NPU_ERROR_ENGINE, "it came as %s, not %s", is, should);
 }
 

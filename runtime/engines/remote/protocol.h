@@ -1,7 +1,7 @@
 /* The messages of the Open Inference Protocol. */
 #pragma once
 
-#include "runtime/engines/remote/http.h"
+#include "remote/http.h"
 
 /* Adds the tensors of a model's metadata to @info. */
 gboolean remote_read_metadata(const RemoteBody *reply, NpuModelInfo *info, GError **error);

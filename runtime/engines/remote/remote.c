@@ -2,10 +2,10 @@
  * flight, and its own connections. */
 #include <curl/curl.h>
 
-#include "runtime/engines/remote/pool.h"
-#include "runtime/engines/remote/protocol.h"
-#include "runtime/model/info.h"
-#include "runtime/onnx/onnx.h"
+#include "common/makers.h"
+#include "common/onnx/onnx.h"
+#include "remote/pool.h"
+#include "remote/protocol.h"
 
 typedef struct {
   RemoteHttp *http;
@@ -52,17 +52,17 @@ static void annotate(NpuEngineTensor *served, const NpuEngineTensor *local) {
 /* Adds @served to @info, with what @local knows and the protocol does not carry. */
 static void combine(NpuModelInfo *info, const NpuModelInfo *served, const NpuModelInfo *local) {
   for (NpuDirection side = NPU_INPUT; side <= NPU_OUTPUT; side++) {
-    for (guint i = 0; i < served->tensors[side]->len; i++) {
-      NpuEngineTensor tensor = *npu_model_info_at(served, side, i);
+    for (guint i = 0; i < npu_model_info_get_n_tensors(served, side); i++) {
+      NpuEngineTensor tensor = *npu_model_info_get_tensor(served, side, i);
       gint twin = npu_model_info_find(local, side, tensor.name);
       if (twin >= 0)
-        annotate(&tensor, npu_model_info_at(local, side, twin));
+        annotate(&tensor, npu_model_info_get_tensor(local, side, twin));
       npu_model_info_add_tensor(info, side, &tensor);
     }
   }
   GHashTableIter iter;
   gpointer key, value;
-  g_hash_table_iter_init(&iter, local->metadata);
+  g_hash_table_iter_init(&iter, npu_model_info_get_metadata(local));
   while (g_hash_table_iter_next(&iter, &key, &value))
     npu_model_info_add_metadata(info, key, value);
 }
@@ -142,12 +142,14 @@ const NpuEngine *npu_engine_get(void) {
   static const NpuEngine engine = {
       .abi_version = NPU_ENGINE_ABI_VERSION,
       .name = "remote",
+      .flags = NPU_ENGINE_NEEDS_NO_FILE,
       .list_devices = list_devices,
       .describe = describe,
       .load = load,
       .run = run,
       .set_interrupted = set_interrupted,
       .unload = unload,
+      .get_option_kind = remote_get_option_kind,
   };
   /* Before 7.84, libcurl's own start on first use is not safe from several threads. */
   curl_global_init(CURL_GLOBAL_DEFAULT);

@@ -1,17 +1,27 @@
-#include "runtime/engines/remote/settings.h"
+#include "remote/settings.h"
 
 #include <curl/curl.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <unistd.h>
 
-#include "runtime/base/text.h"
-#include "runtime/model/options.h"
+#include "common/makers.h"
 
 #define TOKEN_VARIABLE "NPU_REMOTE_TOKEN"
 #define MAX_TOKEN_BYTES 16384
 #define MAX_QUOTED_CHARACTERS 400
 #define HOUR_MS 3600000
+
+static const gchar *const known[] = {
+    "endpoints",  "model",   "version",   "format",        "requests",
+    "timeout-ms", "retries", "token-env", "max-reply-mib", "connect-timeout-ms",
+    NULL};
+
+NpuOptionKind remote_get_option_kind(const NpuEngineConfig *config, const NpuOption *option) {
+  if (g_str_equal(option->key, "endpoints"))
+    return NPU_OPTION_ENDPOINTS;
+  return g_strv_contains(known, option->key) ? NPU_OPTION_SETTING : NPU_OPTION_UNKNOWN;
+}
 
 static gboolean is_address(const gchar *text) {
   CURLU *url = curl_url();
@@ -69,7 +79,10 @@ static gboolean read_route(RemoteSettings *self, const NpuEngineConfig *config, 
   if (!model && !config->path)
     return npu_fail(error, NPU_ERROR_INVALID,
                     "engine \"remote\" needs the option \"model\": its name on the server");
-  g_autofree gchar *name = model ? g_strdup(model) : npu_path_get_stem(config->path);
+  g_autofree gchar *name = model ? g_strdup(model) : g_path_get_basename(config->path);
+  gchar *extension = model ? NULL : strrchr(name, '.');
+  if (extension && extension > name)
+    *extension = '\0';
   GString *route = g_string_new("/v2");
   gboolean ok = append_step(route, "model", name, error) &&
                 (!version || append_step(route, "version", version, error));
@@ -138,10 +151,6 @@ static gboolean read_numbers(RemoteSettings *self, const NpuEngineConfig *config
 }
 
 RemoteSettings *remote_settings_new(const NpuEngineConfig *config, GError **error) {
-  static const gchar *const known[] = {
-      "endpoints",  "model",   "version",   "format",        "requests",
-      "timeout-ms", "retries", "token-env", "max-reply-mib", "connect-timeout-ms",
-      NULL};
   static const gchar *const formats[] = {"binary", "json", NULL};
   RemoteSettings *self = g_new0(RemoteSettings, 1);
   self->endpoints = g_ptr_array_new_with_free_func(g_free);

@@ -21,3 +21,5 @@ void remote_settings_free(RemoteSettings *self);
 gchar *remote_settings_quote(const RemoteSettings *self, const gchar *text);
 
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(RemoteSettings, remote_settings_free)
+
+NpuOptionKind remote_get_option_kind(const NpuEngineConfig *config, const NpuOption *option);

@@ -1,9 +1,9 @@
-#include "runtime/engines/remote/values.h"
+#include "remote/values.h"
 
 #include <errno.h>
 #include <math.h>
 
-#include "runtime/tensor/tensor.h"
+#include "common/makers.h"
 
 /* The protocol's raw tensors are little-endian, as are the integers that are cut short here. */
 G_STATIC_ASSERT(G_BYTE_ORDER == G_LITTLE_ENDIAN);

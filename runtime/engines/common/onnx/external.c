@@ -1,5 +1,5 @@
 /* Finds the files that hold an ONNX model's external weights. */
-#include "runtime/onnx/file.h"
+#include "common/onnx/file.h"
 
 typedef enum {
   MODEL,
@@ -70,4 +70,10 @@ GPtrArray *npu_onnx_list_external_files(const NpuOnnx *onnx) {
     }
   }
   return files;
+}
+
+GPtrArray *npu_onnx_list_files(const gchar *path, GError **error) {
+  g_autoptr(NpuOnnx) onnx = npu_onnx_open(path, error);
+
+  return onnx ? npu_onnx_list_external_files(onnx) : NULL;
 }

@@ -1,4 +1,4 @@
-#include "runtime/onnx/file.h"
+#include "common/onnx/file.h"
 
 static gboolean has_subgraph(const NpuOnnxFileNode *node) {
   NpuSpan rest = node->field.bytes;

@@ -4,8 +4,6 @@
 
 #include <npu/engine.h>
 
-#include "runtime/base/private.h"
-
 #define NPU_ONNX_MAX_BYTES ((gsize)G_MAXINT32) /* protobuf's own limit */
 #define NPU_ONNX_MAX_NAMES 1000000             /* of nodes, edges, initialisers and metadata */
 #define NPU_ONNX_MAX_CONSTANT 65536            /* elements that npu_onnx_read_constant() reads */
@@ -49,6 +47,9 @@ gboolean npu_onnx_describe_file(const gchar *path, const gchar *const *outputs, 
 /* Where the model says that its external weights are, once each, relative to its folder.
  * Returns: (transfer full) (element-type utf8) */
 GPtrArray *npu_onnx_list_external_files(const NpuOnnx *onnx);
+
+/* The same for a file, as an engine's list_files(). */
+GPtrArray *npu_onnx_list_files(const gchar *path, GError **error);
 
 /* The model with @outputs as its outputs, and without the nodes that they do not need. */
 GBytes *npu_onnx_cut(const NpuOnnx *onnx, const gchar *const *outputs);

@@ -1,8 +1,8 @@
 /* The index that the ONNX reader keeps of a file. */
 #pragma once
 
-#include "runtime/onnx/onnx.h"
-#include "runtime/onnx/protobuf.h"
+#include "common/onnx/onnx.h"
+#include "common/onnx/protobuf.h"
 
 /* Field numbers, from onnx.proto. */
 enum {

@@ -1,9 +1,7 @@
 #include <math.h>
 
-#include "runtime/model/form.h"
-#include "runtime/model/info.h"
-#include "runtime/onnx/file.h"
-#include "runtime/tensor/tensor.h"
+#include "common/makers.h"
+#include "common/onnx/file.h"
 
 /* How many nodes are passed in search of a convolution or a scale. */
 #define MAX_STEPS 32
@@ -115,7 +113,8 @@ static void read_quant(const NpuOnnx *onnx, const NpuOnnxNode *node, guint at,
   desc->quant = (sima_ev_quant_desc){SIMA_EV_QUANT_PER_AXIS_AFFINE, (guint32)axis,
                                      .scale_addr = (guintptr)scale,
                                      .zero_point_addr = (guintptr)zero, .param_count = scales->len};
-  npu_form_keep_parameters(desc, owner);
+  g_ptr_array_add(owner, g_steal_pointer(&scale));
+  g_ptr_array_add(owner, g_steal_pointer(&zero));
 }
 
 static void trace_quant(const NpuOnnx *onnx, const gchar *edge, NpuDirection from,
@@ -151,7 +150,7 @@ static gboolean read_shape(const NpuOnnx *onnx, NpuSpan shape, NpuEngineTensor *
   }
   if (rank != 4)
     memset(tensor->desc.logical.axis_semantics, 0, SIMA_EV_MAX_RANK);
-  return npu_form_set_shape(&tensor->desc, rank, sizes, error);
+  return npu_tensor_set_shape(&tensor->desc, rank, sizes, error);
 }
 
 /* @value is a ValueInfoProto; it is empty for an inner tensor. */
@@ -181,17 +180,18 @@ static gboolean read_type(const NpuOnnx *onnx, NpuSpan value, NpuDirection direc
 
 static gboolean add_tensor(const NpuOnnx *onnx, const gchar *name, NpuSpan value,
                            NpuDirection direction, NpuModelInfo *info, GError **error) {
-  if (info->tensors[direction]->len == NPU_MAX_MODEL_TENSORS)
+  if (npu_model_info_get_n_tensors(info, direction) == NPU_MAX_MODEL_TENSORS)
     return npu_fail(error, NPU_ERROR_LIMIT, "the model is over the limit of %d %ss",
-                    NPU_MAX_MODEL_TENSORS, npu_direction_name(direction));
+                    NPU_MAX_MODEL_TENSORS, npu_maker_name_side(direction));
   NpuEngineTensor tensor = {name};
   trace_axes(onnx, name, direction, tensor.desc.logical.axis_semantics);
   if (!read_type(onnx, value, direction, &tensor, error)) {
-    g_prefix_error(error, "%s \"%s\": ", npu_direction_name(direction), name);
+    g_prefix_error(error, "%s \"%s\": ", npu_maker_name_side(direction), name);
     return FALSE;
   }
+  g_autoptr(GPtrArray) owner = g_ptr_array_new_with_free_func(g_free);
   if (!npu_dtype_is_float(tensor.desc.dtype))
-    trace_quant(onnx, name, direction, &tensor.desc, info->owned);
+    trace_quant(onnx, name, direction, &tensor.desc, owner);
   npu_model_info_add_tensor(info, direction, &tensor);
   return TRUE;
 }

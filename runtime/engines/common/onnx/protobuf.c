@@ -1,4 +1,4 @@
-#include "runtime/onnx/protobuf.h"
+#include "common/onnx/protobuf.h"
 
 #define MAX_VARINT_BYTES 10
 

@@ -3,8 +3,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "runtime/onnx/file.h"
-#include "runtime/tensor/tensor.h"
+#include "common/makers.h"
+#include "common/onnx/file.h"
 
 #define MAX_NAME_BYTES 65536
 
