@@ -358,7 +358,8 @@ static void compare_outputs(const Scene *scene) {
 }
 
 static void compare_scalings(const Scene *scene) {
-  static const gchar *const names[] = {"bilinear", "nearest", "bicubic", "area"};
+  static const gchar *const names[] = {
+      "bilinear", "nearest", "bicubic", "area", "antialiased-bilinear", "antialiased-bicubic"};
   BenchGroup *group = bench_group_new("preprocess/scalings");
   if (!group)
     return;

@@ -37,6 +37,8 @@ typedef enum {
   NPU_SCALING_NEAREST,
   NPU_SCALING_BICUBIC,
   NPU_SCALING_AREA,
+  NPU_SCALING_ANTIALIASED_BILINEAR, /* these two are Pillow's filters; the others are OpenCV's */
+  NPU_SCALING_ANTIALIASED_BICUBIC,
 } NpuScaling;
 
 typedef enum {
@@ -69,6 +71,9 @@ typedef struct {
   gfloat range[2];
   gfloat mean[3]; /* in the order of @color */
   gfloat std[3];
+  /* With a crop or a stretch: the frame is scaled to fit a canvas that is larger by this divisor,
+   * and its centre is kept, with timm's and torchvision's rounding. 0 means none. */
+  gfloat crop_fraction;
 } SimaPluginProcessCvuStagePayload;
 
 typedef struct {

@@ -16,6 +16,14 @@ void npu_picture_read(const NpuNode *node, SimaPluginProcessCvuStagePayload *pay
                   "maps every pixel to one value\nhint: the usual ranges are [0, 1] and [0, 255]");
     payload->range[1] += 1 + fabsf(payload->range[1]);
   }
+  if (payload->crop_fraction != 0 && payload->resize != NPU_RESIZE_CROP &&
+      payload->resize != NPU_RESIZE_STRETCH) {
+    npu_node_fail(npu_node_get(node, "crop-fraction"),
+                  "cuts the picture's edges off, which \"resize: %s\" never does\n"
+                  "hint: use \"resize: crop\", or remove this key",
+                  payload->resize == NPU_RESIZE_NONE ? "none" : "letterbox");
+    payload->crop_fraction = 0;
+  }
   if (payload->std[0] == 0 || payload->std[1] == 0 || payload->std[2] == 0) {
     npu_node_fail(npu_node_get(node, "std"),
                   "is a divisor, so cannot hold 0\nhint: 1 changes nothing");

@@ -2,6 +2,7 @@
  * generated as C and compared. */
 #include "manifest/table/schema.h"
 
+#include "runtime/preprocess/preprocess.h"
 #include "runtime/stage/row.h"
 
 #define ROUNDINGS "default", "to-zero", "to-even", "to-pos-inf", "to-neg-inf"
@@ -25,7 +26,10 @@ const NpuField npu_cvu_fields[] = {
               "casttess", "detess", "dequant", "detesscast", "detessdequant")},
     {NPU_ENUM(T, color, "NPU_COLOR_", "rgb", "bgr", "gray"), .key = "color"},
     {NPU_ENUM(T, resize, "NPU_RESIZE_", "letterbox", "stretch", "crop", "none"), .key = "resize"},
-    {NPU_ENUM(T, scaling, "NPU_SCALING_", "bilinear", "nearest", "bicubic", "area"),
+    {NPU_ONE(T, crop_fraction, FLOAT), .key = "crop-fraction", .min = NPU_LEAST_CROP_FRACTION,
+     .max = 1},
+    {NPU_ENUM(T, scaling, "NPU_SCALING_", "bilinear", "nearest", "bicubic", "area",
+              "antialiased-bilinear", "antialiased-bicubic"),
      .key = "scaling"},
     {NPU_ENUM(T, align, "NPU_ALIGN_", "center", "top-left"), .key = "align"},
     {NPU_ONE(T, pad, FLOAT), .key = "pad", .max = 255, .initial = {114}},

@@ -5,6 +5,7 @@ kernel_sources = files(
   'convert.c',
   'convert-copy.c',
   'convert-shuffle.c',
+  'filter.c',
   'gather.c',
   'kernels.c',
   'preprocess.c',
@@ -14,12 +15,14 @@ kernel_sources = files(
 avx2_sources = files(
   'x86/convert.c',
   'x86/convert-copy.c',
+  'x86/filter.c',
   'x86/preprocess.c',
   'x86/scan.c',
 )
 neon_sources = files(
   'arm/convert.c',
   'arm/convert-copy.c',
+  'arm/filter.c',
   'arm/preprocess.c',
   'arm/scan.c',
 )

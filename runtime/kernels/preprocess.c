@@ -142,12 +142,7 @@ static void draw_row(const NpuRow *row) {
   }
 }
 
-static void accumulate(const uint8_t *row, float weight, bool restart, float *sums, int n) {
-  for (int i = 0; i < n; i++)
-    sums[i] = (restart ? 0.0f : sums[i]) + row[i] * weight;
-}
-
 void npu_preprocess_init_c(NpuPreprocessKernels *kernels) {
-  *kernels = (NpuPreprocessKernels){
-      .draw_row = draw_row, .make_lines = make_lines, .accumulate = accumulate};
+  *kernels = (NpuPreprocessKernels){.draw_row = draw_row, .make_lines = make_lines};
+  npu_filter_init_c(&kernels->filter);
 }

@@ -7,6 +7,7 @@
 
 #include <stdbool.h>
 
+#include "runtime/kernels/filter.h"
 #include "runtime/kernels/gather.h"
 
 #define NPU_CACHE_LINE 64
@@ -86,8 +87,7 @@ typedef struct {
   /* Resamples @part's top row, for @n pixels and up to a whole step. The order of the samples
    * within a step is known only to this instruction set's draw_row(). */
   void (*make_lines)(const NpuRowPart *part, int n, int16_t *const lines[]);
-  /* For filters of more than two taps: sums[i] = (@restart ? 0 : sums[i]) + row[i] * @weight */
-  void (*accumulate)(const uint8_t *row, float weight, bool restart, float *sums, int n);
+  NpuFilterKernels filter; /* makes the samples of NPU_PARTS_NONE */
 } NpuPreprocessKernels;
 
 void npu_preprocess_init_c(NpuPreprocessKernels *kernels);

@@ -54,51 +54,111 @@ void npu_axis_plan_taps(const NpuAxis *axis, NpuScaling scaling, gint one, NpuTa
   }
 }
 
-/* Keys' kernel with a = -0.75. */
-static gdouble cubic_weight(gdouble distance) {
-  const gdouble a = -0.75, d = fabs(distance);
+/* Keys' kernel. */
+static gdouble cubic_weight(gdouble a, gdouble d) {
+  if (d >= 2)
+    return 0;
   return d <= 1 ? ((a + 2) * d - (a + 3)) * d * d + 1 : ((d - 5) * d + 8) * d * a - 4 * a;
 }
 
-/* The share of the box from @from to @to that lies in @pixel. */
-static gdouble box_weight(gdouble from, gdouble to, gint pixel) {
-  const gdouble overlap = MIN(to, pixel + 0.5) - MAX(from, pixel - 0.5);
-  return MAX(overlap, 0.0) / (to - from);
-}
+/* The weights of one pixel of the picture, before they are made to add up to one. */
+typedef struct {
+  NpuScaling scaling;
+  gdouble radius; /* no pixel at this distance or more has weight */
+  gdouble narrowing;
+  /* Past the region's edge, OpenCV repeats the last pixel, while Pillow drops the taps. */
+  gboolean repeats_edge;
+} Kernel;
 
-static gpointer make_room(gpointer memory, gsize *room, gsize size) {
-  if (size <= *room)
-    return memory;
-  g_free(memory);
-  *room = size;
-  return g_malloc(size);
-}
-
-void npu_axis_plan_filter(const NpuAxis *axis, NpuScaling scaling, NpuFilter *filter) {
-  const Line line = make_line(axis);
-  const gboolean cubic = scaling == NPU_SCALING_BICUBIC;
-  const gint reach = cubic ? 4 : (gint)ceil(line.step) + 1;
-  const gint n_taps = MIN(reach, line.last - line.first + 1);
-  const gsize size = sizeof(gfloat) * n_taps * axis->count;
-
-  filter->n_taps = n_taps;
-  filter->firsts = make_room(filter->firsts, &filter->firsts_room, sizeof(gint) * axis->count);
-  filter->weights = make_room(filter->weights, &filter->weights_room, size);
-  memset(filter->weights, 0, size);
-  for (gint i = 0; i < axis->count; i++) {
-    const gdouble from = line.edge + (i + axis->cropped) * line.step, centre = from + line.step / 2;
-    const gint start = (gint)(cubic ? floor(centre) - 1 : floor(from + 0.5));
-    const gint first = CLAMP(start, line.first, line.last - n_taps + 1);
-    gfloat *weights = filter->weights + (gsize)i * n_taps;
-    filter->firsts[i] = first;
-    for (gint pixel = start; pixel < start + reach; pixel++) {
-      weights[CLAMP(pixel, line.first, line.last) - first] +=
-          cubic ? cubic_weight(pixel - centre) : box_weight(from, from + line.step, pixel);
-    }
+static Kernel make_kernel(NpuScaling scaling, gdouble step) {
+  const gdouble width = MAX(step, 1);
+  switch (scaling) {
+  case NPU_SCALING_AREA:
+    return (Kernel){scaling, (step + 1) / 2, 1, TRUE};
+  case NPU_SCALING_BICUBIC:
+    return (Kernel){scaling, 2, 1, TRUE};
+  case NPU_SCALING_ANTIALIASED_BICUBIC:
+    return (Kernel){scaling, 2 * width, 1 / width, FALSE};
+  default:
+    return (Kernel){scaling, width, 1 / width, FALSE};
   }
 }
 
-void npu_filter_clear(NpuFilter *filter) {
-  g_free(filter->firsts);
-  g_free(filter->weights);
+static gdouble weigh(const Kernel *kernel, gdouble distance) {
+  const gdouble d = fabs(distance) * kernel->narrowing;
+  switch (kernel->scaling) {
+  case NPU_SCALING_AREA: /* the length that the pixel shares with the box */
+    return CLAMP(kernel->radius - d, 0, MIN(2 * kernel->radius - 1, 1));
+  case NPU_SCALING_BICUBIC:
+    return cubic_weight(-0.75, d);
+  case NPU_SCALING_ANTIALIASED_BICUBIC:
+    return cubic_weight(-0.5, d);
+  default:
+    return MAX(1 - d, 0);
+  }
+}
+
+/* Gives the weights of the pixels from *@first on, and their count. @running is scratch. Rounding
+ * the running total, not each weight, makes them add up to exactly one. */
+static gint plan_pixel(const Kernel *kernel, const Line *line, gdouble centre, gdouble *running,
+                       gint32 *first, gint16 *weights) {
+  gint from = (gint)floor(centre - kernel->radius) + 1,
+       to = (gint)ceil(centre + kernel->radius) - 1;
+  const gint low = CLAMP(from, line->first, line->last), high = CLAMP(to, low, line->last);
+  gdouble total = 0;
+  gint count = 0, given = 0;
+  if (!kernel->repeats_edge) {
+    from = low;
+    to = high;
+  }
+  for (gint pixel = from; pixel <= to; pixel++) {
+    total += weigh(kernel, pixel - centre);
+    running[CLAMP(pixel, low, high) - low] = total;
+  }
+  *first = low;
+  const gdouble scale = NPU_FILTER_ONE / total;
+  for (gint pixel = low; pixel <= high; pixel++) {
+    const gint weight = (gint)floor(running[pixel - low] * scale + 0.5) - given;
+    given += weight;
+    if (weight != 0) {
+      *first = count > 0 ? *first : pixel;
+      count = pixel - *first + 1;
+      weights[count - 1] = (gint16)weight;
+    }
+  }
+  return count;
+}
+
+gpointer npu_room_reserve(NpuRoom *room, gsize size) {
+  if (size > room->size) {
+    g_free(room->data);
+    *room = (NpuRoom){g_malloc0(size), size};
+  }
+  return room->data;
+}
+
+NpuFilter npu_axis_plan_filter(const NpuAxis *axis, NpuScaling scaling, NpuRoom *room) {
+  const Line line = make_line(axis);
+  const Kernel kernel = make_kernel(scaling, line.step);
+  const gint reach = MIN((gint)(2 * kernel.radius) + 2, line.last - line.first + 1);
+  const gsize pitch = npu_filter_pitch(reach);
+  const gsize n = (gsize)(axis->count + NPU_FILTER_GROUP - 1) / NPU_FILTER_GROUP * NPU_FILTER_GROUP;
+  const gsize size = n * (2 * sizeof(gint32) + pitch * sizeof(gint16)) + pitch * sizeof(gdouble);
+  gdouble *running = memset(npu_room_reserve(room, size), 0, size);
+  gint32 *numbers = (gint32 *)(running + pitch);
+  NpuFilter filter = {
+      .firsts = numbers, .counts = numbers + n, .weights = (gint16 *)(numbers + 2 * n)};
+
+  for (gint i = 0; i < axis->count; i++) {
+    const gdouble centre = line.edge + (i + axis->cropped + 0.5) * line.step;
+    filter.counts[i] =
+        plan_pixel(&kernel, &line, centre, running, &filter.firsts[i], filter.weights + i * pitch);
+    filter.n_taps = MAX(filter.n_taps, filter.counts[i]);
+  }
+  /* Weights of zero at the ends have been dropped, which often allows a smaller pitch. */
+  filter.pitch = npu_filter_pitch(filter.n_taps);
+  for (gsize i = 1; i < n && (gsize)filter.pitch < pitch; i++)
+    memmove(filter.weights + i * filter.pitch, filter.weights + i * pitch,
+            filter.pitch * sizeof(gint16));
+  return filter;
 }

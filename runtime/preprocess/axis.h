@@ -3,6 +3,7 @@
 
 #include <npu/stage-payload.h>
 
+#include "runtime/kernels/filter.h"
 #include "runtime/kernels/gather.h"
 
 typedef struct {
@@ -14,18 +15,18 @@ typedef struct {
   gboolean cosited;
 } NpuAxis;
 
-/* Fills @taps with weights out of @one. Bicubic is not a two-tap scaling, and area is one only for
- * an enlargement. */
+/* Fills @taps with weights out of @one. The bicubic scalings never have two taps, and area and
+ * antialiased bilinear have two only for an enlargement. */
 void npu_axis_plan_taps(const NpuAxis *axis, NpuScaling scaling, gint one, NpuTap *taps);
 
-/* Pixel i is the sum of @n_taps neighbours from firsts[i], with weights from i * @n_taps. */
+/* Memory that is kept from one plan to the next. It starts as zeros; free @data with g_free(). */
 typedef struct {
-  gint n_taps;
-  gint *firsts;
-  gfloat *weights;
-  gsize firsts_room, weights_room;
-} NpuFilter;
+  gpointer data;
+  gsize size;
+} NpuRoom;
 
-/* For bicubic and area scaling. @filter starts as zeros, and keeps its memory between plans. */
-void npu_axis_plan_filter(const NpuAxis *axis, NpuScaling scaling, NpuFilter *filter);
-void npu_filter_clear(NpuFilter *filter);
+/* At least @size bytes, which are zeros when the room has had to grow. */
+gpointer npu_room_reserve(NpuRoom *room, gsize size);
+
+/* For every scaling but bilinear and nearest. The filter's arrays lie in @room. */
+NpuFilter npu_axis_plan_filter(const NpuAxis *axis, NpuScaling scaling, NpuRoom *room);

@@ -86,6 +86,38 @@ static void place(const SimaPluginProcessCvuStagePayload *payload, gdouble shown
       axis->length / (payload->resize == NPU_RESIZE_LETTERBOX && exact >= 1 ? exact : axis->scaled);
 }
 
+/* timm's size before the centre is cut. The slack keeps 224 / (224 / 232.0f) from being 231. */
+static gdouble size_before_crop(gint canvas, gfloat fraction) {
+  return floor(canvas / (gdouble)fraction * (1 + 1e-6));
+}
+
+static void keep_centre(gdouble scaled, NpuAxis *axis, Side *side) {
+  axis->scaled = MAX(scaled, side->canvas);
+  axis->cropped = nearbyint((axis->scaled - side->canvas) / 2);
+  axis->count = side->canvas;
+  side->unit = axis->length / axis->scaled;
+}
+
+/* torchvision's Resize, for a square, truncates the longer side. timm's own, for the rest, rounds.
+ */
+static void place_fraction(const SimaPluginProcessCvuStagePayload *payload, gdouble shown_width,
+                           NpuGeometry *self, Side *x, Side *y) {
+  const gdouble shown_height = self->y.length;
+  gdouble width = size_before_crop(x->canvas, payload->crop_fraction);
+  gdouble height = size_before_crop(y->canvas, payload->crop_fraction);
+  if (payload->resize == NPU_RESIZE_CROP && width != height) {
+    const gdouble ratio = MIN(shown_width / width, shown_height / height);
+    width = nearbyint(shown_width / ratio);
+    height = nearbyint(shown_height / ratio);
+  } else if (payload->resize == NPU_RESIZE_CROP && shown_width > shown_height) {
+    width = floor(height * shown_width / shown_height);
+  } else if (payload->resize == NPU_RESIZE_CROP) {
+    height = floor(width * shown_height / shown_width);
+  }
+  keep_centre(width, &self->x, x);
+  keep_centre(height, &self->y, y);
+}
+
 static gboolean normalizes(const SimaPluginProcessCvuStagePayload *payload) {
   for (gint c = 0; c < (payload->color == NPU_COLOR_GRAY ? 1 : 3); c++) {
     if (payload->mean[c] != 0 || payload->std[c] != 1)
@@ -113,8 +145,12 @@ gboolean npu_geometry_plan(NpuGeometry *self, const SimaPluginProcessCvuStagePay
   const gdouble ratio = payload->resize == NPU_RESIZE_CROP ? MAX(across, down) : MIN(across, down);
   self->x = (NpuAxis){.start = rect.x, .length = rect.width};
   self->y = (NpuAxis){.start = rect.y, .length = rect.height};
-  place(payload, shown_width, ratio, &self->x, &x);
-  place(payload, rect.height, ratio, &self->y, &y);
+  if (payload->crop_fraction != 0) {
+    place_fraction(payload, shown_width, self, &x, &y);
+  } else {
+    place(payload, shown_width, ratio, &self->x, &x);
+    place(payload, rect.height, ratio, &self->y, &y);
+  }
   self->meta = (NpuPreprocessMeta){
       .region = rect,
       .original_width = format->width,

@@ -44,11 +44,19 @@ static gint64 axis_size(const sima_ev_tensor_desc *desc, sima_ev_axis_semantic s
 static gboolean check_stage(const SimaPluginProcessCvuStagePayload *payload,
                             const sima_ev_tensor_desc *output, GError **error) {
   if ((guint)payload->color > NPU_COLOR_GRAY || (guint)payload->resize > NPU_RESIZE_NONE ||
-      (guint)payload->scaling > NPU_SCALING_AREA || (guint)payload->align > NPU_ALIGN_TOP_LEFT)
+      (guint)payload->scaling > NPU_SCALING_ANTIALIASED_BICUBIC ||
+      (guint)payload->align > NPU_ALIGN_TOP_LEFT)
     return npu_fail(error, NPU_ERROR_INVALID,
                     "the stage's color, resize, scaling or align is not a known value");
   if (!(payload->pad >= 0 && payload->pad <= 255))
     return npu_fail(error, NPU_ERROR_INVALID, "pad must be a pixel value, from 0 to 255");
+  if (payload->crop_fraction != 0 &&
+      !(payload->crop_fraction >= NPU_LEAST_CROP_FRACTION && payload->crop_fraction <= 1 &&
+        (payload->resize == NPU_RESIZE_CROP || payload->resize == NPU_RESIZE_STRETCH)))
+    return npu_fail(error, NPU_ERROR_INVALID,
+                    "crop-fraction must be from " G_STRINGIFY(
+                        NPU_LEAST_CROP_FRACTION) " to 1, "
+                                                 "with a resize of crop or stretch");
   if (!npu_tensor_validate(output, error))
     return FALSE;
 

@@ -8,6 +8,7 @@
 /* For a frame and for the canvas. */
 #define NPU_MAX_IMAGE_SIDE 65536
 #define NPU_MAX_PREPROCESS_THREADS 256
+#define NPU_LEAST_CROP_FRACTION 0.125
 
 /* For one thread at a time. */
 typedef struct NpuPreprocess NpuPreprocess;

@@ -48,13 +48,18 @@ typedef struct {
   NpuGather gather;
   gpointer gather_memory;
   NpuFilter across, down;
+  NpuRoom across_room, down_room;
+  gint first_pixel, n_pixels; /* that the filter across reads */
 } Grid;
+
+/* One for a row of packed pixels, and one for each byte of a pixel. */
+#define SUM_LINES 5
 
 /* What a thread needs for its row. */
 typedef struct {
   guint8 narrow[3][2][NPU_GATHER_WINDOW]; /* copies of rows that are shorter than a window */
   gint16 *samples[3];
-  gfloat *sums;
+  NpuRoom sums; /* SUM_LINES lines */
   /* The lines of the last even and odd row that each part has read, and which rows those are. */
   gint16 *lines[2][3];
   gint line_rows[2][3];
@@ -67,7 +72,7 @@ struct NpuSource {
   NpuScaling scaling;
   guint n_threads;
   Scratch *scratch;
-  gint sums_length;
+  gsize sums_length; /* of a line */
 
   Format format; /* cut down, and in the order that the model's colour needs */
   NpuParts kind;
@@ -110,12 +115,12 @@ void npu_source_free(NpuSource *self) {
     g_free(self->grids[i].columns);
     g_free(self->grids[i].rows);
     g_free(self->grids[i].gather_memory);
-    npu_filter_clear(&self->grids[i].across);
-    npu_filter_clear(&self->grids[i].down);
+    g_free(self->grids[i].across_room.data);
+    g_free(self->grids[i].down_room.data);
   }
   for (guint i = 0; i < self->n_threads; i++) {
     g_free(self->scratch[i].memory);
-    g_free(self->scratch[i].sums);
+    g_free(self->scratch[i].sums.data);
   }
   g_free(self->scratch);
   g_free(self);
@@ -195,15 +200,45 @@ static Format adapt_format(Format format, NpuColor color) {
   return format;
 }
 
+static void plan_filters(NpuSource *self, Grid *grid, const NpuAxis *x, const NpuAxis *y) {
+  gint first = G_MAXINT, end = 0;
+  grid->across = npu_axis_plan_filter(x, self->scaling, &grid->across_room);
+  grid->down = npu_axis_plan_filter(y, self->scaling, &grid->down_room);
+  for (gint i = 0; i < x->count; i++) {
+    first = MIN(first, grid->across.firsts[i]);
+    end = MAX(end, grid->across.firsts[i] + grid->across.counts[i]);
+  }
+  grid->first_pixel = first;
+  grid->n_pixels = end - first;
+  for (gint i = 0; i < x->count; i++)
+    grid->across.firsts[i] -= first;
+
+  const gsize length = (gsize)(grid->row_bytes + grid->across.pitch) / 32 * 32 + 32;
+  self->sums_length = MAX(self->sums_length, length);
+  for (guint i = 0; i < self->n_threads; i++)
+    npu_room_reserve(&self->scratch[i].sums,
+                     SUM_LINES * self->sums_length * sizeof(gint16) + NPU_CACHE_LINE);
+}
+
+static gboolean needs_filters(NpuScaling scaling, const NpuAxis *x, const NpuAxis *y) {
+  switch (scaling) {
+  case NPU_SCALING_BICUBIC:
+  case NPU_SCALING_ANTIALIASED_BICUBIC:
+    return TRUE;
+  case NPU_SCALING_ANTIALIASED_BILINEAR:
+    return x->length > x->scaled || y->length > y->scaled;
+  case NPU_SCALING_AREA: /* as in OpenCV, it averages only when neither axis grows */
+    return x->length >= x->scaled && y->length >= y->scaled;
+  default:
+    return FALSE;
+  }
+}
+
 static void plan_grid(NpuSource *self, gint part, gint width, const NpuAxis *x, const NpuAxis *y) {
   Grid *grid = &self->grids[part];
   grid->row_bytes = count_row_bytes(&self->format, part, width);
   if (self->filtered) {
-    npu_axis_plan_filter(x, self->scaling, &grid->across);
-    npu_axis_plan_filter(y, self->scaling, &grid->down);
-    for (guint i = 0; i < self->n_threads && grid->row_bytes > self->sums_length; i++)
-      self->scratch[i].sums = g_renew(gfloat, self->scratch[i].sums, grid->row_bytes);
-    self->sums_length = MAX(self->sums_length, grid->row_bytes);
+    plan_filters(self, grid, x, y);
     return;
   }
   npu_axis_plan_taps(x, self->scaling, NPU_TAP_ONE, grid->columns);
@@ -226,10 +261,7 @@ void npu_source_plan(NpuSource *self, const NpuImageFormat *format, const NpuGeo
   self->matrix = plan_matrix(self->format.model, self->color, format);
   self->width = x.count;
   self->height = y.count;
-  /* As in OpenCV, area scaling averages only when neither axis grows. */
-  self->filtered =
-      self->scaling == NPU_SCALING_BICUBIC ||
-      (self->scaling == NPU_SCALING_AREA && x.length >= x.scaled && y.length >= y.scaled);
+  self->filtered = needs_filters(self->scaling, &x, &y);
   self->kind = self->filtered                    ? NPU_PARTS_NONE
                : self->format.model == MODEL_RGB ? NPU_PARTS_3
                                                  : kinds[self->format.n_parts - 1];
@@ -304,43 +336,27 @@ void npu_source_begin_frame(NpuSource *self) {
     memset(self->scratch[i].line_rows, -1, sizeof self->scratch[i].line_rows);
 }
 
-static inline void filter_across(const NpuFilter *filter, gint n_taps, const gfloat *sums,
-                                 ptrdiff_t step, gint16 *samples, gint n) {
-  const gfloat *weights = filter->weights;
-  for (gint i = 0; i < n; i++, weights += n_taps) {
-    const gfloat *column = sums + filter->firsts[i] * step;
-    gfloat level = column[0] * weights[0];
-#pragma GCC unroll 4
-    for (gint tap = 1; tap < n_taps; tap++)
-      level += column[tap * step] * weights[tap];
-    const gint fixed = (gint)(level * 256 + 0.5f);
-    samples[i] = (gint16)(CLAMP(fixed, 0, 255 * 256) - 128 * 256);
-  }
-}
+/* Makes the samples of luma or RGB, or with @first at 1, of both chroma components. */
+static void filter_parts(const NpuSource *self, Scratch *scratch, const NpuImage *image, gint first,
+                         gint y) {
+  const NpuFilterKernels *kernels = &self->kernels->filter;
+  const Grid *grid = &self->grids[first];
+  const gsize length = self->sums_length;
+  gint16 *sums = align_to_line(scratch->sums.data);
+  const gint16 *lines[3];
+  gint n_lines = 0;
 
-static void filter_part(const NpuSource *self, Scratch *scratch, const NpuImage *image, gint index,
-                        gint y) {
-  const Part *part = &self->format.parts[index];
-  const NpuFilter *across = &self->grids[index > 0].across, *down = &self->grids[index > 0].down;
-  const gint *firsts = across->firsts, n_taps = across->n_taps;
-  const ptrdiff_t step = part->packing.step, stride = image->strides[part->plane];
-  const ptrdiff_t from = firsts[0] * step, end = (firsts[self->width - 1] + n_taps) * step;
-  const guint8 *row = image->planes[part->plane] + down->firsts[y] * stride;
-
-  for (gint tap = 0; tap < down->n_taps; tap++) {
-    const gfloat weight = down->weights[(gsize)y * down->n_taps + tap];
-    if (tap == 0 || weight != 0)
-      self->kernels->accumulate(row + tap * stride + from, weight, tap == 0, scratch->sums + from,
-                                (gint)(end - from));
+  for (gint i = first; i < (first ? self->format.n_parts : 1); i++, sums += length) {
+    const Part *part = &self->format.parts[i];
+    const gint step = part->packing.step;
+    kernels->down(&grid->down, y, image->planes[part->plane] + (ptrdiff_t)grid->first_pixel * step,
+                  image->strides[part->plane], grid->n_pixels * step, sums);
+    if (step > 1)
+      kernels->split(sums, step, grid->n_pixels, sums + length, length);
+    for (gint c = 0; c < part->packing.n_components; c++)
+      lines[n_lines++] = step > 1 ? sums + (1 + part->packing.offsets[c]) * length : sums;
   }
-  for (gint c = 0; c < part->packing.n_components; c++) {
-    const gfloat *sums = scratch->sums + part->packing.offsets[c];
-    /* Bicubic's count, as a constant. */
-    if (n_taps == 4)
-      filter_across(across, 4, sums, step, scratch->samples[index + c], self->width);
-    else
-      filter_across(across, n_taps, sums, step, scratch->samples[index + c], self->width);
-  }
+  kernels->across(&grid->across, lines, n_lines, self->width, scratch->samples + first);
 }
 
 void npu_source_get_row(const NpuSource *self, guint thread, const NpuImage *image, gint y,
@@ -351,11 +367,13 @@ void npu_source_get_row(const NpuSource *self, guint thread, const NpuImage *ima
   row->n = self->width;
   for (gint c = 0; c < 3; c++)
     row->samples[c] = scratch->samples[c];
+  if (self->filtered) {
+    for (gint first = 0; first < MIN(self->format.n_parts, 2); first++)
+      filter_parts(self, scratch, image, first, y);
+    return;
+  }
   for (gint i = 0; i < self->format.n_parts; i++) {
-    if (self->filtered)
-      filter_part(self, scratch, image, i, y);
-    else
-      find_part(self, scratch, image, i, y, &row->parts[i]);
+    find_part(self, scratch, image, i, y, &row->parts[i]);
     if (self->kind == NPU_PARTS_LINES || (self->kind == NPU_PARTS_1_LINES && i > 0))
       find_lines(self, scratch, i, y, row);
   }

@@ -154,17 +154,63 @@ static bool rows_agree(void) {
   return memcmp(results[0], results[1], sizeof results[0]) == 0;
 }
 
-static bool sums_agree(void) {
-  const int n = pick(1, MAX_PIXELS);
-  const uint8_t *rows[2] = {random_row(0, n), random_row(1, n)};
-  const float weight = (float)pick(-999, 999) / 777;
-  float *sums[2];
-  for (int twin = 0; twin < 2; twin++) {
-    sums[twin] = (float *)random_row(2 + twin, n * sizeof(float));
-    twins[twin].preprocess.accumulate(rows[0], weight, true, sums[twin], n);
-    twins[twin].preprocess.accumulate(rows[1], 1 - weight, false, sums[twin], n);
+#define MAX_TAPS 40
+
+/* Weights that add up to one, with lobes below zero as a cubic has. */
+static NpuFilter make_filter(int n, int reach) {
+  static int32_t firsts[MAX_PIXELS + NPU_FILTER_GROUP], counts[MAX_PIXELS + NPU_FILTER_GROUP];
+  static int16_t weights[(MAX_PIXELS + NPU_FILTER_GROUP) * (MAX_TAPS + 16)];
+  const int n_taps = pick(1, pick(0, 1) ? 9 : MAX_TAPS), pitch = npu_filter_pitch(n_taps);
+  memset(firsts, 0, sizeof firsts);
+  memset(weights, 0, sizeof weights);
+  for (int i = 0; i < n; i++) {
+    int16_t *own = weights + (size_t)i * pitch;
+    const int lobe = pick(0, NPU_FILTER_ONE / 5);
+    firsts[i] = pick_extreme(0, reach);
+    counts[i] = pick_extreme(1, n_taps);
+    own[pick(0, counts[i] - 1)] = (int16_t)-lobe;
+    for (int left = NPU_FILTER_ONE + lobe, share; left > 0; left -= share) {
+      share = left < 1000 ? left : pick(1, left / 3);
+      own[pick(0, counts[i] - 1)] += (int16_t)share;
+    }
   }
-  return memcmp((void *)sums[0], (void *)sums[1], n * sizeof(float)) == 0;
+  return (NpuFilter){n_taps, pitch, firsts, counts, weights};
+}
+
+static bool filters_down_agree(void) {
+  const int step = pick(2, 4), n_pixels = pick(1, 50), n = step * n_pixels, stride = n + pick(0, 9);
+  const NpuFilter filter = make_filter(1, 3);
+  const size_t size = n * sizeof(int16_t);
+  const uint8_t *rows = random_row(0, (filter.firsts[0] + filter.counts[0] - 1) * stride + n);
+  int16_t *sums[2], *lines[2];
+  for (int twin = 0; twin < 2; twin++) {
+    const NpuFilterKernels *kernels = &twins[twin].preprocess.filter;
+    sums[twin] = (int16_t *)random_row(2 + twin, size);
+    lines[twin] = (int16_t *)random_row(4 + twin, size);
+    kernels->down(&filter, 0, rows, stride, n, sums[twin]);
+    kernels->split(sums[twin], step, n_pixels, lines[twin], n_pixels);
+  }
+  return memcmp(sums[0], sums[1], size) == 0 && memcmp(lines[0], lines[1], size) == 0;
+}
+
+static bool filters_across_agree(void) {
+  const int n = pick(1, MAX_PIXELS), n_lines = pick(1, 3), reach = pick(0, 200);
+  const NpuFilter filter = make_filter(n, reach);
+  const size_t groups = (n + NPU_FILTER_GROUP - 1) / NPU_FILTER_GROUP;
+  const int16_t *lines[3];
+  int16_t *samples[2][3];
+  bool same = true;
+  for (int c = 0; c < n_lines; c++) {
+    lines[c] = (int16_t *)random_row(c, (reach + filter.pitch) * sizeof(int16_t));
+    for (int twin = 0; twin < 2; twin++)
+      samples[twin][c] =
+          (int16_t *)random_row(3 + 3 * twin + c, groups * NPU_FILTER_GROUP * sizeof(int16_t));
+  }
+  for (int twin = 0; twin < 2; twin++)
+    twins[twin].preprocess.filter.across(&filter, lines, n_lines, n, samples[twin]);
+  for (int c = 0; c < n_lines; c++)
+    same = same && memcmp(samples[0][c], samples[1][c], n * sizeof(int16_t)) == 0;
+  return same;
 }
 
 int main(void) {
@@ -174,7 +220,8 @@ int main(void) {
   for (size_t i = 0; i < sizeof areas / sizeof *areas; i++)
     areas[i] = new_area();
   for (int round = 0; round < ROUNDS; round++) {
-    if (!(round % 10 ? rows_agree() : sums_agree()) && failed++ < 10)
+    const bool agree = round % 10 ? rows_agree() : filters_down_agree() && filters_across_agree();
+    if (!agree && failed++ < 10)
       printf("round %d: %s differs from C\n", round, npu_cpu_name(twins[1].cpu));
   }
   printf("%d passed, %d failed\n", ROUNDS - failed, failed);

@@ -85,7 +85,7 @@ START_TEST(random_settings_are_accurate) {
     Payload payload = levels;
     payload.color = PICK(NPU_COLOR_RGB, NPU_COLOR_GRAY);
     payload.resize = PICK(NPU_RESIZE_LETTERBOX, NPU_RESIZE_NONE);
-    payload.scaling = PICK(NPU_SCALING_BILINEAR, NPU_SCALING_AREA);
+    payload.scaling = PICK(NPU_SCALING_BILINEAR, NPU_SCALING_ANTIALIASED_BICUBIC);
     payload.align = PICK(NPU_ALIGN_CENTER, NPU_ALIGN_TOP_LEFT);
     payload.pad = PICK(0, 510) / 2.0f;
     const gboolean unscaled = payload.resize == NPU_RESIZE_NONE;
@@ -102,7 +102,7 @@ START_TEST(unscaled_rgb_is_exact) {
   const NpuImageFormat format = test_format(_i, 301, 7);
   g_autoptr(NpuImage) image = test_image_new(&format, TEST_NOISE, 1, 0);
   Payload payload = levels;
-  for (payload.scaling = 0; payload.scaling <= NPU_SCALING_AREA; payload.scaling++) {
+  for (payload.scaling = 0; payload.scaling <= NPU_SCALING_ANTIALIASED_BICUBIC; payload.scaling++) {
     g_autofree gfloat *out = run(&payload, image, NULL, 301, 7, NULL);
     gint wrong = 0;
     for (gint i = 0; i < 301 * 7 * 3; i++) {
@@ -287,6 +287,7 @@ START_TEST(bad_input_is_refused) {
   REFUSE(payload.color = NPU_COLOR_GRAY, "1 channel");
   REFUSE(payload.std[1] = 0, "std");
   REFUSE(payload.pad = NAN, "pad");
+  REFUSE(payload.crop_fraction = 0.875f, "crop-fraction");
   REFUSE(payload.scaling = 9, "scaling");
   REFUSE(frame.strides[1] = 11, "rows take 12");
   REFUSE(frame.planes[1] = NULL, "plane 1");
@@ -306,7 +307,8 @@ int main(void) {
   tcase_add_test(tcase, colour_bars_have_their_colours);
   tcase_add_test(tcase, geometry_is_that_of_the_models);
   tcase_add_test(tcase, a_size_alone_gives_the_meta);
-  tcase_add_loop_test(tcase, replanning_gives_what_a_new_object_gives, 0, NPU_SCALING_AREA + 1);
+  tcase_add_loop_test(tcase, replanning_gives_what_a_new_object_gives, 0,
+                      NPU_SCALING_ANTIALIASED_BICUBIC + 1);
   tcase_add_test(tcase, bottom_up_frames_are_read);
   tcase_add_test(tcase, bad_input_is_refused);
   return test_run("preprocess", tcase);

@@ -171,6 +171,25 @@ static gdouble to_component(const Scale *s, gdouble at) {
   return (s->start + at + (s->subsampling == 2 && s->cosited ? 0.5 : 0)) / s->subsampling;
 }
 
+/* Pillow stretches its filter when it shrinks, and shares the weight among the pixels that exist.
+ */
+static void add_antialiased_terms(Terms *terms, const Scale *s, gboolean cubic, gdouble centre,
+                                  gdouble ratio) {
+  const gdouble width = fmax(ratio / s->subsampling, 1), at = to_component(s, centre);
+  gdouble total = 0;
+  for (gint j = s->start / s->subsampling; j <= (s->start + s->length - 1) / s->subsampling; j++) {
+    const gdouble d = fabs(j + 0.5 - at) / width;
+    if (d < 1)
+      add_term(terms, s, j, cubic ? 1 - 2.5 * d * d + 1.5 * d * d * d : 1 - d);
+    else if (d < 2 && cubic)
+      add_term(terms, s, j, -0.5 * (d - 1) * (d - 2) * (d - 2));
+  }
+  for (gint j = 0; j < terms->n; j++)
+    total += terms->weights[j];
+  for (gint j = 0; j < terms->n; j++)
+    terms->weights[j] /= total;
+}
+
 static void find_terms(Terms *terms, const Scale *s, NpuScaling scaling, gboolean shrinks, gint i) {
   const gdouble ratio = 1 / (1.0 * s->scaled / s->length), centre = (i + 0.5) * ratio;
   terms->n = 0;
@@ -186,6 +205,8 @@ static void find_terms(Terms *terms, const Scale *s, NpuScaling scaling, gboolea
     add_term(terms, s, floor(at), 1 - 2.25 * t * t + 1.25 * t * t * t);
     add_term(terms, s, floor(at) + 1, 1 - 2.25 * u * u + 1.25 * u * u * u);
     add_term(terms, s, floor(at) + 2, -0.75 * u * t * t);
+  } else if (scaling != NPU_SCALING_AREA) {
+    add_antialiased_terms(terms, s, scaling == NPU_SCALING_ANTIALIASED_BICUBIC, centre, ratio);
   } else {
     const gdouble from = to_component(s, 1.0 * i * s->length / s->scaled);
     const gdouble to = to_component(s, (i + 1.0) * s->length / s->scaled);
@@ -204,6 +225,9 @@ static gdouble resample(const NpuImage *image, NpuScaling scaling, NpuRect regio
   const Scale down = {region.y, region.height, at.height, y_subsampling(f->format, c),
                       f->v_cosited};
   const gboolean shrinks = at.width <= region.width && at.height <= region.height;
+  if (scaling == NPU_SCALING_ANTIALIASED_BILINEAR && at.width >= region.width &&
+      at.height >= region.height)
+    scaling = NPU_SCALING_BILINEAR;
   Terms columns, rows;
   gdouble sum = 0;
   find_terms(&columns, &across, scaling, shrinks, x - at.x);

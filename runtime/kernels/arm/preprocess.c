@@ -285,21 +285,8 @@ INLINE void store_step(const Context *context, const NpuStore *to, Levels levels
 
 #include "runtime/kernels/preprocess-loop.h"
 
-static void accumulate(const uint8_t *row, float weight, bool restart, float *sums, int n) {
-  int i = 0;
-  for (; i + 8 <= n; i += 8) {
-    const float32x4x2_t values = widen(vld1_u8(row + i));
-    for (int half = 0, at = i; half < 2; half++, at += 4) {
-      const float32x4_t sum = restart ? vdupq_n_f32(0) : vld1q_f32(sums + at);
-      vst1q_f32(sums + at, vaddq_f32(sum, vmulq_n_f32(values.val[half], weight)));
-    }
-  }
-  for (; i < n; i++)
-    sums[i] = (restart ? 0.0f : sums[i]) + row[i] * weight;
-}
-
 void npu_preprocess_init_neon(NpuPreprocessKernels *kernels) {
   kernels->draw_row = draw_row;
   kernels->make_lines = make_lines;
-  kernels->accumulate = accumulate;
+  npu_filter_init_neon(&kernels->filter);
 }

@@ -342,19 +342,8 @@ INLINE void store_step(const Context *context, const NpuStore *to, Levels levels
 
 #include "runtime/kernels/preprocess-loop.h"
 
-static void accumulate(const uint8_t *row, float weight, bool restart, float *sums, int n) {
-  int i = 0;
-  for (; i + 8 <= n; i += 8) {
-    const __m256 sum = restart ? _mm256_setzero_ps() : _mm256_loadu_ps(sums + i);
-    const __m256 term = _mm256_mul_ps(load_floats(row + i), _mm256_set1_ps(weight));
-    _mm256_storeu_ps(sums + i, _mm256_add_ps(sum, term));
-  }
-  for (; i < n; i++)
-    sums[i] = (restart ? 0.0f : sums[i]) + row[i] * weight;
-}
-
 void npu_preprocess_init_avx2(NpuPreprocessKernels *kernels) {
   kernels->draw_row = draw_row;
   kernels->make_lines = make_lines;
-  kernels->accumulate = accumulate;
+  npu_filter_init_avx2(&kernels->filter);
 }

@@ -22,7 +22,8 @@ stages:
     kernel: preproc
     color: bgr
     resize: crop
-    scaling: bicubic
+    crop-fraction: 0.875
+    scaling: antialiased-bicubic
     pad: 0
     range: [-1, 7.038531e-26]
     mean: [1.0e-45, -0.0, 1.17549435e-38]
