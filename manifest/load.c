@@ -42,6 +42,16 @@ static void keep_source(NpuPlan *plan, const NpuReader *reader) {
   plan->source.text = npu_arena_text(plan->arena, reader->source.text);
 }
 
+static gchar **list_files(const NpuDocument *document) {
+  g_autoptr(GStrvBuilder) files = g_strv_builder_new();
+  g_autofree gchar *own = npu_pack_find_file(document->name);
+
+  g_strv_builder_add(files, own);
+  for (guint i = 0; i < document->files->len; i++)
+    g_strv_builder_add(files, g_array_index(document->files, NpuNamedFile, i).path);
+  return g_strv_builder_end(files);
+}
+
 static NpuPlan *plan_document(NpuDocument *document, const NpuPlanSource *source) {
   g_autoptr(NpuBuilder) builder = new_builder(document);
   NpuReader reader = {.document = document, .builder = builder, .source = *source};
@@ -63,6 +73,8 @@ static NpuPlan *plan_document(NpuDocument *document, const NpuPlanSource *source
   complete =
       npu_node_get(root, "stages") ? npu_read_long_form(&reader) : npu_read_short_form(&reader);
   plan = complete ? npu_builder_finish(builder, place_fault, document, NULL) : NULL;
+  if (plan)
+    plan->files = list_files(document);
   if (plan && reader.canvas_multiple > 0)
     keep_source(plan, &reader);
   return plan;

@@ -21,6 +21,11 @@ NPU_PRIVATE NpuPlan *npu_plan_load_document(const gchar *path, NpuDocument **doc
 NPU_PRIVATE NpuPlan *npu_plan_load_for_any_device(const gchar *path, NpuDocument **document,
                                                   GError **error);
 
+/* Every file that the plan was made from or will read, which no output may overwrite: the manifest
+ * or pack, models and their weights, labels and so on. A compiled-in plan has none.
+ * Returns: (transfer none) (array zero-terminated=1) */
+NPU_PRIVATE const gchar *const *npu_plan_get_files(const NpuPlan *plan);
+
 /* Whether the table changes with the frame's size: "resize: none" on a model of free size. Until
  * npu_plan_for_frame() is called, such a table is for a nominal frame. */
 NPU_PRIVATE gboolean npu_plan_depends_on_frame(const NpuPlan *plan);

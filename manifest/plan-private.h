@@ -21,6 +21,7 @@ struct NpuPlan {
   const NpuStageTable *table;
   NpuArena *arena;  /* NULL for a static table, as is the next */
   GPtrArray *notes; /* a stage's id, a note on it, and so on */
+  gchar **files;    /* see npu_plan_get_files() */
   /* Nonzero if the canvas is the frame's size rounded up to a multiple of this. @source is then
    * kept, with the canvas that the table is for. */
   guint canvas_multiple;

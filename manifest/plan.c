@@ -33,6 +33,7 @@ NpuPlan *npu_plan_ref(NpuPlan *plan) {
 static void clear(gpointer data) {
   NpuPlan *plan = data;
 
+  g_strfreev(plan->files);
   g_clear_pointer(&plan->notes, g_ptr_array_unref);
   g_clear_pointer(&plan->arena, g_ptr_array_unref);
 }
@@ -63,4 +64,10 @@ const gchar **npu_plan_list_warnings(const NpuPlan *plan) {
   }
   g_ptr_array_add(warnings, NULL);
   return (const gchar **)g_ptr_array_free(warnings, FALSE);
+}
+
+const gchar *const *npu_plan_get_files(const NpuPlan *plan) {
+  static const gchar *const none[] = {NULL};
+
+  return plan->files ? (const gchar *const *)plan->files : none;
 }

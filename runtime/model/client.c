@@ -62,6 +62,8 @@ gboolean npu_client_close(NpuClient *client, gint64 timeout_us, GError **error) 
   NpuQueue *queue = client->queue;
   GQueue ending = G_QUEUE_INIT;
   gint64 end = npu_time_after(timeout_us);
+  if (npu_queue_is_inherited(queue))
+    return TRUE;
   pthread_mutex_lock(&queue->lock);
   client->closed = TRUE;
   g_queue_unlink(&queue->clients, &client->link);
@@ -86,6 +88,8 @@ gboolean npu_client_close(NpuClient *client, gint64 timeout_us, GError **error) 
 
 void npu_client_wait_closed(NpuClient *client) {
   NpuQueue *queue = client->queue;
+  if (npu_queue_is_inherited(queue))
+    return;
   pthread_mutex_lock(&queue->lock);
   while (!client->emptied && !npu_queue_is_calling_back(queue))
     pthread_cond_wait(&queue->changed, &queue->lock);
@@ -131,6 +135,8 @@ static gboolean enqueue(NpuJob *job, gint64 timeout_us, GError **error) {
 
 gboolean npu_job_submit(NpuJob *job, gint64 timeout_us, GError **error) {
   NpuQueue *queue = job->client->queue;
+  if (!npu_queue_check_own(queue, error))
+    return FALSE;
   pthread_mutex_lock(&queue->lock);
   gboolean ok = enqueue(job, timeout_us, error);
   pthread_mutex_unlock(&queue->lock);
@@ -141,6 +147,8 @@ gboolean npu_job_submit(NpuJob *job, gint64 timeout_us, GError **error) {
 
 gboolean npu_job_run(NpuJob *job, GError **error) {
   NpuQueue *queue = job->client->queue;
+  if (!npu_queue_check_own(queue, error))
+    return FALSE;
   pthread_mutex_lock(&queue->lock);
   gboolean ok = enqueue(job, NPU_FOREVER, error);
   if (ok)
@@ -175,10 +183,12 @@ static NpuJobState wait_for(NpuJob *job, gint64 timeout_us) {
 }
 
 gboolean npu_job_wait(NpuJob *job, gint64 timeout_us) {
-  return wait_for(job, timeout_us) == NPU_JOB_ENDED;
+  return !npu_queue_is_inherited(job->client->queue) && wait_for(job, timeout_us) == NPU_JOB_ENDED;
 }
 
 gboolean npu_job_finish(NpuJob *job, GError **error) {
+  if (!npu_queue_check_own(job->client->queue, error))
+    return FALSE;
   if (wait_for(job, NPU_FOREVER) == NPU_JOB_NEW)
     return npu_fail(error, NPU_ERROR_STATE, "the job has not been submitted");
   if (job->error)

@@ -18,6 +18,17 @@ static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static pthread_cond_t loaded = PTHREAD_COND_INITIALIZER;
 static Copy *copies; /* the newest first */
 
+/* The parent's copies have no threads in the child, and are left as they are. */
+static void start_afresh(void) {
+  pthread_mutex_init(&lock, NULL);
+  pthread_cond_init(&loaded, NULL);
+  copies = NULL;
+}
+
+static void watch_forks(void) {
+  pthread_atfork(NULL, NULL, start_afresh);
+}
+
 static void append_text(GString *key, const gchar *text) {
   g_string_append_printf(key, "%zu:%s", strlen(text), text);
 }
@@ -112,10 +123,15 @@ static NpuQueue *evict(void) {
 
 NpuQueue *npu_copies_join(const NpuEngine *engine, const NpuEngineConfig *config,
                           const NpuCores *cores, gboolean park, GError **error) {
+  static pthread_once_t once = PTHREAD_ONCE_INIT;
   g_autoptr(GString) key = make_key(engine, config, cores);
+  pthread_once(&once, watch_forks);
   pthread_mutex_lock(&lock);
   Copy *copy = find(key);
-  if (!copy)
+  if (copy)
+    g_debug("%s is loaded already with these settings, so that copy is shared",
+            config->path ? config->path : "the model");
+  else
     copy = load(key, engine, config, cores, error);
   NpuQueue *queue = copy ? copy->queue : NULL;
   if (copy) {
@@ -130,6 +146,10 @@ NpuQueue *npu_copies_join(const NpuEngine *engine, const NpuEngineConfig *config
 }
 
 void npu_copies_leave(NpuQueue *queue, gboolean stalled) {
+  if (npu_queue_is_inherited(queue))
+    return;
+  if (stalled)
+    g_debug("a loaded copy has stalled, so the next launch loads another");
   pthread_mutex_lock(&lock);
   Copy *copy = copies;
   while (copy->queue != queue)

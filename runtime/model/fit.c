@@ -1,3 +1,5 @@
+#include <math.h>
+
 #include "runtime/model/form.h"
 #include "runtime/tensor/tensor.h"
 
@@ -130,6 +132,24 @@ static gboolean same_values(const sima_ev_tensor_desc *native, const sima_ev_ten
          same_array(a->zero_point_addr, b->zero_point_addr, a->param_count);
 }
 
+static void get_range(guint32 dtype, gdouble *least, gdouble *most) {
+  gboolean is_signed =
+      dtype == SIMA_EV_DTYPE_INT8 || dtype == SIMA_EV_DTYPE_INT16 || dtype == SIMA_EV_DTYPE_INT32;
+  gdouble count = ldexp(1, 8 * (gint)npu_dtype_size(dtype));
+  *least = is_signed ? -count / 2 : 0;
+  *most = *least + count - 1;
+}
+
+/* Whether a quantised tensor can stand for each number that @dtype holds, to within a step. */
+static gboolean covers(const sima_ev_tensor_desc *own, guint32 dtype) {
+  gdouble own_least, own_most, least, most;
+  get_range(own->dtype, &own_least, &own_most);
+  get_range(dtype, &least, &most);
+  return own->quant.scheme == SIMA_EV_QUANT_PER_TENSOR_AFFINE &&
+         (own_least - 1 - own->quant.zero_point) * own->quant.scale < least &&
+         (own_most + 1 - own->quant.zero_point) * own->quant.scale > most;
+}
+
 static gboolean check_types(const sima_ev_tensor_desc *own, const sima_ev_tensor_desc *given,
                             NpuDirection direction, GError **error) {
   if (own->dtype == given->dtype)
@@ -140,6 +160,12 @@ static gboolean check_types(const sima_ev_tensor_desc *own, const sima_ev_tensor
   gboolean given_exact = given->dtype >= SIMA_EV_DTYPE_INT64;
   if ((own_real && given_exact) || (direction == NPU_INPUT && given_real && own_exact))
     return npu_fail(error, NPU_ERROR_INVALID, "the model has %s, for which %s cannot stand",
+                    npu_dtype_name(own->dtype), npu_dtype_name(given->dtype));
+  if (direction == NPU_INPUT && is_quantised(own) && !given_real && !covers(own, given->dtype))
+    return npu_fail(error, NPU_ERROR_INVALID,
+                    "the model has quantised %s, which cannot hold all of %s without a scale\n"
+                    "hint: say what the integers stand for with a scale and a zero point, such as "
+                    "1/255 and 0 for pixels that the model takes from 0 to 1",
                     npu_dtype_name(own->dtype), npu_dtype_name(given->dtype));
   gboolean bytes = npu_dtype_size(own->dtype) == 1 && npu_dtype_size(given->dtype) == 1;
   if (direction == NPU_INPUT && bytes && !given_real && !own_exact && !given_exact &&

@@ -17,6 +17,7 @@ struct NpuQueue {
   const NpuEngine *engine;
   NpuCores cores;
   guint n_seats;
+  guint generation; /* how many forks led to the process that made it */
 
   pthread_mutex_t lock;
   pthread_cond_t work;    /* for the lanes' threads */
@@ -27,7 +28,7 @@ struct NpuQueue {
   GQueue clients; /* the one served longest ago comes first */
   guint n_threads, n_started;
   guint64 next_serial;
-  gint64 next_alarm;
+  gint64 next_alarm; /* when the thread that watches deadlines should next look */
   gboolean watched, closed;
   gboolean orphaned; /* its owner has gone, and left the unloading to the last one out */
 };

@@ -4,6 +4,12 @@
 #include "runtime/model/queue-state.h"
 
 #define MAX_LANES 1024
+/* While a job has a deadline, a thread looks at the clock this often. If it is late by as much
+ * again, the process has been stopped. */
+#define HEARTBEAT_US (G_USEC_PER_SEC / 10)
+
+/* Written only in the child of a fork, while that has one thread. */
+static guint generation;
 
 /* The queue that this thread belongs to. */
 static _Thread_local NpuQueue *own_queue;
@@ -49,6 +55,7 @@ void npu_queue_leave(NpuQueue *queue) {
     return;
   for (guint i = 0; i < queue->n_seats; i++)
     g_clear_pointer(&queue->seats[i].lane, npu_lane_free);
+  g_debug("unloading a model from engine %s", queue->engine->name);
   queue->engine->unload(copy);
 }
 
@@ -92,7 +99,24 @@ void npu_job_stop(NpuJob *job, GError *error, GQueue *ending) {
     npu_job_claim(job, ending);
 }
 
+/* The engine could not work while the process was stopped, so that time is not held against it. */
+static void allow_for_pause(NpuQueue *queue, gint64 now) {
+  gint64 pause = now - queue->next_alarm;
+  if (pause < HEARTBEAT_US)
+    return;
+  g_debug("the process was paused for %" G_GINT64_FORMAT " ms, so time-outs move on", pause / 1000);
+  queue->next_alarm = now;
+  for (const GList *client = queue->clients.head; client; client = client->next) {
+    for (const GList *link = ((NpuClient *)client->data)->jobs.head; link; link = link->next) {
+      NpuJob *job = link->data;
+      if (job->ends_early && job->deadline < NPU_NEVER - pause)
+        job->deadline += pause + HEARTBEAT_US;
+    }
+  }
+}
+
 static GError *new_lateness(void) {
+  g_debug("a job missed its deadline");
   return g_error_new_literal(NPU_ERROR, NPU_ERROR_TIMED_OUT, "the job missed its deadline");
 }
 
@@ -211,7 +235,8 @@ static void run_seat(NpuQueue *queue, NpuSeat *seat) {
       queue->cores.mode == NPU_CORES_MULTI ? (n_items - 1) / queue->n_seats + 1 : n_items;
   gint64 count = MIN(share, n_items - first);
   guint64 serial = queue->next_serial;
-  queue->next_serial += job->request.repeated ? count : 1;
+  if (!job->is_trial)
+    queue->next_serial += job->request.repeated ? count : 1;
   gint64 n_stacked = start_jobs(queue, seat, count);
   gint64 batch = MAX(n_stacked, job->client->batching.fixed);
   wake_a_lane(queue);
@@ -224,6 +249,9 @@ static void run_seat(NpuQueue *queue, NpuSeat *seat) {
                     : npu_lane_run(seat->lane, &job->request, first, count, serial, &cost, &error);
   if (!ok && !error)
     error = g_error_new_literal(NPU_ERROR, NPU_ERROR_ENGINE, "the engine failed, giving no cause");
+  if (error)
+    g_debug("request %" G_GUINT64_FORMAT " failed on engine %s: %s", serial, queue->engine->name,
+            error->message);
 
   pthread_mutex_lock(&queue->lock);
   finish_jobs(queue, seat, cost, error);
@@ -237,9 +265,15 @@ static void *end_thread(NpuQueue *queue) {
   return NULL;
 }
 
+static gboolean is_late(NpuQueue *queue, const NpuJob *job) {
+  gint64 now = g_get_monotonic_time();
+  allow_for_pause(queue, now);
+  return job->deadline <= now;
+}
+
 static void serve(NpuQueue *queue, NpuSeat *seat) {
   NpuJob *job = seat->jobs->pdata[0];
-  if (job->deadline == NPU_NEVER || job->deadline > g_get_monotonic_time()) {
+  if (job->deadline == NPU_NEVER || !is_late(queue, job)) {
     run_seat(queue, seat);
     return;
   }
@@ -265,9 +299,10 @@ static void *run_lane(void *data) {
   return end_thread(queue);
 }
 
-/* Stops the jobs that are late, and gives the next deadline. */
+/* Stops the jobs that are late, and gives the time to look again. */
 static gint64 stop_late_jobs(NpuQueue *queue, GQueue *ending) {
   gint64 now = g_get_monotonic_time(), soonest = NPU_NEVER;
+  allow_for_pause(queue, now);
   for (const GList *client = queue->clients.head; client; client = client->next) {
     for (GList *link = ((NpuClient *)client->data)->jobs.head, *next; link; link = next) {
       NpuJob *job = link->data;
@@ -278,7 +313,7 @@ static gint64 stop_late_jobs(NpuQueue *queue, GQueue *ending) {
         npu_job_stop(job, new_lateness(), ending);
     }
   }
-  return soonest;
+  return soonest == NPU_NEVER ? NPU_NEVER : MIN(soonest, now + HEARTBEAT_US);
 }
 
 static void *watch_deadlines(void *data) {
@@ -309,8 +344,10 @@ static gboolean start_thread(NpuQueue *queue, void *(*func)(void *), GError **er
 }
 
 gboolean npu_queue_watch(NpuQueue *queue, gint64 deadline, GError **error) {
-  if (deadline < queue->next_alarm)
+  if (deadline < queue->next_alarm) {
+    queue->next_alarm = MIN(queue->next_alarm, g_get_monotonic_time());
     pthread_cond_signal(&queue->alarm);
+  }
   if (deadline != NPU_NEVER && !queue->watched)
     return queue->watched = start_thread(queue, watch_deadlines, error);
   return TRUE;
@@ -345,17 +382,45 @@ static gpointer load(const NpuEngine *engine, const NpuEngineConfig *config, con
   return copy;
 }
 
+static void count_fork(void) {
+  generation++;
+}
+
+static void watch_forks(void) {
+  pthread_atfork(NULL, NULL, count_fork);
+}
+
+gboolean npu_queue_is_inherited(const NpuQueue *queue) {
+  return queue->generation != generation;
+}
+
+gboolean npu_queue_check_own(const NpuQueue *queue, GError **error) {
+  return !npu_queue_is_inherited(queue) ||
+         npu_fail(error, NPU_ERROR_STATE,
+                  "the model was launched before this process was forked, and its threads stayed "
+                  "with the parent\nhint: create and launch a new model in the child");
+}
+
 NpuQueue *npu_queue_new(const NpuEngine *engine, const NpuEngineConfig *config,
                         const NpuCores *cores, GError **error) {
+  static pthread_once_t once = PTHREAD_ONCE_INIT;
+  pthread_once(&once, watch_forks);
+  gint64 start = g_get_monotonic_time();
   guint n_lanes;
   gpointer copy = load(engine, config, cores, &n_lanes, error);
   if (!copy)
     return NULL;
+  g_debug("loaded %s on engine %s, device %s, in %" G_GINT64_FORMAT
+          " ms, with %u lanes on %u cores",
+          config->path ? config->path : "a model", engine->name, config->device,
+          (g_get_monotonic_time() - start) / 1000, n_lanes, cores->n_usable);
 
   NpuQueue *queue = g_new0(NpuQueue, 1);
   atomic_init(&queue->refs, 1);
   queue->engine = engine;
   queue->cores = *cores;
+  queue->generation = generation;
+  queue->next_alarm = NPU_NEVER;
   queue->copy = copy;
   queue->n_seats = n_lanes;
   queue->seats = g_new0(NpuSeat, n_lanes);

@@ -29,6 +29,7 @@ struct NpuJob {
   gint priority;
   gint64 deadline;
   gboolean ends_early; /* see npu_job_allow_early_end() */
+  gboolean is_trial;   /* it uses up no serial */
   guint batch_fill;
   NpuStats *stats; /* where it is counted, if not with its client */
 
@@ -51,6 +52,11 @@ NpuQueue *npu_queue_new(const NpuEngine *engine, const NpuEngineConfig *config,
 /* Every client is closed. Never waits for a stalled engine, whose thread unloads the model if it
  * ever returns. */
 void npu_queue_close(NpuQueue *queue);
+/* Whether the queue was made before a fork(), which left its threads behind. Nothing else may be
+ * done with such a queue or its clients, since their lock may be held for good. */
+gboolean npu_queue_is_inherited(const NpuQueue *queue);
+/* Fails for such a queue. */
+gboolean npu_queue_check_own(const NpuQueue *queue, GError **error);
 guint npu_queue_get_depth(const NpuQueue *queue);
 /* As the engine's get_fallback(). */
 const gchar *npu_queue_get_fallback(const NpuQueue *queue);
@@ -74,7 +80,8 @@ NpuJob *npu_client_new_job(NpuClient *client, NpuRequest *request);
 gboolean npu_job_run(NpuJob *job, GError **error);
 /* Once cancelled or late, the job ends at once, though the engine may still use its memory. For a
  * caller that keeps that memory until the destroy function, and must outlive an engine that hangs.
- */
+ * Its deadline is then a time-out for the engine, and moves on by any time for which the whole
+ * process was stopped. */
 NPU_PRIVATE void npu_job_allow_early_end(NpuJob *job);
 /* Calls its destroy function and lets its buffers go. */
 void npu_job_release(NpuJob *job);

@@ -1,6 +1,9 @@
-/* Running a model on zeros: to learn its outputs' shapes, or its speed. */
+/* Running a model on zeros: to learn its outputs' shapes, its speed, or that it works. */
+#include "runtime/model/zeros.h"
+
 #include "runtime/model/copies.h"
 #include "runtime/model/model.h"
+#include "runtime/model/sync.h"
 
 /* One request's tensors, in the engine's own form. */
 typedef struct {
@@ -145,6 +148,21 @@ gboolean npu_model_resolve_outputs(NpuModel *model, GError **error) {
   if (queue)
     npu_copies_leave(queue, FALSE);
   return ok || npu_model_blame(model, error);
+}
+
+gboolean npu_model_try(NpuModel *model, gint64 timeout_us, GError **error) {
+  g_autoptr(NpuClient) client = npu_model_get_client(model, error);
+  g_autofree NpuStats *counts = g_new0(NpuStats, 1);
+  g_auto(Zeros) zeros = {0};
+  if (!client || !check_inputs_fixed(model, error) || !init_zeros(&zeros, model, FALSE, error) ||
+      !renew_job(&zeros, model, client, error))
+    return FALSE;
+  zeros.job->stats = counts;
+  zeros.job->is_trial = TRUE;
+  npu_job_allow_early_end(zeros.job);
+  npu_job_set_deadline(zeros.job, npu_time_after(timeout_us));
+  return (npu_job_submit(zeros.job, NPU_FOREVER, error) && npu_job_finish(zeros.job, error)) ||
+         npu_model_blame(model, error);
 }
 
 /* Keeps every slot's job in flight until @n_requests have been submitted, then waits for all. */

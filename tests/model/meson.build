@@ -4,7 +4,7 @@ old_engine = shared_module('npu-engine-old', 'spy-engine.c', dependencies: npu_d
 model_helpers = static_library('model-test-helpers', 'helpers.c', dependencies: test_support_dep,
   c_args: '-DSPY_FOLDER="@0@"'.format(meson.current_build_dir()))
 
-model_tests = ['batch', 'buffer', 'jobs']
+model_tests = ['batch', 'buffer', 'jobs', 'process']
 if 'onnxruntime' in engines
   model_tests += ['infer', 'model', 'onnx']
 endif

@@ -230,6 +230,21 @@ START_TEST(signed_bytes_with_no_scale_are_not_cut_to_unsigned) {
 }
 END_TEST
 
+/* The input stands for -62.5 to 65, so most pixels would saturate. */
+START_TEST(pixels_with_no_scale_do_not_saturate_a_quantised_input) {
+  g_autoptr(NpuModel) model = launch_model("quantised.onnx", NULL, "");
+  guint8 pixels[8] = {200};
+  gfloat results[8];
+  sima_ev_tensor_desc input = WRAP(pixels, UINT8, NULL, 1, 8);
+  sima_ev_tensor_desc output = WRAP(results, FP32, NULL, 1, 8);
+  assert_fails(npu_model_infer(model, &input, 1, &output, 1, &error), NPU_ERROR_INVALID,
+               "cannot hold all of uint8");
+  set_quant(&input, 0.1f, 0);
+  infer(model, input, output);
+  ck_assert_float_eq(results[0], -20);
+}
+END_TEST
+
 int main(void) {
   if (!have_onnxruntime())
     return 77;
@@ -246,5 +261,6 @@ int main(void) {
   tcase_add_test(tcase, wrong_tensors_are_refused_and_the_model_goes_on);
   tcase_add_test(tcase, an_output_of_the_wrong_free_shape_is_the_engines_error);
   tcase_add_test(tcase, signed_bytes_with_no_scale_are_not_cut_to_unsigned);
+  tcase_add_test(tcase, pixels_with_no_scale_do_not_saturate_a_quantised_input);
   return test_run("infer", tcase);
 }
