@@ -92,6 +92,8 @@ KERNELS = {
     "quantization_transform": quantize,
     "dequantization_transform": dequantize,
     "cast_transform": cast,
+    "cast": cast,
+    "batch_flatten_transform": lambda _, data: data,
     "tessellation_transform": tessellate,
     "detessellation_transform": lambda p, data: data[place_bytes(p["frame_shape"], p)[0]],
     "slice_transform": cut,

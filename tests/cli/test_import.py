@@ -364,3 +364,14 @@ def test_preprocess_and_decode_can_be_added_as_the_manual_shows(npu, launch, con
         (found,) = json.loads(line)["detections"]
         assert (found["label"], found["score"]) == ("dog", pytest.approx(0.8))
         assert found["box"] == pytest.approx([28, 4, 32, 32])
+
+
+def test_a_classifier_is_flattened_and_cast(compare):
+    pack = mpk.Pack()
+    fed = pack.cast(pack.input("image", [1, 4, 4, 3]), "bfloat16")
+    frame = ([1, 2, 1, 21], "bfloat16", [1, 1, 21])
+    (tiles,) = pack.device([fed], [mpk.tiled_size(*frame)])
+    flat = pack.transform("batch_flatten", pack.detessellate(tiles, *frame), [1, 42], "bfloat16")
+    pack.cast(flat, "float32")
+    pack.json["plugins"][-1]["config_params"]["kernel"] = "cast"
+    compare(pack.write())

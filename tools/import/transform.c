@@ -220,6 +220,19 @@ static gboolean reshape(const NpuNode *params, NpuFlow *flow, GError **error) {
          npu_flow_reshape(flow, &shape, error);
 }
 
+/* Keeps the first axis, and joins the others into one. */
+static gboolean flatten(const NpuNode *params, NpuFlow *flow, GError **error) {
+  NpuMpkShape from, to = {2, {0, 1}};
+
+  if (!read_shape(params, "input_shape", "input_shapes", &from) ||
+      !expect_input(params, "input_data_type", flow, error))
+    return FALSE;
+  to.sizes[0] = from.sizes[0];
+  for (guint i = 1; i < from.rank; i++)
+    to.sizes[1] *= from.sizes[i];
+  return npu_flow_reshape(flow, &to, error);
+}
+
 NpuMpkTransform npu_mpk_find_transform(const gchar *kernel) {
   static const struct {
     const gchar *name;
@@ -228,6 +241,8 @@ NpuMpkTransform npu_mpk_find_transform(const gchar *kernel) {
       {"quantization_transform", quantize},
       {"dequantization_transform", dequantize},
       {"cast_transform", cast},
+      {"cast", cast},
+      {"batch_flatten_transform", flatten},
       {"tessellation_transform", tessellate},
       {"detessellation_transform", detessellate},
       {"slice_transform", slice},
