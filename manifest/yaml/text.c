@@ -5,56 +5,76 @@
 #include <math.h>
 #include <unistd.h>
 
-static const gchar *detect_wide_encoding(const guchar *bytes, gsize length) {
-  if (length >= 4 && memcmp(bytes, "\xff\xfe\0\0", 4) == 0)
-    return "UTF-32LE";
-  if (length >= 4 && memcmp(bytes, "\0\0\xfe\xff", 4) == 0)
-    return "UTF-32BE";
-  if (length < 2)
-    return NULL;
-  if ((bytes[0] == 0xff && bytes[1] == 0xfe) || (bytes[0] != 0 && bytes[1] == 0))
-    return "UTF-16LE";
-  if ((bytes[0] == 0xfe && bytes[1] == 0xff) || (bytes[0] == 0 && bytes[1] != 0))
-    return "UTF-16BE";
-  return NULL;
+typedef struct {
+  const gchar *bytes;
+  gsize length;
+  const gchar *encoding;
+} Mark;
+
+static const Mark *find_mark(const gchar *bytes, gsize length) {
+  static const Mark marks[] = {
+      {"\xff\xfe\0\0", 4, "UTF-32LE"}, {"\0\0\xfe\xff", 4, "UTF-32BE"}, {"\xff\xfe", 2, "UTF-16LE"},
+      {"\xfe\xff", 2, "UTF-16BE"},     {"\xef\xbb\xbf", 3, "UTF-8"},    {"", 0, "UTF-8"},
+  };
+  const Mark *mark = marks;
+
+  while (length < mark->length || memcmp(bytes, mark->bytes, mark->length) != 0)
+    mark++;
+  return mark;
 }
 
-static gchar *unify_line_ends(const gchar *text, gsize length) {
-  GString *out = g_string_sized_new(length);
-
-  for (gsize i = 0; i < length; i++) {
-    /* A file that was converted twice has "\r\r\n". */
-    if (i + 2 < length && memcmp(text + i, "\r\r\n", 3) == 0)
-      i++;
-    if (i + 1 < length && memcmp(text + i, "\r\n", 2) == 0)
-      i++;
-    g_string_append_c(out, text[i] == '\r' ? '\n' : text[i]);
-  }
-  return g_string_free(out, FALSE);
-}
-
-static void refuse_encoding(const gchar *name, const gchar *text, const gchar *end,
-                            GError **error) {
-  const gchar *line = text;
+/* @bytes are not UTF-8 text. */
+static void refuse_bytes(const gchar *name, const gchar *bytes, gsize length, GError **error) {
+  const gchar *line = bytes, *end;
   guint number = 1;
 
-  for (const gchar *at = text; at < end; at++) {
+  g_utf8_validate_len(bytes, length, &end);
+  for (const gchar *at = bytes; at < end; at++) {
     if (*at == '\n') {
       number++;
       line = at + 1;
     }
   }
   g_set_error(error, NPU_ERROR, NPU_ERROR_INVALID,
-              "%s:%u:%ld: byte 0x%02x is not UTF-8 text\n"
+              "%s:%u:%ld: byte 0x%02x is not UTF-8 text%s\n"
               "hint: if this is the right file, save it as UTF-8",
-              name, number, g_utf8_strlen(line, end - line) + 1, (guchar)*end);
+              name, number, g_utf8_strlen(line, end - line) + 1, (guchar)*end,
+              memchr(bytes, 0, length) ? "; UTF-16 and UTF-32 need a byte-order mark" : "");
+}
+
+gchar *npu_text_from_bytes(const gchar *name, const gchar *bytes, gsize length, GError **error) {
+  const Mark *mark = find_mark(bytes, length);
+  gsize size = 0;
+
+  bytes += mark->length;
+  length -= mark->length;
+  g_autofree gchar *text =
+      g_convert(bytes, (gssize)length, "UTF-8", mark->encoding, NULL, &size, NULL);
+  if (text && g_utf8_validate_len(text, size, NULL))
+    return g_steal_pointer(&text);
+  if (g_str_equal(mark->encoding, "UTF-8"))
+    refuse_bytes(name, bytes, length, error);
+  else
+    g_set_error(error, NPU_ERROR, NPU_ERROR_INVALID,
+                "%s: the file has the byte-order mark of %s, but is not text in that encoding\n"
+                "hint: if this is the right file, save it as UTF-8",
+                name, mark->encoding);
+  return NULL;
+}
+
+static gchar *unify_line_ends(gchar *text) {
+  gchar *to = text;
+
+  for (const gchar *at = text; *at; at++) {
+    if (at[0] == '\r' && at[1] == '\n')
+      at++;
+    *to++ = (gchar)(*at == '\r' ? '\n' : *at);
+  }
+  *to = '\0';
+  return text;
 }
 
 gchar *npu_text_decode(const gchar *name, const gchar *bytes, gsize length, GError **error) {
-  const gchar *encoding = detect_wide_encoding((const guchar *)bytes, length);
-  g_autofree gchar *narrow = NULL;
-  const gchar *end;
-
   if (length > NPU_MAX_TEXT_BYTES) {
     g_set_error(error, NPU_ERROR, NPU_ERROR_LIMIT,
                 "%s: the file is larger than %zu MiB, the limit for a text file\n"
@@ -62,24 +82,9 @@ gchar *npu_text_decode(const gchar *name, const gchar *bytes, gsize length, GErr
                 name, NPU_MAX_TEXT_BYTES >> 20);
     return NULL;
   }
-  if (encoding) {
-    gsize narrow_length;
 
-    narrow = g_convert(bytes, (gssize)length, "UTF-8", encoding, NULL, &narrow_length, NULL);
-    bytes = narrow ? narrow : bytes;
-    length = narrow ? narrow_length : length;
-  }
-  while (length >= 3 && memcmp(bytes, "\xef\xbb\xbf", 3) == 0) {
-    bytes += 3;
-    length -= 3;
-  }
-  if (length > 0 && bytes[length - 1] == '\x1a') /* DOS's end of file */
-    length--;
-  if (!g_utf8_validate_len(bytes, length, &end)) {
-    refuse_encoding(name, bytes, end, error);
-    return NULL;
-  }
-  return unify_line_ends(bytes, length);
+  gchar *text = npu_text_from_bytes(name, bytes, length, error);
+  return text ? unify_line_ends(text) : NULL;
 }
 
 /* Returns an errno value. Stops just past the limit, so that an endless file ends. */

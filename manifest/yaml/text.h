@@ -5,8 +5,11 @@
 
 #define NPU_MAX_TEXT_BYTES ((gsize)4 << 20)
 
-/* Turns UTF-8, UTF-16 or UTF-32, with or without a byte order mark and with any line ends, into
- * UTF-8 with "\n". Messages start with @name. */
+/* Gives UTF-8 with no NUL in it. A byte-order mark names the encoding of @bytes; with none, they
+ * are UTF-8. Messages start with @name. */
+gchar *npu_text_from_bytes(const gchar *name, const gchar *bytes, gsize length, GError **error);
+
+/* The same for up to NPU_MAX_TEXT_BYTES, with every line end made a "\n". */
 gchar *npu_text_decode(const gchar *name, const gchar *bytes, gsize length, GError **error);
 
 /* The same for a file or a pipe. */

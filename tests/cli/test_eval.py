@@ -123,7 +123,7 @@ def test_ids_that_contradict_names_are_not_used(npu, cells):
     assert 'no class for 1 of the categories, such as "vert"' in done.stderr
 
 
-@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "utf-16-be", "utf-32"])
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "utf-32"])
 def test_labels_as_other_tools_write_them(npu, cells, encoding):
     labelled = write_set()
     expected = npu("eval", cells, *ARGUMENTS).stdout

@@ -25,7 +25,7 @@ SPELLINGS = {
     "bom": CLEAN.encode("utf-8-sig"),
     "crlf": CLEAN.replace("\n", "\r\n").encode(),
     "utf-16": CLEAN.encode("utf-16"),
-    "utf-16-no-bom": CLEAN.encode("utf-16-be"),
+    "utf-16-be": f"\ufeff{CLEAN}".encode("utf-16-be"),
     "case": CLEAN.replace("type: yolov8", "Type: YOLOv8").replace("model:", "MODEL:").encode(),
     "snake": CLEAN.replace("max-det", "max_det").replace("top-left", "top_left").encode(),
     "quoted": CLEAN.replace("0.25", '"0.25"').replace("7", "'7'").encode(),
@@ -94,6 +94,8 @@ hint: write decimals with a point, and lists as [a, b]
         (CLEAN + "---\n" + CLEAN, "m.yaml:12:1: a second document"),
         (CLEAN.replace("version: 1", "version: 2"), "reads version 1"),
         (CLEAN.replace("0.25", "0,25"), "points for decimals"),
+        (CLEAN.encode("utf-16-le"), "UTF-16 and UTF-32 need a byte-order mark"),
+        (CLEAN.encode("utf-16")[:-1], "mark of UTF-16LE, but is not text in that encoding"),
         (CLEAN.encode("latin-1"), "m.yaml:4:10: byte 0xe9 is not UTF-8"),
         (CLEAN.replace("align: ", "align:\xa0"), "no-break space"),
         (f"```yaml\n{CLEAN}```\n", "Markdown fence"),
@@ -129,7 +131,7 @@ LABEL_FILES = {
     "config.JSON": json.dumps({"ID2Label": dict(enumerate(NAMES))}, indent="\t"),
     "data.yaml": f"all: &all [{', '.join(NAMES)}]\nNames: *all\n",
 }
-ENCODINGS = [("utf-8", "\n"), ("utf-8-sig", "\r\n"), ("utf-16", "\r\n"), ("utf-16-be", "\r")]
+ENCODINGS = [("utf-8", "\n"), ("utf-8-sig", "\r\n"), ("utf-16", "\r\n"), ("utf-32", "\r")]
 
 
 @pytest.mark.parametrize("name", LABEL_FILES)

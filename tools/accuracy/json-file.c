@@ -54,37 +54,11 @@ static gchar *read_bytes(const gchar *path, gsize limit, gsize *length, GError *
   return NULL;
 }
 
-/* JSON starts with an ASCII character, so its zero bytes tell the encoding. NULL is UTF-8. */
-static const gchar *find_encoding(const gchar *bytes, gsize length) {
-  const guchar *start = (const guchar *)bytes;
-
-  if (length < 4)
-    return NULL;
-  if (!start[0] && !start[1])
-    return "UTF-32BE";
-  if (!start[2] && !start[3])
-    return "UTF-32LE";
-  if (!start[0] || (start[0] == 0xfe && start[1] == 0xff))
-    return "UTF-16BE";
-  return !start[1] || (start[0] == 0xff && start[1] == 0xfe) ? "UTF-16LE" : NULL;
-}
-
 static gchar *read_text(const gchar *path, gsize limit, GError **error) {
   gsize length;
   g_autofree gchar *bytes = read_bytes(path, limit, &length, error);
 
-  if (!bytes)
-    return NULL;
-
-  const gchar *encoding = find_encoding(bytes, length);
-  g_autofree gchar *text =
-      encoding ? g_convert(bytes, (gssize)length, "UTF-8", encoding, NULL, &length, NULL)
-               : g_steal_pointer(&bytes);
-  if (text && g_utf8_validate_len(text, length, NULL))
-    return g_steal_pointer(&text);
-  g_set_error(error, NPU_ERROR, NPU_ERROR_INVALID,
-              "%s: the file is not text in a Unicode encoding\nhint: save it as UTF-8", path);
-  return NULL;
+  return bytes ? npu_text_from_bytes(path, bytes, length, error) : NULL;
 }
 
 /* Python writes these for numbers that JSON lacks, often in fields that nobody reads. Each becomes
@@ -276,11 +250,7 @@ JsonNode *json_file_read(const gchar *path, gsize max_bytes, guint max_depth, co
   g_autofree gchar *text = read_text(path, max_bytes, error);
   Scan scan = {path, unread, max_depth, .line = 1};
 
-  if (!text)
-    return NULL;
-
-  gchar *start = g_str_has_prefix(text, "\xef\xbb\xbf") ? text + 3 : text;
-  return prepare_text(&scan, start, error) ? parse(path, start, error) : NULL;
+  return text && prepare_text(&scan, text, error) ? parse(path, text, error) : NULL;
 }
 
 JsonNode *json_file_get_member(JsonObject *object, const gchar *key) {

@@ -3,7 +3,7 @@
 
 #include <json-glib/json-glib.h>
 
-/* Reads a file or a pipe in UTF-8, UTF-16 or UTF-32. A pipe may hold a quarter of @max_bytes.
+/* Reads a file or a pipe as npu_text_from_bytes() does. A pipe may hold a quarter of @max_bytes.
  * The lists under the key @unread come out empty. Errors name @path.
  * Returns: (transfer full) (nullable) */
 JsonNode *json_file_read(const gchar *path, gsize max_bytes, guint max_depth, const gchar *unread,
