@@ -17,9 +17,10 @@ NPU_PRIVATE NpuPlan *npu_plan_load_text(const gchar *text, gssize length, const 
 NPU_PRIVATE NpuPlan *npu_plan_load_document(const gchar *path, NpuDocument **document,
                                             GError **error);
 
-/* The same, to check a manifest that will run on another machine: its devices may be absent. */
-NPU_PRIVATE NpuPlan *npu_plan_load_for_any_device(const gchar *path, NpuDocument **document,
-                                                  GError **error);
+/* The same for a manifest that goes into a pack, which may set fewer options. With @any_device, its
+ * devices may be absent from this machine. */
+NPU_PRIVATE NpuPlan *npu_plan_load_to_pack(const gchar *path, gboolean any_device,
+                                           NpuDocument **document, GError **error);
 
 /* Every file that the plan was made from or will read, which no output may overwrite: the manifest
  * or pack, models and their weights, labels and so on. A compiled-in plan has none.
@@ -31,7 +32,8 @@ NPU_PRIVATE const gchar *const *npu_plan_get_files(const NpuPlan *plan);
 NPU_PRIVATE gboolean npu_plan_depends_on_frame(const NpuPlan *plan);
 
 /* The plan for frames of this size, with the same stages: @plan itself if nothing would change.
- * Otherwise this asks the model again, which may run it once.
+ * Otherwise this asks the model again, which may run it once. The model and the labels are those
+ * that @plan was made from, even if their files have since changed or gone.
  * Returns: (transfer full) (nullable) */
 NPU_PRIVATE NpuPlan *npu_plan_for_frame(NpuPlan *plan, guint width, guint height, GError **error);
 

@@ -2,6 +2,7 @@ manifest_sources = files(
   'fetch.c',
   'load.c',
   'plan.c',
+  'snapshot.c',
 )
 subdir('pack')
 subdir('read')

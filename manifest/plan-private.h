@@ -3,6 +3,7 @@
 
 #include <npu/plan.h>
 
+#include "manifest/snapshot.h"
 #include "manifest/yaml/document.h"
 
 /* The note on a conversion whose work another stage does. */
@@ -15,6 +16,11 @@ typedef struct {
   const gchar *text;
   guint frame_width, frame_height; /* 0 before there is a frame */
   gboolean any_device; /* a model whose device is absent is read on its engine's first */
+  NpuTrust trust;
+  /* These are set once a table is found to depend on the frame. */
+  NpuSnapshot *snapshot;
+  GHashTable *named_files; /* each text that names a file, and that file's path */
+  const gchar *root;       /* NULL, or where the snapshot's files stand in for those */
 } NpuPlanSource;
 
 struct NpuPlan {

@@ -34,6 +34,8 @@ static void clear(gpointer data) {
   NpuPlan *plan = data;
 
   g_strfreev(plan->files);
+  g_clear_pointer(&plan->source.snapshot, npu_snapshot_unref);
+  g_clear_pointer(&plan->source.named_files, g_hash_table_unref);
   g_clear_pointer(&plan->notes, g_ptr_array_unref);
   g_clear_pointer(&plan->arena, g_ptr_array_unref);
 }

@@ -260,13 +260,3 @@ GBytes *npu_pack_read_section(const NpuPack *pack, const NpuPackSection *section
   g_prefix_error(error, "%s: ", pack->path);
   return NULL;
 }
-
-gboolean npu_pack_verify(const NpuPack *pack, GError **error) {
-  for (guint i = 0; i < pack->index.files->len; i++) {
-    g_autoptr(GBytes) bytes = npu_pack_read_section(pack, pack->index.files->pdata[i], error);
-
-    if (!bytes)
-      return FALSE;
-  }
-  return TRUE;
-}

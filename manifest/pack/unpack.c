@@ -1,6 +1,5 @@
 /* Puts a pack's files on disk, where engines and manifests need them. */
 #include <errno.h>
-#include <npu/plan.h>
 #include <string.h>
 
 #include "manifest/pack/pack.h"
@@ -45,18 +44,28 @@ gboolean npu_pack_unpack(const NpuPack *pack, const gchar *folder, GError **erro
   return npu_pack_verify(pack, error) && put_files(pack, folder, error);
 }
 
-/* The path in the cache of @model's first section of @type. */
-static gchar *cache_section(const NpuPack *pack, const NpuPackModel *model, NpuSectionType type,
-                            GError **error) {
+static gchar *find_cache(void) {
+  g_autofree gchar *folder = g_build_filename(g_get_user_cache_dir(), "gst-npu", "packs", NULL);
+
+  return g_canonicalize_filename(folder, NULL);
+}
+
+gboolean npu_pack_cache_holds(const gchar *folder) {
+  g_autofree gchar *cache = find_cache();
+  g_autofree gchar *absolute = g_canonicalize_filename(folder, NULL);
+
+  return g_str_has_prefix(absolute, cache) && absolute[strlen(cache)] == '/';
+}
+
+gchar *npu_pack_cache_section(const NpuPack *pack, const NpuPackModel *model, NpuSectionType type,
+                              GError **error) {
   g_autofree gchar *key = g_compute_checksum_for_bytes(G_CHECKSUM_SHA256, pack->index_text);
-  g_autofree gchar *folder =
-      g_build_filename(g_get_user_cache_dir(), "gst-npu", "packs", key, NULL);
-  const NpuPackSection *const *section = model->sections;
+  g_autofree gchar *cache = find_cache();
+  g_autofree gchar *folder = g_build_filename(cache, key, NULL);
+  const NpuPackSection *section = npu_pack_find_section(model, type);
   g_autoptr(GError) fault = NULL;
 
-  while (*section && (*section)->type != type)
-    section++;
-  if (!*section) {
+  if (!section) {
     g_set_error(error, NPU_ERROR, NPU_ERROR_NOT_FOUND, "%s: model \"%s\" was packed with no %s%s",
                 pack->path, model->name, npu_section_type_names[type],
                 model->llm ? "\nhint: no pipeline runs a language model; see npu_pack_new_model()"
@@ -66,7 +75,7 @@ static gchar *cache_section(const NpuPack *pack, const NpuPackModel *model, NpuS
   if (!npu_pack_verify(pack, error))
     return NULL;
   if (put_files(pack, folder, &fault))
-    return g_build_filename(folder, (*section)->file, NULL);
+    return g_build_filename(folder, section->file, NULL);
   g_set_error(error, NPU_ERROR, NPU_ERROR_IO,
               "%s: %s\nhint: set XDG_CACHE_HOME to a folder that can be written", pack->path,
               fault->message);
@@ -104,30 +113,5 @@ gchar *npu_pack_find_manifest(const gchar *path, GError **error) {
 
   g_autoptr(NpuPack) pack = npu_pack_open(file, error);
   const NpuPackModel *model = pack ? npu_pack_find_model(pack, name, error) : NULL;
-  return model ? cache_section(pack, model, NPU_SECTION_MANIFEST, error) : NULL;
-}
-
-static NpuModel *new_planned_model(const gchar *manifest, GError **error) {
-  g_autoptr(NpuPlan) plan = npu_plan_load(manifest, error);
-  const NpuStageTable *table = plan ? npu_plan_get_table(plan) : NULL;
-
-  for (guint i = 0; table && i < table->stages_len; i++) {
-    if (table->stages[i].payload_kind == SIMA_PLUGIN_STAGE_PAYLOAD_PROCESSMLA)
-      return npu_model_new_for_stage(&table->stages[i], error);
-  }
-  if (table)
-    g_set_error(error, NPU_ERROR, NPU_ERROR_NOT_FOUND, "\"%s\" runs no model", table->name);
-  return NULL;
-}
-
-NpuModel *npu_pack_new_model(const NpuPack *pack, const NpuPackModel *model, GError **error) {
-  gboolean planned = model->sections[0] && model->sections[0]->type == NPU_SECTION_MANIFEST;
-  g_autofree gchar *path =
-      cache_section(pack, model, planned ? NPU_SECTION_MANIFEST : NPU_SECTION_MODEL, error);
-  NpuOption mode = {"core-mode", npu_core_mode_names[model->core_mode]};
-
-  if (!path)
-    return NULL;
-  return planned ? new_planned_model(path, error)
-                 : npu_model_new(path, model->engine, model->devices[0], &mode, 1, error);
+  return model ? npu_pack_cache_section(pack, model, NPU_SECTION_MANIFEST, error) : NULL;
 }

@@ -41,6 +41,11 @@ static gboolean locate(const NpuNode *section, const gchar **path) {
   g_autofree gchar *found = NULL;
   const gchar *checksum;
 
+  if (url && url->document->trust == NPU_TRUST_PACKED)
+    return npu_node_fail(url, "asks for a download, but a pack may name only its own files\n"
+                              "hint: \"gst-npu pack\" puts the model into the pack");
+  if (url && url->document->stand_ins)
+    return npu_node_file(url, path);
   if (url)
     return download(section, url, path);
   if (file && file->text && strstr(file->text, "://"))
@@ -120,19 +125,16 @@ static NpuModel *open_model(const NpuEngine *engine,
              : npu_model_new_for_config(payload->engine, &config, error);
 }
 
-gboolean npu_model_section_open(NpuModelSection *self, NpuReader *reader, const NpuNode *node,
-                                const gchar *id, gboolean is_whole) {
+gboolean npu_model_section_read(NpuModelSection *self, const NpuNode *node,
+                                const gchar *likely_engine) {
   SimaPluginProcessMlaStagePayload *payload = &self->payload;
   const NpuNode *options = npu_node_get(node, "options");
-  g_autoptr(GError) error = NULL;
-  const NpuEngine *engine = NULL;
-  const gchar *obstacle;
 
   self->node = node;
   if (!npu_read_fields(node, npu_mla_fields, payload))
     return FALSE;
-  payload->engine = lower(reader->document, payload->engine);
-  payload->device = lower(reader->document, payload->device);
+  payload->engine = lower(node->document, payload->engine);
+  payload->device = lower(node->document, payload->device);
   /* With no model to open, nothing else would look at the name. */
   if (payload->engine && payload->engine[strspn(payload->engine, G_CSET_a_2_z G_CSET_DIGITS "-_")])
     return npu_node_fail(
@@ -144,11 +146,24 @@ gboolean npu_model_section_open(NpuModelSection *self, NpuReader *reader, const 
     return FALSE;
   /* An engine that is absent is reported below, unless the contract is taken as written. */
   if (payload->engine)
-    engine = npu_engine_find(payload->engine, NULL, NULL);
+    self->engine = npu_engine_find(payload->engine, NULL, NULL);
   else if (options && payload->model_path)
-    engine = npu_engine_recognise(payload->model_path);
-  if (options && !npu_read_options(options, engine, payload))
+    self->engine = npu_engine_recognise(payload->model_path);
+  if (options && !self->engine && !payload->engine && likely_engine)
+    self->engine = npu_engine_find(likely_engine, NULL, NULL);
+  return !options || npu_read_options(options, self->engine, payload);
+}
+
+gboolean npu_model_section_open(NpuModelSection *self, NpuReader *reader, const NpuNode *node,
+                                const gchar *id, gboolean is_whole) {
+  SimaPluginProcessMlaStagePayload *payload = &self->payload;
+  g_autoptr(GError) error = NULL;
+  const gchar *obstacle;
+
+  if (!npu_model_section_read(self, node, NULL))
     return FALSE;
+
+  const NpuEngine *engine = self->engine;
   self->emulated = engine && engine->open_original;
   obstacle = !payload->model_path && engine && engine->flags & NPU_ENGINE_NEEDS_NO_FILE
                  ? NULL

@@ -10,9 +10,10 @@ extern const gchar *const npu_download_keys[];
 typedef struct {
   const NpuNode *node;
   SimaPluginProcessMlaStagePayload payload;
-  NpuModel *model;    /* NULL unless the file is there, and an engine can read it */
-  gboolean emulated;  /* then a contract may differ from the model's own tensors */
-  gboolean elsewhere; /* its device is absent, so @model is on another */
+  const NpuEngine *engine; /* NULL unless it is installed, and is named or has options */
+  NpuModel *model;         /* NULL unless the file is there, and an engine can read it */
+  gboolean emulated;       /* then a contract may differ from the model's own tensors */
+  gboolean elsewhere;      /* its device is absent, so @model is on another */
 } NpuModelSection;
 
 typedef struct {
@@ -26,7 +27,12 @@ typedef struct {
   guint count;
 } NpuEnds;
 
-/* Reads the keys, downloads the model if need be, and opens it. Its file may be absent, or be a
+/* Reads the keys, and downloads the model if need be. If neither they nor the file tell the engine,
+ * the options are taken to be those of @likely_engine (nullable). */
+gboolean npu_model_section_read(NpuModelSection *self, const NpuNode *node,
+                                const gchar *likely_engine);
+
+/* Does that, and opens the model. Its file may be absent, or be a
  * board's program, only if the manifest states the whole contract: @is_whole. */
 gboolean npu_model_section_open(NpuModelSection *self, NpuReader *reader, const NpuNode *node,
                                 const gchar *id, gboolean is_whole);

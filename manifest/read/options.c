@@ -57,9 +57,26 @@ static const gchar *spell_key(const Asked *asked, const NpuNode *key, const gcha
   return key->text;
 }
 
+/* An engine that is not installed cannot be asked here. It is asked wherever it can run. */
+static gboolean check_packable(const Asked *asked, const NpuNode *node, NpuOptionKind kind) {
+  if (node->document->trust == NPU_TRUST_OWN || !asked->engine)
+    return TRUE;
+  if (kind == NPU_OPTION_LOCAL)
+    return npu_node_fail(node, "names a library or a path on the machine, which a pack may not do\n"
+                               "hint: name a known device or delegate, or use a plain manifest");
+  if (kind == NPU_OPTION_UNKNOWN)
+    return npu_node_fail(node,
+                         "is not an option that engine \"%s\" allows in a pack\n"
+                         "hint: remove it, or use a plain manifest",
+                         asked->engine->name);
+  return TRUE;
+}
+
 static gboolean read_value(const Asked *asked, const NpuNode *node, NpuOption *option) {
   NpuOptionKind kind = get_kind(asked, option->key, option->value);
 
+  if (!check_packable(asked, node, kind))
+    return FALSE;
   if (kind == NPU_OPTION_ENDPOINTS && node->kind == NPU_NODE_LIST)
     return join_list(node, &option->value);
   if (kind == NPU_OPTION_FILE)

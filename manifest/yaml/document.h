@@ -22,6 +22,13 @@ typedef struct {
   const gchar *path; /* absolute */
 } NpuNamedFile;
 
+/* Where a manifest comes from, which decides what it may name. */
+typedef enum {
+  NPU_TRUST_OWN,     /* the user's: any file, library or download */
+  NPU_TRUST_PACKING, /* going into a pack: any file, but only the options that a pack may set */
+  NPU_TRUST_PACKED,  /* from a pack: only those options, and only files below its folder */
+} NpuTrust;
+
 typedef struct {
   const gchar *name;   /* for messages */
   const gchar *folder; /* what relative paths start from */
@@ -33,6 +40,9 @@ typedef struct {
   GArray *faults;
   guint n_faults; /* only the first NPU_MAX_FAULTS are kept */
   NpuError code;  /* of the first */
+  NpuTrust trust;
+  /* Nullable. For each text that names a file, the path that is to be read in its place. */
+  GHashTable *stand_ins;
 } NpuDocument;
 
 typedef enum {

@@ -5,6 +5,7 @@
 #include <math.h>
 
 #include "manifest/yaml/words.h"
+#include "runtime/base/text.h"
 
 const NpuNode *npu_node_get(const NpuNode *map, const gchar *key) {
   for (guint i = 0; map && map->kind == NPU_NODE_MAP && i < map->length; i++) {
@@ -234,6 +235,15 @@ gboolean npu_node_file(const NpuNode *node, const gchar **path) {
 
   if (!npu_node_text(node, &text))
     return FALSE;
+  if (node->document->trust == NPU_TRUST_PACKED &&
+      (g_str_has_prefix(text, "~/") || !npu_path_stays_inside(text)))
+    return npu_node_fail(node, "leads out of the pack, which may name only its own files\n"
+                               "hint: \"gst-npu pack\" puts a manifest's files into the pack");
+  *path = node->document->stand_ins ? g_hash_table_lookup(node->document->stand_ins, text) : NULL;
+  if (*path) {
+    npu_node_list_file(node, *path);
+    return TRUE;
+  }
   if (g_str_has_prefix(text, "~/"))
     joined = g_build_filename(g_get_home_dir(), text + 2, NULL);
   else

@@ -21,6 +21,12 @@ gchar *npu_path_get_stem(const gchar *path) {
   return name;
 }
 
+gboolean npu_path_stays_inside(const gchar *path) {
+  g_auto(GStrv) parts = g_strsplit_set(path, "/\\", -1);
+
+  return !g_path_is_absolute(path) && !g_strv_contains((const gchar *const *)parts, "..");
+}
+
 static gint compare_strings(gconstpointer a, gconstpointer b) {
   return strcmp(*(const gchar *const *)a, *(const gchar *const *)b);
 }

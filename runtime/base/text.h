@@ -9,6 +9,9 @@ void npu_text_append_float(GString *out, gfloat value);
 /* The file's name, less its last extension. */
 gchar *npu_path_get_stem(const gchar *path);
 
+/* Whether @path is relative and has no "..", so that it cannot lead out of a folder. */
+gboolean npu_path_stays_inside(const gchar *path);
+
 /* By their bytes, whatever the locale. */
 void npu_strings_sort(GPtrArray *strings);
 

@@ -1,7 +1,8 @@
 #include "runtime/model/copies.h"
 
 #include <pthread.h>
-#include <sys/stat.h>
+
+#include "runtime/model/files.h"
 
 #define MAX_PARKED 4
 
@@ -33,23 +34,18 @@ static void append_text(GString *key, const gchar *text) {
   g_string_append_printf(key, "%zu:%s", strlen(text), text);
 }
 
-/* A file is known by its identity, so another name for it matches and a rewritten one does not. */
-static void append_file(GString *key, const gchar *path) {
-  struct stat status;
-  if (path && stat(path, &status) == 0)
-    g_string_append_printf(key, "file %ju %ju %jd %jd.%ld;", (uintmax_t)status.st_dev,
-                           (uintmax_t)status.st_ino, (intmax_t)status.st_size,
-                           (intmax_t)status.st_mtim.tv_sec, status.st_mtim.tv_nsec);
-  else
-    append_text(key, path ? path : "");
+static gchar *identify(const GPtrArray *files) {
+  return npu_files_identify((const gchar *const *)files->pdata, files->len);
 }
 
+/* Files are known by their @identity, so another name for one matches and a rewritten one does
+ * not. */
 static GString *make_key(const NpuEngine *engine, const NpuEngineConfig *config,
-                         const NpuCores *cores) {
+                         const NpuCores *cores, const gchar *identity) {
   GString *key = g_string_new("");
   append_text(key, engine->name);
   append_text(key, config->device);
-  append_file(key, config->path);
+  append_text(key, identity);
   g_string_append_printf(key, "cores %d %d %u", cores->mode, cores->pinned, cores->n_usable);
   for (guint i = 0; i < cores->n_ids; i++)
     g_string_append_printf(key, " %u", cores->ids[i]);
@@ -121,10 +117,9 @@ static NpuQueue *evict(void) {
   return NULL;
 }
 
-NpuQueue *npu_copies_join(const NpuEngine *engine, const NpuEngineConfig *config,
-                          const NpuCores *cores, gboolean park, GError **error) {
+static NpuQueue *join(const GString *key, const NpuEngine *engine, const NpuEngineConfig *config,
+                      const NpuCores *cores, gboolean park, GError **error) {
   static pthread_once_t once = PTHREAD_ONCE_INIT;
-  g_autoptr(GString) key = make_key(engine, config, cores);
   pthread_once(&once, watch_forks);
   pthread_mutex_lock(&lock);
   Copy *copy = find(key);
@@ -143,6 +138,25 @@ NpuQueue *npu_copies_join(const NpuEngine *engine, const NpuEngineConfig *config
   if (evicted)
     npu_copies_leave(evicted, FALSE);
   return queue;
+}
+
+NpuQueue *npu_copies_join(const NpuEngine *engine, const NpuEngineConfig *config,
+                          const NpuCores *cores, gboolean park, GError **error) {
+  g_autoptr(GPtrArray) files = g_ptr_array_new_with_free_func(g_free);
+  if (config->path && !npu_model_add_files(files, engine, config->path, error))
+    return NULL;
+  g_autofree gchar *before = identify(files);
+  g_autoptr(GString) key = make_key(engine, config, cores, before);
+  NpuQueue *queue = join(key, engine, config, cores, park, error);
+  g_autofree gchar *after = identify(files);
+  if (!queue || g_str_equal(before, after))
+    return queue;
+  /* The engine may have read some of the old weights and some of the new. */
+  npu_copies_leave(queue, FALSE);
+  g_set_error(error, NPU_ERROR, NPU_ERROR_IO,
+              "the model's files changed while it was loading\n"
+              "hint: load it again once they have been written");
+  return NULL;
 }
 
 void npu_copies_leave(NpuQueue *queue, gboolean stalled) {

@@ -1,4 +1,4 @@
-/* The process's loaded copies, shared by every model with the same file and settings. */
+/* The process's loaded copies, shared by every model with the same files and settings. */
 #pragma once
 
 #include "runtime/model/queue.h"

@@ -24,3 +24,6 @@ runtime_sources += files(
   'tensors.c',
   'zeros.c',
 )
+support_sources += files(
+  'files.c',
+)

@@ -160,14 +160,14 @@ def test_a_model_named_by_url_is_packed(npu, source, monkeypatch):
 
 def test_a_pack_for_a_device_that_is_absent_here(npu, source):
     manifest = source / "board.yaml"
-    model = "model: {path: cells.onnx, device: acme, options: {speed: high, core-mode: multi}}\n"
+    model = "model: {path: cells.onnx, device: acme, options: {fallback: warn, core-mode: multi}}\n"
     manifest.write_text(model + "decode: {type: yolov8}\n")
     assert 'no device "acme"' in npu("pack", manifest, "-o", "p", status=1).stderr
     npu("pack", manifest, "-o", "p", "--any-device")
     (entry,) = read_models("p")
     facts = entry["engine"], entry["devices"], entry["core_mode"]
     assert facts == ("onnxruntime", ["acme"], "multi")
-    assert b"speed: high" in read_members("p")["board.yaml"]
+    assert b"fallback: warn" in read_members("p")["board.yaml"]
     assert 'no device "acme"' in npu("run", "p", "-i", "a.png", status=1).stderr
     manifest.write_text(model + "decode: {type: ssd}\n")
     assert "ssd" in npu("pack", manifest, "-o", "p", "--any-device", status=1).stderr

@@ -30,3 +30,8 @@ if archive_dep.found()
     dependencies: [authoring_dep, test_support_dep]),
     depends: loadables, env: dev_env, timeout: 90)
 endif
+
+if 'onnxruntime' in engines
+  test('manifest-updates', executable('test-updates', 'test-updates.c', link_with: model_helpers,
+    dependencies: test_support_dep), depends: loadables, env: dev_env, timeout: 90)
+endif

@@ -1,6 +1,8 @@
 /* gst-npu pack: makes, lists, verifies and unpacks packs. */
+#include "manifest/pack/contents.h"
 #include "manifest/pack/index.h"
 #include "manifest/yaml/text.h"
+#include "runtime/secrets/secrets.h"
 #include "runtime/tensor/tensor.h"
 #include "tools/cli.h"
 #include "tools/media/claims.h"
@@ -99,7 +101,40 @@ static void list_section(GString *out, const NpuPackSection *section) {
     list_tensor(out, section->tensors[i]);
 }
 
-static void list_model(GString *out, const NpuPackModel *model) {
+static const gchar *get_text(const NpuNode *node, const gchar *otherwise) {
+  return node && node->text ? node->text : otherwise;
+}
+
+static void list_option(GString *out, const NpuNode *option) {
+  g_autoptr(GString) line = g_string_new(NULL);
+
+  g_string_printf(line, "%s: %s", get_text(option->key, "?"), get_text(option, ""));
+  for (guint i = 0; i < option->length; i++)
+    g_string_append_printf(line, "%s%s", i > 0 ? ", " : "", get_text(option->items[i], "..."));
+
+  g_autofree gchar *shown = npu_line_hide_secrets(line->str);
+  add_line(out, "      option %s", shown);
+}
+
+/* What the manifest itself asks for, which is what a pipeline will do. */
+static void list_manifest(GString *out, const NpuDocument *document) {
+  g_autoptr(GPtrArray) sections = npu_pack_find_model_sections(document);
+
+  for (guint i = 0; i < sections->len; i++) {
+    const NpuNode *section = sections->pdata[i];
+    const NpuNode *given = npu_node_get(section, "options");
+
+    add_line(out, "  its manifest runs %s with engine %s, device %s",
+             get_text(npu_node_get(section, "path"), "a model"),
+             get_text(npu_node_get(section, "engine"), "not stated"),
+             get_text(npu_node_get(section, "device"), "not stated"));
+    for (guint j = 0; given && given->kind == NPU_NODE_MAP && j < given->length; j++)
+      list_option(out, given->items[j]);
+  }
+}
+
+static void list_model(GString *out, const NpuPack *pack, const NpuPackModel *model) {
+  g_autoptr(NpuDocument) document = NULL;
   g_autofree gchar *devices = g_strjoinv(", ", (gchar **)model->devices);
   const NpuPackLlm *llm = model->llm;
 
@@ -113,6 +148,8 @@ static void list_model(GString *out, const NpuPackModel *model) {
              npu_dtype_name(llm->cache_dtype), llm->cache_layers, llm->cache_heads,
              llm->cache_head_size, llm->cache_bytes);
   }
+  if (npu_pack_parse_manifest(pack, model, &document, NULL) && document)
+    list_manifest(out, document);
   for (guint i = 0; model->sections[i]; i++)
     list_section(out, model->sections[i]);
 }
@@ -125,11 +162,11 @@ static CliStatus read_pack(const gchar *path) {
   if (!pack || !(unpack ? npu_pack_unpack(pack, output, &error) : npu_pack_verify(pack, &error)))
     return cli_fail(error);
   if (verify)
-    add_line(out, "%s: every section is intact", path);
+    add_line(out, "%s: every section is intact, and names no file or library outside it", path);
   if (list)
     add_line(out, "pack %s, format version %d", npu_pack_get_name(pack), NPU_PACK_VERSION);
   for (const NpuPackModel *const *model = npu_pack_get_models(pack); list && *model; model++)
-    list_model(out, *model);
+    list_model(out, pack, *model);
   return cli_print(out->str);
 }
 

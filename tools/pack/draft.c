@@ -10,6 +10,7 @@
 #include "manifest/yaml/value.h"
 #include "manifest/yaml/words.h"
 #include "runtime/base/text.h"
+#include "runtime/model/files.h"
 #include "tools/emit/reprint.h"
 #include "tools/emit/write.h"
 
@@ -112,7 +113,7 @@ NpuPackSection *npu_pack_draft_add_file(NpuPackDraft *self, NpuModelDraft *model
 static NpuPackSection *add_model_file(NpuPackDraft *self, NpuModelDraft *model, const gchar *path,
                                       GError **error) {
   NpuPackSection *section = npu_pack_draft_add_file(self, model, NPU_SECTION_MODEL, path, error);
-  g_autoptr(GPtrArray) weights = section ? npu_engine_list_files(NULL, path, error) : NULL;
+  g_autoptr(GPtrArray) weights = section ? npu_model_list_companions(NULL, path, error) : NULL;
   g_autofree gchar *folder = g_path_get_dirname(path);
 
   for (guint i = 0; weights && i < weights->len; i++) {
@@ -250,8 +251,7 @@ static gboolean add_planned(NpuPackDraft *self, NpuModelDraft *draft, const gcha
                             GError **error) {
   g_autoptr(GHashTable) edits = g_hash_table_new(NULL, NULL);
   g_autoptr(NpuDocument) document = NULL;
-  g_autoptr(NpuPlan) plan = self->any_device ? npu_plan_load_for_any_device(path, &document, error)
-                                             : npu_plan_load_document(path, &document, error);
+  g_autoptr(NpuPlan) plan = npu_plan_load_to_pack(path, self->any_device, &document, error);
 
   if (!plan)
     return FALSE;
