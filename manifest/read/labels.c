@@ -96,14 +96,6 @@ static gboolean read_structured(NpuDocument *document, const gchar *name, const 
   return npu_document_finish(file, error);
 }
 
-void npu_labels_from_model(NpuDocument *document, const NpuModel *model, GArray *choices) {
-  const gchar *stored = npu_model_get_metadata(model, "names");
-  g_autofree gchar *text = stored ? npu_text_decode("", stored, strlen(stored), NULL) : NULL;
-
-  if (text)
-    read_structured(document, "", text, choices, NULL);
-}
-
 /* Trims @text in place, and takes off the quotes that a spreadsheet or Python adds. */
 static gchar *clean(gchar *text) {
   gchar *end = text + strlen(text);

@@ -14,6 +14,7 @@ manifest_sources += files(
   'priors.c',
   'short-contract.c',
   'short.c',
+  'stored-names.c',
   'tensor.c',
 )
 support_sources += files('shape.c')

@@ -3,5 +3,6 @@ runtime_sources += files(
   'error.c',
 )
 support_sources += files(
+  'python.c',
   'text.c',
 )

@@ -38,6 +38,8 @@ guint npu_model_set_batching(NpuModel *model, guint size, gint64 wait_us) {
   gint64 batch = find_batch(model, &fixed);
   if (batch == 0 || size == 0 || (fixed && size > batch))
     size = CLAMP(batch, 1, G_MAXINT);
+  if (model->batch_limit && !fixed)
+    size = MIN(size, model->batch_limit);
   pthread_mutex_lock(&client->queue->lock);
   client->batching = (NpuBatching){size, fixed ? batch : 0, wait_us};
   pthread_mutex_unlock(&client->queue->lock);

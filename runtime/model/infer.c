@@ -77,6 +77,18 @@ static gboolean plan_batch(NpuRequest *request, NpuCoreMode mode, GError **error
   return TRUE;
 }
 
+/* A batch past the model's limit is run one item at a time, as by a model of batch 1. */
+static void limit_batch(const NpuModel *model, const NpuRequest *request, NpuEngineTensor *own) {
+  const sima_ev_strided_desc *offered = &request->tensors[0].offered.logical;
+  sima_ev_strided_desc shape = own->desc.logical;
+
+  if (offered->rank == 0 || offered->sizes[0] <= model->batch_limit || shape.rank == 0 ||
+      shape.sizes[0] != NPU_FREE_SIZE)
+    return;
+  shape.sizes[0] = 1;
+  npu_form_set_shape(&own->desc, shape.rank, shape.sizes, NULL);
+}
+
 static gboolean fit_side(const NpuModel *model, const NpuModelInfo *own, NpuRequest *request,
                          NpuDirection direction, const sima_ev_tensor_desc *descs, guint count,
                          gboolean internal, GError **error) {
@@ -87,11 +99,13 @@ static gboolean fit_side(const NpuModel *model, const NpuModelInfo *own, NpuRequ
   }
   NpuRequestTensor *tensors = request->tensors + (direction == NPU_INPUT ? 0 : request->n_inputs);
   for (guint i = 0; i < count; i++) {
-    const NpuEngineTensor *tensor = npu_model_info_at(own, direction, i);
+    NpuEngineTensor tensor = *npu_model_info_at(own, direction, i);
     tensors[i].offered = descs[i];
-    if (!fit_tensor(request, &tensors[i], tensor, npu_model_info_at(model->shown, direction, i),
+    if (model->batch_limit)
+      limit_batch(model, request, &tensor);
+    if (!fit_tensor(request, &tensors[i], &tensor, npu_model_info_at(model->shown, direction, i),
                     direction, internal, error)) {
-      g_prefix_error(error, "%s \"%s\": ", npu_direction_name(direction), tensor->name);
+      g_prefix_error(error, "%s \"%s\": ", npu_direction_name(direction), tensor.name);
       return FALSE;
     }
   }

@@ -20,6 +20,7 @@ runtime_sources += files(
   'queue.c',
   'request.c',
   'stack.c',
+  'stated.c',
   'stats.c',
   'tensors.c',
   'zeros.c',

@@ -12,6 +12,7 @@ struct NpuModel {
   NpuEngineConfig config;
   NpuCores cores;
   guint queue_size;
+  guint batch_limit; /* the most items that the model looks at in one run, or 0 */
   guint forbids_fallback;
   const gchar *fallback;
   GPtrArray *owned; /* what @config points to */

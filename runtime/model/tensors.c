@@ -1,5 +1,6 @@
 /* A model's inputs and outputs, before it runs. */
 #include "runtime/model/model.h"
+#include "runtime/model/stated.h"
 #include "runtime/tensor/tensor.h"
 
 static gboolean check_described(NpuModelInfo *info, GError **error) {
@@ -26,6 +27,7 @@ static NpuModelInfo *ask_engine(const NpuModel *model, const gchar *const *outpu
   config.outputs = outputs;
   if (!model->engine->describe(&config, info, error) || !check_described(info, error))
     return NULL;
+  npu_model_info_read_stated(info, config.path);
   return g_steal_pointer(&info);
 }
 
@@ -56,6 +58,7 @@ gboolean npu_model_describe(NpuModel *model, const gchar *const *outputs, GError
   g_clear_pointer(&model->own, npu_model_info_free);
   g_clear_pointer(&model->shown, npu_model_info_free);
   model->own = g_steal_pointer(&info);
+  model->batch_limit = npu_model_info_get_batch_limit(model->own);
   model->shown = npu_model_info_new();
   npu_model_info_merge(model->shown, model->own);
   return TRUE;
