@@ -86,7 +86,7 @@ static void limit_batch(const NpuModel *model, const NpuRequest *request, NpuEng
       shape.sizes[0] != NPU_FREE_SIZE)
     return;
   shape.sizes[0] = 1;
-  npu_form_set_shape(&own->desc, shape.rank, shape.sizes, NULL);
+  npu_tensor_set_shape(&own->desc, shape.rank, shape.sizes, NULL);
 }
 
 static gboolean fit_side(const NpuModel *model, const NpuModelInfo *own, NpuRequest *request,

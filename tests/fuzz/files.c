@@ -5,12 +5,14 @@
 
 #include "common/onnx/onnx.h"
 #include "manifest/pack/pack.h"
+#include "runtime/base/python.h"
 #include "runtime/cascade/regions.h"
 #include "runtime/engines/common/tflite.h"
 #include "runtime/engines/remote/protocol.h"
 #include "runtime/kv/cache.h"
 #include "runtime/kv/summary.h"
 #include "runtime/model/info.h"
+#include "runtime/model/stated.h"
 #include "runtime/tensor/tensor.h"
 #include "tests/fuzz/fuzz.h"
 #include "tools/accuracy/coco.h"
@@ -81,6 +83,20 @@ static void run_tflite(const guint8 *data, gsize size) {
 
 static void make_tflite_seeds(GPtrArray *seeds) {
   fuzz_add_files(seeds, FIXTURES, "*.tflite");
+}
+
+static void run_stated(const guint8 *data, gsize size) {
+  g_autofree gchar *text = g_strndup((const gchar *)data, size);
+  g_autofree gchar *yaml = npu_python_to_yaml(text);
+  g_autoptr(NpuModelInfo) info = npu_model_info_new();
+
+  fuzz_write("metadata.yaml", yaml, strlen(yaml));
+  npu_model_info_read_stated(info, fuzz_write("input.xml", "", 0));
+  fuzz_remove("metadata.yaml");
+  npu_model_info_read_stated(info, fuzz_write("input.tflite", data, size));
+  npu_model_info_get_batch_limit(info);
+  if (g_hash_table_size(info->metadata) > 0)
+    fuzz_accept();
 }
 
 #if HAVE_ARCHIVE
@@ -308,6 +324,7 @@ const FuzzTarget fuzz_file_targets[] = {
     {"pack", run_pack, make_pack_seeds},
     {"pack-index", run_pack_index, make_pack_index_seeds},
 #endif
+    {"stated", run_stated},
     {"kv-cache", run_kv_cache, make_kv_cache_seeds},
     {"coco", run_coco},
     {"reply", run_reply},

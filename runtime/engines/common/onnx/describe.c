@@ -211,6 +211,7 @@ static void add_metadata(const NpuOnnx *onnx, NpuModelInfo *info) {
 
 gboolean npu_onnx_describe(const NpuOnnx *onnx, const gchar *const *outputs, NpuModelInfo *info,
                            GError **error) {
+  npu_model_info_add_metadata(info, "graph-name", npu_onnx_text(onnx, onnx->graph, GRAPH_NAME));
   add_metadata(onnx, info);
   NpuSpan rest = onnx->graph;
   for (NpuField field; npu_protobuf_read_field(&rest, &field);) {
