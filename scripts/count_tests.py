@@ -1,4 +1,4 @@
-"""Count the test cases in meson's logs, where a whole Check or pytest program is one entry."""
+"""Count the test functions in meson's logs, where a whole Check or pytest program is one entry."""
 
 import argparse
 import json
@@ -7,30 +7,19 @@ import sys
 from collections import Counter
 from pathlib import Path
 
-CHECK_SUMMARY = re.compile(r"^\d+%: Checks: (\d+), Failures: (\d+), Errors: (\d+)$", re.M)
-PLAIN_SUMMARY = re.compile(r"^(\d+) passed, (\d+) failed$", re.M)
-PYTEST_SUMMARY = re.compile(r"^\d+ \w+(?:, \d+ \w+)* in [\d.]+s", re.M)
-PYTEST_OUTCOMES = {
-    "passed": "passed",
-    "failed": "failed",
-    "error": "failed",
-    "errors": "failed",
-}
+# From tests/support/support.c and tests/cli/conftest.py. A function counts once, however many
+# rounds or parameters it has.
+FUNCTIONS = re.compile(r"^test functions: (\d+) right, (\d+) wrong$", re.M)
+TAP_PASS = re.compile(r"^ok \d+ /", re.M)
 SKIP = re.compile(r"^SKIP(?:PED \[(\d+)\]|:) (.*)$", re.M)
 
 
 def count_program(result: str, output: str) -> tuple[Counter[str], list[str]]:
     """Return the outcomes of one program's cases, and its reasons for skipping."""
     counts: Counter[str] = Counter()
-    for total, failures, errors in CHECK_SUMMARY.findall(output):
-        failed = int(failures) + int(errors)
-        counts.update(passed=int(total) - failed, failed=failed)
-    for passes, failures in PLAIN_SUMMARY.findall(output):
+    for passes, failures in FUNCTIONS.findall(output):
         counts.update(passed=int(passes), failed=int(failures))
-    for summary in PYTEST_SUMMARY.findall(output)[-1:]:
-        for number, word in re.findall(r"(\d+) (\w+)", summary):
-            if word in PYTEST_OUTCOMES:
-                counts[PYTEST_OUTCOMES[word]] += int(number)
+    counts.update(passed=len(TAP_PASS.findall(output)))
 
     skips = SKIP.findall(output)
     if result == "SKIP" and not skips:

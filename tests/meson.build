@@ -33,4 +33,5 @@ if have_gst
 endif
 if have_tools
   subdir('cli')
+  subdir('arm')
 endif

@@ -19,6 +19,18 @@ def pytest_addoption(parser):
     parser.addoption("--installs", default="destdir", help="of installed.WAYS")
 
 
+def pytest_terminal_summary(terminalreporter):
+    """pytest counts a function once for each of its parameters."""
+
+    def functions(*outcomes):
+        reports = (report for name in outcomes for report in terminalreporter.stats.get(name, []))
+        return {report.nodeid.partition("[")[0] for report in reports}
+
+    wrong = functions("failed", "error")
+    right = functions("passed") - wrong
+    terminalreporter.write_line(f"test functions: {len(right)} right, {len(wrong)} wrong")
+
+
 def run_program(*command, status=0, **options):
     """Run a program to its end, and check its exit status and that GLib had no complaint."""
     options = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, **options}

@@ -21,7 +21,7 @@ NOT_RUN = {
     r"^sudo |^micromamba ": "installs packages",
     r"^dpkg-buildpackage |^meson .*(--prefix|install -C)": "test_install.py does this",
     r"^meson setup build && ": "test_engines.py builds the example engine in this way",
-    r"\bbuild-arm\b": "./dev test makes this cross build, and runs it",
+    r"\bbuild-arm\b": "./dev check builds the kernels with the rest, and runs their tests",
     r"device: qnn": "needs Qualcomm's plugin; test_engines.py uses it",
     r"endpoints: \[http://(gpu|triton)-": "names a cluster's servers",
     r"^apiVersion: ": "is for Kubernetes",

@@ -210,6 +210,7 @@ def test_an_onnx_file_goes_to_openvino_when_onnx_runtime_is_absent(npu, need, bu
 # Qualcomm's compiler and simulator
 
 
+@pytest.mark.slow
 def test_yunet_runs_wholly_on_the_simulator_from_our_int8(npu, need, manifest, results, data):
     need("onnxruntime", "qnn")
     model, image = data / "models/yunet_n_320_s8.onnx", data / "images/photos/grace_hopper.bmp"
@@ -220,6 +221,7 @@ def test_yunet_runs_wholly_on_the_simulator_from_our_int8(npu, need, manifest, r
     assert_same_objects(results(path, image), on_cpu, sure=0.6, overlap=0.9, score=0.03)
 
 
+@pytest.mark.slow
 def test_yolov5_runs_wholly_on_the_simulator(need, manifest, results, data):
     need("onnxruntime", "qnn")
     model, image = data / "models/copyleft/yolov5n_u8.onnx", data / "images/photos/dog.jpg"
@@ -228,6 +230,7 @@ def test_yolov5_runs_wholly_on_the_simulator(need, manifest, results, data):
     assert_same_objects(results(path, image), on_cpu, sure=0.4, overlap=0.85, score=0.1)
 
 
+@pytest.mark.slow
 def test_the_ssds_fallback_is_reported_and_can_be_forbidden(npu, need, manifest, data):
     need("onnxruntime", "qnn")
     model, image = data / "models/ssd_mobilenet_v1_u8.onnx", data / "images/photos/grace_hopper.bmp"
@@ -243,6 +246,7 @@ def test_the_ssds_fallback_is_reported_and_can_be_forbidden(npu, need, manifest,
     assert report in npu("run", path, "-i", image, status=1).stderr
 
 
+@pytest.mark.slow
 def test_the_simulator_is_not_called_an_npu(npu, need, cells_on):
     need("onnxruntime", "qnn")
     assert (
@@ -252,6 +256,7 @@ def test_the_simulator_is_not_called_an_npu(npu, need, cells_on):
     assert "cannot load QNN's backend ./absent.so" in npu("check", path, status=1).stderr
 
 
+@pytest.mark.slow
 def test_compiled_models_are_kept_by_content_and_options(npu, need, cells_on, build_dir):
     need("onnxruntime", "qnn")
 
@@ -300,6 +305,7 @@ def test_a_vendors_engine_builds_against_the_installed_package(program, root, bu
     scene.assert_finds(json.loads(done.stdout))
 
 
+@pytest.mark.slow
 def test_a_device_that_takes_no_operator_is_an_error(npu, need, program, cells_on):
     program("cc", "-shared", "-xc", "-", "-o", "libLiteRtDispatch_Acme.so", input="int nothing;")
     env = libraries(".", os.environ.get("NPU_LIBRARY_PATH", ""))

@@ -110,6 +110,7 @@ def test_movenet(npu, onnxruntime, data):
     assert (values["type"], person["label"], len(person["keypoints"])) == ("movenet", "person", 17)
 
 
+@pytest.mark.slow
 def test_detr(npu, onnxruntime, data, build_dir):
     model = build_dir / "demo/detr-resnet-50.onnx"
     if not model.exists():

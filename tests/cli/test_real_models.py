@@ -62,6 +62,7 @@ def test_yolox_finds_the_expected_boxes(npu, yolox, data, lossless, kind):
     assert share_found(lines, expected, 0.3, COCO_IDS.__getitem__) >= 0.95
 
 
+@pytest.mark.slow
 def test_detr_finds_the_expected_boxes(npu, onnxruntime, data, lossless, build_dir):
     manifest = build_dir / "demo/detr-resnet-50.yaml"
     if not manifest.exists():

@@ -10,6 +10,8 @@ import scene
 from servers import KServe, Triton, wait_until
 from test_engines import YOLOX
 
+pytestmark = pytest.mark.slow
+
 CELLS = {
     "preprocess": {"resize": "stretch"},
     "decode": {"type": "yolov8", "labels": list(scene.COLOURS), "threshold": 0.5},

@@ -36,7 +36,7 @@ stream_programs = []
 foreach name : stream_tests
   stream_programs += element_tests[name]
   test('one-core-' + name, find_program('one-core.sh'), args: element_tests[name], env: dev_env,
-    depends: loadables, suite: 'one-core', timeout: 600)
+    depends: loadables, suite: ['one-core', 'slow'], timeout: 600)
 endforeach
 alias_target('soak', executable('npu-soak', 'soak.c', link_with: rig_lib, dependencies: rig_deps),
   loadables)

@@ -10,7 +10,8 @@ foreach suffix, arguments : {
 }
   if arguments[0] in engines and (suffix != 'qnn' or host_machine.cpu_family() == 'x86_64')
     test('conformance-' + suffix, conformance, args: arguments + ['--models', fixtures_dir],
-      env: dev_env, depends: loadables, suite: 'engines', timeout: 240)
+      env: dev_env, depends: loadables, suite: suffix == 'qnn' ? ['engines', 'slow'] : 'engines',
+      timeout: 240)
   endif
 endforeach
 
@@ -22,7 +23,7 @@ endif
 if get_option('openvino-headers') != ''
   test('openvino-header', executable('openvino-header', 'openvino-header.c',
     dependencies: test_support_dep, c_args: ['-isystem', get_option('openvino-headers')]),
-    suite: 'engines')
+    suite: ['engines', 'slow'])
 endif
 
 # Built here only for the compiler's warnings and the linter: its test builds it on its own.

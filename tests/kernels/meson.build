@@ -1,9 +1,10 @@
 test('preprocess-twins', executable('preprocess-twins', 'preprocess-twins.c',
-  dependencies: kernels_dep), timeout: 120)
+  dependencies: kernels_dep), suite: 'kernels', timeout: 120)
 
 test('convert-twins', executable('convert-twins', 'convert-twins.c', dependencies: kernels_dep),
-  timeout: 120)
-test('scan-twins', executable('scan-twins', 'scan-twins.c', dependencies: kernels_dep))
+  suite: 'kernels', timeout: 120)
+test('scan-twins', executable('scan-twins', 'scan-twins.c', dependencies: kernels_dep),
+  suite: 'kernels')
 
 # `ninja count-instructions`, in a cross build for aarch64.
 counters = []

@@ -27,5 +27,5 @@ endforeach
 
 if get_option('onnxruntime-headers') != ''
   test('ort-header', executable('ort-header', 'ort-header.c', dependencies: test_support_dep,
-    c_args: ['-isystem', get_option('onnxruntime-headers')]), suite: 'model')
+    c_args: ['-isystem', get_option('onnxruntime-headers')]), suite: ['model', 'slow'])
 endif

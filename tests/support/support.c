@@ -22,6 +22,29 @@ static int remove_entry(const char *path, const struct stat *info, int type, str
   return remove(path);
 }
 
+/* Check counts each round of a loop. Its TAP log has "ok 1 - FILE:CASE:FUNCTION: ..." for each. */
+static void count_functions(const gchar *log) {
+  g_autoptr(GRegex) line =
+      g_regex_new("^(not )?ok \\d+ - [^:]*:[^:]*:(\\w+)", G_REGEX_MULTILINE | G_REGEX_RAW, 0, NULL);
+  g_autoptr(GHashTable) all = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+  g_autoptr(GHashTable) wrong = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+  g_autoptr(GMatchInfo) match = NULL;
+  g_autofree gchar *text = NULL;
+
+  if (!g_file_get_contents(log, &text, NULL, NULL))
+    return;
+  for (g_regex_match(line, text, 0, &match); g_match_info_matches(match);
+       g_match_info_next(match, NULL)) {
+    g_autofree gchar *failed = g_match_info_fetch(match, 1);
+
+    g_hash_table_add(all, g_match_info_fetch(match, 2));
+    if (*failed)
+      g_hash_table_add(wrong, g_match_info_fetch(match, 2));
+  }
+  g_print("test functions: %u right, %u wrong\n", g_hash_table_size(all) - g_hash_table_size(wrong),
+          g_hash_table_size(wrong));
+}
+
 int test_run(const gchar *name, TCase *tcase) {
   Suite *suite = suite_create(name);
   SRunner *runner = srunner_create(suite);
@@ -31,7 +54,11 @@ int test_run(const gchar *name, TCase *tcase) {
   g_log_set_always_fatal(G_LOG_LEVEL_CRITICAL | G_LOG_LEVEL_WARNING);
   tcase_set_timeout(tcase, 120);
   suite_add_tcase(suite, tcase);
+
+  g_autofree gchar *log = g_build_filename(tmp_root, "results.tap", NULL);
+  srunner_set_tap(runner, log);
   srunner_run_all(runner, CK_ENV);
+  count_functions(log);
 
   int failed = srunner_ntests_failed(runner);
   srunner_free(runner);

@@ -1,4 +1,4 @@
-"""Real inference servers on loopback, from the environments that ./dev test installs."""
+"""Real inference servers on loopback, from the environments that ./dev check installs."""
 
 import contextlib
 import http.client
