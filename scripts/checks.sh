@@ -91,9 +91,10 @@ outside_build() {
   env -u LD_LIBRARY_PATH -u GST_PLUGIN_PATH -u NPU_MODULE_PATH -u GST_REGISTRY "$@"
 }
 
+# In one process, since the emulator would translate the engine's code again after each fork.
 test_arm() {
-  NPU_TEST_PERCENT=1 run_suites "$arm_build" outside_build meson test -C "$arm_build" --no-rebuild \
-    --print-errorlogs --timeout-multiplier 10 --suite={arm,elements,kernels}
+  CK_FORK=no NPU_TEST_PERCENT=1 run_suites "$arm_build" outside_build meson test -C "$arm_build" \
+    --no-rebuild --print-errorlogs --timeout-multiplier 10 --suite={arm,elements,kernels}
 }
 
 test_other_builds() {

@@ -11,6 +11,7 @@ from elftools.elf.elffile import ELFFile
 
 # Only the library makes these, and never in an array, so they may grow.
 GROWING = re.compile(r"NpuDevice|NpuEngineConfig|NpuEngineRequest|NpuPack\w+")
+PAYLOAD_SIZE = re.compile(r"size (SimaPlugin\w+StagePayload): (\d+)")
 PUBLIC = re.compile(r"_?(Npu|Sima|sima_|NPU_|SIMA_)")
 
 
@@ -106,3 +107,9 @@ def describe(root: Path, build: Path) -> Iterator[str]:
         output_of(*compiler, *options, text=source)
         with Path(file.name).open("rb") as built:
             yield from declarations(next(ELFFile(built).get_dwarf_info().iter_CUs()).iter_DIEs())
+
+
+def still_holds(recorded: str, present: str) -> bool:
+    """A stage's payload may grow into the bytes that its row reserves. The row's size is fixed."""
+    then, now = (PAYLOAD_SIZE.fullmatch(line) for line in (recorded, present))
+    return bool(then and now and then[1] == now[1] and int(then[2]) <= int(now[2]))

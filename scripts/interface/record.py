@@ -21,6 +21,8 @@ import c_api
 import elements
 
 ROOT = Path(__file__).resolve().parents[2]
+# Whether a recorded line is kept by a present one that promises more.
+WIDENED = {"c.txt": c_api.still_holds, "elements.txt": elements.still_holds}
 
 
 def describe_command() -> Iterator[str]:
@@ -82,7 +84,7 @@ def compare(name: str, lines: Iterable[str], add: bool) -> list[str]:
     faults = [
         f"interface/{name}: this promise is broken: {line}"
         for line in sorted(recorded - present)
-        if name != "elements.txt" or not any(elements.still_holds(line, now) for now in present)
+        if name not in WIDENED or not any(WIDENED[name](line, now) for now in present)
     ]
     if add:
         path.write_text("".join(f"{line}\n" for line in sorted(recorded | new)))
