@@ -77,6 +77,25 @@ gpointer npu_open_shared_object(const gchar *path, GError **error) {
   return handle;
 }
 
+/* Some makers put their whole release in the soname, so the system may have it under any. */
+static gpointer open_any_release(const gchar *name) {
+  gpointer program = dlopen(NULL, RTLD_LAZY);
+  Dl_serinfo size;
+  if (dlinfo(program, RTLD_DI_SERINFOSIZE, &size) != 0)
+    return NULL;
+  g_autofree Dl_serinfo *search = g_malloc(size.dls_size);
+  *search = size;
+  guint count = dlinfo(program, RTLD_DI_SERINFO, search) == 0 ? search->dls_cnt : 0;
+  const Dl_serpath *folders = search->dls_serpath;
+  g_autofree gchar *path = NULL;
+  for (guint i = 0; !path && i < count; i++)
+    path = find_library(folders[i].dls_name, name);
+  /* The loader knows this folder only through its cache. */
+  if (!path)
+    path = find_library("/usr/local/lib", name);
+  return path ? npu_open_shared_object(path, NULL) : NULL;
+}
+
 gpointer npu_engine_open_library(const gchar *name, const gchar *soname, GError **error) {
   g_autoptr(GPtrArray) folders = library_folders();
   for (guint i = 0; i < folders->len; i++) {
@@ -87,6 +106,8 @@ gpointer npu_engine_open_library(const gchar *name, const gchar *soname, GError 
   gpointer handle = npu_open_shared_object(soname, NULL);
   if (!handle)
     handle = npu_open_shared_object(name, NULL);
+  if (!handle)
+    handle = open_any_release(name);
   if (!handle) {
     g_autofree gchar *searched = npu_strings_join(folders);
     g_set_error(error, NPU_ERROR, NPU_ERROR_NOT_FOUND,

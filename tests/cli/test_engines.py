@@ -146,7 +146,7 @@ def test_an_absent_device_is_an_error_that_lists_the_present(npu, cells_on, engi
         ("openvino", {"NUM_STREAMS": 1, "PERFORMANCE_HINT": "LATENCY"}, None),
         ("openvino", {"NO_SUCH_PROPERTY": 1}, "NO_SUCH_PROPERTY"),
         ("openvino", {"streams": 1}, 'no option "streams"'),
-        ("openvino", {"CACHE_ENCRYPTION_CALLBACKS": "x"}, "cannot be text"),
+        ("openvino", {"CACHE_ENCRYPTION_CALLBACKS": "x"}, "has no option"),
         ("litert", {"xnnpack.kernel_mode": "reference", "fallback": "forbid"}, None),
         ("litert", {"xnnpack.flags": "1\nx = 2"}, "one line"),
         ("litert", {"delegate": "libedgetpu.so.1"}, 'no option "delegate"'),

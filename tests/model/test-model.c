@@ -169,7 +169,8 @@ END_TEST
 START_TEST(a_file_is_known_by_its_content) {
   g_autofree gchar *source = test_fixture_path("identity.onnx"), *link = test_tmp_path("0123abcd");
   ck_assert_int_eq(symlink(source, link), 0);
-  g_autoptr(NpuModel) model = launch_model(link, NULL, "optimization=none config.session.x=1");
+  g_autoptr(NpuModel) model =
+      launch_model(link, NULL, "optimization=none config.session.disable_prepacking=1");
   ck_assert_str_eq(npu_model_get_engine(model), "onnxruntime");
 }
 END_TEST

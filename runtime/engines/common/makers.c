@@ -4,6 +4,9 @@
 #include <stdio_ext.h>
 #include <unistd.h>
 
+#define MAX_LOG_LINES 4
+#define MAX_LOG_CHARACTERS 500
+
 gboolean npu_maker_find_calls(gpointer library, const gchar *title, const NpuMakerCall *calls,
                               guint n_calls, GError **error) {
   for (guint i = 0; i < n_calls; i++) {
@@ -29,6 +32,40 @@ void npu_maker_unmute(FILE *stream) {
   if (stream == stderr)
     setvbuf(stream, NULL, _IONBF, 0);
   funlockfile(stream);
+}
+
+void npu_maker_add_log(GError **error, const gchar *log) {
+  if (!error || !*error)
+    return;
+  g_autofree gchar *valid = g_utf8_make_valid(log, -1);
+  g_auto(GStrv) lines = g_strsplit(valid, "\n", -1);
+  GString *text = g_string_new((*error)->message);
+  const gchar *hint = strstr(text->str, "\nhint: ");
+  gssize place = hint ? hint - text->str : (gssize)text->len;
+  for (guint i = g_strv_length(lines), added = 0; i-- > 0 && added < MAX_LOG_LINES;) {
+    if (!*g_strstrip(lines[i]) || strstr(text->str, lines[i]))
+      continue;
+    g_autofree gchar *start =
+        g_utf8_substring(lines[i], 0, MIN(g_utf8_strlen(lines[i], -1), MAX_LOG_CHARACTERS));
+    g_autofree gchar *line = g_strconcat("\nits log says: ", start, NULL);
+    g_string_insert(text, place, line);
+    added++;
+  }
+  g_free((*error)->message);
+  (*error)->message = g_string_free(text, FALSE);
+}
+
+GBytes *npu_maker_read_file(const gchar *path, GError **error) {
+  g_autoptr(GError) cause = NULL;
+  gchar *contents;
+  gsize size;
+  if (!g_file_test(path, G_FILE_TEST_IS_REGULAR))
+    g_set_error(error, NPU_ERROR, NPU_ERROR_NOT_FOUND, "there is no such file");
+  else if (!g_file_get_contents(path, &contents, &size, &cause))
+    g_set_error_literal(error, NPU_ERROR, NPU_ERROR_IO, cause->message);
+  else
+    return g_bytes_new_take(contents, size);
+  return NULL;
 }
 
 gboolean npu_maker_get_cache(const NpuEngineConfig *config, const gchar *engine, gchar **folder,

@@ -25,6 +25,12 @@ gboolean npu_maker_find_calls(gpointer library, const gchar *title, const NpuMak
 void npu_maker_mute(FILE *stream);
 void npu_maker_unmute(FILE *stream);
 
+/* Adds the last lines of @log, which is what a library said while it failed, to the error. */
+void npu_maker_add_log(GError **error, const gchar *log);
+
+/* A model's file in our own memory, where nothing that happens to the file can reach it. */
+GBytes *npu_maker_read_file(const gchar *path, GError **error);
+
 /* Reads the option "cache", and gives @engine's folder of compiled models. @folder (nullable) is
  * left NULL if the cache is off, or if the folder cannot be written. */
 gboolean npu_maker_get_cache(const NpuEngineConfig *config, const gchar *engine, gchar **folder,

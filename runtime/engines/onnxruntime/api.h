@@ -25,7 +25,7 @@ typedef struct OrtValue OrtValue;
 
 /* Each is the maker's constant of that name without "NPU_". */
 enum {
-  NPU_ORT_LOGGING_LEVEL_FATAL = 4,
+  NPU_ORT_LOGGING_LEVEL_WARNING = 2,
   NPU_ORT_DISABLE_ALL = 0,
   NPU_ORT_ENABLE_BASIC = 1,
   NPU_ORT_ENABLE_EXTENDED = 2,
@@ -37,10 +37,14 @@ enum {
   NPU_OrtHardwareDeviceType_NPU = 2,
 };
 
+typedef void (*NpuOrtLogFunc)(void *data, unsigned severity, const char *category,
+                              const char *log_id, const char *place, const char *message);
+
 /* X(place in the table, result, name, parameters). An enum is the integer type that it has in C. */
 #define NPU_ORT_CALLS_SINCE_5(X)                                                                   \
   X(2, const char *, GetErrorMessage, const OrtStatus *)                                           \
-  X(3, OrtStatus *, CreateEnv, unsigned, const char *, OrtEnv **)                                  \
+  X(4, OrtStatus *, CreateEnvWithCustomLogger, NpuOrtLogFunc, void *, unsigned, const char *,      \
+    OrtEnv **)                                                                                     \
   X(6, OrtStatus *, DisableTelemetryEvents, const OrtEnv *)                                        \
   X(7, OrtStatus *, CreateSession, const OrtEnv *, const char *, const OrtSessionOptions *,        \
     OrtSession **)                                                                                 \
@@ -49,6 +53,7 @@ enum {
   X(9, OrtStatus *, Run, OrtSession *, const OrtRunOptions *, const char *const *,                 \
     const OrtValue *const *, size_t, const char *const *, size_t, OrtValue **)                     \
   X(10, OrtStatus *, CreateSessionOptions, OrtSessionOptions **)                                   \
+  X(12, OrtStatus *, CloneSessionOptions, const OrtSessionOptions *, OrtSessionOptions **)         \
   X(22, OrtStatus *, SetSessionLogSeverityLevel, OrtSessionOptions *, int)                         \
   X(23, OrtStatus *, SetSessionGraphOptimizationLevel, OrtSessionOptions *, unsigned)              \
   X(24, OrtStatus *, SetIntraOpNumThreads, OrtSessionOptions *, int)                               \
@@ -73,7 +78,6 @@ enum {
 
 /* Providers that are built in. */
 #define NPU_ORT_CALLS_SINCE_12(X)                                                                  \
-  X(12, OrtStatus *, CloneSessionOptions, const OrtSessionOptions *, OrtSessionOptions **)         \
   X(125, OrtStatus *, GetAvailableProviders, char ***, int *)                                      \
   X(126, OrtStatus *, ReleaseAvailableProviders, char **, int)                                     \
   X(170, OrtStatus *, SessionOptionsAppendExecutionProvider_TensorRT_V2, OrtSessionOptions *,      \
@@ -90,6 +94,10 @@ enum {
   X(208, void, ReleaseCUDAProviderOptions, OrtCUDAProviderOptionsV2 *)                             \
   X(216, OrtStatus *, SessionOptionsAppendExecutionProvider, OrtSessionOptions *, const char *,    \
     const char *const *, const char *const *, size_t)
+
+#define NPU_ORT_CALLS_SINCE_18(X)                                                                  \
+  X(279, OrtStatus *, AddExternalInitializersFromFilesInMemory, OrtSessionOptions *,               \
+    const char *const *, char *const *, const size_t *, size_t)
 
 /* Plugin providers. */
 #define NPU_ORT_CALLS_SINCE_22(X)                                                                  \
@@ -114,7 +122,8 @@ enum {
 
 #define NPU_ORT_CALLS(X)                                                                           \
   NPU_ORT_CALLS_SINCE_5(X)                                                                         \
-  NPU_ORT_CALLS_SINCE_12(X) NPU_ORT_CALLS_SINCE_22(X) NPU_ORT_CALLS_SINCE_24(X)
+  NPU_ORT_CALLS_SINCE_12(X)                                                                        \
+  NPU_ORT_CALLS_SINCE_18(X) NPU_ORT_CALLS_SINCE_22(X) NPU_ORT_CALLS_SINCE_24(X)
 
 /* NOLINTNEXTLINE(bugprone-macro-parentheses) */
 #define NPU_ORT_MEMBER(place, result, name, ...) result (*name)(__VA_ARGS__);

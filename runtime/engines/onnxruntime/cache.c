@@ -4,6 +4,7 @@
 
 #include "common/makers.h"
 #include "common/onnx/onnx.h"
+#include "onnxruntime/session.h"
 
 #define COMPILED "compiled.onnx"
 
@@ -45,6 +46,7 @@ static gboolean add_model(GChecksum *key, const gchar *path) {
 
 static void add_device(GChecksum *key, const NpuOrtDevice *device) {
   add_text(key, device->provider);
+  add_text(key, npu_ort_name_hardware(device->hardware));
   add_identity(key, device->library);
   if (!device->port)
     return;

@@ -1,7 +1,10 @@
 #include "onnxruntime/devices.h"
 
-#include <dlfcn.h>
 #include <pthread.h>
+
+#include "common/makers.h"
+#include "onnxruntime/append.h"
+#include "onnxruntime/nvidia.h"
 
 #define PLUGIN_PREFIX "libonnxruntime_providers_"
 #define PROVIDER_SUFFIX "ExecutionProvider"
@@ -15,6 +18,12 @@
 /* Filled once, and only when a device other than the CPU is asked for. */
 static GPtrArray *devices, *problems;
 
+const gchar *npu_ort_name_hardware(guint hardware) {
+  if (hardware == NPU_OrtHardwareDeviceType_NPU)
+    return "NPU";
+  return hardware == NPU_OrtHardwareDeviceType_GPU ? "GPU" : "CPU";
+}
+
 static gchar *short_name(const gchar *provider) {
   const gchar *suffix = strstr(provider, PROVIDER_SUFFIX);
   return g_ascii_strdown(provider, suffix ? suffix - provider : -1);
@@ -25,32 +34,69 @@ static void add_device(const gchar *provider, guint hardware, const OrtEpDevice 
   NpuOrtDevice *device = g_new(NpuOrtDevice, 1);
   *device = (NpuOrtDevice){short_name(provider), g_strdup(provider), hardware, FALSE, port,
                            g_strdup(library)};
-  device->simulated = QNN_IS_SIMULATED && g_str_equal(device->name, "qnn");
+  device->simulated = QNN_IS_SIMULATED && g_str_equal(device->name, "qnn") &&
+                      hardware != NPU_OrtHardwareDeviceType_GPU;
   if (device->simulated)
     device->hardware = NPU_OrtHardwareDeviceType_CPU;
   g_ptr_array_add(devices, device);
 }
 
-static gboolean has_cuda_device(void) {
-  gpointer driver = dlopen("libcuda.so.1", RTLD_NOW | RTLD_LOCAL);
-  int (*init)(unsigned) = driver ? dlsym(driver, "cuInit") : NULL;
-  int (*count_devices)(int *) = driver ? dlsym(driver, "cuDeviceGetCount") : NULL;
-  int count = 0;
-  return init && count_devices && init(0) == 0 && count_devices(&count) == 0 && count > 0;
+/* A build names its providers whether or not their libraries load, and only adding one tells. */
+static gboolean try_provider(const gchar *provider, const gchar *name,
+                             const NpuOrtSettings *settings, GError **error) {
+  OrtSessionOptions *options = NULL;
+  npu_ort_start_listening();
+  gboolean ok = npu_ort_call(error, CreateSessionOptions, &options) &&
+                npu_ort_append_built_in(options, name, provider, settings, error);
+  npu_ort_stop_listening(error);
+  npu_ort.api.ReleaseSessionOptions(options);
+  return ok;
 }
 
-/* A build names its providers whether or not the machine has their hardware. */
-static void add_built_in(const gchar *provider, const gchar *name) {
-  static const gchar *const by_name[] = {"coreml", "openvino", "webgpu", "xnnpack", NULL};
-  gboolean nvidia = g_str_equal(name, "cuda") || g_str_equal(name, "tensorrt");
-  if (nvidia && !has_cuda_device())
-    g_ptr_array_add(problems, g_strdup_printf("%s: there is no NVIDIA driver or GPU", name));
-  else if (nvidia)
-    add_device(provider, NPU_OrtHardwareDeviceType_GPU, NULL, NULL);
-  else if (g_str_equal(name, "qnn") || g_str_equal(name, "vitisai"))
-    add_device(provider, NPU_OrtHardwareDeviceType_NPU, NULL, NULL);
-  else if (g_strv_contains(by_name, name))
-    add_device(provider, NPU_OrtHardwareDeviceType_CPU, NULL, NULL);
+/* The provider refuses a type of device that the machine lacks. */
+static gboolean add_openvino(const gchar *provider, GError **error) {
+  for (guint type = NPU_OrtHardwareDeviceType_CPU; type <= NPU_OrtHardwareDeviceType_NPU; type++) {
+    NpuOrtSettings settings = {{"device_type"}, {npu_ort_name_hardware(type)}, 1};
+    gboolean is_cpu = type == NPU_OrtHardwareDeviceType_CPU;
+    if (try_provider(provider, "openvino", &settings, is_cpu ? error : NULL))
+      add_device(provider, type, NULL, NULL);
+    else if (is_cpu)
+      return FALSE;
+  }
+  return TRUE;
+}
+
+static gboolean is_one_of(const gchar *name, const gchar *const *names) {
+  return g_strv_contains(names, name);
+}
+
+#define NAMES(...) ((const gchar *const[]){__VA_ARGS__, NULL})
+
+static gboolean add_built_in(const gchar *provider, const gchar *name, GError **error) {
+  guint hardware = NPU_OrtHardwareDeviceType_CPU;
+  /* Azure's provider only holds operators that call its servers. */
+  if (is_one_of(name, NAMES("cpu", "azure")))
+    return TRUE;
+  if (g_str_equal(name, "openvino"))
+    return add_openvino(provider, error);
+
+  if (is_one_of(name, NAMES("cuda", "tensorrt", "nvtensorrtrtx"))) {
+    if (!npu_nvidia_has_gpu())
+      return npu_fail(error, NPU_ERROR_NOT_FOUND, "there is no NVIDIA driver or GPU");
+    npu_nvidia_load_libraries(npu_ort.path);
+    hardware = NPU_OrtHardwareDeviceType_GPU;
+  } else if (g_str_equal(name, "migraphx")) {
+    if (!g_file_test("/dev/kfd", G_FILE_TEST_EXISTS))
+      return npu_fail(error, NPU_ERROR_NOT_FOUND, "there is no AMD driver or GPU: no /dev/kfd");
+    hardware = NPU_OrtHardwareDeviceType_GPU;
+  } else if (is_one_of(name, NAMES("qnn", "vitisai"))) {
+    hardware = NPU_OrtHardwareDeviceType_NPU;
+  }
+  /* WebGPU would start its one context, and then ignore a model's options for it. */
+  if (!g_str_equal(name, "webgpu") && !try_provider(provider, name, &(NpuOrtSettings){0}, error))
+    return FALSE;
+  add_device(provider, hardware, NULL, NULL);
+  return TRUE;
 }
 
 static gsize get_ports(const OrtEpDevice *const **ports) {
@@ -92,7 +138,9 @@ static void find_devices(void) {
       npu_ort_call(NULL, GetAvailableProviders, &providers, &count)) {
     for (gint i = 0; i < count; i++) {
       gchar *name = short_name(providers[i]);
-      add_built_in(providers[i], name);
+      g_autoptr(GError) error = NULL;
+      if (!add_built_in(providers[i], name, &error))
+        g_ptr_array_add(problems, g_strdup_printf("%s: %s", name, error->message));
       g_hash_table_add(not_plugins, name);
     }
     npu_ort_call(NULL, ReleaseAvailableProviders, providers, count);
@@ -129,10 +177,13 @@ const NpuOrtDevice *npu_ort_find_device(const gchar *name) {
 
 static gboolean offer(const gchar *name, const NpuOrtDevice *device, NpuEngineDeviceFunc add,
                       gpointer data) {
-  g_autofree gchar *description =
-      g_strdup_printf("ONNX Runtime %s through %s%s", npu_ort.version, device->provider,
-                      device->simulated ? ", on Qualcomm's simulator: no hardware" : "");
-  return add(name, description, data);
+  g_autoptr(GString) text = g_string_new("");
+  g_string_printf(text, "ONNX Runtime %s through %s", npu_ort.version, device->provider);
+  if (device->simulated)
+    g_string_append(text, ", on Qualcomm's simulator: no hardware");
+  else if (device->port || g_str_equal(device->name, "openvino"))
+    g_string_append_printf(text, ", on the %s", npu_ort_name_hardware(device->hardware));
+  return add(name, text->str, data);
 }
 
 gboolean npu_ort_list_devices(NpuEngineDeviceFunc add, gpointer data, GError **error) {

@@ -18,3 +18,6 @@ gboolean npu_ort_list_devices(NpuEngineDeviceFunc add, gpointer data, GError **e
 
 /* A listed device other than "cpu", which lasts as long as the process. */
 const NpuOrtDevice *npu_ort_find_device(const gchar *name);
+
+/* "CPU", "GPU" or "NPU", for an OrtHardwareDeviceType. */
+const gchar *npu_ort_name_hardware(guint hardware);

@@ -4,9 +4,37 @@
 #include <pthread.h>
 
 #include "common/makers.h"
-#include "common/onnx/onnx.h"
 
 NpuOrt npu_ort;
+
+static _Thread_local GString *heard;
+static _Thread_local gboolean left_npu;
+
+static void take_log(gpointer data, guint severity, const gchar *category, const gchar *log_id,
+                     const gchar *place, const gchar *message) {
+  g_log("npu", G_LOG_LEVEL_DEBUG, "ONNX Runtime: %s", message);
+  left_npu |= strstr(message, "Falling back to OV CPU") != NULL;
+  if (heard)
+    g_string_append_printf(heard, "%s\n", message);
+}
+
+void npu_ort_start_listening(void) {
+  heard = g_string_new("");
+}
+
+void npu_ort_stop_listening(GError **error) {
+  g_autoptr(GString) log = g_steal_pointer(&heard);
+  npu_maker_add_log(error, log->str);
+}
+
+gboolean npu_ort_check_stayed(GError **error) {
+  gboolean left = left_npu;
+  left_npu = FALSE;
+  return !left ||
+         npu_fail(error, NPU_ERROR_UNSUPPORTED,
+                  "OpenVINO cannot compile the model for the NPU, and would run it on the CPU\n"
+                  "hint: the NPU needs a model of fixed shapes, and a recent driver");
+}
 
 gboolean npu_ort_check(OrtStatus *status, GError **error) {
   if (!status)
@@ -22,6 +50,8 @@ static gboolean find_calls(gpointer library, GError **error) {
   const NpuOrtApiBase *(*get_base)(void) = dlsym(library, "OrtGetApiBase");
   if (!get_base)
     return npu_fail(error, NPU_ERROR_INVALID, "libonnxruntime.so has no OrtGetApiBase()");
+  Dl_info library_info;
+  npu_ort.path = dladdr(get_base, &library_info) ? library_info.dli_fname : "";
   npu_ort.version = get_base()->GetVersionString();
   void *const *table = get_base()->GetApi(NPU_ORT_API_VERSION);
   if (!table)
@@ -35,6 +65,9 @@ static gboolean find_calls(gpointer library, GError **error) {
                       : G_MAXUINT;
   if (minor >= 12) {
     NPU_ORT_CALLS_SINCE_12(TAKE_CALL)
+  }
+  if (minor >= 18) {
+    NPU_ORT_CALLS_SINCE_18(TAKE_CALL)
   }
   if (minor >= 22) {
     NPU_ORT_CALLS_SINCE_22(TAKE_CALL)
@@ -51,9 +84,9 @@ static gboolean open_library(GError **error) {
     g_setenv("ORT_DISABLE_TELEMETRY", "1", TRUE);
   gpointer library =
       npu_maker_open("onnxruntime", "libonnxruntime.so", "libonnxruntime.so.1", error);
-  /* Failures come back as statuses, so its log would only repeat them. */
   return library && find_calls(library, error) &&
-         npu_ort_call(error, CreateEnv, NPU_ORT_LOGGING_LEVEL_FATAL, "gst-npu", &npu_ort.env) &&
+         npu_ort_call(error, CreateEnvWithCustomLogger, take_log, NULL,
+                      NPU_ORT_LOGGING_LEVEL_WARNING, "gst-npu", &npu_ort.env) &&
          npu_ort_call(error, DisableTelemetryEvents, npu_ort.env) &&
          npu_ort_call(error, CreateCpuMemoryInfo, NPU_OrtDeviceAllocator, NPU_OrtMemTypeDefault,
                       &npu_ort.host_memory);
@@ -65,21 +98,4 @@ gboolean npu_ort_open(GError **error) {
   gboolean ok = npu_ort.host_memory || open_library(error);
   pthread_mutex_unlock(&lock);
   return ok;
-}
-
-gboolean npu_ort_create_session(const NpuEngineConfig *config, OrtSessionOptions *options,
-                                OrtSession **session, GError **error) {
-  if (!config->outputs)
-    return npu_ort_call(error, CreateSession, npu_ort.env, config->path, options, session);
-
-  g_autoptr(NpuOnnx) onnx = npu_onnx_open(config->path, error);
-  if (!onnx)
-    return FALSE;
-  g_autoptr(GBytes) cut = npu_onnx_cut(onnx, config->outputs);
-  g_autofree gchar *file = g_canonicalize_filename(config->path, NULL);
-  g_autofree gchar *folder = g_path_get_dirname(file);
-  return npu_ort_call(error, AddSessionConfigEntry, options,
-                      "session.model_external_initializers_file_folder_path", folder) &&
-         npu_ort_call(error, CreateSessionFromArray, npu_ort.env, g_bytes_get_data(cut, NULL),
-                      g_bytes_get_size(cut), options, session);
 }

@@ -8,6 +8,7 @@
 typedef struct {
   NpuOrtApi api;
   const gchar *version;
+  const gchar *path; /* of the library */
   OrtEnv *env;
   OrtMemoryInfo *host_memory;
 } NpuOrt;
@@ -22,6 +23,11 @@ gboolean npu_ort_check(OrtStatus *status, GError **error);
 
 #define npu_ort_call(error, name, ...) npu_ort_check(npu_ort.api.name(__VA_ARGS__), (error))
 
-/* A session for the configured file, cut at the configured outputs. */
-gboolean npu_ort_create_session(const NpuEngineConfig *config, OrtSessionOptions *options,
-                                OrtSession **session, GError **error);
+/* Between these two calls, the warnings and errors that ONNX Runtime logs on this thread are kept.
+ * The second adds them to @error, if that is set. */
+void npu_ort_start_listening(void);
+void npu_ort_stop_listening(GError **error);
+
+/* Fails if, since this thread last asked, the OpenVINO provider has moved a model from the NPU to
+ * the CPU. It says so only in the log. */
+gboolean npu_ort_check_stayed(GError **error);

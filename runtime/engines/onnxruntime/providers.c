@@ -3,71 +3,48 @@
 #include <dlfcn.h>
 
 #include "common/makers.h"
+#include "onnxruntime/append.h"
 #include "onnxruntime/cache.h"
+#include "onnxruntime/options.h"
+#include "onnxruntime/session.h"
 
-#define QNN_BACKEND "libQnnHtp.so"
 /* Snapdragon 8 Gen 3. The simulator's own default has too little memory for YOLOv5n. */
 #define QNN_SIMULATED_SOC "57"
 #define MAX_KINDS_NAMED 8
 
-static const gchar *const own_options[] = {"optimization", "cache", NPU_ORT_CONFIG_PREFIX, NULL};
+/* The room that is kept for the settings that we add to the user's. */
+#define MAX_OWN_SETTINGS 4
 
-gboolean npu_ort_check_options(const NpuEngineConfig *config, GError **error) {
-  return (!g_str_equal(config->device, "cpu") ||
-          npu_options_check(config, "onnxruntime", own_options, error)) &&
-         npu_maker_get_cache(config, "onnxruntime", NULL, error);
-}
+/* Qualcomm's plugin has a backend library for each kind of hardware. */
+static gchar *find_qnn_backend(const NpuOrtDevice *device, const NpuOrtSettings *settings) {
+  const gchar *path = npu_ort_settings_get(settings, "backend_path");
+  const gchar *type = npu_ort_settings_get(settings, "backend_type");
+  const gchar *name = "libQnnHtp.so";
+  if (path)
+    return g_strdup(path);
+  if (type ? g_str_equal(type, "gpu") : device->hardware == NPU_OrtHardwareDeviceType_GPU)
+    name = "libQnnGpu.so";
+  else if (g_strcmp0(type, "cpu") == 0)
+    name = "libQnnCpu.so";
 
-/* An accelerator runs one request while the next is made ready. */
-guint npu_ort_count_lanes(const gchar *device, guint on_cpu) {
-  return g_str_equal(device, "cpu") || g_str_equal(device, "xnnpack") ? on_cpu : MIN(on_cpu, 2);
-}
-
-/* A provider's options, as its calls take them. */
-typedef struct {
-  GPtrArray *keys, *values;
-} Settings;
-
-static const gchar *get(const Settings *settings, const gchar *key) {
-  guint index;
-  return g_ptr_array_find_with_equal_func(settings->keys, key, g_str_equal, &index)
-             ? settings->values->pdata[index]
-             : NULL;
-}
-
-/* The first value for a key holds, and the user's come first. */
-static void suggest(Settings *settings, const gchar *key, const gchar *value) {
-  if (get(settings, key))
-    return;
-  g_ptr_array_add(settings->keys, (gpointer)key);
-  g_ptr_array_add(settings->values, (gpointer)value);
-}
-
-#define SETTINGS(s)                                                                                \
-  (const char *const *)(s)->keys->pdata, (const char *const *)(s)->values->pdata, (s)->keys->len
-
-static gchar *find_qnn_backend(const NpuOrtDevice *device) {
   g_autofree gchar *folder = device->library ? g_path_get_dirname(device->library) : NULL;
-  g_autofree gchar *beside = folder ? g_build_filename(folder, QNN_BACKEND, NULL) : NULL;
+  g_autofree gchar *beside = folder ? g_build_filename(folder, name, NULL) : NULL;
   if (beside && g_file_test(beside, G_FILE_TEST_EXISTS))
     return g_steal_pointer(&beside);
-  g_auto(GStrv) found = npu_engine_find_libraries(QNN_BACKEND);
-  return g_strdup(*found ? *found : QNN_BACKEND);
+  g_auto(GStrv) found = npu_engine_find_libraries(name);
+  return g_strdup(*found ? *found : name);
 }
 
 /* Opens the backend first: the provider would hide a failure by taking no operator, and the
  * simulator greets on stdout, where results go. */
-static gboolean set_up_qnn(const NpuOrtDevice *device, const gchar *backend, Settings *settings,
-                           GError **error) {
+static gboolean set_up_qnn(const NpuOrtDevice *device, const gchar *backend,
+                           NpuOrtSettings *settings, GError **error) {
   if (device->simulated)
-    suggest(settings, "soc_model", QNN_SIMULATED_SOC);
-  const gchar *type = get(settings, "backend_type");
-  if (type && g_ascii_strcasecmp(type, "htp") != 0)
-    return TRUE;
-  if (!type)
-    suggest(settings, "backend_path", backend);
+    npu_ort_settings_suggest(settings, "soc_model", QNN_SIMULATED_SOC);
+  if (!npu_ort_settings_get(settings, "backend_type"))
+    npu_ort_settings_suggest(settings, "backend_path", backend);
   npu_maker_mute(stdout);
-  gpointer library = dlopen(type ? backend : get(settings, "backend_path"), RTLD_NOW | RTLD_LOCAL);
+  gpointer library = dlopen(backend, RTLD_NOW | RTLD_LOCAL);
   npu_maker_unmute(stdout);
   return library ||
          npu_fail(error, NPU_ERROR_NOT_FOUND,
@@ -76,60 +53,24 @@ static gboolean set_up_qnn(const NpuOrtDevice *device, const gchar *backend, Set
                   dlerror());
 }
 
-static gboolean append_cuda(OrtSessionOptions *options, const Settings *settings, GError **error) {
-  OrtCUDAProviderOptionsV2 *cuda = NULL;
-  gboolean ok = npu_ort_call(error, CreateCUDAProviderOptions, &cuda) &&
-                npu_ort_call(error, UpdateCUDAProviderOptions, cuda, SETTINGS(settings)) &&
-                npu_ort_call(error, SessionOptionsAppendExecutionProvider_CUDA_V2, options, cuda);
-  npu_ort.api.ReleaseCUDAProviderOptions(cuda);
-  return ok;
-}
-
-/* What TensorRT cannot run goes to CUDA, on the same GPU. */
-static gboolean append_tensorrt(OrtSessionOptions *options, const Settings *settings,
-                                GError **error) {
-  OrtTensorRTProviderOptionsV2 *tensorrt = NULL;
-  g_autoptr(GPtrArray) keys = g_ptr_array_new();
-  g_autoptr(GPtrArray) values = g_ptr_array_new();
-  Settings cuda = {keys, values};
-  suggest(&cuda, "device_id", get(settings, "device_id") ? get(settings, "device_id") : "0");
-  gboolean ok =
-      npu_ort_call(error, CreateTensorRTProviderOptions, &tensorrt) &&
-      npu_ort_call(error, UpdateTensorRTProviderOptions, tensorrt, SETTINGS(settings)) &&
-      npu_ort_call(error, SessionOptionsAppendExecutionProvider_TensorRT_V2, options, tensorrt);
-  npu_ort.api.ReleaseTensorRTProviderOptions(tensorrt);
-  return ok && append_cuda(options, &cuda, error);
-}
-
 static gboolean append(OrtSessionOptions *options, const NpuOrtDevice *device,
-                       const Settings *settings, GError **error) {
-  /* The spellings that every release knows. */
-  static const gchar *const names[] = {"CoreML", "OpenVINO", "QNN", "VitisAI",
-                                       "WebGPU", "XNNPACK",  NULL};
-  if (device->port)
-    return npu_ort_call(error, SessionOptionsAppendExecutionProvider_V2, options, npu_ort.env,
-                        &device->port, 1, SETTINGS(settings));
-  if (g_str_equal(device->name, "cuda"))
-    return append_cuda(options, settings, error);
-  if (g_str_equal(device->name, "tensorrt"))
-    return append_tensorrt(options, settings, error);
-  const gchar *const *name = names;
-  while (*name && g_ascii_strcasecmp(*name, device->name) != 0)
-    name++;
-  return npu_ort_call(error, SessionOptionsAppendExecutionProvider, options,
-                      *name ? *name : device->provider, SETTINGS(settings));
+                       const NpuOrtSettings *settings, GError **error) {
+  if (!device->port)
+    return npu_ort_append_built_in(options, device->name, device->provider, settings, error);
+  return npu_ort_call(error, SessionOptionsAppendExecutionProvider_V2, options, npu_ort.env,
+                      &device->port, 1, settings->keys, settings->values, settings->count);
 }
 
 /* Returns whether the provider caches in a way of its own, and not as a compiled ONNX model. */
 static gboolean suggest_own_cache(const NpuOrtDevice *device, const gchar *folder,
-                                  Settings *settings) {
+                                  NpuOrtSettings *settings) {
   if (g_str_equal(device->name, "tensorrt")) {
-    suggest(settings, "trt_engine_cache_enable", "1");
-    suggest(settings, "trt_engine_cache_path", folder);
+    npu_ort_settings_suggest(settings, "trt_engine_cache_enable", "1");
+    npu_ort_settings_suggest(settings, "trt_engine_cache_path", folder);
     return TRUE;
   }
   if (g_str_equal(device->name, "coreml")) {
-    suggest(settings, "ModelCacheDirectory", folder);
+    npu_ort_settings_suggest(settings, "ModelCacheDirectory", folder);
     return TRUE;
   }
   return FALSE;
@@ -202,33 +143,46 @@ static gboolean create_and_guess(const NpuEngineConfig *config, OrtSessionOption
          npu_ort_create_session(config, options, session, error);
 }
 
-gboolean npu_ort_create_provider_session(const NpuEngineConfig *config, OrtSessionOptions *options,
-                                         OrtSession **session, gchar **fallback, GError **error) {
-  const NpuOrtDevice *device = npu_ort_find_device(config->device);
-  g_autoptr(GPtrArray) keys = g_ptr_array_new();
-  g_autoptr(GPtrArray) values = g_ptr_array_new();
-  Settings settings = {keys, values};
-  for (const NpuOption *option = config->options; option < config->options + config->n_options;
-       option++)
-    if (!g_strv_contains(own_options, option->key) &&
-        !g_str_has_prefix(option->key, NPU_ORT_CONFIG_PREFIX))
-      suggest(&settings, option->key, option->value);
-  g_autofree gchar *backend = g_str_equal(device->name, "qnn") ? find_qnn_backend(device) : NULL;
+static gboolean read_settings(const NpuEngineConfig *config, const NpuOrtDevice *device,
+                              NpuOrtSettings *settings, GError **error) {
+  for (guint i = 0; i < config->n_options; i++) {
+    if (!npu_ort_is_provider_option(config->options[i].key))
+      continue;
+    if (settings->count == NPU_ORT_MAX_SETTINGS - MAX_OWN_SETTINGS)
+      return npu_fail(error, NPU_ERROR_LIMIT, "a provider can be given at most %u options",
+                      settings->count);
+    npu_ort_settings_suggest(settings, config->options[i].key, config->options[i].value);
+  }
+  /* Its own default is whatever it was built for, which in its wheel is the CPU. */
+  if (g_str_equal(device->name, "openvino") && !device->port)
+    npu_ort_settings_suggest(settings, "device_type", npu_ort_name_hardware(device->hardware));
+  return TRUE;
+}
+
+gboolean npu_ort_create_provider_session(const NpuEngineConfig *config, const NpuOrtDevice *device,
+                                         OrtSessionOptions *options, OrtSession **session,
+                                         gchar **fallback, GError **error) {
+  NpuOrtSettings settings = {0};
+  if (!read_settings(config, device, &settings, error))
+    return FALSE;
+  g_autofree gchar *backend =
+      g_str_equal(device->name, "qnn") ? find_qnn_backend(device, &settings) : NULL;
   if (backend && !set_up_qnn(device, backend, &settings, error))
     return FALSE;
 
-  const gchar *compiler = get(&settings, "backend_path") ? get(&settings, "backend_path") : backend;
-  g_autofree gchar *cache = compiles(device) ? npu_ort_cache_find(config, device, compiler) : NULL;
+  g_autofree gchar *cache = compiles(device) ? npu_ort_cache_find(config, device, backend) : NULL;
   gboolean as_model = cache && !suggest_own_cache(device, cache, &settings);
   if (!append(options, device, &settings, error))
     return FALSE;
   if (!npu_ort.api.Session_GetEpGraphAssignmentInfo)
-    return create_and_guess(config, options, session, fallback, error);
+    return create_and_guess(config, options, session, fallback, error) &&
+           npu_ort_check_stayed(error);
 
   gboolean ok = npu_ort_call(error, AddSessionConfigEntry, options,
                              "session.record_ep_graph_assignment_info", "1") &&
                 (as_model ? npu_ort_cache_create_session(cache, config, options, session, error)
                           : npu_ort_create_session(config, options, session, error)) &&
+                npu_ort_check_stayed(error) &&
                 find_fallback(*session, config->device, fallback, error);
   if (!ok && cache)
     npu_ort_cache_forget(cache);

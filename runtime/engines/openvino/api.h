@@ -61,6 +61,7 @@ typedef struct {
   X(int, core_get_available_devices, const ov_core_t *, NPU_OV(available_devices) *)               \
   X(void, available_devices_free, NPU_OV(available_devices) *)                                     \
   X(int, core_get_property, const ov_core_t *, const char *, const char *, char **)                \
+  X(int, core_set_property, const ov_core_t *, const char *, ...)                                  \
   X(int, core_read_model, const ov_core_t *, const char *, const char *, ov_model_t **)            \
   X(int, core_read_model_from_memory_buffer, const ov_core_t *, const char *, size_t,              \
     const ov_tensor_t *, ov_model_t **)                                                            \

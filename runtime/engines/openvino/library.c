@@ -1,8 +1,11 @@
 #include "openvino/library.h"
 
+#include <dlfcn.h>
 #include <pthread.h>
 
 #include "common/makers.h"
+
+#define LIBRARY "libopenvino_c.so"
 
 NpuOv npu_ov;
 
@@ -64,17 +67,41 @@ static gboolean check_types(GError **error) {
   return TRUE;
 }
 
+static gboolean is_providers_copy(const gchar *path) {
+  g_autofree gchar *folder = g_path_get_dirname(path);
+  g_autofree gchar *provider =
+      g_build_filename(folder, "libonnxruntime_providers_openvino.so", NULL);
+  return g_file_test(provider, G_FILE_TEST_EXISTS);
+}
+
+/* ONNX Runtime's provider brings a part of OpenVINO, which reads only ONNX files. A whole one later
+ * on the search path is preferred. */
+static gpointer find_library(GError **error) {
+  g_auto(GStrv) paths = npu_engine_find_libraries(LIBRARY "*");
+  guint index = 0;
+  while (paths[index] && is_providers_copy(paths[index]))
+    index++;
+  if (index == 0 || !paths[index])
+    return npu_maker_open("openvino", LIBRARY, LIBRARY ".2651", error);
+  gpointer library = dlopen(paths[index], RTLD_NOW | RTLD_LOCAL | RTLD_NODELETE);
+  if (!library)
+    g_set_error(error, NPU_ERROR, NPU_ERROR_UNSUPPORTED, "cannot load %s", dlerror());
+  return library;
+}
+
 static gboolean open_library(GError **error) {
 #define CALL_ROW(result, name, ...) {"ov_" #name, (gpointer *)&npu_ov.name},
   static const NpuMakerCall calls[] = {NPU_OV_CALLS(CALL_ROW)};
-  gpointer library = npu_maker_open("openvino", "libopenvino_c.so", "libopenvino_c.so.2651", error);
+  gpointer library = find_library(error);
   static npu_ov_version_t version;
   if (!library || !npu_maker_find_calls(library, "OpenVINO", calls, G_N_ELEMENTS(calls), error) ||
       (!npu_ov.version && !npu_ov_call(error, get_openvino_version, &version)))
     return FALSE;
   if (!npu_ov.version)
     npu_ov.version = g_strndup(version.buildNumber, strcspn(version.buildNumber, "-"));
-  return check_types(error) && npu_ov_call(error, core_create, &npu_ov.core);
+  /* Weights that were mapped would change with their file. */
+  return check_types(error) && npu_ov_call(error, core_create, &npu_ov.core) &&
+         npu_ov_call(error, core_set_property, npu_ov.core, "", "ENABLE_MMAP", "NO");
 }
 
 gboolean npu_ov_open(GError **error) {

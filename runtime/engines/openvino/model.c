@@ -35,9 +35,12 @@ ov_model_t *npu_ov_read_model(const NpuEngineConfig *config, GError **error) {
   } else {
     g_autoptr(NpuOnnx) onnx = npu_onnx_open(config->path, error);
     g_autoptr(GBytes) cut = onnx ? npu_onnx_cut(onnx, config->outputs) : NULL;
-    if (cut)
+    /* For a model in memory, OpenVINO would look for the weights in the current folder. */
+    g_autofree gchar *folder = g_path_get_dirname(config->path);
+    g_autoptr(GBytes) whole = cut ? npu_onnx_embed_weights(cut, folder, FALSE, error) : NULL;
+    if (whole)
       npu_ov_call(error, core_read_model_from_memory_buffer, npu_ov.core,
-                  g_bytes_get_data(cut, NULL), g_bytes_get_size(cut), NULL, &model);
+                  g_bytes_get_data(whole, NULL), g_bytes_get_size(whole), NULL, &model);
   }
   return model;
 }

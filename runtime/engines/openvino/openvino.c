@@ -2,6 +2,7 @@
 #include <stdatomic.h>
 
 #include "common/makers.h"
+#include "common/options.h"
 #include "openvino/model.h"
 
 #define MAX_PROPERTIES 32
@@ -21,23 +22,31 @@ typedef struct {
   guint n_lanes;
 } Copy;
 
-static gboolean is_property(const gchar *key) {
-  return g_ascii_isupper(*key);
+/* The properties that are plain values, from the headers in openvino/runtime. */
+static const NpuMakerOptions known[] = {
+    {"", "cache ACTIVATIONS_SCALE_FACTOR ALLOW_AUTO_BATCHING AUTO_BATCH_TIMEOUT CACHE_MODE "
+         "COMPILATION_NUM_THREADS CPU_DENORMALS_OPTIMIZATION CPU_SPARSE_WEIGHTS_DECOMPRESSION_RATE "
+         "DYNAMIC_QUANTIZATION_GROUP_SIZE ENABLE_CPU_PINNING ENABLE_CPU_RESERVATION "
+         "ENABLE_HYPER_THREADING EXECUTION_MODE_HINT "
+         "GPU_DISABLE_WINOGRAD_CONVOLUTION GPU_ENABLE_LOOP_UNROLLING GPU_ENABLE_SDPA_OPTIMIZATION "
+         "GPU_HOST_TASK_PRIORITY GPU_QUEUE_PRIORITY GPU_QUEUE_THROTTLE INFERENCE_NUM_THREADS "
+         "INFERENCE_PRECISION_HINT KV_CACHE_PRECISION LP_TRANSFORMS_MODE MODEL_PRIORITY "
+         "NPU_BYPASS_UMD_CACHING "
+         "NPU_COMPILER_DYNAMIC_QUANTIZATION NPU_COMPILER_TYPE NPU_PLATFORM NPU_QDQ_OPTIMIZATION "
+         "NPU_TILES NPU_TURBO "
+         "NUM_STREAMS PERFORMANCE_HINT PERFORMANCE_HINT_NUM_REQUESTS SCHEDULING_CORE_TYPE "
+         "WORKLOAD_TYPE"},
+    {NULL},
+};
+
+static NpuOptionKind get_option_kind(const NpuEngineConfig *config, const NpuOption *option) {
+  return npu_maker_get_option_kind(known, option->key);
 }
 
 static gboolean check_options(const NpuEngineConfig *config, GError **error) {
-  for (guint i = 0; i < config->n_options; i++) {
-    const gchar *key = config->options[i].key;
-    if (!is_property(key) && !g_str_equal(key, "cache"))
-      return npu_fail(error, NPU_ERROR_INVALID,
-                      "engine \"openvino\" has no option \"%s\"\nhint: it takes OpenVINO's "
-                      "properties, such as NUM_STREAMS, and cache, fallback, core-mode and cores",
-                      key);
-    /* OpenVINO would take these values for pointers. */
-    if (g_str_equal(key, "CACHE_ENCRYPTION_CALLBACKS") || g_str_has_prefix(key, "OCL_") ||
-        g_str_has_prefix(key, "VA_DEVICE") || g_str_has_suffix(key, "_HANDLE"))
-      return npu_fail(error, NPU_ERROR_INVALID, "OpenVINO's property %s cannot be text", key);
-  }
+  for (guint i = 0; i < config->n_options; i++)
+    if (!npu_maker_check_option(known, "openvino", config->options[i].key, error))
+      return FALSE;
   return npu_maker_get_cache(config, "openvino", NULL, error);
 }
 
@@ -71,7 +80,7 @@ static GHashTable *choose_properties(const NpuEngineConfig *config, guint n_thre
     set_property(properties, "ALLOW_AUTO_BATCHING", "NO");
   }
   for (guint i = 0; i < config->n_options; i++)
-    if (is_property(config->options[i].key))
+    if (!g_str_equal(config->options[i].key, "cache"))
       set_property(properties, config->options[i].key, config->options[i].value);
   return properties;
 }
@@ -274,6 +283,7 @@ const NpuEngine *npu_engine_get(void) {
       .run = run,
       .set_interrupted = set_interrupted,
       .unload = unload,
+      .get_option_kind = get_option_kind,
       .list_files = npu_ov_list_files,
   };
   return &engine;

@@ -45,6 +45,15 @@ static void append_output(GString *graph, const NpuOnnx *onnx, const gchar *name
   g_string_append_len(graph, value->str, (gssize)value->len);
 }
 
+GBytes *npu_onnx_wrap_graph(NpuSpan model, GString *graph) {
+  g_autoptr(GString) head = g_string_new("");
+  for (NpuField field; npu_protobuf_read_field(&model, &field);)
+    if (field.number != MODEL_GRAPH)
+      append(head, field.whole);
+  npu_protobuf_write_header(head, MODEL_GRAPH, graph->len);
+  return g_string_free_to_bytes(g_string_prepend_len(graph, head->str, (gssize)head->len));
+}
+
 GBytes *npu_onnx_cut(const NpuOnnx *onnx, const gchar *const *outputs) {
   g_autofree gboolean *needed = find_needed_nodes(onnx, outputs);
   GString *out = g_string_sized_new(onnx->model.size);
@@ -55,11 +64,5 @@ GBytes *npu_onnx_cut(const NpuOnnx *onnx, const gchar *const *outputs) {
       append(out, field.whole);
   for (; *outputs; outputs++)
     append_output(out, onnx, *outputs);
-
-  g_autoptr(GString) head = g_string_new("");
-  for (rest = onnx->model; npu_protobuf_read_field(&rest, &field);)
-    if (field.number != MODEL_GRAPH)
-      append(head, field.whole);
-  npu_protobuf_write_header(head, MODEL_GRAPH, out->len);
-  return g_string_free_to_bytes(g_string_prepend_len(out, head->str, (gssize)head->len));
+  return npu_onnx_wrap_graph(onnx->model, out);
 }

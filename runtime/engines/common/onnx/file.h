@@ -62,3 +62,6 @@ struct NpuOnnx {
 
 /* The text in the last field with that number, or "". The file keeps it. */
 const gchar *npu_onnx_text(const NpuOnnx *onnx, NpuSpan message, guint number);
+
+/* @model with @graph, which this takes, in place of its own. */
+GBytes *npu_onnx_wrap_graph(NpuSpan model, GString *graph);

@@ -188,6 +188,10 @@ void npu_onnx_free(NpuOnnx *onnx) {
   g_free(onnx);
 }
 
+GBytes *npu_onnx_get_bytes(const NpuOnnx *onnx) {
+  return g_mapped_file_get_bytes(onnx->file);
+}
+
 guint npu_onnx_count_nodes(const NpuOnnx *onnx) {
   return onnx->nodes->len;
 }

@@ -54,6 +54,22 @@ GPtrArray *npu_onnx_list_files(const gchar *path, GError **error);
 /* The model with @outputs as its outputs, and without the nodes that they do not need. */
 GBytes *npu_onnx_cut(const NpuOnnx *onnx, const gchar *const *outputs);
 
+/* The whole file. */
+GBytes *npu_onnx_get_bytes(const NpuOnnx *onnx);
+
+/* Maps the file of external weights that a model in @folder calls @name. */
+GMappedFile *npu_onnx_map_weights(const gchar *folder, const gchar *name, GError **error);
+
+/* These two give a changed model, or another reference to @bytes if there is nothing to change. */
+
+/* Puts the external weights into the model. With @but_initialisers, the initialisers of the main
+ * graph stay outside. */
+GBytes *npu_onnx_embed_weights(GBytes *bytes, const gchar *folder, gboolean but_initialisers,
+                               GError **error);
+/* If the inputs have free sizes and an output shows no sign of them, leaves the shapes of all such
+ * tensors for the engine to work out. */
+GBytes *npu_onnx_drop_stale_shapes(GBytes *bytes);
+
 /* Between ONNX's element types and ours; 0 where there is no match. */
 sima_ev_dtype npu_dtype_from_onnx(guint64 type);
 guint npu_dtype_to_onnx(guint32 dtype);
