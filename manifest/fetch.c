@@ -11,7 +11,7 @@
 
 #include "runtime/secrets/secrets.h"
 #if HAVE_CURL
-#include "runtime/engines/common/curl-trust.h"
+#include "runtime/engines/common/curl.h"
 #endif
 
 #define MAX_NAME 128
@@ -87,7 +87,6 @@ static void configure(Download *self, CURL *curl) {
   curl_easy_setopt(curl, CURLOPT_FOLLOWLOCATION, 1L);
   curl_easy_setopt(curl, CURLOPT_MAXREDIRS, 10L);
   curl_easy_setopt(curl, CURLOPT_FAILONERROR, 1L);
-  curl_easy_setopt(curl, CURLOPT_NOSIGNAL, 1L);
   curl_easy_setopt(curl, CURLOPT_CONNECTTIMEOUT, (long)self->limits.timeout_s);
   curl_easy_setopt(curl, CURLOPT_LOW_SPEED_TIME, (long)self->limits.timeout_s);
   curl_easy_setopt(curl, CURLOPT_LOW_SPEED_LIMIT, 100L);
@@ -97,7 +96,7 @@ static void configure(Download *self, CURL *curl) {
   curl_easy_setopt(curl, CURLOPT_XFERINFOFUNCTION, draw_bar);
   curl_easy_setopt(curl, CURLOPT_XFERINFODATA, self);
   curl_easy_setopt(curl, CURLOPT_NOPROGRESS, isatty(STDERR_FILENO) ? 0L : 1L);
-  npu_curl_trust_environment(curl);
+  npu_curl_set_up(curl);
 }
 
 static gboolean transfer(Download *self, GError **error) {
@@ -106,10 +105,13 @@ static gboolean transfer(Download *self, GError **error) {
   CURLcode code = CURLE_FAILED_INIT;
 
   if (curl) {
+    NpuPipeGuard guard = npu_pipe_guard_begin();
+
     configure(self, curl);
     curl_easy_setopt(curl, CURLOPT_ERRORBUFFER, reason);
     code = curl_easy_perform(curl);
     curl_easy_cleanup(curl);
+    npu_pipe_guard_end(&guard);
   }
   if (self->drawn_at != 0)
     g_printerr("\n");

@@ -2,11 +2,13 @@
 
 import contextlib
 import json
+import os
 import signal
 import socket
 import ssl
 import subprocess
 import threading
+import time
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 from types import SimpleNamespace
@@ -91,6 +93,7 @@ def plain_environment(monkeypatch):
     monkeypatch.setenv("no_proxy", "*")
     for name in ("NPU_REMOTE_TOKEN", "NPU_REMOTE_TOKEN_FILE", "CURL_CA_BUNDLE"):
         monkeypatch.delenv(name, raising=False)
+    monkeypatch.delenv("NPU_REMOTE_TOKEN_HOSTS", raising=False)
 
 
 @pytest.fixture
@@ -382,7 +385,9 @@ def test_the_token_is_sent_and_never_shown(
     Path("token").write_text(TOKEN + "\n")
     monkeypatch.setenv(variable, value)
     monkeypatch.setenv("GST_DEBUG", "npu*:9")
+    monkeypatch.setenv("G_MESSAGES_DEBUG", "npu")
     server = serve()
+    monkeypatch.setenv(f"{option or 'NPU_REMOTE_TOKEN'}_HOSTS", server.url)
     shown = echoes(server, token_env=option).stderr + npu("expand", "m.yaml").stdout
     sent = {headers["Authorization"] for headers in [*server.gets, server.posts[0][2]]}
     assert sent == {f"Bearer {TOKEN}"}
@@ -407,6 +412,70 @@ def test_a_bad_token_is_refused_unseen(npu, serve, monkeypatch, variable, value,
     assert "s3cret" not in shown
 
 
+@pytest.mark.parametrize(
+    ("hosts", "sent"),
+    [
+        ("", False),
+        ("127.0.0.1", False),  # not in the clear
+        ("https://127.0.0.1:{port}", False),
+        ("http://127.0.0.1:1, http://127.0.0.11", False),
+        ("other.invalid, http://127.0.0.1", True),
+        ("http://127.0.0.1:{port}/", True),
+    ],
+)
+def test_the_token_goes_only_where_the_user_said(npu, serve, fails, monkeypatch, hosts, sent):
+    server = serve(lambda handler: handler.send(b"", 401))
+    monkeypatch.setenv("NPU_REMOTE_TOKEN", TOKEN)
+    monkeypatch.setenv("NPU_REMOTE_TOKEN_HOSTS", hosts.format(port=server.server_port))
+    message = fails(server)
+    assert ("was refused" if sent else f"add {server.url} to NPU_REMOTE_TOKEN_HOSTS") in message
+    seen = {headers["Authorization"] for headers in [*server.gets, server.posts[0][2]]}
+    assert seen == {f"Bearer {TOKEN}" if sent else None}
+
+
+def test_only_the_named_one_of_two_endpoints_gets_the_token(serve, echoes, monkeypatch):
+    named, other = serve(), serve()
+    monkeypatch.setenv("NPU_REMOTE_TOKEN", TOKEN)
+    monkeypatch.setenv("NPU_REMOTE_TOKEN_HOSTS", named.url)
+    echoes(named, other, frames=count(6), requests=1)
+    assert {headers["Authorization"] for *_, headers in named.posts} == {f"Bearer {TOKEN}"}
+    assert {headers["Authorization"] for *_, headers in other.posts} == {None}
+
+
+def preload(program, monkeypatch, source):
+    """Replaces some of the C library's functions in the programs that the test runs."""
+    Path("shim.c").write_text("#include <signal.h>\n#include <unistd.h>\n" + source)
+    program("cc", "-w", "-shared", "-fPIC", "shim.c", "-o", "shim.so")
+    monkeypatch.setenv("LD_PRELOAD", f"{os.environ.get('LD_PRELOAD', '')} {Path.cwd()}/shim.so")
+
+
+def test_a_broken_connection_does_not_kill_the_program(program, serve, fails, monkeypatch):
+    """As a TLS library's write() does under libcurl 7.81, each send() raises SIGPIPE."""
+    send = "long send(int f, void *b, size_t n, int o) { raise(SIGPIPE); return write(f, b, n); }"
+    preload(program, monkeypatch, send)
+    assert "HTTP 400" in fails(serve(lambda handler: handler.send(b"", 400)))
+
+
+def test_a_slow_name_look_up_obeys_the_time_out(npu, program, monkeypatch):
+    version = program("pkg-config", "--modversion", "libcurl").stdout
+    if [int(part) for part in version.split(".")[:2]] < [7, 87]:
+        pytest.skip("needs libcurl 7.87, which can leave a look-up behind")
+    preload(program, monkeypatch, "int getaddrinfo() { for (;;) pause(); }")
+    manifest = write(endpoints="http://slow.invalid", connect_timeout_ms=100, retries=0)
+    assert "timed out" in npu("check", manifest, status=1).stderr
+
+
+def test_a_pause_is_not_the_servers_time_out(serve):
+    server = serve(lambda handler: handler.echo() if server.posts[1:] else handler.hang())
+    write(server, timeout_ms=1500, retries=0)
+    with subprocess.Popen(["gst-launch-1.0", "-q", *PIPELINE.split()]) as process:
+        wait_until(lambda: server.posts)
+        process.send_signal(signal.SIGSTOP)
+        time.sleep(1.6)
+        process.send_signal(signal.SIGCONT)
+    assert (process.returncode, Path("out.bin").read_bytes()) == (0, FRAME)
+
+
 def test_a_redirect_is_not_followed(serve, fails, monkeypatch):
     monkeypatch.setenv("NPU_REMOTE_TOKEN", TOKEN)
     other = serve()
@@ -426,7 +495,10 @@ def test_tls_is_verified(npu, program, serve, echoes, monkeypatch, name):
     assert "certificate" in npu("check", write(server), status=1).stderr
     monkeypatch.setenv("CURL_CA_BUNDLE", "cert.pem")
     if name.startswith("IP"):
+        monkeypatch.setenv("NPU_REMOTE_TOKEN", TOKEN)
+        monkeypatch.setenv("NPU_REMOTE_TOKEN_HOSTS", "127.0.0.1")
         echoes(server)
+        assert server.gets[-1]["Authorization"] == f"Bearer {TOKEN}"
     else:
         assert "subject name" in npu("check", "m.yaml", status=1).stderr
         assert server.gets == []

@@ -2,13 +2,16 @@
 
 #include <stdatomic.h>
 
-#include "common/curl-trust.h"
+#include "common/curl.h"
 #include "common/makers.h"
 #include "remote/json.h"
 
 #define JSON_SIZE_HEADER "Inference-Header-Content-Length:"
 #define MAX_HEADER_BYTES 65536
 #define METADATA_TIMEOUT_MS 5000
+#define POLL_MS 250
+/* A turn of the loop that takes this long shows that the whole process was stopped. */
+#define PAUSE_US G_USEC_PER_SEC
 #define CHUNK_BYTES (256L * 1024)
 
 struct RemoteHttp {
@@ -22,6 +25,7 @@ struct RemoteHttp {
   guint64 limit, header_bytes;
   gint64 stated_json_size; /* -1 if there is none; G_MAXINT64 if it is no number */
   gboolean too_large;
+  gboolean paused;
 };
 
 static size_t take_body(char *bytes, size_t unit, size_t size, void *data) {
@@ -52,7 +56,6 @@ static void configure(RemoteHttp *self) {
   CURL *curl = self->curl;
   curl_multi_setopt(self->multi, CURLMOPT_MAXCONNECTS, (long)self->settings->endpoints->len + 1);
   curl_easy_setopt(curl, CURLOPT_USERAGENT, "gst-npu/" PACKAGE_VERSION);
-  curl_easy_setopt(curl, CURLOPT_NOSIGNAL, 1L);
   curl_easy_setopt(curl, CURLOPT_TCP_KEEPALIVE, 1L);
   curl_easy_setopt(curl, CURLOPT_CONNECTTIMEOUT_MS, (long)self->settings->connect_timeout_ms);
   curl_easy_setopt(curl, CURLOPT_BUFFERSIZE, CHUNK_BYTES);
@@ -62,11 +65,8 @@ static void configure(RemoteHttp *self) {
   curl_easy_setopt(curl, CURLOPT_WRITEDATA, self);
   curl_easy_setopt(curl, CURLOPT_HEADERFUNCTION, take_header);
   curl_easy_setopt(curl, CURLOPT_HEADERDATA, self);
-  if (self->settings->token) {
-    curl_easy_setopt(curl, CURLOPT_HTTPAUTH, CURLAUTH_BEARER);
-    curl_easy_setopt(curl, CURLOPT_XOAUTH2_BEARER, self->settings->token);
-  }
-  npu_curl_trust_environment(curl);
+  curl_easy_setopt(curl, CURLOPT_HTTPAUTH, CURLAUTH_BEARER);
+  npu_curl_set_up(curl);
 }
 
 RemoteHttp *remote_http_new(const RemoteSettings *settings, GError **error) {
@@ -85,8 +85,10 @@ RemoteHttp *remote_http_new(const RemoteSettings *settings, GError **error) {
 }
 
 void remote_http_free(RemoteHttp *self) {
+  NpuPipeGuard guard = npu_pipe_guard_begin();
   curl_easy_cleanup(self->curl);
   curl_multi_cleanup(self->multi);
+  npu_pipe_guard_end(&guard);
   g_string_free(self->reply.bytes, TRUE);
   g_free(self);
 }
@@ -127,15 +129,19 @@ static struct curl_slist *set_body(CURL *curl, const RemoteBody *request) {
 
 static CURLcode transfer(RemoteHttp *self) {
   int running = 1, n_left;
+  NpuPipeGuard guard = npu_pipe_guard_begin();
   CURLMcode state = curl_multi_add_handle(self->multi, self->curl);
   while (state == CURLM_OK && running && !self->interrupted) {
+    gint64 start = g_get_monotonic_time();
     state = curl_multi_perform(self->multi, &running);
     if (state == CURLM_OK && running)
-      state = curl_multi_poll(self->multi, NULL, 0, 1000, NULL);
+      state = curl_multi_poll(self->multi, NULL, 0, POLL_MS, NULL);
+    self->paused |= g_get_monotonic_time() - start > PAUSE_US;
   }
   const CURLMsg *message = curl_multi_info_read(self->multi, &n_left);
   CURLcode code = message ? message->data.result : CURLE_ABORTED_BY_CALLBACK;
   curl_multi_remove_handle(self->multi, self->curl);
+  npu_pipe_guard_end(&guard);
   return code;
 }
 
@@ -157,7 +163,8 @@ static gboolean check_transfer(const RemoteHttp *self, CURLcode code, GError **e
                   "%s", reason);
 }
 
-static gboolean refuse_status(const RemoteHttp *self, long status, GError **error) {
+static gboolean refuse_status(const RemoteHttp *self, const gchar *endpoint, long status,
+                              GError **error) {
   if (status / 100 == 3)
     return npu_fail(error, NPU_ERROR_ENGINE,
                     "HTTP %ld: redirects are not followed, so name the final address", status);
@@ -166,19 +173,20 @@ static gboolean refuse_status(const RemoteHttp *self, long status, GError **erro
   const gchar *said = root ? remote_json_get_text(root, "error") : NULL;
   g_autofree gchar *words = remote_settings_quote(self->settings, said ? said : body->str);
   gboolean may_pass = status >= 500 || status == 408 || status == 429;
-  gboolean denied = status == 401 || status == 403;
-  return npu_fail(error, may_pass ? NPU_ERROR_IO : NPU_ERROR_ENGINE, "HTTP %ld%s%s%s", status,
-                  *words ? ": " : "", words,
-                  !denied                 ? ""
-                  : self->settings->token ? " (the token was refused)"
-                                          : " (set NPU_REMOTE_TOKEN or NPU_REMOTE_TOKEN_FILE)");
+  if (status == 401 || status == 403) {
+    g_autofree gchar *advice = remote_token_advise(&self->settings->token, endpoint);
+    return npu_fail(error, NPU_ERROR_ENGINE, "HTTP %ld%s%.200s (%s)", status, *words ? ": " : "",
+                    words, advice);
+  }
+  return npu_fail(error, may_pass ? NPU_ERROR_IO : NPU_ERROR_ENGINE, "HTTP %ld%s%s", status,
+                  *words ? ": " : "", words);
 }
 
-static gboolean check_reply(RemoteHttp *self, GError **error) {
+static gboolean check_reply(RemoteHttp *self, const gchar *endpoint, GError **error) {
   long status = 0;
   curl_easy_getinfo(self->curl, CURLINFO_RESPONSE_CODE, &status);
   if (status != 200)
-    return refuse_status(self, status, error);
+    return refuse_status(self, endpoint, status, error);
   gsize size = self->reply.bytes->len;
   if (self->stated_json_size > (gint64)size)
     return npu_fail(error, NPU_ERROR_ENGINE,
@@ -188,8 +196,7 @@ static gboolean check_reply(RemoteHttp *self, GError **error) {
   return TRUE;
 }
 
-const RemoteBody *remote_http_ask(RemoteHttp *self, const gchar *endpoint,
-                                  const RemoteBody *request, GError **error) {
+static CURLcode ask(RemoteHttp *self, const gchar *endpoint, const RemoteBody *request) {
   const RemoteSettings *settings = self->settings;
   g_autofree gchar *url = g_strconcat(endpoint, settings->route, request ? "/infer" : "", NULL);
   guint64 timeout = request ? settings->timeout_ms : MIN(settings->timeout_ms, METADATA_TIMEOUT_MS);
@@ -197,17 +204,29 @@ const RemoteBody *remote_http_ask(RemoteHttp *self, const gchar *endpoint,
   self->limit = request ? settings->max_reply_mib * REMOTE_MIB : REMOTE_MIB;
   self->header_bytes = 0;
   self->stated_json_size = -1;
-  self->too_large = FALSE;
+  self->too_large = self->paused = FALSE;
   *self->reason = '\0';
 
   struct curl_slist *headers = set_body(self->curl, request);
   curl_easy_setopt(self->curl, CURLOPT_HTTPHEADER, headers);
   curl_easy_setopt(self->curl, CURLOPT_URL, url);
+  curl_easy_setopt(self->curl, CURLOPT_XOAUTH2_BEARER,
+                   remote_token_suits(&settings->token, endpoint) ? settings->token.value : NULL);
   curl_easy_setopt(self->curl, CURLOPT_TIMEOUT_MS, (long)timeout);
   curl_easy_setopt(self->curl, CURLOPT_MAXFILESIZE_LARGE, (curl_off_t)self->limit);
   CURLcode code = transfer(self);
   curl_slist_free_all(headers);
-  return check_wanted(self, error) && check_transfer(self, code, error) && check_reply(self, error)
+  return code;
+}
+
+const RemoteBody *remote_http_ask(RemoteHttp *self, const gchar *endpoint,
+                                  const RemoteBody *request, GError **error) {
+  CURLcode code = ask(self, endpoint, request);
+  /* The server is not to blame for time that this process spent stopped. */
+  if (code == CURLE_OPERATION_TIMEDOUT && self->paused)
+    code = ask(self, endpoint, request);
+  return check_wanted(self, error) && check_transfer(self, code, error) &&
+                 check_reply(self, endpoint, error)
              ? &self->reply
              : NULL;
 }

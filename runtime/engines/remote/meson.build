@@ -8,6 +8,7 @@ if remote_curl_dep.found()
     'protocol.c',
     'remote.c',
     'settings.c',
+    'token.c',
     'values.c',
   ))}
 endif

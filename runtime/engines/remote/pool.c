@@ -1,3 +1,5 @@
+#define G_LOG_DOMAIN "npu"
+
 #include "remote/pool.h"
 
 #include <pthread.h>
@@ -116,6 +118,11 @@ static const GError *attempt(RemotePool *self, Call *call, gint index) {
       remote_http_ask(call->http, self->settings->endpoints->pdata[index], call->request, fault);
   if (reply)
     call->read(reply, call->data, fault);
+  if (*fault && (*fault)->code != NPU_ERROR_CANCELLED) {
+    g_autofree gchar *words = remote_settings_quote(self->settings, (*fault)->message);
+    g_debug("%s failed, and is avoided for a while: %s",
+            (const gchar *)self->settings->endpoints->pdata[index], words);
+  }
   give_back(self->endpoints[index], start, *fault);
   return *fault;
 }

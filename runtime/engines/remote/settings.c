@@ -1,14 +1,9 @@
 #include "remote/settings.h"
 
 #include <curl/curl.h>
-#include <errno.h>
-#include <fcntl.h>
-#include <unistd.h>
 
 #include "common/makers.h"
 
-#define TOKEN_VARIABLE "NPU_REMOTE_TOKEN"
-#define MAX_TOKEN_BYTES 16384
 #define MAX_QUOTED_CHARACTERS 400
 #define HOUR_MS 3600000
 
@@ -40,7 +35,7 @@ static gboolean add_endpoint(RemoteSettings *self, gchar *address, GError **erro
   if (strpbrk(address, "@?#"))
     return npu_fail(error, NPU_ERROR_INVALID,
                     "option \"endpoints\": address %u has a user, a query or a fragment\n"
-                    "hint: a token goes in the variable " TOKEN_VARIABLE,
+                    "hint: a token goes in the variable NPU_REMOTE_TOKEN",
                     number);
   while (g_str_has_suffix(address, "/"))
     address[strlen(address) - 1] = '\0';
@@ -90,52 +85,6 @@ static gboolean read_route(RemoteSettings *self, const NpuEngineConfig *config, 
   return ok;
 }
 
-/* The path stays out of messages: it may be a token, put in the wrong variable. */
-static gboolean read_token_file(RemoteSettings *self, const gchar *variable, GError **error) {
-  int fd = open(g_getenv(variable), O_RDONLY | O_CLOEXEC | O_NONBLOCK);
-  self->token = g_malloc0(MAX_TOKEN_BYTES + 2);
-  gssize size = fd < 0 ? -1 : read(fd, self->token, MAX_TOKEN_BYTES + 1);
-  int fault = errno;
-  if (fd >= 0)
-    close(fd);
-  return size >= 0 || npu_fail(error, NPU_ERROR_IO, "cannot read the file that %s names: %s",
-                               variable, g_strerror(fault));
-}
-
-static gboolean check_token(gchar *token, const gchar *source, GError **error) {
-  gboolean ok = strlen(token) <= MAX_TOKEN_BYTES && *g_strstrip(token);
-  for (const gchar *at = token; ok && *at; at++)
-    ok = g_ascii_isgraph(*at);
-  return ok || npu_fail(error, NPU_ERROR_INVALID,
-                        "the token from %s must be one word of 1 to %d printable characters",
-                        source, MAX_TOKEN_BYTES);
-}
-
-static gboolean is_set(const gchar *variable) {
-  const gchar *value = g_getenv(variable);
-  return value && *value;
-}
-
-/* A manifest chooses the endpoints, so it must not also be able to choose any secret for them. */
-static gboolean read_token(RemoteSettings *self, const gchar *chosen, GError **error) {
-  const gchar *variable = chosen ? chosen : TOKEN_VARIABLE;
-  if (!g_str_has_prefix(variable, TOKEN_VARIABLE) || g_str_has_suffix(variable, "_FILE"))
-    return npu_fail(error, NPU_ERROR_INVALID,
-                    "option \"token-env\" must name a variable that starts with " TOKEN_VARIABLE
-                    " and does not end in _FILE");
-  g_autofree gchar *file = g_strconcat(variable, "_FILE", NULL);
-  if (is_set(variable) && is_set(file))
-    return npu_fail(error, NPU_ERROR_INVALID, "%s and %s are both set\nhint: unset one", variable,
-                    file);
-  if (is_set(file))
-    return read_token_file(self, file, error) && check_token(self->token, file, error);
-  if (!is_set(variable))
-    return !chosen || npu_fail(error, NPU_ERROR_INVALID,
-                               "option \"token-env\": neither %s nor %s is set", variable, file);
-  self->token = g_strdup(g_getenv(variable));
-  return check_token(self->token, variable, error);
-}
-
 static gboolean read_numbers(RemoteSettings *self, const NpuEngineConfig *config, GError **error) {
   self->n_requests = MAX(4, 2 * self->endpoints->len);
   self->retries = 3;
@@ -158,7 +107,7 @@ RemoteSettings *remote_settings_new(const NpuEngineConfig *config, GError **erro
       read_endpoints(self, npu_options_get(config, "endpoints"), error) &&
       read_route(self, config, error) && read_numbers(self, config, error) &&
       npu_options_get_choice(config, "format", formats, &self->json, error) &&
-      read_token(self, npu_options_get(config, "token-env"), error))
+      remote_token_read(&self->token, npu_options_get(config, "token-env"), error))
     return self;
   remote_settings_free(self);
   return NULL;
@@ -167,18 +116,18 @@ RemoteSettings *remote_settings_new(const NpuEngineConfig *config, GError **erro
 void remote_settings_free(RemoteSettings *self) {
   g_ptr_array_unref(self->endpoints);
   g_free(self->route);
-  g_free(self->token);
+  remote_token_clear(&self->token);
   g_free(self);
 }
 
 gchar *remote_settings_quote(const RemoteSettings *self, const gchar *text) {
   g_autofree gchar *valid = g_utf8_make_valid(text, -1);
   GString *line = g_string_new("");
-  const gchar *at = valid;
+  const gchar *at = valid, *token = self->token.value;
   for (guint i = 0; *at && i < MAX_QUOTED_CHARACTERS; i++) {
-    if (self->token && strncmp(at, self->token, strlen(self->token)) == 0) {
+    if (token && strncmp(at, token, strlen(token)) == 0) {
       g_string_append(line, "[token]");
-      at += strlen(self->token);
+      at += strlen(token);
     } else {
       gunichar character = g_utf8_get_char(at);
       g_string_append_unichar(line, g_unichar_isprint(character) ? character : ' ');

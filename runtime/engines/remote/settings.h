@@ -1,7 +1,7 @@
 /* The remote engine's options, and its token. */
 #pragma once
 
-#include <npu/engine.h>
+#include "remote/token.h"
 
 #define REMOTE_MAX_ENDPOINTS 64
 #define REMOTE_MIB (G_GUINT64_CONSTANT(1) << 20)
@@ -9,7 +9,7 @@
 typedef struct {
   GPtrArray *endpoints; /* addresses, with no "/" at the end */
   gchar *route;         /* "/v2/models/NAME", perhaps with "/versions/N" */
-  gchar *token;         /* nullable */
+  RemoteToken token;
   guint json;
   guint64 n_requests, retries, timeout_ms, connect_timeout_ms, max_reply_mib;
 } RemoteSettings;
