@@ -46,7 +46,14 @@ foreach name : ['gstreamer-1.0', 'gstreamer-allocators-1.0', 'gstreamer-base-1.0
 endforeach
 analytics_dep = dependency('gstreamer-analytics-1.0', required: get_option('analytics'),
   include_type: 'system')
-have_tools = get_option('tools').require(have_gst).allowed()
+have_source = get_option('source').require(have_gst).allowed()
+source_deps = []
+foreach name : ['gdk-pixbuf-2.0', 'libjpeg']
+  dep = dependency(name, required: get_option('source'), include_type: 'system')
+  source_deps += dep
+  have_source = have_source and dep.found()
+endforeach
+have_tools = get_option('tools').require(have_source).allowed()
 tools_deps = []
 foreach name : ['gstreamer-app-1.0', 'gdk-pixbuf-2.0']
   dep = dependency(name, required: get_option('tools'), include_type: 'system')
@@ -60,6 +67,7 @@ conf.set_quoted('PACKAGE_VERSION', meson.project_version())
 conf.set10('HAVE_ANALYTICS', analytics_dep.found())
 conf.set10('HAVE_CURL', curl_dep.found())
 conf.set10('HAVE_ARCHIVE', archive_dep.found())
+conf.set10('HAVE_SOURCE', have_source)
 conf.set10('HAVE_PANGO', pango_dep.found())
 configure_file(output: 'config.h', configuration: conf)
 

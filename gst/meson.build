@@ -81,4 +81,7 @@ if pango_dep.found()
     'plugin/overlay.c',
   )
 endif
+if have_source
+  subdir('source')
+endif
 subdir('plugin')

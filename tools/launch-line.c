@@ -1,7 +1,6 @@
 #include "tools/launch-line.h"
 
 #include "runtime/stage/row.h"
-#include "tools/media/exif.h"
 
 #define WORD_CHARACTERS G_CSET_A_2_Z G_CSET_a_2_z G_CSET_DIGITS "_-"
 #define TEST_FRAMES 10
@@ -57,7 +56,7 @@ static void add_property(Line *line, const gchar *name, const gchar *value) {
 
 /* The line runs from any folder. */
 static void add_path(Line *line, const gchar *name, const gchar *path) {
-  g_autofree gchar *absolute = path_make_absolute(path);
+  g_autofree gchar *absolute = npu_path_make_absolute(path);
 
   add_property(line, name, absolute);
 }
@@ -142,15 +141,6 @@ static const Input *take_input(Line *line) {
   return line->ends->inputs ? line->ends->inputs->pdata[line->n_inputs++] : NULL;
 }
 
-static guint find_orientation(const Input *input) {
-  gboolean readable =
-      input->still && input->path && g_file_test(input->path, G_FILE_TEST_IS_REGULAR);
-  g_autoptr(GMappedFile) file = readable ? g_mapped_file_new(input->path, FALSE, NULL) : NULL;
-  g_autoptr(GBytes) bytes = file ? g_mapped_file_get_bytes(file) : NULL;
-
-  return bytes ? exif_find_orientation(bytes) : 0;
-}
-
 static void add_video_source(Line *line) {
   if (line->video_added) {
     g_string_append(line->text, " tee:video.");
@@ -159,10 +149,8 @@ static void add_video_source(Line *line) {
 
   const Input *input = take_input(line);
   if (input) {
-    g_string_append(line->text, " uridecodebin");
+    g_string_append(line->text, " npusrc");
     add_property(line, "uri", input->uri);
-    g_string_append_printf(line->text, " ! videoconvert ! videoflip video-direction=%s",
-                           exif_name_turn(find_orientation(input)));
   } else {
     g_string_append_printf(line->text, " videotestsrc num-buffers=%d", TEST_FRAMES);
   }

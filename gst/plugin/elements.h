@@ -3,6 +3,7 @@
 
 #include <gst/gst.h>
 
+GType gst_npu_src_get_type(void);
 GType gst_npu_process_cvu_get_type(void);
 GType gst_npu_process_mla_get_type(void);
 GType gst_npu_box_decode_get_type(void);

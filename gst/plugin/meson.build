@@ -11,7 +11,7 @@ plugin_sources += files(
 )
 
 loadables += shared_module('gstnpu', plugin_sources,
-  dependencies: [npu_gst_dep, pango_dep],
+  dependencies: [npu_gst_dep, pango_dep, source_deps],
   c_args: '-DG_LOG_DOMAIN="npu"',
   install: true,
   install_dir: get_option('libdir') / 'gstreamer-1.0',

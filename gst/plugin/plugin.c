@@ -6,6 +6,9 @@ static const struct {
   const gchar *name;
   GType (*get_type)(void);
 } elements[] = {
+#if HAVE_SOURCE
+    {"npusrc", gst_npu_src_get_type},
+#endif
     {"npuprocesscvu", gst_npu_process_cvu_get_type},
     {"npuprocessmla", gst_npu_process_mla_get_type},
     {"npuboxdecode", gst_npu_box_decode_get_type},

@@ -134,7 +134,7 @@ def test_a_wrong_password_is_not_tried_again(npu, cells, new_server):
         ("none://me:p@ss@host:554/a", "none://host:554/a"),
         ("none://me:p#s/s?@host/a", "none://host/a"),
         ("none://host:554/a@b", "none://host:554/a@b"),
-        ("none://host/a?user=me&password=pass&b=1", "none://host/a?user=me&password=&b=1"),
+        ("none://host/a?user=me&password=pass&b=1", "none://host/a?user=&password=&b=1"),
     ],
 )
 def test_awkward_passwords_are_hidden(npu, uri, shown):

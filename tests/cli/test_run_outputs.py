@@ -183,14 +183,13 @@ def test_a_reader_that_stops_holds_the_run_back_but_not_its_end(cells, launch):
     assert 0 < len(lines) < len(read_clip(launch, "out.mp4")) < len(lines) + 32 + os.cpu_count()
 
 
-def test_an_engine_that_fails(npu, cells):
+def test_a_recording_outlasts_an_engine_that_fails(npu, cells, launch):
     emulator = "  engine: emulator\n  options: {fail-after: 3}\npreprocess:"
     cells.write_text(cells.read_text().replace("preprocess:", emulator))
-    before = listing()
     done = npu("run", cells, "-i", CAMERA, "-o", "out.mp4", "--json", "-", status=1)
     assert len(parse_lines(done.stdout)) == 3
     assert done.stderr.startswith(f"stopped at frame 3 of {CAMERA}: ")
-    assert listing() == before
+    assert len(read_clip(launch, "out.mp4")) == 3
 
 
 def test_closed_pipe(npu, cells):
@@ -201,7 +200,7 @@ def test_closed_pipe(npu, cells):
     assert done.stderr == "cannot write to standard output: Broken pipe\n"
 
 
-@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP])
 def test_interrupt_leaves_a_playable_file(cells, launch, number):
     command = ["gst-npu", "run", cells, "-i", CAMERA, "-o", "out.mp4", "--json", "-"]
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as child:

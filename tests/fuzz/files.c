@@ -14,10 +14,11 @@
 #include "runtime/model/info.h"
 #include "runtime/model/stated.h"
 #include "runtime/tensor/tensor.h"
+#include "gst/source/container.h"
+#include "gst/source/exif.h"
 #include "tests/fuzz/fuzz.h"
 #include "tools/accuracy/coco.h"
 #include "tools/guess/guess.h"
-#include "tools/media/exif.h"
 #include "tools/pack/draft.h"
 #include "tools/pack/index-write.h"
 
@@ -297,7 +298,7 @@ static void run_regions(const guint8 *data, gsize size) {
 
 static void run_exif(const guint8 *data, gsize size) {
   g_autoptr(GBytes) file = g_bytes_new_static(data, size);
-  guint orientation = exif_find_orientation(file);
+  guint orientation = npu_exif_find_orientation(file);
 
   g_assert_cmpuint(orientation, <=, 8);
   if (orientation > 0)
@@ -317,6 +318,24 @@ static void make_exif_seeds(GPtrArray *seeds) {
   g_ptr_array_add(seeds, g_bytes_new_static(webp, sizeof webp));
 }
 
+static void run_container(const guint8 *data, gsize size) {
+  if (npu_container_check(data, size) == NPU_CONTAINER_SOUND)
+    fuzz_accept();
+}
+
+static void make_container_seeds(GPtrArray *seeds) {
+  static const gchar mp4[] = "\0\0\0\14ftypisom\0\0\0\1mdat\0\0\0\0\0\0\0\24data";
+  static const gchar matroska[] = "\x1a\x45\xdf\xa3\x80\x18\x53\x80\x67\x89"
+                                  "\x1f\x43\xb6\x75\xff\xa3\x82..";
+  static const gchar avi[] = "RIFF\10\0\0\0AVI dataRIFF\4\0\0\0AVIX";
+  static const gchar flv[] = "FLV\1\1\0\0\0\11\0\0\0\0\11\0\0\1time\0\0\0.\0\0\0\14";
+
+  g_ptr_array_add(seeds, g_bytes_new_static(mp4, sizeof mp4 - 1));
+  g_ptr_array_add(seeds, g_bytes_new_static(matroska, sizeof matroska - 1));
+  g_ptr_array_add(seeds, g_bytes_new_static(avi, sizeof avi - 1));
+  g_ptr_array_add(seeds, g_bytes_new_static(flv, sizeof flv - 1));
+}
+
 const FuzzTarget fuzz_file_targets[] = {
     {"onnx", run_onnx, make_onnx_seeds},
     {"tflite", run_tflite, make_tflite_seeds},
@@ -329,6 +348,7 @@ const FuzzTarget fuzz_file_targets[] = {
     {"coco", run_coco},
     {"reply", run_reply},
     {"regions", run_regions},
+    {"container", run_container, make_container_seeds},
     {"exif", run_exif, make_exif_seeds},
     {NULL},
 };

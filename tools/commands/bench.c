@@ -237,17 +237,17 @@ static void append_latency(GString *text, const gchar *title, const Pass *pass) 
 
 static void append_limit(GString *text, const Pass *load, const Pass *single) {
   const Bench *bench = load->bench;
-  const NpuStageTable *table = npu_plan_get_table(bench->plan);
   const FeedTotals *totals = feed_get_totals(load->feed);
+  const GArray *stages = feed_get_totals(single->feed)->stages;
   const gchar *slowest = NULL;
   gdouble slowest_time = 0;
 
-  for (guint i = 0; i < table->stages_len; i++) {
-    gdouble time = feed_get_stage_time(single->feed, table->stages[i].logical_stage_id);
+  for (guint i = 0; i < stages->len; i++) {
+    const StageTime *stage = &g_array_index(stages, StageTime, i);
+    gdouble time = stage_time_get_mean(stage, stage->frames);
 
-    if (table->stages[i].payload_kind != SIMA_PLUGIN_STAGE_PAYLOAD_PROCESSMLA &&
-        time > slowest_time) {
-      slowest = table->stages[i].logical_stage_id;
+    if (stage->spec->payload_kind != SIMA_PLUGIN_STAGE_PAYLOAD_PROCESSMLA && time > slowest_time) {
+      slowest = stage->spec->logical_stage_id;
       slowest_time = time;
     }
   }
@@ -270,7 +270,8 @@ static void append_limit(GString *text, const Pass *load, const Pass *single) {
 static gchar *describe(const Pass *load, const Pass *single) {
   const Bench *bench = load->bench;
   GString *text = g_string_new(npu_plan_get_table(bench->plan)->name);
-  g_autofree gchar *times = feed_describe_times(single->feed);
+  g_autofree gchar *times =
+      stage_times_describe(feed_get_totals(single->feed)->stages, single->latencies->len);
   GstVideoInfo info;
 
   gst_video_info_from_caps(&info, gst_sample_get_caps(bench->samples->pdata[0]));

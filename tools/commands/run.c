@@ -2,6 +2,7 @@
 #include "runtime/base/private.h"
 #include "runtime/model/batch.h"
 #include "runtime/result/result.h"
+#include "runtime/secrets/secrets.h"
 #include "tools/cli.h"
 #include "tools/media/annotate.h"
 #include "tools/media/interrupt.h"
@@ -16,7 +17,7 @@ static struct {
   gchar *json;
   gchar *output;
   gboolean show;
-  gchar *frames;
+  gchar **frames;
   gchar *threshold;
   gchar *iou;
   gboolean track;
@@ -25,6 +26,7 @@ static struct {
   gchar *batch_size;
   gchar *on_error;
   gchar *timeout;
+  gchar *preset;
   gboolean quiet;
 } options;
 
@@ -39,7 +41,12 @@ static const GOptionEntry entries[] = {
      "folder",
      "OUTPUT"},
     {"show", 0, 0, G_OPTION_ARG_NONE, &options.show, "Show the annotated picture in a window"},
-    {"frames", 'n', 0, G_OPTION_ARG_STRING, &options.frames, "Stop after N frames in all", "N"},
+    {"frames", 'n', 0, G_OPTION_ARG_STRING_ARRAY, &options.frames,
+     "Stop after N frames in all; or \"key\", to decode only key frames", "N"},
+    {"preset", 0, 0, G_OPTION_ARG_STRING, &options.preset,
+     "How fast -o encodes, from ultrafast to veryslow (default: veryfast, and ultrafast for "
+     "cameras)",
+     "PRESET"},
     {"threshold", 0, 0, G_OPTION_ARG_STRING, &options.threshold,
      "The lowest score kept, in place of the manifest's", "0..1"},
     {"iou", 0, 0, G_OPTION_ARG_STRING, &options.iou,
@@ -76,7 +83,7 @@ typedef struct {
 
 typedef struct {
   guint64 max_frames;
-  GstStructure *properties;
+  GstStructure *first, *each; /* properties of the first npuinfer, and of each */
   FeedSettings settings;
   OutputNames names;
   GPtrArray *inputs;
@@ -97,57 +104,67 @@ static void run_clear(Run *run) {
   for (guint i = 0; i < run->settings.n_plans; i++)
     npu_plan_unref(run->plans[i]);
   g_clear_pointer(&run->inputs, g_ptr_array_unref);
-  g_clear_pointer(&run->properties, gst_structure_free);
+  gst_clear_structure(&run->first);
+  gst_clear_structure(&run->each);
   g_free(run->slots);
   g_mutex_clear(&run->lock);
 }
 
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Run, run_clear)
 
-static gboolean parse_policy(FeedPolicy *policy) {
-  static const gchar *const names[] = {
-      [FEED_POLICY_BLOCK] = "block",
-      [FEED_POLICY_DROP_OLDEST] = "drop-oldest",
-      [FEED_POLICY_PASS] = "pass",
-  };
-
-  for (*policy = 0; *policy < G_N_ELEMENTS(names); ++*policy)
-    if (g_strcmp0(options.policy, names[*policy]) == 0)
-      return TRUE;
-  cli_usage_error("--policy takes block, drop-oldest or pass, not \"%s\"", options.policy);
-  return FALSE;
-}
-
-static gboolean parse_on_error(gboolean *skip) {
-  *skip = g_strcmp0(options.on_error, "skip") == 0;
-  if (*skip || !options.on_error || g_str_equal(options.on_error, "stop"))
-    return TRUE;
-  cli_usage_error("--on-error takes stop or skip, not \"%s\"", options.on_error);
-  return FALSE;
-}
-
-/* These two read an option that is named after a property of npuinfer. */
-static gboolean parse_share(Run *run, const gchar *option, const gchar *text) {
-  gdouble value = 0;
-
-  if (!cli_parse_number(option, text, 0, 1, &value))
-    return FALSE;
-  if (text)
-    gst_structure_set(run->properties, option + 2, G_TYPE_DOUBLE, value, NULL);
+/* Notes the value of an option that is named after a property of npuinfer. Takes @value. */
+static gboolean keep(GstStructure *properties, const gchar *option, gchar *value) {
+  if (properties)
+    gst_structure_set(properties, option + 2, G_TYPE_STRING, value, NULL);
+  g_free(value);
   return TRUE;
 }
 
-static gboolean parse_count(Run *run, const gchar *option, const gchar *text, guint max) {
+static gboolean parse_word(GstStructure *properties, const gchar *option, const gchar *text,
+                           const gchar *choices) {
+  g_auto(GStrv) words = g_regex_split_simple(", | or ", choices, 0, 0);
+
+  if (!text || g_strv_contains((const gchar *const *)words, text))
+    return !text || keep(properties, option, g_strdup(text));
+  cli_usage_error("%s takes %s, not \"%s\"", option, choices, text);
+  return FALSE;
+}
+
+static gboolean parse_share(GstStructure *properties, const gchar *option, const gchar *text) {
+  gdouble value = 0;
+
+  return !text ||
+         (cli_parse_number(option, text, 0, 1, &value) && keep(properties, option, g_strdup(text)));
+}
+
+static gboolean parse_count(GstStructure *properties, const gchar *option, const gchar *text,
+                            guint max) {
   guint64 value = 0;
 
   if (!cli_parse_count(option, text, &value))
     return FALSE;
-  if (value > max) {
-    cli_usage_error("%s takes %u at most, not %s", option, max, text);
-    return FALSE;
+  if (value <= max)
+    return !text || keep(properties, option, g_strdup_printf("%u", (guint)value));
+  cli_usage_error("%s takes %u at most, not %s", option, max, text);
+  return FALSE;
+}
+
+static gboolean check_is_path(const gchar *option, const gchar *text) {
+  g_autofree gchar *shown = text && npu_address_is_uri(text) ? npu_uri_hide_secrets(text) : NULL;
+
+  if (shown)
+    cli_usage_error("%s takes a path, and cannot send to %s", option, shown);
+  return !shown;
+}
+
+/* It may be given twice, as a number and as "key". */
+static gboolean parse_frames(Run *run) {
+  for (gchar **text = options.frames; text && *text; text++) {
+    if (g_str_equal(*text, "key"))
+      run->settings.key_frames = TRUE;
+    else if (!cli_parse_count("--frames", *text, &run->max_frames))
+      return FALSE;
   }
-  if (text)
-    gst_structure_set(run->properties, option + 2, G_TYPE_UINT, (guint)value, NULL);
   return TRUE;
 }
 
@@ -156,23 +173,36 @@ static gboolean parse_options(Run *run) {
     cli_usage_error("run needs an input: -i VIDEO, IMAGE, FOLDER, URI or CAMERA");
     return FALSE;
   }
+  if (!check_is_path("-o", options.output) || !check_is_path("--json", options.json))
+    return FALSE;
   if (options.output && annotator_find_kind(options.output) == ANNOTATE_UNKNOWN) {
     cli_usage_error("-o \"%s\" is not a known kind of video or image; a folder's name may end in /",
                     options.output);
     return FALSE;
   }
-  run->names = (OutputNames){options.json, options.output, options.show};
+  run->names = (OutputNames){options.json, options.output, options.preset, options.show};
   if (!options.json && !options.output && !options.show)
     run->names.json = "-";
-  run->properties = gst_structure_new_empty("properties");
-  run->settings = (FeedSettings){run->plans, .track = options.track, .properties = run->properties};
-  return cli_parse_count("--frames", options.frames, &run->max_frames) &&
-         parse_share(run, "--threshold", options.threshold) &&
-         parse_share(run, "--iou", options.iou) &&
-         parse_count(run, "--interval", options.interval, G_MAXINT) &&
-         parse_count(run, "--batch-size", options.batch_size, NPU_MAX_BATCH_SIZE) &&
-         cli_parse_count("--timeout", options.timeout, &run->settings.timeout_ms) &&
-         parse_policy(&run->settings.policy) && parse_on_error(&run->settings.skip_errors);
+  run->first = gst_structure_new_empty("properties");
+  run->each = gst_structure_new_empty("properties");
+  run->settings = (FeedSettings){
+      .plans = run->plans,
+      .track = options.track,
+      .draw = options.output || options.show,
+      .policy = options.policy,
+      .first = run->first,
+      .all = run->each,
+  };
+  return parse_frames(run) && parse_share(run->first, "--threshold", options.threshold) &&
+         parse_share(run->first, "--iou", options.iou) &&
+         parse_count(run->first, "--interval", options.interval, G_MAXINT) &&
+         parse_count(run->first, "--batch-size", options.batch_size, NPU_MAX_BATCH_SIZE) &&
+         parse_count(run->each, "--timeout", options.timeout, G_MAXUINT) &&
+         parse_word(run->each, "--on-error", options.on_error, "stop or skip") &&
+         parse_word(NULL, "--policy", options.policy, "block, drop-oldest or pass") &&
+         parse_word(
+             NULL, "--preset", options.preset,
+             "ultrafast, superfast, veryfast, faster, fast, medium, slow, slower or veryslow");
 }
 
 static gboolean output_holds_inputs(const Run *run) {
@@ -267,17 +297,16 @@ static gboolean on_end(guint slot, gpointer data, GError **error) {
 }
 
 static void print_summary(const Run *run) {
-  const Feed *sum = streams_get_sum(run->streams);
-  const FeedTotals *totals = feed_get_totals(sum);
+  const FeedTotals *totals = streams_get_totals(run->streams);
   const Tally *all = &run->all;
   gdouble seconds = (gdouble)(run->ended - run->started) / G_USEC_PER_SEC;
-  g_autofree gchar *times = feed_describe_times(sum);
+  g_autofree gchar *times = stage_times_describe(totals->stages, totals->frames);
   g_autofree gchar *dropped =
       g_strdup_printf(", %" G_GUINT64_FORMAT " frames dropped", totals->dropped);
 
   cli_message("%" G_GUINT64_FORMAT " frame%s in %.2f s, %.1f fps, %" G_GUINT64_FORMAT
               " detection%s%s%s; for each frame, waiting included:\n"
-              "  %-14s %9.3f ms  reading and decoding\n%s  %-14s %9.3f ms  drawing and writing",
+              "  %-14s %9.3f ms  reading and decoding\n%s  %-14s %9.3f ms  encoding and writing",
               all->frames, all->frames == 1 ? "" : "s", seconds, all->frames / seconds,
               all->detections, all->detections == 1 ? "" : "s", totals->dropped ? dropped : "",
               interrupt_has_come() ? " (interrupted)" : "", "input",
@@ -349,7 +378,7 @@ static CliStatus run_command(gchar **arguments) {
   if (run.all.frames > 0 && !options.quiet)
     print_summary(&run);
   outputs_linger(run.outputs);
-  return streams_count_failures(run.streams) ? CLI_FAILED : CLI_OK;
+  return streams_get_totals(run.streams)->bad_inputs ? CLI_FAILED : CLI_OK;
 }
 
 const CliCommand cli_run = {

@@ -1,30 +1,26 @@
 #include "tools/media/annotate.h"
 
 #include <errno.h>
+#include <gdk-pixbuf/gdk-pixbuf.h>
+#include <gst/video/video.h>
 #include <unistd.h>
 
 #include "runtime/base/private.h"
-#include "tools/media/pipe.h"
-#include "tools/media/still.h"
+#include "tools/media/outfile.h"
 #include "tools/media/video-file.h"
 
 /* A file, which is open from its first frame until it is finished. */
 typedef struct {
   gchar *path;
-  gboolean opened;
+  gboolean live, opened;
   VideoFile *video;
   Outfile *image;
 } Target;
 
 struct Annotator {
-  Target *only;
-  GHashTable *targets; /* or, in a folder: from an Input to its own */
-  Pipe *painter;       /* for images */
+  const gchar *preset;
+  GHashTable *targets; /* from each Input to its file in a folder, or from NULL to the only one */
 };
-
-static Target *target_new(const gchar *path) {
-  return g_memdup2(&(Target){g_strdup(path)}, sizeof(Target));
-}
 
 static void target_free(gpointer data) {
   Target *target = data;
@@ -35,11 +31,14 @@ static void target_free(gpointer data) {
   g_free(target);
 }
 
-static gboolean target_finish(Target *target, GError **error) {
-  gboolean ok = !target->video || video_file_finish(target->video, error);
+static const gchar *find_image_format(const gchar *path) {
+  static const gchar *const formats[][2] = {
+      {"bmp", "bmp"}, {"jpeg", "jpeg jpg jfif"}, {"png", "png"}, {"tiff", "tif tiff"}};
 
-  g_clear_pointer(&target->video, video_file_free);
-  return ok;
+  for (gsize i = 0; i < G_N_ELEMENTS(formats); i++)
+    if (npu_path_has_extension(path, formats[i][1]))
+      return formats[i][0];
+  return NULL;
 }
 
 AnnotateKind annotator_find_kind(const gchar *path) {
@@ -47,32 +46,34 @@ AnnotateKind annotator_find_kind(const gchar *path) {
     return ANNOTATE_FOLDER;
   if (video_file_supports(path))
     return ANNOTATE_VIDEO;
-  if (still_find_format(path))
+  if (find_image_format(path))
     return ANNOTATE_IMAGE;
-  return *path && !*path_get_extension(path) ? ANNOTATE_FOLDER : ANNOTATE_UNKNOWN;
+  return *path && !*npu_path_get_extension(path) ? ANNOTATE_FOLDER : ANNOTATE_UNKNOWN;
 }
 
 static gboolean open_file(Annotator *self, Target *target, GError **error) {
   target->opened = TRUE;
-  if (!still_find_format(target->path)) {
-    target->video = video_file_new(target->path, error);
-    return target->video != NULL;
-  }
+  if (find_image_format(target->path))
+    target->image = outfile_new(target->path, OUTFILE_WHOLE, error);
+  else
+    target->video = video_file_new(target->path, self->preset, target->live, error);
+  return target->image || target->video;
+}
 
-  target->image = outfile_new(target->path, OUTFILE_WHOLE, error);
-  if (!target->image || self->painter)
-    return target->image != NULL;
-  self->painter = pipe_new(
-      "npuoverlay name=in ! videoconvert ! video/x-raw,format=RGB ! appsink name=out", error);
-  return self->painter && pipe_start(self->painter, error);
+static gboolean add_target(Annotator *self, const Input *input, const gchar *path, gboolean live,
+                           FileClaims *claims, GError **error) {
+  Target *target = g_memdup2(&(Target){g_strdup(path), live}, sizeof(Target));
+
+  g_hash_table_insert(self->targets, (gpointer)input, target);
+  return file_claims_add_output(claims, path, error) && (input || open_file(self, target, error));
 }
 
 /* The input's own name, if we can write that format and no other input has it. @counts holds the
  * names given out, each with the last number tried for it. */
 static gchar *name_output(const Input *input, GHashTable *counts) {
   g_autofree gchar *stem = input_get_basename(input);
-  const gchar *extension = path_get_extension(stem);
-  gboolean writable = input->still ? still_find_format(stem) != NULL : video_file_supports(stem);
+  const gchar *extension = npu_path_get_extension(stem);
+  gboolean writable = input->still ? find_image_format(stem) != NULL : video_file_supports(stem);
 
   if (*extension)
     stem[extension - stem - 1] = '\0';
@@ -98,62 +99,79 @@ static gboolean open_folder(Annotator *self, const gchar *folder, GPtrArray *inp
   if (g_mkdir_with_parents(folder, 0777) != 0 || access(folder, W_OK | X_OK) != 0)
     return npu_fail(error, NPU_ERROR_IO, "cannot write the folder %s: %s", folder,
                     g_strerror(errno));
-  self->targets = g_hash_table_new_full(NULL, NULL, NULL, target_free);
   for (guint i = 0; i < inputs->len; i++) {
-    g_autofree gchar *name = name_output(inputs->pdata[i], counts);
+    const Input *input = inputs->pdata[i];
+    g_autofree gchar *name = name_output(input, counts);
     g_autofree gchar *path = g_build_filename(folder, name, NULL);
 
-    g_hash_table_insert(self->targets, inputs->pdata[i], target_new(path));
-    if (!file_claims_add_output(claims, path, error))
+    if (!add_target(self, input, path, !input->finite, claims, error))
       return FALSE;
   }
   return TRUE;
 }
 
-Annotator *annotator_new(const gchar *path, GPtrArray *inputs, FileClaims *claims, GError **error) {
-  Annotator *self = g_new0(Annotator, 1);
+Annotator *annotator_new(const gchar *path, const gchar *preset, GPtrArray *inputs,
+                         FileClaims *claims, GError **error) {
+  Annotator *self = g_new(Annotator, 1);
 
-  if (annotator_find_kind(path) != ANNOTATE_FOLDER)
-    self->only = target_new(path);
-  if (self->only ? file_claims_add_output(claims, path, error) && open_file(self, self->only, error)
-                 : open_folder(self, path, inputs, claims, error))
+  *self = (Annotator){preset, g_hash_table_new_full(NULL, NULL, NULL, target_free)};
+  if (annotator_find_kind(path) == ANNOTATE_FOLDER
+          ? open_folder(self, path, inputs, claims, error)
+          : add_target(self, NULL, path, !inputs_are_finite(inputs), claims, error))
     return self;
   annotator_free(self);
   return NULL;
 }
 
 void annotator_free(Annotator *self) {
-  g_clear_pointer(&self->only, target_free);
-  g_clear_pointer(&self->targets, g_hash_table_unref);
-  g_clear_pointer(&self->painter, pipe_free);
+  g_hash_table_unref(self->targets);
   g_free(self);
 }
 
-static gboolean write_image(Annotator *self, Target *target, GstSample *sample, GError **error) {
+static gboolean write_image(Target *target, GstSample *sample, GError **error) {
   g_autoptr(Outfile) file = g_steal_pointer(&target->image);
-  g_autoptr(GstSample) painted = pipe_convert(self->painter, sample, error);
-  g_autoptr(GBytes) bytes =
-      painted ? still_encode(painted, still_find_format(target->path), error) : NULL;
+  g_autoptr(GstCaps) caps = gst_caps_from_string("video/x-raw,format=RGB");
+  g_autoptr(GstSample) rgb =
+      gst_caps_can_intersect(caps, gst_sample_get_caps(sample))
+          ? gst_sample_ref(sample)
+          : gst_video_convert_sample(sample, caps, GST_CLOCK_TIME_NONE, NULL);
+  const gchar *format = find_image_format(target->path);
+  GstVideoFrame frame;
+  GstVideoInfo info;
 
-  return bytes &&
-         outfile_write(file, g_bytes_get_data(bytes, NULL), g_bytes_get_size(bytes), error) &&
-         outfile_commit(file, error);
+  if (!rgb || !gst_video_info_from_caps(&info, gst_sample_get_caps(rgb)) ||
+      !gst_video_frame_map(&frame, &info, gst_sample_get_buffer(rgb), GST_MAP_READ))
+    return npu_fail(error, NPU_ERROR_FAILED, "cannot write %s: the frame cannot be made RGB",
+                    target->path);
+
+  g_autoptr(GdkPixbuf) picture =
+      gdk_pixbuf_new_from_data(frame.data[0], GDK_COLORSPACE_RGB, FALSE, 8, info.width, info.height,
+                               GST_VIDEO_FRAME_PLANE_STRIDE(&frame, 0), NULL, NULL);
+  g_autofree gchar *data = NULL;
+  gsize size;
+  gboolean ok =
+      gdk_pixbuf_save_to_buffer(picture, &data, &size, format, error,
+                                g_str_equal(format, "jpeg") ? "quality" : NULL, "92", NULL);
+  gst_video_frame_unmap(&frame);
+  return ok && outfile_write(file, data, size, error) && outfile_commit(file, error);
 }
 
 gboolean annotator_write(Annotator *self, const FeedFrame *frame, GError **error) {
-  Target *target = self->only ? self->only : g_hash_table_lookup(self->targets, frame->input);
+  Target *own = g_hash_table_lookup(self->targets, frame->input);
+  Target *target = own ? own : g_hash_table_lookup(self->targets, NULL);
 
   if (!target->opened && !open_file(self, target, error))
     return FALSE;
   if (target->video)
     return video_file_write(target->video, frame, error);
-  return !target->image || write_image(self, target, frame->sample, error);
+  return !target->image || write_image(target, frame->sample, error);
 }
 
-gboolean annotator_end_input(Annotator *self, const Input *input, GError **error) {
-  return self->only || target_finish(g_hash_table_lookup(self->targets, input), error);
-}
+gboolean annotator_finish(Annotator *self, const Input *input, GError **error) {
+  Target *target = g_hash_table_lookup(self->targets, input);
+  gboolean ok = !target || !target->video || video_file_finish(target->video, error);
 
-gboolean annotator_finish(Annotator *self, GError **error) {
-  return !self->only || target_finish(self->only, error);
+  if (target)
+    g_clear_pointer(&target->video, video_file_free);
+  return ok;
 }

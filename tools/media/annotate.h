@@ -3,7 +3,6 @@
 
 #include "tools/media/claims.h"
 #include "tools/media/feed.h"
-#include "tools/media/outfile.h"
 
 typedef struct Annotator Annotator;
 
@@ -16,17 +15,16 @@ typedef enum {
 
 AnnotateKind annotator_find_kind(const gchar *path);
 
-/* Fails at once if @path cannot be written, or if a file to be written is among @claims. */
-Annotator *annotator_new(const gchar *path, GPtrArray *inputs, FileClaims *claims, GError **error);
+/* Fails at once if @path cannot be written, or if a file to be written is among @claims. @preset is
+ * as for video_file_new(). */
+Annotator *annotator_new(const gchar *path, const gchar *preset, GPtrArray *inputs,
+                         FileClaims *claims, GError **error);
 
-/* Removes a file that is not finished. */
+/* Removes a file that is not finished, unless it is a live recording. */
 void annotator_free(Annotator *self);
 
-/* Each input of a folder may be written on a thread of its own, but for the images. */
+/* Each input of a folder may be written on a thread of its own. */
 gboolean annotator_write(Annotator *self, const FeedFrame *frame, GError **error);
 
-/* Finishes @input's own file, if it has one. */
-gboolean annotator_end_input(Annotator *self, const Input *input, GError **error);
-
-/* Finishes the one video of all inputs, if that is what is written. */
-gboolean annotator_finish(Annotator *self, GError **error);
+/* Finishes @input's own file in a folder; or with NULL, the one file of all inputs. */
+gboolean annotator_finish(Annotator *self, const Input *input, GError **error);

@@ -3,6 +3,7 @@
 #include <stdint.h>
 #include <sys/stat.h>
 
+#include "manifest/load.h"
 #include "manifest/pack/pack.h"
 #include "tools/media/input.h"
 
@@ -44,12 +45,9 @@ gboolean file_claims_add_output(FileClaims *self, const gchar *path, GError **er
 }
 
 void file_claims_add_plan(FileClaims *self, const gchar *manifest, const NpuPlan *plan) {
-  const NpuStageTable *table = npu_plan_get_table(plan);
-
+  for (const gchar *const *file = npu_plan_get_files(plan); *file; file++)
+    file_claims_add(self, *file, "a file of the model");
   file_claims_add(self, manifest, "the manifest");
-  for (guint i = 0; i < table->stages_len; i++)
-    if (table->stages[i].payload_kind == SIMA_PLUGIN_STAGE_PAYLOAD_PROCESSMLA)
-      file_claims_add(self, table->stages[i].payload.processmla.model_path, "the model");
 }
 
 void file_claims_add_inputs(FileClaims *self, const GPtrArray *inputs) {

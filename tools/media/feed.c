@@ -1,36 +1,46 @@
 #include "tools/media/feed.h"
 
+#include <sys/resource.h>
+
 #include "runtime/base/private.h"
 #include "runtime/stage/row.h"
 #include "tools/cli.h"
 #include "tools/installation.h"
 #include "tools/media/interrupt.h"
 #include "tools/media/pipe.h"
-#include "tools/media/reader.h"
-#include "tools/media/stage-times.h"
+
+#define POLL_INTERVAL (50 * G_TIME_SPAN_MILLISECOND)
 
 struct Feed {
-  guint n_plans;
-  FeedPolicy policy;
-  Pipe *chain;
+  FeedSettings settings;
+  Pipe *pipe;
+  GstElement *source; /* NULL if the caller pushes the frames */
+  GstPad *entry;      /* the first model's sink pad */
   void (*produce)(Feed *feed, gpointer data);
-  gpointer produce_data;
-  _Atomic gboolean stopping;
-  GError *push_error;
+  gpointer data;
+  GPtrArray *inputs;
+  guint position; /* of the input that is being read */
+  guint64 max_frames, n_entered;
+  FeedFrame next;
+  _Atomic gboolean stopping, drops, all_read;
   FeedTotals totals;
-  StageTimes *times;
 
   GMutex lock;
-  GCond handled;
+  GCond changed;
   GQueue in_flight; /* FeedFrame, whose latency is the time that it entered */
-  gboolean over;
+  gboolean input_ended, over;
 };
 
-gboolean feed_init(GError **error) {
-  if (!gst_init_check(NULL, NULL, error))
-    return FALSE;
+/* While no camera has answered, the addresses are more likely wrong than the cameras late. */
+static _Atomic gboolean any_camera_answered;
 
-  return installation_load_plugin(error);
+/* The usual soft limit of 1,024 file descriptors is too few for some dozens of cameras. */
+gboolean feed_init(GError **error) {
+  struct rlimit limit;
+
+  if (getrlimit(RLIMIT_NOFILE, &limit) == 0)
+    setrlimit(RLIMIT_NOFILE, &(struct rlimit){limit.rlim_max, limit.rlim_max});
+  return gst_init_check(NULL, NULL, error) && installation_load_plugin(error);
 }
 
 static gboolean check_plan(NpuPlan *plan, GError **error) {
@@ -45,273 +55,315 @@ static gboolean check_plan(NpuPlan *plan, GError **error) {
                   table->name);
 }
 
-static GstElement *find_element(Pipe *chain, guint index) {
+static GstElement *get_model(Pipe *pipe, guint index) {
   g_autofree gchar *name = index ? g_strdup_printf("model%u", index) : g_strdup("in");
 
-  return pipe_get(chain, name);
-}
-
-Feed *feed_new(NpuPlan *plan, GError **error) {
-  return feed_new_full(&(FeedSettings){&plan, 1}, error);
+  return pipe_get(pipe, name);
 }
 
 static gboolean set_property(GQuark name, const GValue *value, gpointer element) {
-  g_object_set_property(element, g_quark_to_string(name), value);
+  gst_util_set_object_arg(element, g_quark_to_string(name), g_value_get_string(value));
   return TRUE;
 }
 
-/* Only "pass" is the element's to apply. The reader drops frames, so the chain loses none. */
-static void set_up_model(GstElement *element, NpuPlan *plan, const FeedSettings *settings) {
-  g_object_set(element, "plan", plan, NULL);
-  if (settings->policy == FEED_POLICY_PASS)
-    gst_util_set_object_arg(G_OBJECT(element), "policy", "pass");
-  if (settings->timeout_ms)
-    g_object_set(element, "timeout", (guint)MIN(settings->timeout_ms, G_MAXUINT), NULL);
-  if (settings->skip_errors)
-    gst_util_set_object_arg(G_OBJECT(element), "on-error", "skip");
-}
-
-static Pipe *build_chain(const FeedSettings *settings, GError **error) {
+static Pipe *build(const FeedSettings *settings, GError **error) {
   g_autoptr(GString) line = g_string_new("npuinfer name=in");
 
   if (settings->track)
     g_string_append(line, " ! nputrack");
   for (guint i = 1; i < settings->n_plans; i++)
     g_string_append_printf(line, " ! npuinfer name=model%u", i);
+  if (settings->draw)
+    g_string_append(line, " ! videoconvert ! npuoverlay");
 
-  g_autoptr(Pipe) chain = pipe_new(g_string_append(line, " ! appsink name=out")->str, error);
-  if (!chain)
-    return NULL;
-  for (guint i = 0; i < settings->n_plans; i++) {
+  g_autoptr(Pipe) pipe = pipe_new(g_string_append(line, " ! appsink name=out")->str, error);
+  for (guint i = 0; pipe && i < settings->n_plans; i++) {
     if (!check_plan(settings->plans[i], error))
       return NULL;
-    set_up_model(find_element(chain, i), settings->plans[i], settings);
+    g_object_set(get_model(pipe, i), "plan", settings->plans[i], NULL);
+    if (settings->all)
+      gst_structure_foreach(settings->all, set_property, get_model(pipe, i));
+    if (settings->first && i == 0)
+      gst_structure_foreach(settings->first, set_property, get_model(pipe, i));
   }
-  if (settings->properties)
-    gst_structure_foreach(settings->properties, set_property, find_element(chain, 0));
-  return pipe_start(chain, error) ? g_steal_pointer(&chain) : NULL;
+  return pipe && pipe_start(pipe, error) ? g_steal_pointer(&pipe) : NULL;
+}
+
+static gdouble find_progress(const Feed *self, GstClockTime time) {
+  gint64 duration;
+  gboolean timed =
+      gst_element_query_duration(self->source, GST_FORMAT_TIME, &duration) && duration > 0;
+  gdouble part = timed ? MIN((gdouble)time / duration, 1) : 0;
+
+  return timed || self->inputs->len > 1 ? (self->position + part) / self->inputs->len : -1;
+}
+
+static GstPadProbeReturn note_frame(GstPad *pad, GstPadProbeInfo *info, gpointer data) {
+  Feed *self = data;
+
+  if (interrupt_ends_wait(&self->stopping))
+    return GST_PAD_PROBE_DROP;
+
+  g_autoptr(GstCaps) caps = gst_pad_get_current_caps(pad);
+  FeedFrame *frame = g_memdup2(&self->next, sizeof *frame);
+  if (caps)
+    gst_structure_get(gst_caps_get_structure(caps, 0), "width", G_TYPE_INT, &frame->width, "height",
+                      G_TYPE_INT, &frame->height, NULL);
+  frame->time = GST_BUFFER_PTS(info->data);
+  frame->progress = self->source ? find_progress(self, frame->time) : -1;
+  frame->latency = gst_util_get_timestamp();
+  self->next.index++;
+  if (frame->live && g_str_has_prefix(frame->input->uri, "rtsp"))
+    any_camera_answered = TRUE;
+  if (++self->n_entered == self->max_frames && !self->drops)
+    feed_stop(self);
+  g_mutex_lock(&self->lock);
+  g_queue_push_tail(&self->in_flight, frame);
+  g_mutex_unlock(&self->lock);
+  return GST_PAD_PROBE_OK;
+}
+
+static void announce(Feed *self, gboolean *flag, gboolean value) {
+  g_mutex_lock(&self->lock);
+  *flag = value;
+  g_cond_broadcast(&self->changed);
+  g_mutex_unlock(&self->lock);
+}
+
+/* The models see all the inputs as one stream, so that tracks go on through a folder of frames. */
+static GstPadProbeReturn join_inputs(GstPad *pad, GstPadProbeInfo *info, gpointer data) {
+  Feed *self = data;
+  GstEventType type = GST_EVENT_TYPE(info->data);
+  g_autoptr(GstEvent) earlier = gst_pad_get_sticky_event(pad, type, 0);
+
+  if (type == GST_EVENT_EOS && !self->all_read) {
+    announce(self, &self->input_ended, TRUE);
+    return GST_PAD_PROBE_DROP;
+  }
+  if (earlier && gst_event_get_structure(earlier) &&
+      (type != GST_EVENT_CAPS || gst_structure_is_equal(gst_event_get_structure(earlier),
+                                                        gst_event_get_structure(info->data))))
+    return GST_PAD_PROBE_DROP;
+  return GST_PAD_PROBE_OK;
 }
 
 Feed *feed_new_full(const FeedSettings *settings, GError **error) {
-  Pipe *chain = build_chain(settings, error);
+  Pipe *pipe = build(settings, error);
 
-  if (!chain)
+  if (!pipe)
     return NULL;
 
-  Feed *self = g_new0(Feed, 1);
-  self->n_plans = settings->n_plans;
-  self->times = stage_times_new(settings->plans, settings->n_plans);
-  self->policy = settings->policy;
-  self->chain = chain;
+  Feed *self = g_new(Feed, 1);
+  *self = (Feed){*settings, pipe, .entry = gst_element_get_static_pad(get_model(pipe, 0), "sink")};
+  self->totals.stages = stage_times_new(settings->plans, settings->n_plans);
   g_mutex_init(&self->lock);
-  g_cond_init(&self->handled);
+  g_cond_init(&self->changed);
+  gst_pad_add_probe(self->entry, GST_PAD_PROBE_TYPE_BUFFER, note_frame, self, NULL);
+  gst_pad_add_probe(self->entry, GST_PAD_PROBE_TYPE_EVENT_DOWNSTREAM, join_inputs, self, NULL);
   interrupt_catch();
   return self;
 }
 
+Feed *feed_new(NpuPlan *plan, GError **error) {
+  return feed_new_full(&(FeedSettings){&plan, 1}, error);
+}
+
 void feed_free(Feed *self) {
-  pipe_free(self->chain);
+  pipe_free(self->pipe);
+  gst_object_unref(self->entry);
   g_queue_clear_full(&self->in_flight, g_free);
-  g_clear_error(&self->push_error);
-  stage_times_free(self->times);
+  g_array_unref(self->totals.stages);
   g_mutex_clear(&self->lock);
-  g_cond_clear(&self->handled);
+  g_cond_clear(&self->changed);
   g_free(self);
 }
 
 GstElement *feed_get_element(Feed *self) {
-  return find_element(self->chain, 0);
+  return get_model(self->pipe, 0);
 }
 
 void feed_stop(Feed *self) {
   self->stopping = TRUE;
 }
 
-static gboolean is_stopping(const Feed *self) {
-  return interrupt_ends_wait(&self->stopping);
-}
-
-static gdouble seconds_since(GstClockTime start) {
-  return (gdouble)(gst_util_get_timestamp() - start) / GST_SECOND;
-}
-
 gboolean feed_push(Feed *self, GstSample *sample, const FeedFrame *frame) {
-  GstCaps *caps = gst_sample_get_caps(sample);
-
-  if (is_stopping(self))
-    return FALSE;
-
-  FeedFrame *record = g_memdup2(frame, sizeof *frame);
-  gst_structure_get(gst_caps_get_structure(caps, 0), "width", G_TYPE_INT, &record->width, "height",
-                    G_TYPE_INT, &record->height, NULL);
-  record->latency = gst_util_get_timestamp();
-  g_mutex_lock(&self->lock);
-  g_queue_push_tail(&self->in_flight, record);
-  g_mutex_unlock(&self->lock);
-
-  if (!pipe_push(self->chain, caps, gst_buffer_ref(gst_sample_get_buffer(sample)),
-                 &self->push_error))
-    feed_stop(self);
-  return !is_stopping(self);
+  self->next = (FeedFrame){frame->input, frame->index};
+  return pipe_push(self->pipe, gst_sample_get_caps(sample),
+                   gst_buffer_ref(gst_sample_get_buffer(sample)), NULL) &&
+         !interrupt_ends_wait(&self->stopping);
 }
 
 void feed_drain(Feed *self) {
   g_mutex_lock(&self->lock);
   while (self->in_flight.length > 0 && !self->over)
-    g_cond_wait(&self->handled, &self->lock);
+    g_cond_wait(&self->changed, &self->lock);
   g_mutex_unlock(&self->lock);
 }
 
-/* The chain gives one frame for each that it takes, in order. */
-static gboolean handle(Feed *self, GstSample *sample, FeedFunc func, gpointer data,
-                       GError **error) {
-  GstClockTime start = gst_util_get_timestamp();
+static void choose_policy(Feed *self) {
+  const gchar *policy = self->settings.policy;
 
+  if (!policy || self->next.input->finite)
+    policy = self->next.live ? "drop-oldest" : "block";
+  if (g_str_equal(policy, "drop-oldest"))
+    self->drops = TRUE;
+  for (guint i = 0; i < self->settings.n_plans; i++)
+    gst_util_set_object_arg(G_OBJECT(get_model(self->pipe, i)), "policy", policy);
+}
+
+/* The source is stopped by an EOS event, which unlike a change of state is safe at any moment. */
+static void wait_for_end(Feed *self) {
+  for (gboolean ended = FALSE, asked = FALSE; !ended;) {
+    if (!asked && interrupt_ends_wait(&self->stopping))
+      asked = gst_element_send_event(self->source, gst_event_new_eos());
+    if (any_camera_answered)
+      g_object_set(self->source, "connect-timeout", 0, NULL);
+    g_mutex_lock(&self->lock);
+    if (!self->input_ended && !self->over)
+      g_cond_wait_until(&self->changed, &self->lock, g_get_monotonic_time() + POLL_INTERVAL);
+    ended = self->input_ended || self->over;
+    g_mutex_unlock(&self->lock);
+  }
+}
+
+static void read_input(Feed *self, const Input *input) {
+  g_autoptr(GstPad) pad = gst_element_get_static_pad(self->source, "src");
+  gulong hold = gst_pad_add_probe(pad, GST_PAD_PROBE_TYPE_BLOCK_DOWNSTREAM, NULL, NULL, NULL);
+
+  /* Nothing may flow until the policy is set, which depends on what the source turns out to be. */
+  announce(self, &self->input_ended, FALSE);
+  g_object_set(self->source, "uri", input->path ? input->path : input->uri, NULL);
+  GstStateChangeReturn opened = gst_element_set_state(self->source, GST_STATE_PAUSED);
+  self->next = (FeedFrame){input, .live = opened == GST_STATE_CHANGE_NO_PREROLL};
+  choose_policy(self);
+  gst_pad_remove_probe(pad, hold);
+  if (opened != GST_STATE_CHANGE_FAILURE) {
+    gst_element_set_state(self->source, GST_STATE_PLAYING);
+    wait_for_end(self);
+  }
+  gst_element_set_state(self->source, GST_STATE_READY);
+
+  /* A fault after the last frame that was wanted is none. A camera that never answered is one. */
+  g_autoptr(GError) error = pipe_take_source_error(self->pipe, self->next.index == 0);
+  if (!pipe_check(self->pipe, NULL)) {
+    feed_stop(self);
+  } else if (error && (!self->stopping || self->next.index == 0)) {
+    cli_message("%s", error->message);
+    self->totals.bad_inputs++;
+  }
+}
+
+static void read_inputs(Feed *self, gpointer unused) {
+  g_autoptr(GstStructure) stats = NULL;
+  guint64 time = 0;
+
+  for (; self->position < self->inputs->len && !interrupt_ends_wait(&self->stopping);
+       self->position++)
+    read_input(self, self->inputs->pdata[self->position]);
+  g_object_get(self->source, "stats", &stats, NULL);
+  gst_structure_get_uint64(stats, "time", &time);
+  self->totals.reading = (gdouble)time / GST_SECOND;
+}
+
+static gpointer read_all(gpointer data) {
+  Feed *self = data;
+
+  self->produce(self, self->data);
+  self->all_read = TRUE;
+  /* Elements may take an end with no frames before it for a fault. */
+  if (self->n_entered > 0)
+    gst_pad_send_event(self->entry, gst_event_new_eos());
+  else
+    pipe_stop(self->pipe);
+  return NULL;
+}
+
+/* Frames leave in the order that they entered, so those ahead of @buffer were dropped. */
+static FeedFrame *find_frame(Feed *self, GstBuffer *buffer) {
   g_mutex_lock(&self->lock);
+  while (self->drops && self->in_flight.length > 1 &&
+         ((FeedFrame *)self->in_flight.head->data)->time != GST_BUFFER_PTS(buffer)) {
+    g_free(g_queue_pop_head(&self->in_flight));
+    self->totals.dropped++;
+  }
   FeedFrame *frame = g_queue_peek_head(&self->in_flight);
   g_mutex_unlock(&self->lock);
+  return frame;
+}
 
+static gboolean handle(Feed *self, GstSample *sample, FeedFunc func, GError **error) {
+  GstClockTime start = gst_util_get_timestamp();
+  FeedFrame *frame = find_frame(self, gst_sample_get_buffer(sample));
+
+  frame->index -= self->totals.dropped;
   frame->latency = start - frame->latency;
   frame->sample = sample;
   frame->result = npu_gst_buffer_get_result(gst_sample_get_buffer(sample));
-  gboolean ok = func(frame, data, error);
-  self->totals.frames++;
-  self->totals.handling += seconds_since(start);
+  gboolean ok = func(frame, self->data, error);
+  self->totals.handling += (gdouble)(gst_util_get_timestamp() - start) / GST_SECOND;
 
   g_mutex_lock(&self->lock);
   g_free(g_queue_pop_head(&self->in_flight));
-  g_cond_signal(&self->handled);
+  g_cond_broadcast(&self->changed);
   g_mutex_unlock(&self->lock);
-  return ok;
+  return (++self->totals.frames != self->max_frames || !self->drops) && ok;
 }
 
 static void name_failed_frame(Feed *self, GError **error) {
   g_mutex_lock(&self->lock);
   const FeedFrame *frame = g_queue_peek_head(&self->in_flight);
   if (frame && frame->input)
-    g_prefix_error(error, "stopped at frame %" G_GUINT64_FORMAT " of %s: ", frame->index,
-                   frame->input->name);
+    g_prefix_error(error, "stopped at frame %" G_GUINT64_FORMAT " of %s: ",
+                   frame->index - self->totals.dropped, frame->input->name);
   g_mutex_unlock(&self->lock);
 }
 
-static gpointer read_all(gpointer data) {
-  Feed *self = data;
-
-  self->produce(self, self->produce_data);
-  pipe_end(self->chain);
-  return NULL;
-}
-
-static gboolean run(Feed *self, FeedFunc func, gpointer data, GError **error) {
+gboolean feed_run(Feed *self, void (*produce)(Feed *feed, gpointer data), FeedFunc func,
+                  gpointer data, GError **error) {
   GstClockTime start = gst_util_get_timestamp();
   GError *cause = NULL;
   gboolean drained;
 
+  self->produce = produce;
+  self->data = data;
   GThread *reading = g_thread_new("read", read_all, self);
   for (;;) {
-    g_autoptr(GstSample) sample = pipe_pull(self->chain, NULL, &cause);
+    g_autoptr(GstSample) sample = pipe_pull(self->pipe, NULL, &cause);
 
     drained = !sample && !cause;
     if (cause)
       name_failed_frame(self, &cause);
-    if (!sample || !handle(self, sample, func, data, &cause))
+    if (!sample || !handle(self, sample, func, &cause))
       break;
   }
-  self->totals.seconds = seconds_since(start);
-  for (guint i = 0; i < self->n_plans; i++)
-    stage_times_read(self->times, i, find_element(self->chain, i));
+  self->totals.seconds = (gdouble)(gst_util_get_timestamp() - start) / GST_SECOND;
+  for (guint i = 0; i < self->settings.n_plans; i++)
+    stage_times_add(self->totals.stages, i, get_model(self->pipe, i));
 
   feed_stop(self);
-  g_mutex_lock(&self->lock);
-  self->over = TRUE;
-  g_cond_signal(&self->handled);
-  g_mutex_unlock(&self->lock);
   if (!drained)
-    pipe_stop(self->chain);
+    pipe_stop(self->pipe);
+  announce(self, &self->over, TRUE);
   g_thread_join(reading);
-
-  if (!cause)
-    cause = g_steal_pointer(&self->push_error);
   if (cause)
     g_propagate_error(error, cause);
   return !cause;
 }
 
-gboolean feed_run(Feed *self, void (*produce)(Feed *feed, gpointer data), FeedFunc func,
-                  gpointer data, GError **error) {
-  self->produce = produce;
-  self->produce_data = data;
-  return run(self, func, data, error);
-}
-
-typedef struct {
-  GPtrArray *inputs;
-  guint64 max_frames;
-  guint64 pushed;
-} Playlist;
-
-static gdouble find_progress(const Playlist *list, guint position, GstClockTime time,
-                             GstClockTime duration) {
-  gboolean timed = GST_CLOCK_TIME_IS_VALID(time) && GST_CLOCK_TIME_IS_VALID(duration);
-  gdouble part = timed ? MIN((gdouble)time / duration, 1) : 0;
-
-  return timed || list->inputs->len > 1 ? (position + part) / list->inputs->len : -1;
-}
-
-static ReaderDrop choose_drop(FeedPolicy policy) {
-  if (policy == FEED_POLICY_BLOCK)
-    return READER_DROP_NEVER;
-  return policy == FEED_POLICY_DROP_OLDEST ? READER_DROP_ALWAYS : READER_DROP_IF_LIVE;
-}
-
-static void read_input(Feed *self, Playlist *list, guint position, GError **error) {
-  FeedFrame frame = {.input = list->inputs->pdata[position]};
-  GstClockTime start = gst_util_get_timestamp();
-  g_autoptr(Reader) reader =
-      reader_new_full(frame.input, choose_drop(self->policy), &self->stopping, error);
-
-  if (!reader)
-    return;
-  for (;; frame.index++) {
-    g_autoptr(GstSample) sample = reader_next(reader, error);
-
-    if (!sample)
-      break;
-    self->totals.reading += seconds_since(start);
-    frame.live = reader_is_live(reader);
-    frame.time = reader_get_time(reader);
-    frame.progress = find_progress(list, position, frame.time, reader_get_duration(reader));
-    if (!feed_push(self, sample, &frame) || ++list->pushed == list->max_frames)
-      feed_stop(self);
-    start = gst_util_get_timestamp();
-  }
-  self->totals.dropped += reader_count_dropped(reader);
-}
-
-static void read_inputs(Feed *self, gpointer data) {
-  Playlist *list = data;
-
-  for (guint i = 0; i < list->inputs->len && !is_stopping(self); i++) {
-    const Input *input = list->inputs->pdata[i];
-    g_autoptr(GError) error = NULL;
-
-    read_input(self, list, i, &error);
-    /* A read that was cut short is no fault, unless it was for a camera that never answered. */
-    if (error && (!is_stopping(self) || input->rtsp)) {
-      cli_message("cannot read %s: %s", input->name, error->message);
-      self->totals.bad_inputs++;
-    }
-  }
-}
-
 gboolean feed_run_inputs(Feed *self, GPtrArray *inputs, guint64 max_frames, FeedFunc func,
                          gpointer data, GError **error) {
-  Playlist list = {.inputs = inputs, .max_frames = max_frames};
+  GstElement *model = feed_get_element(self);
 
-  self->produce = read_inputs;
-  self->produce_data = &list;
-  gboolean ok = run(self, func, data, error);
-  self->produce_data = NULL;
+  self->inputs = inputs;
+  self->max_frames = max_frames;
+  self->source = gst_element_factory_make("npusrc", "source");
+  if (self->settings.key_frames)
+    gst_util_set_object_arg(G_OBJECT(self->source), "frames", "key");
+  gst_bin_add(GST_BIN(GST_ELEMENT_PARENT(model)), self->source);
+  gst_element_link_pads_full(self->source, "src", model, "sink", GST_PAD_LINK_CHECK_NOTHING);
+
+  gboolean ok = feed_run(self, read_inputs, func, data, error);
+  gst_element_set_state(self->source, GST_STATE_NULL);
   return ok;
 }
 
@@ -319,19 +371,16 @@ const FeedTotals *feed_get_totals(const Feed *self) {
   return &self->totals;
 }
 
-void feed_add_totals(Feed *self, const Feed *other) {
-  self->totals.frames += other->totals.frames;
-  self->totals.dropped += other->totals.dropped;
-  self->totals.bad_inputs += other->totals.bad_inputs;
-  self->totals.reading += other->totals.reading;
-  self->totals.handling += other->totals.handling;
-  stage_times_add(self->times, other->times);
-}
+void feed_add_totals(Feed *self, FeedTotals *sum) {
+  sum->frames += self->totals.frames;
+  sum->dropped += self->totals.dropped;
+  sum->bad_inputs += self->totals.bad_inputs;
+  sum->reading += self->totals.reading;
+  sum->handling += self->totals.handling;
+  for (guint i = 0; i < sum->stages->len; i++) {
+    const StageTime *own = &g_array_index(self->totals.stages, StageTime, i);
 
-gdouble feed_get_stage_time(const Feed *self, const gchar *id) {
-  return stage_times_get_mean(self->times, id, self->totals.frames);
-}
-
-gchar *feed_describe_times(const Feed *self) {
-  return stage_times_describe(self->times, self->totals.frames);
+    g_array_index(sum->stages, StageTime, i).frames += own->frames;
+    g_array_index(sum->stages, StageTime, i).time += own->time;
+  }
 }

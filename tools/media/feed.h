@@ -1,13 +1,16 @@
-/* Runs frames through a plan, and calls back with each result, in order.
+/* The pipeline of one stream, which calls back with each frame's result, in order:
  *
- * Frames are read on a thread of their own, and the model is loaded once, so requests stay in
- * flight from one input to the next. Ctrl-C stops the reading; the frames in flight still come out.
+ *   npusrc ! npuinfer [! nputrack] [! npuinfer]... [! npuoverlay] ! appsink
+ *
+ * The source reads one input after another while the rest plays on, so requests stay in flight from
+ * one image to the next. Ctrl-C stops the reading, and the frames in flight still come out.
  */
 #pragma once
 
 #include <npu/gst.h>
 
 #include "tools/media/input.h"
+#include "tools/media/stage-times.h"
 
 typedef struct Feed Feed;
 
@@ -28,29 +31,22 @@ typedef gboolean (*FeedFunc)(const FeedFrame *frame, gpointer data, GError **err
 
 typedef struct {
   guint64 frames;
-  guint64 dropped;  /* by live inputs, before they reached the chain */
+  guint64 dropped;  /* by the policy drop-oldest */
   guint bad_inputs; /* each has been reported */
   gdouble seconds;  /* from the first read to the last result */
-  gdouble reading;  /* seconds that the chain's input spent waiting for frames */
+  gdouble reading;  /* seconds that the source spent waiting for frames */
   gdouble handling; /* seconds in the FeedFunc */
+  GArray *stages;   /* StageTime */
 } FeedTotals;
-
-/* For frames that come faster than the engine takes them; all but the first are npuinfer's. */
-typedef enum {
-  FEED_POLICY_AUTO, /* drop-oldest for a live source, else block */
-  FEED_POLICY_BLOCK,
-  FEED_POLICY_DROP_OLDEST,
-  FEED_POLICY_PASS,
-} FeedPolicy;
 
 typedef struct {
   NpuPlan *const *plans; /* each after the first runs on the detections so far */
   guint n_plans;
   gboolean track; /* after the first plan */
-  FeedPolicy policy;
-  const GstStructure *properties; /* for the first npuinfer, or NULL */
-  gboolean skip_errors;           /* as on-error=skip, for every model */
-  guint64 timeout_ms;             /* for every model; 0 leaves the default */
+  gboolean draw;
+  gboolean key_frames;
+  const gchar *policy; /* npuinfer's, for inputs that are not files; NULL chooses by liveness */
+  const GstStructure *first, *all; /* properties for the first npuinfer and for each; or NULL */
 } FeedSettings;
 
 /* Starts GStreamer. Call it before anything else in this folder. */
@@ -70,30 +66,22 @@ GstElement *feed_get_element(Feed *self);
 gboolean feed_run_inputs(Feed *self, GPtrArray *inputs, guint64 max_frames, FeedFunc func,
                          gpointer data, GError **error);
 
-/* Runs frames of the caller's own: @produce is called on the reading thread, with @data, and calls
+/* Runs frames of the caller's own: @produce is called on another thread, with @data, and calls
  * feed_push() until it has no more or that returns FALSE. */
 gboolean feed_run(Feed *self, void (*produce)(Feed *feed, gpointer data), FeedFunc func,
                   gpointer data, GError **error);
 
-/* Of @frame, the fields before the width are kept. */
+/* Of @frame, the input and the index are kept. */
 gboolean feed_push(Feed *self, GstSample *sample, const FeedFrame *frame);
 
-/* From the reading thread: waits until every frame pushed has been handled. */
+/* From @produce: waits until every frame pushed has been handled. */
 void feed_drain(Feed *self);
 
 /* From any thread: reads no more. */
 void feed_stop(Feed *self);
 
-/* After the run. */
+/* After the run. The second adds to @sum, which is for the same plans, all but the seconds. */
 const FeedTotals *feed_get_totals(const Feed *self);
-
-/* Adds the totals, but for the seconds, and the stages' times of a feed with the same plans. */
-void feed_add_totals(Feed *self, const Feed *other);
-
-/* The mean seconds that a frame spent in the first plan's stage @id. */
-gdouble feed_get_stage_time(const Feed *self, const gchar *id);
-
-/* A line for each stage, with that time. */
-gchar *feed_describe_times(const Feed *self);
+void feed_add_totals(Feed *self, FeedTotals *sum);
 
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Feed, feed_free)

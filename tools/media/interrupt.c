@@ -3,8 +3,6 @@
 #include <signal.h>
 #include <time.h>
 
-#define POLL_INTERVAL (50 * G_TIME_SPAN_MILLISECOND)
-
 static _Atomic gboolean interrupted;
 
 /* A second Ctrl-C ends the process, but not the echo that comes through a process group. */
@@ -16,7 +14,7 @@ static void on_signal(int number) {
   gint64 now_ms = (gint64)now.tv_sec * 1000 + now.tv_nsec / 1000000;
   if (!interrupted) {
     first_ms = now_ms;
-  } else if (now_ms - first_ms > 1000) {
+  } else if (now_ms - first_ms > 1000 && number != SIGHUP) {
     signal(number, SIG_DFL);
     raise(number);
   }
@@ -25,9 +23,12 @@ static void on_signal(int number) {
 
 void interrupt_catch(void) {
   const struct sigaction action = {.sa_handler = on_signal, .sa_flags = SA_RESTART};
+  struct sigaction old;
 
   sigaction(SIGINT, &action, NULL);
   sigaction(SIGTERM, &action, NULL);
+  if (sigaction(SIGHUP, NULL, &old) == 0 && old.sa_handler != SIG_IGN) /* as under nohup */
+    sigaction(SIGHUP, &action, NULL);
 }
 
 gboolean interrupt_has_come(void) {
@@ -36,13 +37,4 @@ gboolean interrupt_has_come(void) {
 
 gboolean interrupt_ends_wait(const _Atomic gboolean *give_up) {
   return give_up && (*give_up || interrupted);
-}
-
-gboolean interrupt_sleep_until(gint64 time, const _Atomic gboolean *give_up) {
-  for (gint64 now; !interrupt_ends_wait(give_up); g_usleep(MIN(time - now, POLL_INTERVAL))) {
-    now = g_get_monotonic_time();
-    if (now >= time)
-      return TRUE;
-  }
-  return FALSE;
 }

@@ -1,4 +1,4 @@
-/* Ctrl-C and SIGTERM, as a request to finish what has been begun. */
+/* Ctrl-C, SIGTERM and SIGHUP, as a request to finish what has been begun. */
 #pragma once
 
 #include <glib.h>
@@ -7,9 +7,5 @@
 void interrupt_catch(void);
 gboolean interrupt_has_come(void);
 
-/* Whether a wait should end, because @give_up is true or a signal has come. Never, if it is NULL.
- */
+/* Whether @give_up is true or a signal has come. If @give_up is NULL, a wait never ends. */
 gboolean interrupt_ends_wait(const _Atomic gboolean *give_up);
-
-/* Sleeps until @time on GLib's monotonic clock. FALSE if the wait was ended. */
-gboolean interrupt_sleep_until(gint64 time, const _Atomic gboolean *give_up);

@@ -1,8 +1,7 @@
 command_sources += files(
+  '../../gst/source/address.c',
   'annotate.c',
-  'camera.c',
   'claims.c',
-  'exif.c',
   'feed.c',
   'grid.c',
   'input.c',
@@ -12,7 +11,6 @@ command_sources += files(
   'pipe.c',
   'reader.c',
   'stage-times.c',
-  'still.c',
   'streams.c',
   'video-file.c',
   'window.c',

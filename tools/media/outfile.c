@@ -131,10 +131,15 @@ static gboolean appear(Outfile *self, GError **error) {
   return TRUE;
 }
 
+gboolean outfile_reveal(Outfile *self, GError **error) {
+  return self->mode == OUTFILE_WHOLE || !self->partial || lseek(self->fd, 0, SEEK_CUR) == 0 ||
+         appear(self, error);
+}
+
 gboolean outfile_write(Outfile *self, gconstpointer data, gsize size, GError **error) {
   if (write_all(self, data, size)) {
     self->size += (off_t)size;
-    return self->mode == OUTFILE_WHOLE || appear(self, error);
+    return outfile_reveal(self, error);
   }
   fail(self, error);
   if (self->path && ftruncate(self->fd, self->size) == 0)

@@ -3,13 +3,13 @@
 
 #include "tools/media/claims.h"
 #include "tools/media/feed.h"
-#include "tools/media/outfile.h"
 
 typedef struct Outputs Outputs;
 
 typedef struct {
   const gchar *json;      /* or NULL */
   const gchar *annotated; /* or NULL */
+  const gchar *preset;    /* of the video encoder, or NULL */
   gboolean show;
 } OutputNames;
 
@@ -20,7 +20,7 @@ gboolean outputs_need_sequence(const OutputNames *names, const GPtrArray *inputs
 Outputs *outputs_new(const OutputNames *names, GPtrArray *inputs, guint n_slots, FileClaims *claims,
                      GError **error);
 
-/* Removes the files that are not finished. */
+/* Removes the files that are not finished, but for those of live inputs. */
 void outputs_free(Outputs *self);
 
 /* These three may be called from each slot's thread at once. */
@@ -30,5 +30,5 @@ gboolean outputs_window_is_closed(const Outputs *self);
 
 gboolean outputs_finish(Outputs *self, GError **error);
 
-/* As window_linger(), if there is a window. */
+/* As window_linger(), if a window shows an image. */
 void outputs_linger(Outputs *self);

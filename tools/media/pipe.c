@@ -12,14 +12,14 @@
 
 struct Pipe {
   GstElement *pipeline;
-  GstPad *pad;   /* linked to "in" */
+  GstPad *pad;   /* linked to "in" by the first push */
   GstCaps *caps; /* the last pushed */
   GstAppSink *sink;
-  gboolean live;
 
   GMutex lock;
   GCond changed;
-  GError *error; /* the first: later ones are its echoes */
+  GError *error, *source_error; /* the first of each, since later ones are its echoes */
+  GError *source_warning;
   gboolean ended;
 };
 
@@ -31,49 +31,53 @@ static gboolean is_from_our_plugin(GstMessage *message) {
   return factory && g_str_has_prefix(GST_OBJECT_NAME(factory), "npu");
 }
 
-/* Many elements keep the cause for the debug text, after a first line that names their source. */
+/* Many elements keep the cause for the last line of the debug text. */
 static GError *explain(GstMessage *message) {
   g_autoptr(GError) error = NULL;
   g_autofree gchar *debug = NULL;
 
   gst_message_parse_error(message, &error, &debug);
-  if (is_from_our_plugin(message))
-    return g_steal_pointer(&error);
   if (g_error_matches(error, GST_RESOURCE_ERROR, GST_RESOURCE_ERROR_NO_SPACE_LEFT))
     return g_error_new_literal(error->domain, error->code, g_strerror(ENOSPC));
 
   const gchar *cause = debug ? strrchr(g_strchomp(debug), '\n') : NULL;
-  if (cause && (error->domain == GST_RESOURCE_ERROR ||
-                g_error_matches(error, GST_STREAM_ERROR, GST_STREAM_ERROR_FAILED)))
+  if (cause && !is_from_our_plugin(message))
     return g_error_new(error->domain, error->code, "%s (%s)", error->message, cause + 1);
   return g_steal_pointer(&error);
 }
 
-/* Every stream that shares a model has the same to say about it. */
-static void warn(GstMessage *message) {
+/* Every stream that shares a model has the same to say about it, so a repeat is left out. */
+static void tell(const gchar *prefix, const GError *news) {
   static GMutex lock;
   static gchar *last;
-  g_autoptr(GError) warning = NULL;
 
-  gst_message_parse_warning(message, &warning, NULL);
   g_mutex_lock(&lock);
-  if (g_strcmp0(last, warning->message) != 0)
-    cli_message("warning: %s", warning->message);
+  if (g_strcmp0(last, news->message) != 0)
+    cli_message("%s%s", prefix, news->message);
   g_free(last);
-  last = g_strdup(warning->message);
+  last = g_strdup(news->message);
   g_mutex_unlock(&lock);
 }
 
 static GstBusSyncReply on_message(GstBus *bus, GstMessage *message, gpointer data) {
   Pipe *self = data;
+  gboolean from_source = g_strcmp0(GST_MESSAGE_SRC_NAME(message), "source") == 0;
+  GError **error = from_source ? &self->source_error : &self->error;
+  g_autoptr(GError) news = NULL;
 
   g_mutex_lock(&self->lock);
-  if (GST_MESSAGE_TYPE(message) == GST_MESSAGE_ERROR && !self->error) {
-    self->error = explain(message);
+  if (GST_MESSAGE_TYPE(message) == GST_MESSAGE_ERROR && !*error) {
+    *error = explain(message);
   } else if (GST_MESSAGE_TYPE(message) == GST_MESSAGE_EOS) {
     self->ended = TRUE;
+  } else if (GST_MESSAGE_TYPE(message) == GST_MESSAGE_INFO && from_source) {
+    gst_message_parse_info(message, &news, NULL);
+    tell("", news);
   } else if (GST_MESSAGE_TYPE(message) == GST_MESSAGE_WARNING && is_from_our_plugin(message)) {
-    warn(message);
+    gst_message_parse_warning(message, &news, NULL);
+    tell("warning: ", news);
+    if (from_source && !self->source_warning)
+      self->source_warning = g_steal_pointer(&news);
   }
   g_cond_broadcast(&self->changed);
   g_mutex_unlock(&self->lock);
@@ -81,7 +85,7 @@ static GstBusSyncReply on_message(GstBus *bus, GstMessage *message, gpointer dat
   return GST_BUS_DROP;
 }
 
-static gboolean check(Pipe *self, GError **error) {
+gboolean pipe_check(Pipe *self, GError **error) {
   g_mutex_lock(&self->lock);
   gboolean ok = !self->error;
   if (!ok)
@@ -90,13 +94,20 @@ static gboolean check(Pipe *self, GError **error) {
   return ok;
 }
 
+GError *pipe_take_source_error(Pipe *self, gboolean or_warning) {
+  g_mutex_lock(&self->lock);
+  GError *error = g_steal_pointer(&self->source_error);
+  if (!error && or_warning)
+    error = g_steal_pointer(&self->source_warning);
+  g_mutex_unlock(&self->lock);
+  return error;
+}
+
 /* Whatever we hand a frame to reads its strides, so nothing has to repack it. */
 static GstPadProbeReturn accept_strides(GstPad *pad, GstPadProbeInfo *info, gpointer data) {
-  GstQuery *query = GST_PAD_PROBE_INFO_QUERY(info);
-
-  if (GST_QUERY_TYPE(query) != GST_QUERY_ALLOCATION)
+  if (GST_QUERY_TYPE(info->data) != GST_QUERY_ALLOCATION)
     return GST_PAD_PROBE_OK;
-  gst_query_add_allocation_meta(query, GST_VIDEO_META_API_TYPE, NULL);
+  gst_query_add_allocation_meta(info->data, GST_VIDEO_META_API_TYPE, NULL);
   return GST_PAD_PROBE_HANDLED;
 }
 
@@ -106,27 +117,6 @@ GstElement *pipe_get(Pipe *self, const gchar *name) {
   if (element)
     gst_object_unref(element);
   return element;
-}
-
-static void connect_ends(Pipe *self) {
-  GstElement *in = pipe_get(self, "in");
-  GstElement *out = pipe_get(self, "out");
-
-  if (in) {
-    g_autoptr(GstPad) pad = gst_element_get_static_pad(in, "sink");
-
-    self->pad = gst_object_ref_sink(gst_pad_new("feed", GST_PAD_SRC));
-    gst_pad_link_full(self->pad, pad, GST_PAD_LINK_CHECK_NOTHING);
-    gst_pad_set_active(self->pad, TRUE);
-  }
-  if (out) {
-    g_autoptr(GstPad) pad = gst_element_get_static_pad(out, "sink");
-
-    self->sink = GST_APP_SINK(out);
-    g_object_set(out, "sync", FALSE, "async", FALSE, "enable-last-sample", FALSE, "max-buffers", 2,
-                 NULL);
-    gst_pad_add_probe(pad, GST_PAD_PROBE_TYPE_QUERY_DOWNSTREAM, accept_strides, NULL, NULL);
-  }
 }
 
 Pipe *pipe_new(const gchar *description, GError **error) {
@@ -142,13 +132,21 @@ Pipe *pipe_new(const gchar *description, GError **error) {
     return NULL;
   }
 
+  /* A bus that nobody polls needs no file descriptors. */
+  g_autoptr(GstBus) bus = gst_object_ref_sink(g_object_new(GST_TYPE_BUS, "enable-async", 0, NULL));
   Pipe *self = g_new0(Pipe, 1);
-  g_autoptr(GstBus) bus = gst_element_get_bus(pipeline);
   self->pipeline = gst_object_ref_sink(pipeline);
   g_mutex_init(&self->lock);
   g_cond_init(&self->changed);
   gst_bus_set_sync_handler(bus, on_message, self, NULL);
-  connect_ends(self);
+  gst_element_set_bus(pipeline, bus);
+  self->sink = (GstAppSink *)pipe_get(self, "out");
+  if (self->sink) {
+    g_object_set(self->sink, "sync", FALSE, "async", FALSE, "enable-last-sample", FALSE,
+                 "max-buffers", 2, NULL);
+    gst_pad_add_probe(GST_BASE_SINK_PAD(self->sink), GST_PAD_PROBE_TYPE_QUERY_DOWNSTREAM,
+                      accept_strides, NULL, NULL);
+  }
   return self;
 }
 
@@ -158,94 +156,64 @@ void pipe_free(Pipe *self) {
   gst_clear_object(&self->pad);
   gst_clear_caps(&self->caps);
   g_clear_error(&self->error);
+  g_clear_error(&self->source_error);
+  g_clear_error(&self->source_warning);
   g_mutex_clear(&self->lock);
   g_cond_clear(&self->changed);
   g_free(self);
 }
 
 gboolean pipe_start(Pipe *self, GError **error) {
-  GstStateChangeReturn result = gst_element_set_state(self->pipeline, GST_STATE_PAUSED);
-
-  self->live = result == GST_STATE_CHANGE_NO_PREROLL;
-  if (result != GST_STATE_CHANGE_FAILURE)
-    result = gst_element_set_state(self->pipeline, GST_STATE_PLAYING);
-  return result != GST_STATE_CHANGE_FAILURE ||
-         (check(self, error) && npu_fail(error, NPU_ERROR_FAILED, "the pipeline does not start"));
-}
-
-gboolean pipe_is_live(const Pipe *self) {
-  return self->live;
-}
-
-static void announce(Pipe *self, GstCaps *caps) {
-  gboolean first = !self->caps;
-  GstSegment segment;
-
-  if (!first && (caps == self->caps || gst_caps_is_equal(caps, self->caps)))
-    return;
-  gst_caps_replace(&self->caps, caps);
-  gst_segment_init(&segment, GST_FORMAT_TIME);
-  if (first)
-    gst_pad_push_event(self->pad, gst_event_new_stream_start("gst-npu"));
-  gst_pad_push_event(self->pad, gst_event_new_caps(caps));
-  if (first)
-    gst_pad_push_event(self->pad, gst_event_new_segment(&segment));
-}
-
-gboolean pipe_push(Pipe *self, GstCaps *caps, GstBuffer *buffer, GError **error) {
-  announce(self, caps);
-
-  GstFlowReturn flow = gst_pad_push(self->pad, buffer);
-  if (!check(self, error))
-    return FALSE;
-  return flow == GST_FLOW_OK ||
-         npu_fail(error, NPU_ERROR_FAILED, "a frame was refused (%s)", gst_flow_get_name(flow));
-}
-
-/* Polls are counted, not the time: a process that was suspended has not waited. */
-GstSample *pipe_pull_within(Pipe *self, GstClockTime patience, const _Atomic gboolean *give_up,
-                            GError **error) {
-  for (GstClockTime waited = 0; waited < patience; waited += POLL_INTERVAL) {
-    if (interrupt_ends_wait(give_up))
-      return NULL;
-
-    GstSample *sample = gst_app_sink_try_pull_sample(self->sink, POLL_INTERVAL);
-    if (sample || !check(self, error) || gst_app_sink_is_eos(self->sink))
-      return sample;
-  }
-  g_set_error(error, NPU_ERROR, NPU_ERROR_TIMED_OUT, "no frame came for %.0f s",
-              (gdouble)patience / GST_SECOND);
-  return NULL;
-}
-
-GstSample *pipe_pull(Pipe *self, const _Atomic gboolean *give_up, GError **error) {
-  return pipe_pull_within(self, GST_CLOCK_TIME_NONE, give_up, error);
-}
-
-GstSample *pipe_convert(Pipe *self, GstSample *sample, GError **error) {
-  return pipe_push(self, gst_sample_get_caps(sample), gst_buffer_ref(gst_sample_get_buffer(sample)),
-                   error)
-             ? pipe_pull(self, NULL, error)
-             : NULL;
-}
-
-void pipe_end(Pipe *self) {
-  /* Elements may take an end with no caps before it for a fault. */
-  if (self->caps)
-    gst_pad_push_event(self->pad, gst_event_new_eos());
-  else
-    pipe_stop(self);
-}
-
-gboolean pipe_finish(Pipe *self, GError **error) {
-  pipe_end(self);
-  g_mutex_lock(&self->lock);
-  while (!self->ended && !self->error)
-    g_cond_wait(&self->changed, &self->lock);
-  g_mutex_unlock(&self->lock);
-  return check(self, error);
+  return gst_element_set_state(self->pipeline, GST_STATE_PLAYING) != GST_STATE_CHANGE_FAILURE ||
+         (pipe_check(self, error) &&
+          npu_fail(error, NPU_ERROR_FAILED, "the pipeline cannot start"));
 }
 
 void pipe_stop(Pipe *self) {
   gst_element_set_state(self->pipeline, GST_STATE_NULL);
+}
+
+static void connect_input(Pipe *self, GstCaps *caps) {
+  g_autoptr(GstPad) pad = gst_element_get_static_pad(pipe_get(self, "in"), "sink");
+  GstSegment segment;
+
+  self->pad = gst_object_ref_sink(gst_pad_new("feed", GST_PAD_SRC));
+  gst_pad_link_full(self->pad, pad, GST_PAD_LINK_CHECK_NOTHING);
+  gst_pad_set_active(self->pad, TRUE);
+  gst_segment_init(&segment, GST_FORMAT_TIME);
+  gst_pad_push_event(self->pad, gst_event_new_stream_start("gst-npu"));
+  gst_pad_push_event(self->pad, gst_event_new_caps(caps));
+  gst_pad_push_event(self->pad, gst_event_new_segment(&segment));
+}
+
+gboolean pipe_push(Pipe *self, GstCaps *caps, GstBuffer *buffer, GError **error) {
+  if (!self->pad)
+    connect_input(self, caps);
+  else if (!gst_caps_is_equal(caps, self->caps))
+    gst_pad_push_event(self->pad, gst_event_new_caps(caps));
+  gst_caps_replace(&self->caps, caps);
+
+  GstFlowReturn flow = gst_pad_push(self->pad, buffer);
+  return pipe_check(self, error) &&
+         (flow == GST_FLOW_OK ||
+          npu_fail(error, NPU_ERROR_FAILED, "a frame was refused (%s)", gst_flow_get_name(flow)));
+}
+
+GstSample *pipe_pull(Pipe *self, const _Atomic gboolean *give_up, GError **error) {
+  while (!interrupt_ends_wait(give_up)) {
+    GstSample *sample = gst_app_sink_try_pull_sample(self->sink, POLL_INTERVAL);
+
+    if (sample || !pipe_check(self, error) || gst_app_sink_is_eos(self->sink))
+      return sample;
+  }
+  return NULL;
+}
+
+gboolean pipe_finish(Pipe *self, GError **error) {
+  gst_pad_push_event(self->pad, gst_event_new_eos());
+  g_mutex_lock(&self->lock);
+  while (!self->ended && !self->error)
+    g_cond_wait(&self->changed, &self->lock);
+  g_mutex_unlock(&self->lock);
+  return pipe_check(self, error);
 }

@@ -1,20 +1,22 @@
-/* The time that frames spent in each stage of some plans. */
+/* The time that frames spent in each stage of some plans, as an array of StageTime. */
 #pragma once
 
 #include <gst/gst.h>
 #include <npu/plan.h>
 
-typedef struct StageTimes StageTimes;
+typedef struct {
+  guint plan; /* its place in the cascade */
+  const NpuStageTable *table;
+  const SimaPluginStageSpec *spec;
+  guint64 frames, time;
+} StageTime;
 
-StageTimes *stage_times_new(NpuPlan *const *plans, guint n_plans);
-void stage_times_free(StageTimes *self);
+/* The plans must outlive every use of the result. */
+GArray *stage_times_new(NpuPlan *const *plans, guint n_plans);
 
-/* Takes the times of plan number @plan from the npuinfer that ran it. */
-void stage_times_read(StageTimes *self, guint plan, GstElement *infer);
+/* Adds the statistics of the npuinfer that ran plan number @plan. */
+void stage_times_add(GArray *times, guint plan, GstElement *infer);
 
-/* @other has the same plans. */
-void stage_times_add(StageTimes *self, const StageTimes *other);
-
-/* For a run of @n_frames: the mean seconds in the first stage named @id, and a line for each. */
-gdouble stage_times_get_mean(const StageTimes *self, const gchar *id, guint64 n_frames);
-gchar *stage_times_describe(const StageTimes *self, guint64 n_frames);
+/* For a run of @n_frames: a stage's mean time in seconds, and a line with that for each stage. */
+gdouble stage_time_get_mean(const StageTime *stage, guint64 n_frames);
+gchar *stage_times_describe(const GArray *times, guint64 n_frames);

@@ -1,10 +1,15 @@
 #include "tools/media/streams.h"
 
+#include <unistd.h>
+
+#include "runtime/base/private.h"
 #include "tools/cli.h"
 #include "tools/media/interrupt.h"
 
 /* Not the number of cores: the order of the lines must be the same on every machine. */
 #define MAX_FILES_AT_ONCE 16
+#define DESCRIPTORS_PER_STREAM 32
+#define SPARE_DESCRIPTORS 32
 
 typedef enum {
   LINE_FILES, /* these take turns */
@@ -29,7 +34,6 @@ typedef struct {
 
 struct Streams {
   const FeedSettings *settings;
-  Feed *sum; /* never runs */
   GPtrArray *slots;
   guint n_inputs, n_streams;
   gboolean finite;
@@ -42,6 +46,7 @@ struct Streams {
   GQueue turns;            /* slots; the first may deliver */
   Feed *keeper;            /* has ended, and keeps the models loaded for the streams to come */
   guint n_broken;
+  FeedTotals totals;
   guint64 frames;
   gdouble done; /* inputs */
   gboolean over;
@@ -82,7 +87,6 @@ static void form_streams(Streams *self, GPtrArray *inputs, gboolean in_sequence)
     GPtrArray *stream = input->still && images ? images : g_ptr_array_new();
 
     g_ptr_array_add(stream, input);
-    self->finite = self->finite && input->finite;
     if (stream == images)
       continue;
     if (input->still || in_sequence)
@@ -95,19 +99,31 @@ static void form_streams(Streams *self, GPtrArray *inputs, gboolean in_sequence)
   }
 }
 
+/* GLib aborts the process when it cannot open a descriptor. */
+static gboolean check_descriptors(const Streams *self, GError **error) {
+  glong limit = sysconf(_SC_OPEN_MAX);
+  glong needed = SPARE_DESCRIPTORS + (glong)self->slots->len * DESCRIPTORS_PER_STREAM;
+
+  return limit < 0 || needed <= limit ||
+         npu_fail(error, NPU_ERROR_LIMIT,
+                  "%u streams may need %ld open files, and this process may have %ld\n"
+                  "hint: raise the hard limit (ulimit -Hn, or LimitNOFILE for a service)",
+                  self->slots->len, needed, limit);
+}
+
 Streams *streams_new(const FeedSettings *settings, GPtrArray *inputs, gboolean in_sequence,
                      GError **error) {
-  Feed *sum = feed_new_full(settings, error);
-
-  if (!sum)
-    return NULL;
-
   Streams *self = g_new(Streams, 1);
-  *self = (Streams){settings, sum, g_ptr_array_new_with_free_func(slot_free),
-                    .n_inputs = inputs->len, .finite = TRUE};
+
+  *self = (Streams){settings, g_ptr_array_new_with_free_func(slot_free), .n_inputs = inputs->len,
+                    .finite = inputs_are_finite(inputs)};
+  self->totals.stages = stage_times_new(settings->plans, settings->n_plans);
   g_mutex_init(&self->lock);
   form_streams(self, inputs, in_sequence);
-  return self;
+  if (check_descriptors(self, error))
+    return self;
+  streams_free(self);
+  return NULL;
 }
 
 void streams_free(Streams *self) {
@@ -115,7 +131,7 @@ void streams_free(Streams *self) {
     g_queue_clear_full(&self->waiting[i], (GDestroyNotify)g_ptr_array_unref);
   g_ptr_array_unref(self->slots);
   g_clear_pointer(&self->keeper, feed_free);
-  feed_free(self->sum);
+  g_array_unref(self->totals.stages);
   g_mutex_clear(&self->lock);
   g_free(self);
 }
@@ -124,8 +140,8 @@ guint streams_get_n_slots(const Streams *self) {
   return self->slots->len;
 }
 
-const Feed *streams_get_sum(const Streams *self) {
-  return self->sum;
+const FeedTotals *streams_get_totals(const Streams *self) {
+  return &self->totals;
 }
 
 /* These five are called with the lock held. */
@@ -211,37 +227,27 @@ static gboolean deliver(const FeedFrame *frame, gpointer data, GError **unused) 
   return ok;
 }
 
-static Feed *open_feed(Slot *slot, GError **error) {
+static void run_stream(Slot *slot) {
   Streams *self = slot->streams;
-  FeedSettings settings = *self->settings;
+  g_autoptr(GError) error = NULL;
+  g_autoptr(Feed) feed = feed_new_full(self->settings, &error);
 
-  if (((Input *)slot->inputs->pdata[0])->finite)
-    settings.policy = FEED_POLICY_AUTO;
-
-  Feed *feed = feed_new_full(&settings, error);
   g_mutex_lock(&self->lock);
   slot->feed = feed;
   if (feed && self->over)
     feed_stop(feed);
   g_mutex_unlock(&self->lock);
-  return feed;
-}
-
-static void run_stream(Slot *slot) {
-  Streams *self = slot->streams;
-  g_autoptr(GError) error = NULL;
-  g_autoptr(Feed) feed = open_feed(slot, &error);
-
   if (feed)
     feed_run_inputs(feed, slot->inputs, self->max_frames, deliver, slot, &error);
 
   g_mutex_lock(&self->lock);
   slot->feed = NULL;
   if (feed)
-    feed_add_totals(self->sum, feed);
+    feed_add_totals(feed, &self->totals);
   if (feed && !error && !self->keeper && feed_get_totals(feed)->frames > 0)
     self->keeper = g_steal_pointer(&feed);
   gboolean broken = error && !self->over;
+  self->totals.bad_inputs += broken;
   if (broken && ++self->n_broken == self->n_streams)
     fail(self, g_steal_pointer(&error));
   g_mutex_unlock(&self->lock);
@@ -297,8 +303,4 @@ gboolean streams_run(Streams *self, guint64 max_frames, const StreamFuncs *funcs
     return TRUE;
   g_propagate_error(error, g_steal_pointer(&self->error));
   return FALSE;
-}
-
-guint streams_count_failures(const Streams *self) {
-  return self->n_broken + feed_get_totals(self->sum)->bad_inputs;
 }

@@ -34,8 +34,5 @@ gboolean streams_run(Streams *self, guint64 max_frames, const StreamFuncs *funcs
 /* From any thread: delivers no more frames. */
 void streams_stop(Streams *self);
 
-/* After the run: a feed that has the totals of them all. */
-const Feed *streams_get_sum(const Streams *self);
-
-/* After the run: how many inputs and streams were reported as failed. */
-guint streams_count_failures(const Streams *self);
+/* After the run. A stream in which inference failed counts as a bad input. */
+const FeedTotals *streams_get_totals(const Streams *self);

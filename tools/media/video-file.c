@@ -10,32 +10,24 @@
 #define MIN_SIDE 16 /* what every encoder takes */
 
 typedef struct {
-  const gchar *element;
-  const gchar *settings;
-} Encoder;
-
-/* Best first. */
-static const Encoder h264[] = {
-    {"x264enc", "speed-preset=veryfast pass=qual quantizer=21 vbv-buf-capacity=0"},
-    {"openh264enc", "bitrate=8000000 ! h264parse"},
-    {"avenc_mpeg4", "bitrate=8000000"},
-    {NULL},
-};
-static const Encoder vp8[] = {{"vp8enc", "deadline=1 cpu-used=4 target-bitrate=8000000"}, {NULL}};
-
-typedef struct {
   const gchar *extension;
   const gchar *muxer;
-  const Encoder *encoders;
+  const gchar *live_settings;
 } Container;
 
+/* A plain MP4 file has its index at the end, and does not play without it. */
 static const Container containers[] = {
-    {"avi", "avimux", h264}, {"mkv", "matroskamux", h264}, {"mov", "qtmux", h264},
-    {"mp4", "mp4mux", h264}, {"ts", "mpegtsmux", h264},    {"webm", "webmmux", vp8},
+    {"avi", "avimux", ""},
+    {"mkv", "matroskamux", ""},
+    {"mov", "qtmux", "fragment-duration=500"},
+    {"mp4", "mp4mux", "fragment-duration=500"},
+    {"ts", "mpegtsmux", ""},
+    {"webm", "webmmux", ""},
 };
 
 struct VideoFile {
   gchar *path;
+  gboolean live;
   Outfile *file;
   Pipe *pipe;
   GstVideoInfo info;       /* of the file; its width is 0 before the first frame */
@@ -45,7 +37,7 @@ struct VideoFile {
 
 static const Container *find_container(const gchar *path) {
   for (gsize i = 0; i < G_N_ELEMENTS(containers); i++)
-    if (g_ascii_strcasecmp(path_get_extension(path), containers[i].extension) == 0)
+    if (npu_path_has_extension(path, containers[i].extension))
       return &containers[i];
   return NULL;
 }
@@ -54,12 +46,23 @@ gboolean video_file_supports(const gchar *path) {
   return find_container(path) != NULL;
 }
 
-/* If none is installed, the last: its absence is then reported like any element's. */
-static const Encoder *find_encoder(const Encoder *encoder) {
-  while (encoder[1].element &&
-         !gst_registry_check_feature_version(gst_registry_get(), encoder->element, 1, 0, 0))
-    encoder++;
-  return encoder;
+static gboolean is_installed(const gchar *element) {
+  return gst_registry_check_feature_version(gst_registry_get(), element, 1, 0, 0);
+}
+
+/* The best that is installed. A live encoder holds no frames back, which a crash would lose. */
+static gchar *describe_encoder(const VideoFile *self, const gchar *preset) {
+  if (!preset)
+    preset = self->live ? "ultrafast" : "veryfast";
+  if (npu_path_has_extension(self->path, "webm"))
+    return g_strdup_printf("vp8enc deadline=1 cpu-used=%d target-bitrate=8000000 %s",
+                           g_str_equal(preset, "ultrafast") ? 16 : 4,
+                           self->live ? "lag-in-frames=0" : "");
+  if (is_installed("x264enc"))
+    return g_strdup_printf("x264enc speed-preset=%s pass=qual quantizer=21 vbv-buf-capacity=0 %s",
+                           preset, self->live ? "tune=zerolatency key-int-max=60" : "");
+  return g_strdup(is_installed("openh264enc") ? "openh264enc bitrate=8000000 ! h264parse"
+                                              : "avenc_mpeg4 bitrate=8000000");
 }
 
 static gboolean name_the_file(const VideoFile *self, GError **error) {
@@ -67,16 +70,16 @@ static gboolean name_the_file(const VideoFile *self, GError **error) {
   return FALSE;
 }
 
-static gboolean start(VideoFile *self, GError **error) {
+static gboolean start(VideoFile *self, const gchar *preset, GError **error) {
   const Container *container = find_container(self->path);
-  const Encoder *encoder = find_encoder(container->encoders);
+  g_autofree gchar *encoder = describe_encoder(self, preset);
   g_autofree gchar *description =
-      g_strdup_printf("npuoverlay name=in ! videoconvert ! videoscale ! capsfilter name=format ! "
-                      "queue max-size-buffers=4 max-size-bytes=0 max-size-time=0 ! %s %s ! %s ! "
+      g_strdup_printf("videoconvert name=in ! videoscale ! capsfilter name=format ! "
+                      "queue max-size-buffers=4 max-size-bytes=0 max-size-time=0 ! %s ! %s %s ! "
                       "fdsink name=file sync=false async=false",
-                      encoder->element, encoder->settings, container->muxer);
+                      encoder, container->muxer, self->live ? container->live_settings : "");
 
-  self->file = outfile_new(self->path, OUTFILE_WHOLE, error);
+  self->file = outfile_new(self->path, self->live ? OUTFILE_GROWS : OUTFILE_WHOLE, error);
   if (!self->file)
     return FALSE;
   self->pipe = pipe_new(description, error);
@@ -86,17 +89,20 @@ static gboolean start(VideoFile *self, GError **error) {
   return pipe_start(self->pipe, error) || name_the_file(self, error);
 }
 
-VideoFile *video_file_new(const gchar *path, GError **error) {
+VideoFile *video_file_new(const gchar *path, const gchar *preset, gboolean live, GError **error) {
   VideoFile *self = g_new0(VideoFile, 1);
 
   self->path = g_strdup(path);
-  if (start(self, error))
+  self->live = live;
+  if (start(self, preset, error))
     return self;
   video_file_free(self);
   return NULL;
 }
 
 void video_file_free(VideoFile *self) {
+  if (self->live && self->info.width && !video_file_finish(self, NULL))
+    outfile_reveal(self->file, NULL);
   g_clear_pointer(&self->pipe, pipe_free);
   g_clear_pointer(&self->file, outfile_free);
   g_free(self->path);
@@ -155,7 +161,8 @@ gboolean video_file_write(VideoFile *self, const FeedFrame *frame, GError **erro
   gst_caps_set_simple(caps, "framerate", GST_TYPE_FRACTION, self->info.fps_n, self->info.fps_d,
                       "interlace-mode", G_TYPE_STRING, "progressive", NULL);
   stamp(self, frame, buffer);
-  return pipe_push(self->pipe, caps, buffer, error) || name_the_file(self, error);
+  return (pipe_push(self->pipe, caps, buffer, error) || name_the_file(self, error)) &&
+         outfile_reveal(self->file, error);
 }
 
 gboolean video_file_finish(VideoFile *self, GError **error) {

@@ -8,9 +8,11 @@ typedef struct VideoFile VideoFile;
 /* Whether @path's extension names a container. */
 gboolean video_file_supports(const gchar *path);
 
-VideoFile *video_file_new(const gchar *path, GError **error);
+/* @preset is one of x264's, or NULL for the default. A @live recording is written so that it plays
+ * up to its last second however the process ends, and it is never removed. */
+VideoFile *video_file_new(const gchar *path, const gchar *preset, gboolean live, GError **error);
 
-/* Removes the file, unless it was finished. */
+/* Removes the file, unless it was finished or is live. */
 void video_file_free(VideoFile *self);
 
 /* The first frame sets the size, and later ones are fitted into it. An image lasts a second. */

@@ -5,18 +5,8 @@
 #include "runtime/base/private.h"
 #include "tools/cli.h"
 #include "tools/media/interrupt.h"
-#include "tools/media/pipe.h"
 
-#define IMAGE_TIME GST_SECOND
-#define REDRAW_TIME (100 * GST_MSECOND)
-
-struct Window {
-  Pipe *pipe;
-  gboolean closed;
-  GstSample *image; /* the last frame, if it was an image */
-  GstClockTime frame_time;
-  GstClockTime shown_at;
-};
+#define POLL_INTERVAL (G_TIME_SPAN_SECOND / 10)
 
 /* autovideosink is not used: with no screen, it would show nothing and say nothing. */
 static const gchar *find_sink(void) {
@@ -41,7 +31,7 @@ static const gchar *find_sink(void) {
   return NULL;
 }
 
-Window *window_new(GError **error) {
+Pipe *window_new(GError **error) {
   const gchar *sink = find_sink();
 
   if (!sink) {
@@ -51,74 +41,35 @@ Window *window_new(GError **error) {
     return NULL;
   }
 
-  g_autofree gchar *description = g_strdup_printf(
-      "npuoverlay name=in ! videoconvert ! videoscale ! %s sync=false async=false", sink);
+  g_autofree gchar *description =
+      g_strdup_printf("videoconvert name=in ! videoscale ! %s sync=false async=false", sink);
   g_autoptr(Pipe) pipe = pipe_new(description, error);
-  if (!pipe || !pipe_start(pipe, error))
-    return NULL;
-
-  Window *self = g_new0(Window, 1);
-  self->pipe = g_steal_pointer(&pipe);
-  return self;
+  return pipe && pipe_start(pipe, error) ? g_steal_pointer(&pipe) : NULL;
 }
 
-void window_free(Window *self) {
-  g_clear_pointer(&self->image, gst_sample_unref);
-  pipe_free(self->pipe);
-  g_free(self);
+/* This is how the sinks say that their window is gone. */
+gboolean window_is_closed(Pipe *window) {
+  g_autoptr(GError) error = NULL;
+
+  return !pipe_check(window, &error) &&
+         g_error_matches(error, GST_RESOURCE_ERROR, GST_RESOURCE_ERROR_NOT_FOUND);
 }
 
-gboolean window_is_closed(const Window *self) {
-  return self->closed;
-}
-
-static gboolean draw(Window *self, GstSample *sample, GError **error) {
+gboolean window_show(Pipe *window, GstSample *sample, GError **error) {
   g_autoptr(GError) cause = NULL;
 
-  if (self->closed || pipe_push(self->pipe, gst_sample_get_caps(sample),
-                                gst_buffer_ref(gst_sample_get_buffer(sample)), &cause))
-    return TRUE;
-  /* This is how the sinks say that their window is gone. */
-  self->closed = g_error_matches(cause, GST_RESOURCE_ERROR, GST_RESOURCE_ERROR_NOT_FOUND);
-  return self->closed ||
+  return pipe_push(window, gst_sample_get_caps(sample),
+                   gst_buffer_ref(gst_sample_get_buffer(sample)), &cause) ||
+         window_is_closed(window) ||
          npu_fail(error, NPU_ERROR_FAILED, "cannot show the picture: %s", cause->message);
 }
 
-/* An image is drawn again and again, which follows a resize and notices a close. */
-static void wait_until(Window *self, GstClockTime time) {
-  for (GstClockTime now; (now = gst_util_get_timestamp()) < time;) {
-    if (self->closed || interrupt_has_come() || (self->image && !draw(self, self->image, NULL)))
-      return;
-    g_usleep(GST_TIME_AS_USECONDS(MIN(time - now, REDRAW_TIME)));
-  }
-}
-
-static GstClockTime find_delay(const Window *self, const FeedFrame *frame) {
-  if (self->image)
-    return IMAGE_TIME;
-  if (frame->index == 0 || !GST_CLOCK_TIME_IS_VALID(frame->time) || frame->time < self->frame_time)
-    return 0;
-  return MIN(frame->time - self->frame_time, IMAGE_TIME);
-}
-
-gboolean window_show(Window *self, const FeedFrame *frame, GError **error) {
-  GstClockTime due = frame->live ? 0 : self->shown_at + find_delay(self, frame);
-
-  self->shown_at = MAX(due, gst_util_get_timestamp());
-  self->frame_time = frame->time;
-  wait_until(self, due);
-  g_clear_pointer(&self->image, gst_sample_unref);
-  if (frame->input->still)
-    self->image = gst_sample_ref(frame->sample);
-  return draw(self, frame->sample, error);
-}
-
-void window_linger(Window *self) {
+void window_linger(Pipe *window) {
   gboolean attended = isatty(STDIN_FILENO) && isatty(STDERR_FILENO);
+  gint64 end = attended ? G_MAXINT64 : g_get_monotonic_time() + G_TIME_SPAN_SECOND;
 
-  if (!self->image || self->closed || interrupt_has_come())
-    return;
-  if (attended)
+  if (attended && !window_is_closed(window) && !interrupt_has_come())
     cli_message("close the window, or press Ctrl-C");
-  wait_until(self, attended ? GST_CLOCK_TIME_NONE : self->shown_at + IMAGE_TIME);
+  while (!window_is_closed(window) && !interrupt_has_come() && g_get_monotonic_time() < end)
+    g_usleep(POLL_INTERVAL);
 }

@@ -1,18 +1,16 @@
-/* Shows annotated frames on the screen, no faster than they were filmed. */
+/* Shows frames on the screen. */
 #pragma once
 
-#include "tools/media/feed.h"
+#include "tools/media/pipe.h"
 
-typedef struct Window Window;
+Pipe *window_new(GError **error);
 
-Window *window_new(GError **error);
-void window_free(Window *self);
-
-gboolean window_show(Window *self, const FeedFrame *frame, GError **error);
+/* A frame for a window that is closed is dropped. */
+gboolean window_show(Pipe *window, GstSample *sample, GError **error);
 
 /* Whether the user has closed it. */
-gboolean window_is_closed(const Window *self);
+gboolean window_is_closed(Pipe *window);
 
-/* If the last frame was an image, keeps it up: until the window is closed or Ctrl-C is pressed when
- * a person is at the terminal, and otherwise for its second. */
-void window_linger(Window *self);
+/* Keeps a last image up: until the window is closed or Ctrl-C is pressed when a person is at the
+ * terminal, and otherwise for a second. */
+void window_linger(Pipe *window);

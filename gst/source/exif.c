@@ -1,4 +1,4 @@
-#include "tools/media/exif.h"
+#include "gst/source/exif.h"
 
 #define TAG_ORIENTATION 0x0112
 #define ENTRY_SIZE 12
@@ -40,7 +40,7 @@ static guint parse_jpeg(const guint8 *data, gsize size) {
 }
 
 /* PNG's chunks are a length, a name, data and a checksum; WebP's a name, a length and even data. */
-guint exif_find_orientation(GBytes *file) {
+guint npu_exif_find_orientation(GBytes *file) {
   gsize size;
   const guint8 *data = g_bytes_get_data(file, &size);
   gboolean png = size >= 8 && memcmp(data, "\x89PNG", 4) == 0;
@@ -57,11 +57,4 @@ guint exif_find_orientation(GBytes *file) {
     at += 8 + length + (png ? 4 : length % 2);
   }
   return 0;
-}
-
-const gchar *exif_name_turn(guint orientation) {
-  static const gchar *const turns[] = {"auto",  "identity", "horiz", "180", "vert",
-                                       "ul-lr", "90r",      "ur-ll", "90l"};
-
-  return turns[orientation];
 }

@@ -1,0 +1,11 @@
+plugin_sources += files(
+  'address.c',
+  'container.c',
+  'decoded.c',
+  'decoder.c',
+  'exif.c',
+  'loss.c',
+  'picture.c',
+  'src.c',
+  'upright.c',
+)
