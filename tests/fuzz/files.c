@@ -4,6 +4,8 @@
 #include <npu/kv-cache.h>
 
 #include "common/onnx/onnx.h"
+#include "gst/source/container.h"
+#include "gst/source/exif.h"
 #include "manifest/pack/pack.h"
 #include "runtime/base/python.h"
 #include "runtime/cascade/regions.h"
@@ -14,8 +16,6 @@
 #include "runtime/model/info.h"
 #include "runtime/model/stated.h"
 #include "runtime/tensor/tensor.h"
-#include "gst/source/container.h"
-#include "gst/source/exif.h"
 #include "tests/fuzz/fuzz.h"
 #include "tools/accuracy/coco.h"
 #include "tools/guess/guess.h"
