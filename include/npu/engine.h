@@ -18,6 +18,9 @@ typedef enum {
   /* An input that takes pixels from 0 to 255, because its normalisation is compiled into the model.
    */
   NPU_TENSOR_RAW_PIXELS = 1 << 0,
+  /* An output whose free sizes may depend on the inputs' values, as after suppression in the graph.
+   * In a stage, it is then handed to deliver() with the sizes that it came out with. */
+  NPU_TENSOR_VARIES = 1 << 1,
 } NpuEngineTensorFlags;
 
 typedef struct {

@@ -86,7 +86,9 @@ typedef struct {
   guint output_slot;
   gint quant_index; /* into output_quant; -1 unless quantised */
   sima_ev_tensor_desc desc;
-  guint64 reserved[2];
+  /* Of a model's output: it may come out with fewer rows than @desc has. The rest are zeros. */
+  gboolean varies;
+  guint reserved[3];
 } SimaPluginLogicalTensor;
 
 /* One output's turn. A stage publishes its segments in the order that its routes first name them:

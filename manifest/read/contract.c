@@ -2,6 +2,7 @@
 #include "manifest/read/model.h"
 
 #include "manifest/yaml/words.h"
+#include "runtime/model/lists.h"
 #include "runtime/tensor/tensor.h"
 
 static const gchar *const sides[] = {[NPU_INPUT] = "input", [NPU_OUTPUT] = "output"};
@@ -12,6 +13,12 @@ gboolean npu_contract_is_whole(const NpuNode *list) {
       return FALSE;
   }
   return npu_node_count(list) > 0;
+}
+
+gboolean npu_contract_read_varies(NpuEnd *end) {
+  const NpuNode *node = npu_node_get(end->node, "varies");
+
+  return !node || npu_node_bool(node, &end->varies);
 }
 
 const NpuNode *npu_contract_name(const NpuNode *entry) {
@@ -171,11 +178,14 @@ gboolean npu_contract_fix_input(NpuModelSection *self, guint index,
 
 gboolean npu_contract_read_format(const NpuModelSection *self, NpuDirection direction, guint index,
                                   const sima_ev_strided_desc *shape, NpuEnd *end) {
-  const sima_ev_tensor_desc *own = npu_model_get_tensor(self->model, direction, index);
+  sima_ev_tensor_desc fixed = *npu_model_get_tensor(self->model, direction, index);
+  const sima_ev_tensor_desc *own = &fixed;
   const NpuNode *place = end->node ? end->node : self->node;
   g_autofree gchar *stated = NULL;
   g_autofree gchar *real = NULL;
 
+  if (end->varies)
+    npu_tensor_set_shape(&fixed, shape->rank, shape->sizes, NULL);
   end->desc = *own;
   if (!npu_node_states_tensor(end->node)) {
     npu_tensor_take_axes(&end->desc, shape);
@@ -196,20 +206,35 @@ gboolean npu_contract_read_format(const NpuModelSection *self, NpuDirection dire
                        stated, sides[direction], real);
 }
 
-gboolean npu_contract_read_outputs(NpuModelSection *self, const NpuNode *list, NpuEnds *outputs) {
-  gboolean sound = TRUE;
-  GError *error = NULL;
+/* A list takes @capacity rows, unless its entry gives it a shape. */
+static gboolean read_output(NpuModelSection *self, guint index, gint64 capacity, NpuEnd *end) {
+  const NpuModelInfo *info = npu_model_get_info(self->model);
+  sima_ev_strided_desc shape;
 
-  if (!npu_reader_accept(npu_model_resolve_outputs(self->model, &error), self->node, &error) ||
-      !npu_contract_match(self, NPU_OUTPUT, list, outputs))
+  if (!npu_contract_read_shape(self, NPU_OUTPUT, index, end->node, &shape))
     return FALSE;
-  for (guint i = 0; i < outputs->count; i++) {
-    NpuEnd *end = &outputs->ends[i];
-    sima_ev_strided_desc shape;
-
-    if (!npu_contract_read_shape(self, NPU_OUTPUT, i, end->node, &shape) ||
-        !npu_contract_read_format(self, NPU_OUTPUT, i, &shape, end))
-      sound = FALSE;
+  if (npu_model_info_get_tensor(info, NPU_OUTPUT, index)->flags & NPU_TENSOR_VARIES) {
+    end->varies = TRUE;
+    for (guint axis = 0; axis < shape.rank; axis++)
+      shape.sizes[axis] = shape.sizes[axis] == NPU_FREE_SIZE ? capacity : shape.sizes[axis];
   }
+  return npu_contract_read_format(self, NPU_OUTPUT, index, &shape, end) &&
+         npu_contract_read_varies(end);
+}
+
+gboolean npu_contract_read_outputs(NpuModelSection *self, const NpuNode *list, NpuEnds *outputs) {
+  gboolean sound = npu_contract_match(self, NPU_OUTPUT, list, outputs), stated = FALSE;
+  GError *error = NULL;
+  gint64 capacity = 0;
+
+  for (guint i = 0; sound && i < outputs->count; i++) {
+    sound = npu_contract_read_varies(&outputs->ends[i]);
+    stated = stated || outputs->ends[i].varies;
+  }
+  if (!sound || !npu_reader_accept(npu_model_resolve_lists(self->model, stated, &capacity, &error),
+                                   self->node, &error))
+    return FALSE;
+  for (guint i = 0; i < outputs->count; i++)
+    sound = read_output(self, i, capacity, &outputs->ends[i]) && sound;
   return sound;
 }

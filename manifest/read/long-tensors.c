@@ -266,11 +266,12 @@ static gboolean derive_output(NpuLongStage *self, guint index, NpuEnd *end) {
     end->name = "image";
     return read_picture(end->node, &end->desc);
   }
-  return npu_node_require(end->node, "name", "NAME") && npu_read_tensor(end->node, &end->desc);
+  return npu_node_require(end->node, "name", "NAME") && npu_read_tensor(end->node, &end->desc) &&
+         npu_contract_read_varies(end);
 }
 
 static gboolean add_output(NpuLongStage *self, const NpuEnd *end) {
-  NpuTensorDraft draft = {.name = end->name, .desc = &end->desc};
+  NpuTensorDraft draft = {.name = end->name, .desc = &end->desc, .varies = end->varies};
   GError *error = NULL;
 
   if (end->node && end->node->kind == NPU_NODE_SCALAR)
@@ -284,6 +285,7 @@ static gboolean add_output(NpuLongStage *self, const NpuEnd *end) {
 
 gboolean npu_long_read_outputs(NpuLongStage *self) {
   const NpuNode *list = npu_node_get(self->node, "outputs");
+  gboolean runs_model = self->row->payload_kind == SIMA_PLUGIN_STAGE_PAYLOAD_PROCESSMLA;
   gboolean from_model = self->model.model && !npu_contract_is_whole(list);
   g_autofree NpuEnds *outputs = g_new0(NpuEnds, 1);
   gboolean sound = TRUE;
@@ -295,7 +297,8 @@ gboolean npu_long_read_outputs(NpuLongStage *self) {
 
     outputs->ends[i].node = entry;
     if (entry->kind != NPU_NODE_SCALAR &&
-        !npu_node_check_keys(entry, window_keys, npu_tensor_keys, NPU_KEYS("cm-name"), NULL))
+        !npu_node_check_keys(entry, window_keys, npu_tensor_keys, NPU_KEYS("cm-name"),
+                             runs_model ? NPU_KEYS("varies") : NULL, NULL))
       return FALSE;
   }
   if (from_model && !npu_contract_read_outputs(&self->model, list, outputs))

@@ -20,6 +20,7 @@ typedef struct {
   const gchar *name; /* in the model */
   sima_ev_tensor_desc desc;
   const NpuNode *node; /* its entry, or NULL */
+  gboolean varies;     /* an output whose number of rows depends on the picture */
 } NpuEnd;
 
 typedef struct {
@@ -48,6 +49,9 @@ gboolean npu_model_section_verify(const NpuModelSection *self, NpuReader *reader
 
 /* Whether @list has entries, each with a type and a shape. */
 gboolean npu_contract_is_whole(const NpuNode *list);
+
+/* Sets @end->varies if its entry says so. */
+gboolean npu_contract_read_varies(NpuEnd *end);
 
 /* The rest need the model. */
 

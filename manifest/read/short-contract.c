@@ -131,7 +131,7 @@ static gboolean read_stated(const NpuNode *list, NpuEnds *ends) {
 
     end->node = npu_node_item(list, i);
     if (!npu_node_text(npu_node_require(end->node, "name", "NAME"), &end->name) ||
-        !npu_read_tensor(end->node, &end->desc))
+        !npu_read_tensor(end->node, &end->desc) || !npu_contract_read_varies(end))
       sound = FALSE;
   }
   return sound;

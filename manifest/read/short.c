@@ -51,7 +51,7 @@ static gboolean read_sections(NpuShortForm *self) {
   return npu_node_check_keys(model, npu_field_keys(document, npu_mla_fields), npu_download_keys,
                              NPU_KEYS("inputs", "outputs"), NULL) &&
          check_entries(inputs, NPU_KEYS("name", "value")) &&
-         check_entries(outputs, NPU_KEYS("name")) &&
+         check_entries(outputs, NPU_KEYS("name", "varies")) &&
          npu_model_section_open(&self->model, self->reader, model, "infer",
                                 npu_contract_is_whole(inputs) && npu_contract_is_whole(outputs));
 }
@@ -76,7 +76,10 @@ static void add_input(NpuShortForm *self, const NpuEnd *end, const gchar *source
 }
 
 static void add_output(NpuShortForm *self, const NpuEnd *end, const sima_ev_tensor_desc *desc) {
-  NpuTensorDraft draft = {.name = end->name, .desc = desc, .origin = end->node};
+  NpuTensorDraft draft = {.name = end->name,
+                          .desc = desc,
+                          .origin = end->node,
+                          .varies = end->varies && desc == &end->desc};
 
   npu_builder_add_output(self->reader->builder, &draft, NULL);
 }

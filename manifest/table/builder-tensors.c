@@ -122,6 +122,7 @@ gboolean npu_builder_add_output(NpuBuilder *self, const NpuTensorDraft *draft, G
       .output_slot = index,
       .quant_index = -1,
       .desc = *draft->desc,
+      .varies = draft->varies,
   };
   const SimaPluginQuantSpec *quant;
   gint segment;

@@ -46,6 +46,7 @@ typedef struct {
 
   /* For an output. */
   const gchar *cm_name; /* NULL: @name */
+  gboolean varies;
 } NpuTensorDraft;
 
 NPU_PRIVATE NpuBuilder *npu_builder_new(const gchar *name);

@@ -117,13 +117,10 @@ static const NpuField binding_fields[] = {
 
 #define T SimaPluginLogicalTensor
 static const NpuField output_fields[] = {
-    {NPU_ONE(T, name, UINT)},
-    {NPU_ONE(T, engine_name, UINT)},
-    {NPU_ONE(T, physical_index, UINT)},
-    {NPU_ONE(T, output_slot, UINT)},
-    {NPU_ONE(T, quant_index, INT)},
-    {NPU_ONE(T, desc, STRUCT), .fields = desc_fields},
-    {0},
+    {NPU_ONE(T, name, UINT)},           {NPU_ONE(T, engine_name, UINT)},
+    {NPU_ONE(T, physical_index, UINT)}, {NPU_ONE(T, output_slot, UINT)},
+    {NPU_ONE(T, quant_index, INT)},     {NPU_ONE(T, desc, STRUCT), .fields = desc_fields},
+    {NPU_ONE(T, varies, BOOL)},         {0},
 };
 #undef T
 

@@ -15,6 +15,7 @@ engine_lib = static_library('npu-engine-common',
   'common/onnx/shapes.c',
   'common/options.c',
   'common/tflite.c',
+  'common/tflite-lists.c',
   dependencies: public_dep,
   pic: true,
 )

@@ -1,5 +1,6 @@
 #include "runtime/model/batch.h"
 
+#include "runtime/model/lists.h"
 #include "runtime/model/model.h"
 #include "runtime/model/queue-state.h"
 
@@ -23,7 +24,8 @@ static gint64 find_batch(const NpuModel *model, gboolean *fixed) {
     for (guint i = 0; i < model->own->tensors[side]->len; i++) {
       const NpuEngineTensor *own = npu_model_info_at(model->own, side, i);
       const NpuEngineTensor *shown = npu_model_info_at(model->shown, side, i);
-      if (!comes_apart(own, shown, side) || (batch && batch != shown->desc.logical.sizes[0]))
+      if (!comes_apart(own, shown, side) || npu_model_pads(model, side, i) ||
+          (batch && batch != shown->desc.logical.sizes[0]))
         return 0;
       batch = shown->desc.logical.sizes[0];
       *fixed |= own->desc.logical.sizes[0] != NPU_FREE_SIZE;

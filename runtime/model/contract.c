@@ -89,6 +89,7 @@ static NpuEngineContract read_outputs(const SimaPluginStageSpec *stage, NpuEngin
     const SimaPluginLogicalTensor *output = &stage->logical_outputs[i];
     tensors[i].name = engine_name(stage, output->name, output->engine_name);
     tensors[i].desc = npu_stage_output_desc(stage, i, NULL);
+    tensors[i].flags = output->varies ? NPU_TENSOR_VARIES : 0;
     tensors[i].desc.storage.storage_offset_bytes += starts[output->physical_index];
   }
   return (NpuEngineContract){tensors, stage->logical_outputs_len, end};

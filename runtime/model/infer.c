@@ -1,4 +1,5 @@
 /* Turning a caller's descriptors into a job. */
+#include "runtime/model/lists.h"
 #include "runtime/model/model.h"
 
 /* A tensor whose axes have no meanings is in the order that the model shows. */
@@ -101,6 +102,8 @@ static gboolean fit_side(const NpuModel *model, const NpuModelInfo *own, NpuRequ
   for (guint i = 0; i < count; i++) {
     NpuEngineTensor tensor = *npu_model_info_at(own, direction, i);
     tensors[i].offered = descs[i];
+    tensors[i].padded =
+        npu_model_pads(model, direction, i) && descs[i].dtype != SIMA_EV_DTYPE_INVALID;
     if (model->batch_limit)
       limit_batch(model, request, &tensor);
     if (!fit_tensor(request, &tensors[i], &tensor, npu_model_info_at(model->shown, direction, i),

@@ -1,5 +1,6 @@
 /* Running one request on a lane. */
 #include "runtime/model/lane.h"
+#include "runtime/model/lists.h"
 #include "runtime/tensor/converter.h"
 #include "runtime/tensor/tensor.h"
 
@@ -80,10 +81,36 @@ static gboolean take_shape(sima_ev_tensor_desc *given, const sima_ev_tensor_desc
                   text, given->storage.nbytes, room);
 }
 
-static gboolean receive(NpuLane *lane, NpuRequestTensor *tensor, sima_ev_tensor_desc made,
-                        GError **error) {
+static gboolean reserve(NpuLaneSlot *slot, sima_ev_storage_desc *storage, GError **error) {
+  gsize have = slot->staging ? npu_buffer_get_size(slot->staging) : 0;
+  if (!slot->staging || have < storage->nbytes) {
+    /* Sequences grow a little at a time. */
+    gsize next = MAX(MAX(storage->nbytes, 1), MIN(have + have / 2, NPU_MAX_TENSOR_BYTES));
+    clear_slot(slot);
+    slot->staging = npu_buffer_new(NPU_MEMORY_HOST, next, error);
+  }
+  if (slot->staging)
+    storage->addr = (guintptr)npu_buffer_get_data(slot->staging);
+  return slot->staging != NULL;
+}
+
+/* Turns @made into a copy in the lane's memory, with as many rows as @given. */
+static gboolean pad(NpuLaneSlot *slot, const sima_ev_tensor_desc *given, sima_ev_tensor_desc *made,
+                    GError **error) {
+  const sima_ev_tensor_desc list = *made;
+  if (!npu_list_plan_padding(&list, &given->logical, made, error) ||
+      !reserve(slot, &made->storage, error))
+    return FALSE;
+  made->storage.storage_offset_bytes = 0;
+  npu_list_pad(&list, made);
+  return TRUE;
+}
+
+static gboolean receive(NpuLane *lane, guint index, sima_ev_tensor_desc made, GError **error) {
+  NpuRequestTensor *tensor = &lane->request->tensors[index];
+  NpuLaneSlot *slot = &g_array_index(lane->slots, NpuLaneSlot, index);
   const sima_ev_tensor_desc *own = &tensor->fit.native;
-  sima_ev_tensor_desc *given = &tensor->offered;
+  sima_ev_tensor_desc *given = tensor->delivered ? &tensor->offered : &slot->given;
   if (made.logical.rank == (tensor->any_shape ? 4 : own->logical.rank)) {
     memcpy(made.logical.axis_semantics, own->logical.axis_semantics, SIMA_EV_MAX_RANK);
     made.physical.strided = made.logical;
@@ -103,7 +130,8 @@ static gboolean receive(NpuLane *lane, NpuRequestTensor *tensor, sima_ev_tensor_
     return TRUE;
   }
   NpuFit fit;
-  if ((npu_form_is_free(given) && !take_shape(given, &made, error)) ||
+  if ((tensor->padded && !pad(slot, given, &made, error)) ||
+      (npu_form_is_free(given) && !take_shape(given, &made, error)) ||
       !npu_form_fit(&made, given, NPU_OUTPUT, &fit, error))
     return FALSE;
   if (fit.repeated)
@@ -115,8 +143,8 @@ static gboolean receive(NpuLane *lane, NpuRequestTensor *tensor, sima_ev_tensor_
 static gboolean deliver(const NpuEngineRequest *call, guint index, const sima_ev_tensor_desc *made,
                         GError **error) {
   NpuLane *lane = (NpuLane *)call;
-  NpuRequestTensor *tensor = &lane->request->tensors[call->n_inputs + index];
-  if (receive(lane, tensor, *made, error))
+  const NpuRequestTensor *tensor = &lane->request->tensors[call->n_inputs + index];
+  if (receive(lane, call->n_inputs + index, *made, error))
     return TRUE;
   g_prefix_error(error, "output \"%s\": ", tensor->name);
   return FALSE;
@@ -134,19 +162,8 @@ static void find_fd(const NpuRequest *request, NpuEngineBinding *binding) {
 }
 
 gboolean npu_lane_stage(NpuLane *lane, guint index, GError **error) {
-  NpuLaneSlot *slot = &g_array_index(lane->slots, NpuLaneSlot, index);
-  sima_ev_storage_desc *storage =
-      &g_array_index(lane->bindings, NpuEngineBinding, index).desc.storage;
-  gsize have = slot->staging ? npu_buffer_get_size(slot->staging) : 0;
-  if (!slot->staging || have < storage->nbytes) {
-    /* Sequences grow a little at a time. */
-    gsize next = MAX(MAX(storage->nbytes, 1), MIN(have + have / 2, NPU_MAX_TENSOR_BYTES));
-    clear_slot(slot);
-    slot->staging = npu_buffer_new(NPU_MEMORY_HOST, next, error);
-  }
-  if (slot->staging)
-    storage->addr = (guintptr)npu_buffer_get_data(slot->staging);
-  return slot->staging != NULL;
+  return reserve(&g_array_index(lane->slots, NpuLaneSlot, index),
+                 &g_array_index(lane->bindings, NpuEngineBinding, index).desc.storage, error);
 }
 
 static gboolean bind(NpuLane *lane, guint index, gint64 first, gint64 count, GError **error) {
@@ -163,6 +180,11 @@ static gboolean bind(NpuLane *lane, guint index, gint64 first, gint64 count, GEr
       (!npu_form_slice(&slot->given, first, count, error) ||
        !npu_form_slice(&binding->desc, 0, count, error)))
     return FALSE;
+  if (tensor->padded) {
+    slot->given.quant = tensor->offered.quant; /* the engine may deliver another type */
+    binding->desc.storage.addr = 0;
+    return TRUE;
+  }
 
   gsize alignment = MAX(lane->engine->alignment, npu_dtype_size(binding->desc.dtype));
   slot->staged =

@@ -13,6 +13,7 @@ runtime_sources += files(
   'job.c',
   'lane.c',
   'libraries.c',
+  'lists.c',
   'memory.c',
   'model.c',
   'modules.c',

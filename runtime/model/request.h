@@ -10,6 +10,7 @@ typedef struct {
   /* The engine delivers this output. @fit.native is then the model's own description. */
   gboolean delivered;
   gboolean any_shape;
+  gboolean padded; /* a stage's list, which the engine delivers and the lane fills up */
 } NpuRequestTensor;
 
 typedef struct {

@@ -90,12 +90,23 @@ static void drop_repeats(Zeros *zeros, const NpuModel *model) {
   }
 }
 
+/* An empty axis has a size that depends on the data, so it stays free. */
+static gboolean learn_empty_output(NpuModel *model, guint index, const sima_ev_tensor_desc *made,
+                                   GError **error) {
+  sima_ev_strided_desc shape = made->logical;
+  for (guint axis = 0; axis < shape.rank; axis++)
+    shape.sizes[axis] = shape.sizes[axis] ? shape.sizes[axis] : NPU_FREE_SIZE;
+  return npu_tensor_set_shape(&npu_model_info_at(model->shown, NPU_OUTPUT, index)->desc, shape.rank,
+                              shape.sizes, error);
+}
+
 static gboolean learn_output(NpuModel *model, guint index, const sima_ev_tensor_desc *made,
                              gint64 free_batch, GError **error) {
   NpuEngineTensor *own = npu_model_info_at(model->own, NPU_OUTPUT, index);
-  /* An empty result shows that the shape depends on the data. */
-  if (!npu_form_is_free(&own->desc) || npu_form_is_empty(made))
+  if (!npu_form_is_free(&own->desc))
     return TRUE;
+  if (npu_form_is_empty(made))
+    return model->contract || own->any_shape || learn_empty_output(model, index, made, error);
   gboolean keeps_batch =
       made->logical.rank > 0 && (own->any_shape ? made->logical.sizes[0] == free_batch
                                                 : own->desc.logical.sizes[0] == NPU_FREE_SIZE);

@@ -74,7 +74,9 @@ static void run_tflite(const guint8 *data, gsize size) {
   const gchar *path = fuzz_write("input.tflite", data, size);
   g_autoptr(NpuModelInfo) info = npu_model_info_new();
   GError *error = NULL;
+  g_autoptr(GBytes) contents = g_bytes_new(data, size);
 
+  g_bytes_unref(npu_tflite_copy_lists_out(contents));
   g_free(npu_tflite_list_custom_operators(path));
   if (!fuzz_check(npu_tflite_describe(path, info, &error), &error))
     return;

@@ -204,7 +204,7 @@ static void put_output(Writer *self, guint slot) {
   put_int(out, ", offset: ", desc.storage.storage_offset_bytes);
   put_format(self, &desc,
              output->quant_index < 0 ? NULL : &stage->output_quant[output->quant_index]);
-  g_string_append(out, "}\n");
+  g_string_append(out, output->varies ? ", varies: true}\n" : "}\n");
 }
 
 static const SimaPluginStageSpec *find_viewed(const Writer *self, guint segment) {

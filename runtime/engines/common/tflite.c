@@ -4,93 +4,11 @@
 #include <stdio.h>
 
 #include "common/makers.h"
+#include "common/tflite-file.h"
 
-#define IDENTIFIER "TFL3"
 #define MAX_NAME 1024
 #define MAX_CHANNELS 65536
 #define MAX_CUSTOM_OPERATORS 8
-
-/* Field numbers, from TFLite's schema. */
-enum {
-  MODEL_OPERATOR_CODES = 1,
-  MODEL_GRAPHS = 2,
-  MODEL_SIGNATURES = 7,
-  OPERATOR_CUSTOM_NAME = 1,
-  SIGNATURE_INPUTS = 0,
-  SIGNATURE_OUTPUTS = 1,
-  SIGNATURE_GRAPH = 4,
-  ALIAS_NAME = 0,
-  ALIAS_TENSOR = 1,
-  GRAPH_TENSORS = 0,
-  GRAPH_INPUTS = 1,
-  GRAPH_OUTPUTS = 2,
-  TENSOR_SHAPE = 0,
-  TENSOR_TYPE = 1,
-  TENSOR_NAME = 3,
-  TENSOR_QUANT = 4,
-  TENSOR_FREE_SHAPE = 7,
-  TENSOR_HAS_RANK = 8,
-  QUANT_SCALES = 2,
-  QUANT_ZERO_POINTS = 3,
-  QUANT_AXIS = 6,
-};
-
-/* A FlatBuffer. A table is its place in the file, or 0 if it is absent. A read out of bounds gives
- * zero and marks the file as damaged. */
-typedef struct {
-  const guint8 *data;
-  gsize size;
-  gboolean damaged;
-} File;
-
-typedef struct {
-  guint64 start;
-  guint length;
-} Vector;
-
-static guint64 read_number(File *file, guint64 place, guint width) {
-  guint64 value = 0;
-  if (place > file->size || width > file->size - place)
-    file->damaged = TRUE;
-  else
-    memcpy(&value, file->data + place, width);
-  return GUINT64_FROM_LE(value);
-}
-
-static guint64 find_field(File *file, guint64 table, guint field) {
-  if (!table)
-    return 0;
-  guint64 index = table - (gint32)read_number(file, table, 4), entry = 4 + 2 * field;
-  guint64 offset = entry < read_number(file, index, 2) ? read_number(file, index + entry, 2) : 0;
-  return offset ? table + offset : 0;
-}
-
-static guint64 get_number(File *file, guint64 table, guint field, guint width) {
-  guint64 place = find_field(file, table, field);
-  return place ? read_number(file, place, width) : 0;
-}
-
-static guint64 get_table(File *file, guint64 table, guint field) {
-  guint64 place = find_field(file, table, field);
-  return place ? place + read_number(file, place, 4) : 0;
-}
-
-static Vector get_vector(File *file, guint64 table, guint field, guint width) {
-  guint64 place = get_table(file, table, field);
-  guint64 length = place ? read_number(file, place, 4) : 0;
-  file->damaged |= place + 4 + length * width > file->size;
-  return (Vector){place + 4, file->damaged ? 0 : (guint)length};
-}
-
-static guint64 number_at(File *file, Vector vector, guint64 index, guint width) {
-  file->damaged |= index >= vector.length;
-  return file->damaged ? 0 : read_number(file, vector.start + index * width, width);
-}
-
-static guint64 table_at(File *file, Vector vector, guint64 index) {
-  guint64 offset = number_at(file, vector, index, 4);
-  return offset ? vector.start + index * 4 + offset : 0;
-}
 
 static gchar *get_text(File *file, guint64 table, guint field) {
   Vector text = get_vector(file, table, field, 1);
@@ -214,6 +132,7 @@ static gboolean add_tensors(File *file, guint64 graph, guint64 signature, NpuDir
   Vector tensors = get_vector(file, graph, GRAPH_TENSORS, 4);
   Vector indices = get_vector(file, graph, input ? GRAPH_INPUTS : GRAPH_OUTPUTS, 4);
   Vector aliases = get_vector(file, signature, input ? SIGNATURE_INPUTS : SIGNATURE_OUTPUTS, 4);
+  gboolean varies = !input && selects_rows(file, read_number(file, 0, 4));
   if (indices.length > NPU_MAX_MODEL_TENSORS)
     return npu_fail(error, NPU_ERROR_LIMIT, "the model is over the limit of %d %ss",
                     NPU_MAX_MODEL_TENSORS, npu_maker_name_side(side));
@@ -222,7 +141,7 @@ static gboolean add_tensors(File *file, guint64 graph, guint64 signature, NpuDir
     guint64 table = table_at(file, tensors, index);
     g_autofree gchar *name = read_name(file, aliases, index, table);
     g_autoptr(GPtrArray) owner = g_ptr_array_new_with_free_func(g_free);
-    NpuEngineTensor tensor = {name};
+    NpuEngineTensor tensor = {name, .flags = varies ? NPU_TENSOR_VARIES : 0};
     if (!read_type(file, table, &tensor.desc, error) ||
         !read_shape(file, table, side, nhwc, &tensor, error) ||
         !read_quant(file, get_table(file, table, TENSOR_QUANT), &tensor.desc, owner, error)) {

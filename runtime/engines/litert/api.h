@@ -74,7 +74,7 @@ static_assert(sizeof(LiteRtLayout) == 68 && sizeof(LiteRtTensorType) == 72, "Lit
   X(int, GetRuntimeAbiVersion, const char **)                                                      \
   X(int, CreateEnvironment, int, const LiteRtSetting *, LiteRtEnvironment **)                      \
   X(void, DestroyEnvironment, LiteRtEnvironment *)                                                 \
-  X(int, CreateModelFromFile, LiteRtEnvironment *, const char *, LiteRtModel **)                   \
+  X(int, CreateModelFromBuffer, LiteRtEnvironment *, const void *, size_t, LiteRtModel **)         \
   X(void, DestroyModel, LiteRtModel *)                                                             \
   X(int, CreateOptions, LiteRtOptions **)                                                          \
   X(int, SetOptionsHardwareAccelerators, LiteRtOptions *, int)                                     \

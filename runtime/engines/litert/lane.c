@@ -5,6 +5,9 @@
 
 #include "common/makers.h"
 
+/* For an output whose size only the run tells. Pages that it does not reach cost nothing. */
+#define LEAST_ROOM ((gsize)64 << 20)
+
 /* One of the model's inputs or outputs. */
 typedef struct {
   const NpuEngineTensor *tensor;
@@ -12,7 +15,9 @@ typedef struct {
   LiteRtTensorType type;
   gboolean takes_host_memory;
   LiteRtBuffer *spare; /* of LiteRT's own, for when the request's memory will not do */
-  gint binding;        /* its place in the request, or -1 */
+  gpointer room;       /* or the lane's own, for an output that is free to grow */
+  gsize room_size;
+  gint binding; /* its place in the request, or -1 */
 } Port;
 
 struct NpuLiteRtLane {
@@ -21,7 +26,8 @@ struct NpuLiteRtLane {
   guint n_inputs, n_ports;
   Port *ports; /* the inputs, then the outputs */
   LiteRtBuffer **buffers;
-  gboolean shaped;
+  LiteRtLayout *layouts; /* the outputs' */
+  gboolean shaped, has_free_outputs;
   atomic_bool interrupted;
 };
 
@@ -37,6 +43,10 @@ static gint element_type(guint32 dtype) {
     if (types[i].ours == dtype)
       return types[i].theirs;
   return 0;
+}
+
+static gboolean is_free(const Port *port) {
+  return port->tensor->desc.storage.nbytes == 0;
 }
 
 static bool is_interrupted(gpointer lane) {
@@ -57,13 +67,15 @@ NpuLiteRtLane *npu_litert_lane_new(LiteRtEnvironment *environment, LiteRtCompile
                           n_inputs,
                           n_ports,
                           g_new0(Port, n_ports),
-                          g_new0(LiteRtBuffer *, n_ports)};
+                          g_new0(LiteRtBuffer *, n_ports),
+                          g_new0(LiteRtLayout, n_ports - n_inputs)};
   for (guint i = 0; i < n_ports; i++) {
     Port *port = &lane->ports[i];
     port->tensor = i < n_inputs ? npu_model_info_get_tensor(info, NPU_INPUT, i)
                                 : npu_model_info_get_tensor(info, NPU_OUTPUT, i - n_inputs);
     port->desc.dtype = port->tensor->desc.dtype;
     port->type.element = element_type(port->desc.dtype);
+    lane->has_free_outputs |= i >= n_inputs && is_free(port);
   }
   npu_litert.SetCompiledModelCancellationFunction(compiled, lane, is_interrupted);
   return lane;
@@ -77,6 +89,9 @@ static void drop_spares(NpuLiteRtLane *lane) {
 void npu_litert_lane_free(NpuLiteRtLane *lane) {
   drop_spares(lane);
   npu_litert.DestroyCompiledModel(lane->compiled);
+  for (guint i = 0; i < lane->n_ports; i++)
+    free(lane->ports[i].room);
+  g_free(lane->layouts);
   g_free(lane->buffers);
   g_free(lane->ports);
   g_free(lane);
@@ -95,17 +110,21 @@ static LiteRtRequirements *get_requirements(const NpuLiteRtLane *lane, guint ind
   return needs;
 }
 
-static gboolean set_layout(NpuLiteRtLane *lane, guint index, const LiteRtLayout *layout,
-                           GError **error) {
-  Port *port = &lane->ports[index];
+static gboolean set_shape(sima_ev_tensor_desc *desc, const LiteRtLayout *layout, GError **error) {
   gint64 sizes[SIMA_EV_MAX_RANK];
   for (guint i = 0; i < SIMA_EV_MAX_RANK; i++)
     sizes[i] = layout->sizes[i];
+  return npu_tensor_set_shape(desc, layout->rank, sizes, error);
+}
+
+static gboolean set_layout(NpuLiteRtLane *lane, guint index, const LiteRtLayout *layout,
+                           GError **error) {
+  Port *port = &lane->ports[index];
   port->type.layout = *layout;
   LiteRtRequirements *needs = get_requirements(lane, index, error);
   gint kind = 0, n_strides = 0;
   const guint32 *strides;
-  if (!needs || !npu_tensor_set_shape(&port->desc, layout->rank, sizes, error) ||
+  if (!needs || !set_shape(&port->desc, layout, error) ||
       !npu_litert_call(error, GetTensorBufferRequirementsSupportedTensorBufferType, needs, 0,
                        &kind) ||
       !npu_litert_call(error, GetTensorBufferRequirementsStrides, needs, &n_strides, &strides))
@@ -158,6 +177,19 @@ static gboolean can_overread(const sima_ev_tensor_desc *desc) {
   return last / page == (last + NPU_LITERT_OVERREAD) / page;
 }
 
+static gboolean attach_room(NpuLiteRtLane *lane, guint index, gsize wanted, GError **error) {
+  Port *port = &lane->ports[index];
+  if (port->room_size < wanted) {
+    g_clear_pointer(&port->room, free);
+    port->room_size = posix_memalign(&port->room, NPU_LITERT_ALIGNMENT, wanted) == 0 ? wanted : 0;
+  }
+  if (!port->room)
+    return npu_fail(error, NPU_ERROR_LIMIT, "there is no memory for output \"%s\"",
+                    port->tensor->name);
+  return npu_litert_call(error, CreateTensorBufferFromHostMemory, &port->type, port->room,
+                         port->room_size, NULL, &lane->buffers[index]);
+}
+
 static gboolean attach(NpuLiteRtLane *lane, guint index, const sima_ev_tensor_desc *given,
                        GError **error) {
   Port *port = &lane->ports[index];
@@ -167,6 +199,9 @@ static gboolean attach(NpuLiteRtLane *lane, guint index, const sima_ev_tensor_de
       (!input || can_overread(given)))
     return npu_litert_call(error, CreateTensorBufferFromHostMemory, &port->type,
                            npu_tensor_data(given), size, NULL, &lane->buffers[index]);
+  if (!input && is_free(port) && port->takes_host_memory)
+    return attach_room(lane, index, MAX(MAX(size, LEAST_ROOM), given ? given->storage.nbytes : 0),
+                       error);
 
   if (!port->spare) {
     LiteRtRequirements *needs = get_requirements(lane, index, error);
@@ -194,7 +229,9 @@ static gboolean collect(const NpuLiteRtLane *lane, guint index, const NpuEngineR
     return FALSE;
   sima_ev_tensor_desc made = port->desc;
   made.storage.addr = (guintptr)memory;
-  gboolean ok = npu_maker_hand_over(request, port->binding, &made, error);
+  gboolean ok =
+      (!is_free(port) || set_shape(&made, &lane->layouts[index - lane->n_inputs], error)) &&
+      npu_maker_hand_over(request, port->binding, &made, error);
   return npu_litert_call(ok ? error : NULL, UnlockTensorBuffer, lane->buffers[index]) && ok;
 }
 
@@ -217,6 +254,9 @@ static gboolean run(NpuLiteRtLane *lane, const NpuEngineRequest *request, GError
   ok = ok &&
        npu_litert_call(error, RunCompiledModel, lane->compiled, 0, lane->n_inputs, lane->buffers,
                        lane->n_ports - lane->n_inputs, lane->buffers + lane->n_inputs);
+  if (ok && lane->has_free_outputs)
+    ok = npu_litert_call(error, GetCompiledModelOutputTensorLayouts, lane->compiled, 0,
+                         lane->n_ports - lane->n_inputs, lane->layouts, false);
   for (guint i = lane->n_inputs; ok && i < lane->n_ports; i++)
     ok = collect(lane, i, request, error);
   return ok;

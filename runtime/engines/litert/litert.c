@@ -8,6 +8,7 @@
 typedef struct {
   NpuModelInfo *info;
   LiteRtEnvironment *environment;
+  GBytes *contents; /* which @model refers to */
   LiteRtModel *model;
   LiteRtOptions *options;
   GPtrArray *lanes;
@@ -161,10 +162,24 @@ static void unload(gpointer data) {
   g_ptr_array_unref(copy->lanes);
   g_clear_pointer(&copy->options, npu_litert.DestroyOptions);
   g_clear_pointer(&copy->model, npu_litert.DestroyModel);
+  g_clear_pointer(&copy->contents, g_bytes_unref);
   npu_litert.DestroyEnvironment(copy->environment);
   npu_model_info_free(copy->info);
   g_free(copy->fallback);
   g_free(copy);
+}
+
+static gboolean read_model(Copy *copy, const gchar *path, GError **error) {
+  g_autoptr(GError) cause = NULL;
+  gchar *data;
+  gsize size;
+  if (!g_file_get_contents(path, &data, &size, &cause))
+    return npu_fail(error, NPU_ERROR_IO, "%s", cause->message);
+  g_autoptr(GBytes) contents = g_bytes_new_take(data, size);
+  copy->contents = npu_tflite_copy_lists_out(contents);
+  return npu_litert_call(error, CreateModelFromBuffer, copy->environment,
+                         g_bytes_get_data(copy->contents, NULL), g_bytes_get_size(copy->contents),
+                         &copy->model);
 }
 
 static gpointer load(const NpuEngineConfig *config, guint n_threads, guint *n_lanes,
@@ -179,10 +194,9 @@ static gpointer load(const NpuEngineConfig *config, guint n_threads, guint *n_la
   /* A second lane would put a second copy of the weights on the device. */
   if (npu_litert_get_hardware(config->device) != LITERT_CPU)
     *n_lanes = 1;
-  gboolean ok =
-      npu_tflite_describe(config->path, copy->info, error) &&
-      make_options(copy, config, n_threads, error) &&
-      npu_litert_call(error, CreateModelFromFile, environment, config->path, &copy->model);
+  gboolean ok = npu_tflite_describe(config->path, copy->info, error) &&
+                make_options(copy, config, n_threads, error) &&
+                read_model(copy, config->path, error);
   while (ok && copy->lanes->len < *n_lanes)
     ok = add_lane(copy, config, error);
   if (!ok)

@@ -178,6 +178,16 @@ static gboolean read_type(const NpuOnnx *onnx, NpuSpan value, NpuDirection direc
   return TRUE;
 }
 
+/* NonZero is not among these, since old exporters count with it. */
+static gboolean selects_rows(const NpuOnnx *onnx) {
+  for (guint i = 0; i < onnx->nodes->len; i++) {
+    const NpuOnnxNode *node = onnx->nodes->pdata[i];
+    if (g_str_equal(node->op, "NonMaxSuppression") || g_str_equal(node->op, "Compress"))
+      return TRUE;
+  }
+  return FALSE;
+}
+
 static gboolean add_tensor(const NpuOnnx *onnx, const gchar *name, NpuSpan value,
                            NpuDirection direction, NpuModelInfo *info, GError **error) {
   if (npu_model_info_get_n_tensors(info, direction) == NPU_MAX_MODEL_TENSORS)
@@ -189,6 +199,8 @@ static gboolean add_tensor(const NpuOnnx *onnx, const gchar *name, NpuSpan value
     g_prefix_error(error, "%s \"%s\": ", npu_maker_name_side(direction), name);
     return FALSE;
   }
+  if (direction == NPU_OUTPUT && tensor.desc.storage.nbytes == 0 && selects_rows(onnx))
+    tensor.flags |= NPU_TENSOR_VARIES;
   g_autoptr(GPtrArray) owner = g_ptr_array_new_with_free_func(g_free);
   if (!npu_dtype_is_float(tensor.desc.dtype))
     trace_quant(onnx, name, direction, &tensor.desc, owner);
