@@ -165,12 +165,13 @@ def test_faulty_labels_are_placed(npu, cells, part, change, message):
     "text, message",
     [
         ("", "no JSON"),
-        ("1{}", "set.json:1: this text is outside"),
+        ("1{}", "set.json:1: parse error: trailing garbage"),
         ("[]", 'no "images"'),
         ('{"images": [', "ends"),
         ('{"images": [{"id": 1,\n"\\u0069d": 2}]}', 'set.json:2: duplicate key "id"'),
         ('{"Images": [], "IMAGES": []}', "duplicate key"),
-        ('{"segmentation": [\n],\n"a": "\\ud83d"}', "set.json:3: a \\u escape is half"),
+        ('{"segmentation": [\n],\n"a": 1 // one\n}', "set.json:3: lexical error"),
+        ('{"images": "\\ud83d \\ude00\\ud800\\u0041"}', 'no "images"'),
     ],
 )
 def test_what_is_no_annotation_file(npu, cells, text, message):

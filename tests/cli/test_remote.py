@@ -185,6 +185,7 @@ def test_json_cannot_carry_nan(serve, fails):
     ("outputs", "tail"),
     [
         ([{**OUTPUT, "data": [[1, 2.0, 3, 4]]}], b""),
+        ([{"data": [1, 2, 3, 4], **OUTPUT}], b""),
         ([raw(3, name="other", datatype="BYTES"), raw()], b"abc" + FRAME),
         ([{"name": "other", "data": ['"]']}, raw()], FRAME),
     ],
@@ -295,7 +296,7 @@ def values(text):
         (body(b"<html>\xff"), "not a JSON object"),
         (body(b'{"outputs": [{"name": "y'), "not a JSON object"),
         (body(b"{'\"': " + b"[" * 99999), "not a JSON object"),
-        (body(b'{"a": ' + b"[" * 99999), "32 levels"),
+        (body(b'{"a": ' + b"[" * 99999), "32 deep"),
         (body(b'{"a": "%s"}' % (b"x" * 1100000)), "1 MiB besides data"),
         (body(b'{"a": "\\ud800\\u0041", "outputs": 7}'), "lists 0 outputs"),
         (body(b"{}", **{JSON_SIZE: 3}), "not a number up to the reply's 2 bytes"),
@@ -317,7 +318,9 @@ def values(text):
         (values(b"[1, 2, 3]"), "too few values"),
         (values(b"[1, 2, 3, 4, 5]"), "too many values"),
         (values(b"[1, 2, null, 4]"), "not a list of float32, at value 2"),
-        (values(b"[1, 2 3, 4]"), "not a list of float32, at value 2"),
+        (values(b"[1, 2 3, 4]"), "not a JSON object: parse error"),
+        (values(b"[1, 2, {}, 3, 4]"), "not a list of float32, at value 2"),
+        (body(b'{"outputs": [], "outputs": []}'), 'duplicate key "outputs"'),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )

@@ -4,7 +4,7 @@
 #include <json-glib/json-glib.h>
 
 /* Reads a file or a pipe as npu_text_from_bytes() does. A pipe may hold a quarter of @max_bytes.
- * The lists under the key @unread come out empty. Errors name @path.
+ * The lists under the key @unread are not kept. Errors name @path.
  * Returns: (transfer full) (nullable) */
 JsonNode *json_file_read(const gchar *path, gsize max_bytes, guint max_depth, const gchar *unread,
                          GError **error);

@@ -8,3 +8,4 @@ command_sources += files(
   'samples.c',
   'trace.c',
 )
+tools_deps += json_parser_dep

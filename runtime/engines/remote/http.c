@@ -4,7 +4,6 @@
 
 #include "common/curl.h"
 #include "common/makers.h"
-#include "remote/json.h"
 
 #define JSON_SIZE_HEADER "Inference-Header-Content-Length:"
 #define MAX_HEADER_BYTES 65536
@@ -21,7 +20,7 @@ struct RemoteHttp {
   atomic_bool interrupted;
   gchar reason[CURL_ERROR_SIZE];
 
-  RemoteBody reply;
+  RemoteReply *reply;
   guint64 limit, header_bytes;
   gint64 stated_json_size; /* -1 if there is none; G_MAXINT64 if it is no number */
   gboolean too_large;
@@ -30,11 +29,11 @@ struct RemoteHttp {
 
 static size_t take_body(char *bytes, size_t unit, size_t size, void *data) {
   RemoteHttp *self = data;
-  /* The string's NUL counts, or a reply that fills the limit would double its memory. */
-  self->too_large = self->reply.bytes->len + size >= self->limit;
+  self->too_large = self->reply->size + size >= self->limit;
   if (self->too_large)
     return 0;
-  g_string_append_len(self->reply.bytes, bytes, (gssize)size);
+  remote_reply_add(self->reply, bytes, size,
+                   self->stated_json_size < 0 ? G_MAXSIZE : (gsize)self->stated_json_size);
   return size;
 }
 
@@ -72,7 +71,7 @@ static void configure(RemoteHttp *self) {
 RemoteHttp *remote_http_new(const RemoteSettings *settings, GError **error) {
   RemoteHttp *self = g_new0(RemoteHttp, 1);
   self->settings = settings;
-  self->reply.bytes = g_string_new("");
+  self->reply = remote_reply_new();
   self->curl = curl_easy_init();
   self->multi = curl_multi_init();
   if (!self->curl || !self->multi) {
@@ -89,7 +88,7 @@ void remote_http_free(RemoteHttp *self) {
   curl_easy_cleanup(self->curl);
   curl_multi_cleanup(self->multi);
   npu_pipe_guard_end(&guard);
-  g_string_free(self->reply.bytes, TRUE);
+  remote_reply_free(self->reply);
   g_free(self);
 }
 
@@ -168,10 +167,10 @@ static gboolean refuse_status(const RemoteHttp *self, const gchar *endpoint, lon
   if (status / 100 == 3)
     return npu_fail(error, NPU_ERROR_ENGINE,
                     "HTTP %ld: redirects are not followed, so name the final address", status);
-  const GString *body = self->reply.bytes;
-  g_autoptr(JsonObject) root = remote_json_parse(body->str, body->len, NULL);
+  JsonObject *root = remote_reply_finish(self->reply, NULL);
   const gchar *said = root ? remote_json_get_text(root, "error") : NULL;
-  g_autofree gchar *words = remote_settings_quote(self->settings, said ? said : body->str);
+  g_autofree gchar *words =
+      remote_settings_quote(self->settings, said ? said : self->reply->start->str);
   gboolean may_pass = status >= 500 || status == 408 || status == 429;
   if (status == 401 || status == 403) {
     g_autofree gchar *advice = remote_token_advise(&self->settings->token, endpoint);
@@ -187,20 +186,19 @@ static gboolean check_reply(RemoteHttp *self, const gchar *endpoint, GError **er
   curl_easy_getinfo(self->curl, CURLINFO_RESPONSE_CODE, &status);
   if (status != 200)
     return refuse_status(self, endpoint, status, error);
-  gsize size = self->reply.bytes->len;
+  gsize size = self->reply->size;
   if (self->stated_json_size > (gint64)size)
     return npu_fail(error, NPU_ERROR_ENGINE,
                     "Inference-Header-Content-Length is not a number up to the reply's %zu bytes",
                     size);
-  self->reply.json_size = self->stated_json_size < 0 ? size : (gsize)self->stated_json_size;
-  return TRUE;
+  return remote_reply_finish(self->reply, error) != NULL;
 }
 
 static CURLcode ask(RemoteHttp *self, const gchar *endpoint, const RemoteBody *request) {
   const RemoteSettings *settings = self->settings;
   g_autofree gchar *url = g_strconcat(endpoint, settings->route, request ? "/infer" : "", NULL);
   guint64 timeout = request ? settings->timeout_ms : MIN(settings->timeout_ms, METADATA_TIMEOUT_MS);
-  g_string_truncate(self->reply.bytes, 0);
+  remote_reply_begin(self->reply);
   self->limit = request ? settings->max_reply_mib * REMOTE_MIB : REMOTE_MIB;
   self->header_bytes = 0;
   self->stated_json_size = -1;
@@ -219,14 +217,14 @@ static CURLcode ask(RemoteHttp *self, const gchar *endpoint, const RemoteBody *r
   return code;
 }
 
-const RemoteBody *remote_http_ask(RemoteHttp *self, const gchar *endpoint,
-                                  const RemoteBody *request, GError **error) {
+RemoteReply *remote_http_ask(RemoteHttp *self, const gchar *endpoint, const RemoteBody *request,
+                             GError **error) {
   CURLcode code = ask(self, endpoint, request);
   /* The server is not to blame for time that this process spent stopped. */
   if (code == CURLE_OPERATION_TIMEDOUT && self->paused)
     code = ask(self, endpoint, request);
   return check_wanted(self, error) && check_transfer(self, code, error) &&
                  check_reply(self, endpoint, error)
-             ? &self->reply
+             ? self->reply
              : NULL;
 }

@@ -1,12 +1,12 @@
 remote_curl_dep = dependency('libcurl', version: '>= 7.68', required: get_option('remote'))
-if remote_curl_dep.found()
-  engines += {'remote': declare_dependency(dependencies: [remote_curl_dep, json_dep],
+if remote_curl_dep.found() and yajl_dep.found()
+  engines += {'remote': declare_dependency(dependencies: [remote_curl_dep, json_parser_dep],
     compile_args: '-DPACKAGE_VERSION="@0@"'.format(meson.project_version()), sources: files(
     'http.c',
-    'json.c',
     'pool.c',
     'protocol.c',
     'remote.c',
+    'reply.c',
     'settings.c',
     'token.c',
     'values.c',

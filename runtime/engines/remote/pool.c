@@ -114,7 +114,7 @@ static const GError *attempt(RemotePool *self, Call *call, gint index) {
   gint64 start = g_get_monotonic_time();
   g_clear_error(fault);
   call->n_attempts++;
-  const RemoteBody *reply =
+  RemoteReply *reply =
       remote_http_ask(call->http, self->settings->endpoints->pdata[index], call->request, fault);
   if (reply)
     call->read(reply, call->data, fault);

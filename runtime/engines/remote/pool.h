@@ -6,7 +6,7 @@
 typedef struct RemotePool RemotePool;
 
 /* Takes what it needs from a reply. If it fails, the request goes to another endpoint. */
-typedef gboolean (*RemoteReadFunc)(const RemoteBody *reply, gpointer data, GError **error);
+typedef gboolean (*RemoteReadFunc)(RemoteReply *reply, gpointer data, GError **error);
 
 /* @settings must outlive it. */
 RemotePool *remote_pool_new(const RemoteSettings *settings);

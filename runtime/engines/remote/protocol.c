@@ -1,27 +1,6 @@
 #include "remote/protocol.h"
 
 #include "common/makers.h"
-#include "remote/json.h"
-#include "remote/values.h"
-
-static const struct {
-  const gchar *name;
-  sima_ev_dtype dtype;
-} types[] = {
-    {"BOOL", SIMA_EV_DTYPE_BOOL},     {"UINT8", SIMA_EV_DTYPE_UINT8},
-    {"UINT16", SIMA_EV_DTYPE_UINT16}, {"UINT32", SIMA_EV_DTYPE_UINT32},
-    {"INT8", SIMA_EV_DTYPE_INT8},     {"INT16", SIMA_EV_DTYPE_INT16},
-    {"INT32", SIMA_EV_DTYPE_INT32},   {"INT64", SIMA_EV_DTYPE_INT64},
-    {"FP16", SIMA_EV_DTYPE_FP16},     {"BF16", SIMA_EV_DTYPE_BF16},
-    {"FP32", SIMA_EV_DTYPE_FP32},
-};
-
-static const gchar *get_type_name(guint32 dtype) {
-  for (guint i = 0; i < G_N_ELEMENTS(types); i++)
-    if (types[i].dtype == dtype)
-      return types[i].name;
-  return "";
-}
 
 /* Reads a tensor's type and shape. No size is below @least. */
 static gboolean read_desc(JsonObject *tensor, gint64 least, sima_ev_tensor_desc *desc,
@@ -31,9 +10,7 @@ static gboolean read_desc(JsonObject *tensor, gint64 least, sima_ev_tensor_desc 
   gint64 sizes[SIMA_EV_MAX_RANK] = {0};
   if (!type || !shape)
     return npu_fail(error, NPU_ERROR_ENGINE, "it lacks a datatype or a shape");
-  for (guint i = 0; i < G_N_ELEMENTS(types); i++)
-    if (g_str_equal(types[i].name, type))
-      desc->dtype = types[i].dtype;
+  desc->dtype = remote_dtype_from_name(type);
   if (desc->dtype == SIMA_EV_DTYPE_INVALID)
     return npu_fail(error, NPU_ERROR_UNSUPPORTED, "the datatype %s is not supported", type);
   guint rank = json_array_get_length(shape);
@@ -94,15 +71,16 @@ static gboolean describe_side(JsonObject *root, NpuDirection side, NpuModelInfo 
   return list != NULL;
 }
 
-gboolean remote_read_metadata(const RemoteBody *reply, NpuModelInfo *info, GError **error) {
-  g_autoptr(JsonObject) root = remote_json_parse(reply->bytes->str, reply->json_size, error);
-  return root && describe_side(root, NPU_INPUT, info, error) &&
+gboolean remote_read_metadata(const RemoteReply *reply, NpuModelInfo *info, GError **error) {
+  JsonObject *root = json_node_get_object(reply->root);
+  return describe_side(root, NPU_INPUT, info, error) &&
          describe_side(root, NPU_OUTPUT, info, error);
 }
 
 static void start_tensor(GString *out, guint index, const gchar *name) {
-  g_string_append(out, index > 0 ? ",{\"name\":" : "{\"name\":");
-  remote_json_append_text(out, name);
+  g_autoptr(JsonNode) node = json_node_init_string(json_node_alloc(), name);
+  g_autofree gchar *quoted = json_to_string(node, FALSE);
+  g_string_append_printf(out, "%s{\"name\":%s", index > 0 ? "," : "", quoted);
 }
 
 /* The tensor, with the storage of its values alone: a caller's may be larger. */
@@ -114,7 +92,8 @@ static sima_ev_tensor_desc trim(const sima_ev_tensor_desc *desc) {
 
 static gboolean write_input(GString *out, const sima_ev_tensor_desc *desc, gboolean json,
                             GError **error) {
-  g_string_append_printf(out, ",\"datatype\":\"%s\",\"shape\":[", get_type_name(desc->dtype));
+  g_string_append_printf(out, ",\"datatype\":\"%s\",\"shape\":[",
+                         remote_dtype_get_name(desc->dtype));
   for (guint i = 0; i < desc->logical.rank; i++)
     g_string_append_printf(out, "%s%" G_GINT64_FORMAT, i ? "," : "", desc->logical.sizes[i]);
   if (json) {
@@ -152,9 +131,8 @@ gboolean remote_write_request(RemoteBody *body, const NpuEngineRequest *request,
 }
 
 typedef struct {
-  const RemoteBody *reply;
+  RemoteReply *reply;
   const NpuEngineRequest *request;
-  GPtrArray *scratch;
   sima_ev_tensor_desc *made; /* for each wanted output; with no type until it is found */
   gsize offset;              /* of the next raw tensor */
 } Result;
@@ -171,27 +149,20 @@ static gboolean check_fit(const sima_ev_tensor_desc *made, const sima_ev_tensor_
 }
 
 static gboolean read_data(Result *self, JsonObject *tensor, guint index, GError **error) {
-  JsonArray *data = remote_json_get_array(tensor, "data");
-  const gchar *text = self->reply->bytes->str;
-  gint64 start;
-  if (!data || json_array_get_length(data) != 1 ||
-      !remote_json_as_int(json_array_get_element(data, 0), &start) ||
-      (guint64)start >= self->reply->json_size || text[start] != '[')
+  RemoteValues *values = remote_reply_get_data(self->reply, tensor);
+  if (!values)
     return npu_fail(error, NPU_ERROR_ENGINE, "it has neither a list of data nor a binary size");
-  while (self->scratch->len <= index)
-    g_ptr_array_add(self->scratch, g_string_new(""));
-  GString *values = self->scratch->pdata[index];
-  if (!remote_values_read(text + start, &self->made[index], values, error))
+  if (!remote_values_finish(values, &self->made[index], error))
     return FALSE;
-  self->made[index].storage.addr = (guintptr)values->str;
+  self->made[index].storage.addr = (guintptr)values->bytes->str;
   return TRUE;
 }
 
 static gboolean read_output(Result *self, JsonObject *tensor, const gchar *name, GError **error) {
   JsonObject *parameters = remote_json_as_object(json_object_get_member(tensor, "parameters"));
   JsonNode *binary = parameters ? json_object_get_member(parameters, "binary_data_size") : NULL;
-  const gchar *bytes = self->reply->bytes->str + self->offset;
-  gsize left = self->reply->bytes->len - self->offset;
+  const gchar *bytes = self->reply->raw->str + self->offset;
+  gsize left = self->reply->raw->len - self->offset;
   gint64 size = 0;
   if (binary && (!remote_json_as_int(binary, &size) || (guint64)size > left))
     return npu_fail(error, NPU_ERROR_ENGINE,
@@ -217,9 +188,8 @@ static gboolean read_output(Result *self, JsonObject *tensor, const gchar *name,
 }
 
 static gboolean read_outputs(Result *self, GError **error) {
-  const RemoteBody *reply = self->reply;
-  g_autoptr(JsonObject) root = remote_json_parse(reply->bytes->str, reply->json_size, error);
-  JsonArray *list = root ? get_tensors(root, NPU_OUTPUT, error) : NULL;
+  const RemoteReply *reply = self->reply;
+  JsonArray *list = get_tensors(json_node_get_object(reply->root), NPU_OUTPUT, error);
   if (!list)
     return FALSE;
   for (guint i = 0; i < json_array_get_length(list); i++) {
@@ -234,15 +204,13 @@ static gboolean read_outputs(Result *self, GError **error) {
     if (self->made[i].dtype == SIMA_EV_DTYPE_INVALID)
       return npu_fail(error, NPU_ERROR_ENGINE, "the reply lacks the output \"%s\"",
                       self->request->outputs[i].name);
-  return self->offset == reply->bytes->len ||
+  return self->offset == reply->raw->len ||
          npu_fail(error, NPU_ERROR_ENGINE, "the reply has %zu bytes after its last tensor",
-                  reply->bytes->len - self->offset);
+                  reply->raw->len - self->offset);
 }
 
-gboolean remote_read_result(const RemoteBody *reply, const NpuEngineRequest *request,
-                            GPtrArray *scratch, GError **error) {
-  Result result = {reply, request, scratch, g_new0(sima_ev_tensor_desc, request->n_outputs + 1),
-                   reply->json_size};
+gboolean remote_read_result(RemoteReply *reply, const NpuEngineRequest *request, GError **error) {
+  Result result = {reply, request, g_new0(sima_ev_tensor_desc, request->n_outputs + 1)};
   gboolean ok = read_outputs(&result, error);
   for (guint i = 0; ok && i < request->n_outputs; i++)
     ok = npu_maker_hand_over(request, i, &result.made[i], error);

@@ -10,7 +10,6 @@
 typedef struct {
   RemoteHttp *http;
   RemoteBody body;
-  GPtrArray *scratch;
   const NpuEngineRequest *request;
 } Lane;
 
@@ -25,7 +24,7 @@ static gboolean list_devices(NpuEngineDeviceFunc add, gpointer data, GError **er
   return TRUE;
 }
 
-static gboolean take_metadata(const RemoteBody *reply, gpointer info, GError **error) {
+static gboolean take_metadata(RemoteReply *reply, gpointer info, GError **error) {
   g_autoptr(NpuModelInfo) read = npu_model_info_new();
   if (!remote_read_metadata(reply, read, error))
     return FALSE;
@@ -85,16 +84,11 @@ static gboolean describe(const NpuEngineConfig *config, NpuModelInfo *info, GErr
   return TRUE;
 }
 
-static void free_string(gpointer string) {
-  g_string_free(string, TRUE);
-}
-
 static void unload(gpointer data) {
   Copy *copy = data;
   for (guint i = 0; i < copy->settings->n_requests && copy->lanes[i].http; i++) {
     remote_http_free(copy->lanes[i].http);
-    free_string(copy->lanes[i].body.bytes);
-    g_ptr_array_unref(copy->lanes[i].scratch);
+    g_string_free(copy->lanes[i].body.bytes, TRUE);
   }
   g_free(copy->lanes);
   remote_pool_free(copy->pool);
@@ -115,15 +109,15 @@ static gpointer load(const NpuEngineConfig *config, guint n_threads, guint *n_la
       unload(copy);
       return NULL;
     }
-    copy->lanes[i] = (Lane){http, {g_string_new("")}, g_ptr_array_new_with_free_func(free_string)};
+    copy->lanes[i] = (Lane){http, {g_string_new("")}};
   }
   *n_lanes = settings->n_requests;
   return copy;
 }
 
-static gboolean take_result(const RemoteBody *reply, gpointer data, GError **error) {
+static gboolean take_result(RemoteReply *reply, gpointer data, GError **error) {
   Lane *lane = data;
-  return remote_read_result(reply, lane->request, lane->scratch, error);
+  return remote_read_result(reply, lane->request, error);
 }
 
 static gboolean run(gpointer data, const NpuEngineRequest *request, GError **error) {

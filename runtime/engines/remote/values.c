@@ -8,6 +8,32 @@
 /* The protocol's raw tensors are little-endian, as are the integers that are cut short here. */
 G_STATIC_ASSERT(G_BYTE_ORDER == G_LITTLE_ENDIAN);
 
+static const struct {
+  const gchar *name;
+  sima_ev_dtype dtype;
+} types[] = {
+    {"BOOL", SIMA_EV_DTYPE_BOOL},     {"UINT8", SIMA_EV_DTYPE_UINT8},
+    {"UINT16", SIMA_EV_DTYPE_UINT16}, {"UINT32", SIMA_EV_DTYPE_UINT32},
+    {"INT8", SIMA_EV_DTYPE_INT8},     {"INT16", SIMA_EV_DTYPE_INT16},
+    {"INT32", SIMA_EV_DTYPE_INT32},   {"INT64", SIMA_EV_DTYPE_INT64},
+    {"FP16", SIMA_EV_DTYPE_FP16},     {"BF16", SIMA_EV_DTYPE_BF16},
+    {"FP32", SIMA_EV_DTYPE_FP32},
+};
+
+const gchar *remote_dtype_get_name(guint32 dtype) {
+  for (guint i = 0; i < G_N_ELEMENTS(types); i++)
+    if (types[i].dtype == dtype)
+      return types[i].name;
+  return "";
+}
+
+guint32 remote_dtype_from_name(const gchar *name) {
+  for (guint i = 0; i < G_N_ELEMENTS(types); i++)
+    if (g_strcmp0(types[i].name, name) == 0)
+      return types[i].dtype;
+  return SIMA_EV_DTYPE_INVALID;
+}
+
 static gboolean check_type(guint32 dtype, GError **error) {
   return !npu_dtype_is_float(dtype) || dtype == SIMA_EV_DTYPE_FP32 ||
          npu_fail(error, NPU_ERROR_UNSUPPORTED, "%s cannot travel as JSON, only as binary",
@@ -53,51 +79,65 @@ gboolean remote_values_write(GString *out, const sima_ev_tensor_desc *tensor, GE
   return TRUE;
 }
 
-/* Gives the end of the value, or @text if there is none of that type. */
-static const gchar *read_value(const gchar *text, guint32 dtype, gsize size, GString *out) {
+RemoteValues *remote_values_new(void) {
+  RemoteValues *self = g_new(RemoteValues, 1);
+  *self = (RemoteValues){.bytes = g_string_new(""), .texts = g_string_new("")};
+  return self;
+}
+
+void remote_values_free(RemoteValues *self) {
+  g_string_free(self->bytes, TRUE);
+  g_string_free(self->texts, TRUE);
+  g_free(self);
+}
+
+void remote_values_reset(RemoteValues *self) {
+  *self = (RemoteValues){.bytes = g_string_truncate(self->bytes, 0),
+                         .texts = g_string_truncate(self->texts, 0)};
+}
+
+/* FALSE if @text is not a value of that type. */
+static gboolean parse_value(const gchar *text, guint32 dtype, gsize size, guint8 *bytes) {
   gchar *end;
   if (dtype == SIMA_EV_DTYPE_FP32) {
     gfloat real = (gfloat)g_ascii_strtod(text, &end);
-    g_string_append_len(out, (const gchar *)&real, sizeof real);
-    return end;
+    memcpy(bytes, &real, sizeof real);
+    return end > text;
   }
-  if (dtype == SIMA_EV_DTYPE_BOOL && (*text == 't' || *text == 'f')) {
-    const gchar *word = *text == 't' ? "true" : "false";
-    g_string_append_c(out, *text == 't');
-    return strncmp(text, word, strlen(word)) == 0 ? text + strlen(word) : text;
+  if (dtype == SIMA_EV_DTYPE_BOOL) {
+    *bytes = g_str_equal(text, "true") || g_str_equal(text, "1");
+    return *bytes || g_str_equal(text, "false") || g_str_equal(text, "0");
   }
   errno = 0;
   gint64 value = g_ascii_strtoll(text, &end, 10);
-  gboolean fits = errno == 0 && load_integer((const guint8 *)&value, dtype, size) == value &&
-                  (dtype != SIMA_EV_DTYPE_BOOL || value <= 1);
-  g_string_append_len(out, (const gchar *)&value, (gssize)size);
-  return fits ? end : text;
+  memcpy(bytes, &value, size);
+  return errno == 0 && end > text && !*end && load_integer(bytes, dtype, size) == value;
 }
 
-gboolean remote_values_read(const gchar *text, const sima_ev_tensor_desc *desc, GString *out,
-                            GError **error) {
-  gsize size = npu_dtype_size(desc->dtype), depth = 1;
-  gchar last = '['; /* or ',' or, after a value or an array, ']' */
+void remote_values_add(RemoteValues *self, const gchar *text) {
+  gsize size = npu_dtype_size(self->dtype);
+  guint8 value[sizeof(gint64)];
+  if (self->dtype == SIMA_EV_DTYPE_INVALID)
+    g_string_append_len(self->texts, text, (gssize)strlen(text) + 1);
+  else if (self->bytes->len == self->count * size && parse_value(text, self->dtype, size, value))
+    g_string_append_len(self->bytes, (const gchar *)value, (gssize)size);
+  self->count++;
+}
+
+gboolean remote_values_finish(RemoteValues *self, const sima_ev_tensor_desc *desc, GError **error) {
+  gsize size = npu_dtype_size(desc->dtype);
   if (!check_type(desc->dtype, error))
     return FALSE;
-  g_string_truncate(out, 0);
-  for (const gchar *at = text + 1, *next; depth > 0 && out->len <= desc->storage.nbytes;
-       at = next) {
-    next = at + 1;
-    if (g_ascii_isspace(*at))
-      continue;
-    if ((*at == '[' && last != ']') || (*at == ']' && last != ',') || (*at == ',' && last == ']')) {
-      depth += (*at == '[') - (*at == ']');
-      last = *at;
-      continue;
-    }
-    gsize index = out->len / size;
-    if (last == ']' || (next = read_value(at, desc->dtype, size, out)) == at)
-      return npu_fail(error, NPU_ERROR_ENGINE, "its data is not a list of %s, at value %zu",
-                      npu_dtype_name(desc->dtype), index);
-    last = ']';
+  if (self->dtype == SIMA_EV_DTYPE_INVALID) {
+    self->dtype = desc->dtype;
+    self->count = 0;
+    for (gsize at = 0; at < self->texts->len; at += strlen(self->texts->str + at) + 1)
+      remote_values_add(self, self->texts->str + at);
   }
-  return out->len == desc->storage.nbytes ||
+  if (self->bytes->len != self->count * size)
+    return npu_fail(error, NPU_ERROR_ENGINE, "its data is not a list of %s, at value %zu",
+                    npu_dtype_name(desc->dtype), self->bytes->len / size);
+  return self->bytes->len == desc->storage.nbytes ||
          npu_fail(error, NPU_ERROR_ENGINE, "its data has too %s values for its shape",
-                  out->len < desc->storage.nbytes ? "few" : "many");
+                  self->bytes->len < desc->storage.nbytes ? "few" : "many");
 }
