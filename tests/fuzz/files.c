@@ -15,6 +15,7 @@
 #include "runtime/kv/summary.h"
 #include "runtime/model/info.h"
 #include "runtime/model/stated.h"
+#include "runtime/secrets/secrets.h"
 #include "runtime/tensor/tensor.h"
 #include "tests/fuzz/fuzz.h"
 #include "tools/accuracy/coco.h"
@@ -256,17 +257,12 @@ static gboolean take_output(const NpuEngineRequest *request, guint index,
   return TRUE;
 }
 
-static void free_string(gpointer string) {
-  g_string_free(string, TRUE);
-}
-
 /* A line of JSON, and then raw tensors. The request wants "fixed", two floats, and "free". */
 static void run_reply(const guint8 *data, gsize size) {
-  g_autoptr(GString) bytes = g_string_new_len((const gchar *)data, (gssize)size);
   const guint8 *end = memchr(data, '\n', size);
-  RemoteBody reply = {bytes, end ? (gsize)(end + 1 - data) : size};
+  gsize json_size = end ? (gsize)(end + 1 - data) : size;
+  g_autoptr(RemoteReply) reply = remote_reply_new();
   g_autoptr(NpuModelInfo) info = npu_model_info_new();
-  g_autoptr(GPtrArray) scratch = g_ptr_array_new_with_free_func(free_string);
   NpuEngineBinding outputs[] = {{"fixed", .fd = -1}, {"free", .fd = -1}};
   NpuEngineRequest request = {.outputs = outputs, .n_outputs = 2, .deliver = take_output};
   gfloat fixed[2];
@@ -274,10 +270,27 @@ static void run_reply(const guint8 *data, gsize size) {
 
   npu_tensor_init(&outputs[0].desc, SIMA_EV_DTYPE_FP32, 1, (const gint64[]){2}, NULL, NULL);
   outputs[0].desc.storage.addr = (guintptr)fixed;
-  if (fuzz_check(remote_read_metadata(&reply, info, &error), &error))
+  remote_reply_begin(reply);
+  remote_reply_add(reply, (const gchar *)data, size / 2, json_size);
+  remote_reply_add(reply, (const gchar *)data + size / 2, size - size / 2, json_size);
+  if (!fuzz_check(remote_reply_finish(reply, &error) != NULL, &error))
+    return;
+  if (fuzz_check(remote_read_metadata(reply, info, &error), &error))
     fuzz_accept();
-  if (fuzz_check(remote_read_result(&reply, &request, scratch, &error), &error))
+  if (fuzz_check(remote_read_result(reply, &request, &error), &error))
     fuzz_accept();
+}
+
+/* An address, a message or a line of a manifest, whose secrets are hidden. */
+static void run_secrets(const guint8 *data, gsize size) {
+  g_autofree gchar *text = g_utf8_make_valid((const gchar *)data, (gssize)size);
+  g_autofree gchar *uri = g_strconcat("http://host/?token=S3CRET-TOKEN&", text, NULL);
+  g_autofree gchar *shown = npu_uri_hide_secrets(uri);
+  g_autofree gchar *line = npu_line_hide_secrets(text);
+
+  g_assert_true(strstr(text, "S3CRET-TOKEN") || !strstr(shown, "S3CRET-TOKEN"));
+  g_assert_true(g_utf8_validate(line, -1, NULL));
+  fuzz_accept();
 }
 
 static void run_regions(const guint8 *data, gsize size) {
@@ -348,6 +361,7 @@ const FuzzTarget fuzz_file_targets[] = {
     {"stated", run_stated},
     {"kv-cache", run_kv_cache, make_kv_cache_seeds},
     {"coco", run_coco},
+    {"secrets", run_secrets},
     {"reply", run_reply},
     {"regions", run_regions},
     {"container", run_container, make_container_seeds},

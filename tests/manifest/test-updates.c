@@ -52,6 +52,7 @@ START_TEST(new_weights_under_an_unchanged_graph_are_loaded) {
 
   g_autoptr(NpuModel) new = launch_model(graph, NULL, "");
   ck_assert_float_eq(get_first_weight(new), 5);
+  ck_assert_float_eq(get_first_weight(old), 1);
 }
 END_TEST
 
