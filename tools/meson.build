@@ -29,7 +29,7 @@ configure_file(output: 'layout.h', configuration: {
 })
 subdir('scripts')
 
-command_sources = files('../gst/stage/wire.c', 'cli.c', 'installation.c', 'launch-line.c', 'main.c')
+command_sources = files('../gst/stage/tensors-info.c', 'cli.c', 'installation.c', 'launch-line.c', 'main.c')
 subdir('accuracy')
 subdir('commands')
 subdir('media')
@@ -40,7 +40,7 @@ gst_npu = executable('gst-npu', command_sources,
   install_rpath: '$ORIGIN' / from_bindir['libdir'],
 )
 
-if meson.can_run_host_binaries()
+if not meson.is_cross_build()
   custom_target('man-page',
     input: ['../scripts/make_man_page.py', 'gst-npu.1.in'],
     output: 'gst-npu.1',

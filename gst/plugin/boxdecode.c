@@ -8,7 +8,8 @@
 #include "gst/result-meta.h"
 #include "gst/stage/source-meta.h"
 #include "gst/stage/stage.h"
-#include "gst/video/handover.h"
+#include "gst/video/output.h"
+#include "gst/video/turn.h"
 #include "runtime/cascade/gather.h"
 #include "runtime/decode/decoder.h"
 #include "runtime/preprocess/preprocess.h"
@@ -29,9 +30,9 @@ enum {
 typedef struct {
   GstNpuStage stage;
   NpuDecoder *decoder;
-  NpuHandover handover;
+  NpuVideoOutput video;
   gint width, height;         /* of the picture that the results are in */
-  NpuWire bbox;               /* one segment, when the output is BBOX bytes */
+  NpuTensorsInfo bbox;        /* one segment, when the output is BBOX bytes */
   NpuBufferPool *bbox_pool;   /* NULL when it is video */
   NpuPreprocessMeta replayed; /* if the stage has its own meta */
   NpuGather *gather;          /* between the buffers of one frame */
@@ -45,10 +46,6 @@ typedef struct {
 typedef GstNpuStageClass GstNpuBoxDecodeClass;
 
 G_DEFINE_TYPE(GstNpuBoxDecode, gst_npu_box_decode, GST_TYPE_NPU_STAGE)
-
-static gboolean can_run(const SimaPluginStageSpec *row) {
-  return row->payload_kind == SIMA_PLUGIN_STAGE_PAYLOAD_BOXDECODE;
-}
 
 static gboolean open_decoder(GstNpuStage *stage, GError **error) {
   GstNpuBoxDecode *self = (GstNpuBoxDecode *)stage;
@@ -71,7 +68,7 @@ static void close_decoder(GstNpuStage *stage) {
   g_clear_pointer(&self->decoder, npu_decoder_free);
   g_clear_pointer(&self->bbox_pool, npu_buffer_pool_free);
   g_clear_pointer(&self->gather, npu_gather_free);
-  npu_handover_clear(&self->handover);
+  npu_video_output_clear(&self->video);
 }
 
 /* Tensors from a file come with no frame. Told its size, the preprocess's row gives their meta. */
@@ -105,12 +102,12 @@ static GstCaps *negotiate(GstNpuStage *stage, GError **error) {
   const SimaPluginBoxDecodeStagePayload *payload = &stage->row->payload.boxdecode;
 
   stage->has_own_meta = FALSE;
-  if (stage->source ? !npu_handover_set_caps(&self->handover, stage->source, error)
+  if (stage->source ? !npu_video_output_set_caps(&self->video, stage->source, error)
                     : !describe_replay(self, error))
     return NULL;
   if (stage->source) {
-    self->width = self->handover.info.width;
-    self->height = self->handover.info.height;
+    self->width = self->video.info.width;
+    self->height = self->video.info.height;
   }
   g_clear_pointer(&self->bbox_pool, npu_buffer_pool_free);
 
@@ -122,9 +119,9 @@ static GstCaps *negotiate(GstNpuStage *stage, GError **error) {
     return gst_caps_ref(stage->source);
 
   gsize size = npu_bbox_size(payload->top_k, npu_decoder_get_bbox_parts(self->decoder));
-  self->bbox = (NpuWire){.segments = {{.size = size}}, .n_segments = 1, .size = size};
+  self->bbox = (NpuTensorsInfo){.segments = {{.size = size}}, .n_segments = 1, .size = size};
   /* Nothing would end a wait for this pool, so it does not make one. */
-  self->bbox_pool = npu_wire_pool_new(&self->bbox, NPU_MEMORY_HOST, G_MAXINT, error);
+  self->bbox_pool = npu_tensors_pool_new(&self->bbox, NPU_MEMORY_HOST, G_MAXINT, error);
   return self->bbox_pool ? g_steal_pointer(&bbox) : NULL;
 }
 
@@ -142,14 +139,14 @@ static NpuDecodeLimits get_limits(GstNpuBoxDecode *self) {
 }
 
 /* Gives the frame's result once its last buffer has come. */
-static NpuResult *run_decoder(GstNpuBoxDecode *self, const NpuStageInput *input,
+static NpuResult *run_decoder(GstNpuBoxDecode *self, const NpuInputFrame *input,
                               const NpuSource *source) {
   const SimaPluginStageSpec *row = self->stage.row;
   NpuDecodeLimits limits = get_limits(self);
   gconstpointer segments[SIMA_EV_MAX_IO];
 
   for (guint i = 0; !input->skipped && i < row->logical_inputs_len; i++)
-    segments[i] = npu_stage_input_segment(input, row, i);
+    segments[i] = npu_input_frame_get_segment(input, row, i);
   if (!source)
     return npu_decoder_run(self->decoder, segments, 0,
                            self->stage.has_own_meta ? &self->replayed : NULL, &limits);
@@ -160,9 +157,10 @@ static NpuResult *run_decoder(GstNpuBoxDecode *self, const NpuStageInput *input,
     self->gather = npu_gather_new(source->earlier, self->width, self->height);
   for (guint i = 0; !input->skipped && i < source->n_items; i++) {
     const NpuSourceItem *item = &source->items[i];
+    NpuResult *found = npu_decoder_run(self->decoder, segments, i, &item->preprocess, &limits);
 
-    npu_gather_add(self->gather, &item->region,
-                   npu_decoder_run(self->decoder, segments, i, &item->preprocess, &limits));
+    npu_turn_result_back(source->turn, found, self->width, self->height);
+    npu_gather_add(self->gather, &item->region, found);
   }
   return source->last ? npu_gather_finish(g_steal_pointer(&self->gather), &limits) : NULL;
 }
@@ -177,9 +175,9 @@ static void post_result(GstNpuBoxDecode *self, GstBuffer *output) {
 
 static GstBuffer *write_bbox(GstNpuBoxDecode *self, const NpuResult *result, GstBuffer *tensors,
                              GError **error) {
-  NpuWireBuffer out;
+  NpuOutputFrame out;
 
-  if (!npu_wire_pool_acquire(self->bbox_pool, &self->bbox, &out, error))
+  if (!npu_tensors_pool_acquire(self->bbox_pool, &self->bbox, &out, error))
     return NULL;
   npu_bbox_write(result, self->stage.row->payload.boxdecode.top_k,
                  npu_decoder_get_bbox_parts(self->decoder), out.segments[0]);
@@ -187,10 +185,10 @@ static GstBuffer *write_bbox(GstNpuBoxDecode *self, const NpuResult *result, Gst
   return out.buffer;
 }
 
-static GstFlowReturn decode(GstNpuStage *stage, NpuStageInput *taken, GstBuffer **output,
+static GstFlowReturn decode(GstNpuStage *stage, NpuInputFrame *taken, GstBuffer **output,
                             GError **error) {
   GstNpuBoxDecode *self = (GstNpuBoxDecode *)stage;
-  g_autoptr(NpuStageInput) input = taken;
+  g_autoptr(NpuInputFrame) input = taken;
   const NpuSource *source = stage->source ? npu_source_meta_get(input->buffer) : NULL;
   GstClockTime started = gst_util_get_timestamp();
 
@@ -213,11 +211,13 @@ static GstFlowReturn decode(GstNpuStage *stage, NpuStageInput *taken, GstBuffer 
     GstBuffer *frame = gst_buffer_ref(source->frame);
 
     /* The tensors hold the frame too, which would make it read-only. */
-    g_clear_pointer(&input, npu_stage_input_free);
-    *output = npu_handover_prepare(&self->handover, stage->srcpad, frame, error);
+    g_clear_pointer(&input, npu_input_frame_free);
+    *output = npu_video_output_prepare(&self->video, stage->srcpad, frame, error);
   }
   if (!*output)
     return GST_FLOW_ERROR;
+  NPU_LOG(LOG, self, "%u detections at %" GST_TIME_FORMAT, npu_result_get_n_detections(result),
+          GST_TIME_ARGS(GST_BUFFER_PTS(*output)));
   npu_result_meta_set(*output, result, self->width, self->height);
   post_result(self, *output);
   return GST_FLOW_OK;
@@ -227,13 +227,25 @@ static void set_property(GObject *object, guint id, const GValue *value, GParamS
   GstNpuBoxDecode *self = (GstNpuBoxDecode *)object;
 
   GST_OBJECT_LOCK(self);
-  if (id == PROP_POST_MESSAGES)
+  switch (id) {
+  case PROP_THRESHOLD:
+    self->threshold = g_value_get_double(value);
+    break;
+  case PROP_IOU:
+    self->iou = g_value_get_double(value);
+    break;
+  case PROP_POST_MESSAGES:
     self->post_messages = g_value_get_boolean(value);
-  else if (id == PROP_THRESHOLD || id == PROP_IOU)
-    *(id == PROP_IOU ? &self->iou : &self->threshold) = g_value_get_double(value);
-  else
-    *(id == PROP_SOURCE_WIDTH ? &self->source_width : &self->source_height) =
-        g_value_get_uint(value);
+    break;
+  case PROP_SOURCE_WIDTH:
+    self->source_width = g_value_get_uint(value);
+    break;
+  case PROP_SOURCE_HEIGHT:
+    self->source_height = g_value_get_uint(value);
+    break;
+  default:
+    G_OBJECT_WARN_INVALID_PROPERTY_ID(object, id, pspec);
+  }
   GST_OBJECT_UNLOCK(self);
 }
 
@@ -241,12 +253,25 @@ static void get_property(GObject *object, guint id, GValue *value, GParamSpec *p
   GstNpuBoxDecode *self = (GstNpuBoxDecode *)object;
 
   GST_OBJECT_LOCK(self);
-  if (id == PROP_POST_MESSAGES)
+  switch (id) {
+  case PROP_THRESHOLD:
+    g_value_set_double(value, self->threshold);
+    break;
+  case PROP_IOU:
+    g_value_set_double(value, self->iou);
+    break;
+  case PROP_POST_MESSAGES:
     g_value_set_boolean(value, self->post_messages);
-  else if (id == PROP_THRESHOLD || id == PROP_IOU)
-    g_value_set_double(value, id == PROP_IOU ? self->iou : self->threshold);
-  else
-    g_value_set_uint(value, id == PROP_SOURCE_WIDTH ? self->source_width : self->source_height);
+    break;
+  case PROP_SOURCE_WIDTH:
+    g_value_set_uint(value, self->source_width);
+    break;
+  case PROP_SOURCE_HEIGHT:
+    g_value_set_uint(value, self->source_height);
+    break;
+  default:
+    G_OBJECT_WARN_INVALID_PROPERTY_ID(object, id, pspec);
+  }
   GST_OBJECT_UNLOCK(self);
 }
 
@@ -283,7 +308,6 @@ static void install_properties(GObjectClass *klass) {
 static void gst_npu_box_decode_class_init(GstNpuBoxDecodeClass *klass) {
   G_OBJECT_CLASS(klass)->set_property = set_property;
   G_OBJECT_CLASS(klass)->get_property = get_property;
-  klass->can_run = can_run;
   klass->open = open_decoder;
   klass->close = close_decoder;
   klass->negotiate = negotiate;

@@ -3,8 +3,8 @@
  *   gst-launch-1.0 filesrc location=heads.bin ! npudetessdequant manifest=board.yaml \
  *     ! filesink location=heads.f32
  *
- * They differ only in the rows that they run. A fused one also runs any part of its conversion, so
- * that one launch line serves a board with tiles and one without. */
+ * They differ only in the rows that they run, by npu_element_runs(). A fused one also runs any part
+ * of its conversion, so that one launch line serves a board with tiles and one without. */
 #include "gst/plugin/convert.h"
 
 #include "gst/plugin/elements.h"
@@ -36,12 +36,12 @@ static void close_converters(GstNpuStage *stage) {
     g_clear_pointer(&self->converters[i], npu_converter_free);
 }
 
-static GstFlowReturn convert(GstNpuStage *stage, NpuStageInput *taken, GstBuffer **output,
+static GstFlowReturn convert(GstNpuStage *stage, NpuInputFrame *taken, GstBuffer **output,
                              GError **error) {
   GstNpuConvert *self = (GstNpuConvert *)stage;
   const SimaPluginStageSpec *row = stage->row;
-  g_autoptr(NpuStageInput) input = taken;
-  NpuWireBuffer out;
+  g_autoptr(NpuInputFrame) input = taken;
+  NpuOutputFrame out;
   GstFlowReturn flow = gst_npu_stage_acquire(stage, input, &out, error);
 
   if (flow != GST_FLOW_OK)
@@ -49,7 +49,7 @@ static GstFlowReturn convert(GstNpuStage *stage, NpuStageInput *taken, GstBuffer
 
   GstClockTime started = gst_util_get_timestamp();
   for (guint i = 0; i < row->logical_outputs_len; i++)
-    npu_converter_run(self->converters[i], npu_stage_input_segment(input, row, i),
+    npu_converter_run(self->converters[i], npu_input_frame_get_segment(input, row, i),
                       out.segments[row->logical_outputs[i].physical_index]);
   gst_npu_stage_count_frame(stage, started);
   *output = out.buffer;
@@ -65,58 +65,23 @@ static void gst_npu_convert_class_init(GstNpuConvertClass *klass) {
 static void gst_npu_convert_init(GstNpuConvert *self) {
 }
 
-static gboolean is_one_of(const SimaPluginStageSpec *row, const gchar *const *kernels) {
-  return g_strv_contains(kernels, row->kernel_kind);
-}
-
-#define KERNELS(...) ((const gchar *const[]){__VA_ARGS__, NULL})
-
-static gboolean casts_to_float(const SimaPluginStageSpec *row) {
-  return row->logical_outputs[0].desc.dtype == SIMA_EV_DTYPE_FP32;
-}
-
-static gboolean runs_quant(const SimaPluginStageSpec *row) {
-  return is_one_of(row, KERNELS("quant"));
-}
-
-static gboolean runs_tess(const SimaPluginStageSpec *row) {
-  return is_one_of(row, KERNELS("tess"));
-}
-
-static gboolean runs_dequant(const SimaPluginStageSpec *row) {
-  return is_one_of(row, KERNELS("dequant"));
-}
-
-static gboolean runs_quanttess(const SimaPluginStageSpec *row) {
-  return is_one_of(row, KERNELS("quanttess", "quant", "tess", "casttess")) ||
-         (is_one_of(row, KERNELS("cast")) && !casts_to_float(row));
-}
-
-static gboolean runs_detessdequant(const SimaPluginStageSpec *row) {
-  return is_one_of(row, KERNELS("detessdequant", "dequant", "detess", "detesscast")) ||
-         (is_one_of(row, KERNELS("cast")) && casts_to_float(row));
-}
-
 typedef struct {
   const gchar *name, *type_name, *long_name, *description;
-  gboolean (*can_run)(const SimaPluginStageSpec *row);
 } Conversion;
 
 static const Conversion conversions[] = {
-    {"npuquant", "GstNpuQuant", "NPU quantiser", "Quantises tensors", runs_quant},
-    {"nputess", "GstNpuTess", "NPU tessellator", "Lays tensors out in a device's tiles", runs_tess},
+    {"npuquant", "GstNpuQuant", "NPU quantiser", "Quantises tensors"},
+    {"nputess", "GstNpuTess", "NPU tessellator", "Lays tensors out in a device's tiles"},
     {"npuquanttess", "GstNpuQuantTess", "NPU quantiser and tessellator",
-     "Turns float tensors into a device's input, in one pass", runs_quanttess},
-    {"npudequant", "GstNpuDequant", "NPU dequantiser", "Turns quantised tensors into floats",
-     runs_dequant},
+     "Turns float tensors into a device's input, in one pass"},
+    {"npudequant", "GstNpuDequant", "NPU dequantiser", "Turns quantised tensors into floats"},
     {"npudetessdequant", "GstNpuDetessDequant", "NPU detessellator and dequantiser",
-     "Turns a device's output into dense float tensors, in one pass", runs_detessdequant},
+     "Turns a device's output into dense float tensors, in one pass"},
 };
 
 static void conversion_class_init(gpointer klass, gpointer data) {
   const Conversion *conversion = data;
 
-  GST_NPU_STAGE_CLASS(klass)->can_run = conversion->can_run;
   gst_npu_stage_class_describe(klass, NPU_TENSOR_SINK_CAPS, NPU_TENSOR_SRC_CAPS,
                                conversion->long_name, conversion->description);
 }
@@ -132,7 +97,7 @@ gboolean gst_npu_register_conversions(GstPlugin *plugin) {
     GType type =
         g_type_register_static(gst_npu_convert_get_type(), conversions[i].type_name, &info, 0);
 
-    if (!gst_element_register(plugin, conversions[i].name, GST_RANK_NONE, type))
+    if (!gst_npu_register(plugin, conversions[i].name, type))
       return FALSE;
   }
   return TRUE;

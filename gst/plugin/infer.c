@@ -5,7 +5,6 @@
  */
 #include "gst/plugin/chain.h"
 #include "gst/plugin/elements.h"
-#include "gst/stage/report.h"
 #include "gst/stage/stage.h"
 #include "runtime/base/private.h"
 
@@ -44,6 +43,7 @@ enum {
 typedef struct {
   GstBin bin;
   GstPad *sinkpad, *srcpad;
+  NpuGate gate;
   GstElement *convert; /* passes through the formats that the preprocess reads; may be NULL */
 
   /* Guarded by the object lock. */
@@ -120,6 +120,11 @@ static gboolean build_chain(GstNpuInfer *self, GError **error) {
   if (!plan || !npu_chain_build(GST_BIN(self), plan, self->convert, stages, error))
     return FALSE;
 
+  for (guint i = 0; i < stages->len; i++)
+    GST_NPU_STAGE(stages->pdata[i])->gated_upstream = TRUE;
+  NPU_LOG(INFO, self, "has built %u stages for \"%s\"", stages->len,
+          npu_plan_get_table(plan)->name);
+
   g_autoptr(GstPad) last = gst_element_get_static_pad(stages->pdata[stages->len - 1], "src");
   gst_ghost_pad_set_target(GST_GHOST_PAD(self->srcpad), last);
   GST_OBJECT_LOCK(self);
@@ -159,17 +164,28 @@ static GstStateChangeReturn change_state(GstElement *element, GstStateChange tra
   GstNpuInfer *self = (GstNpuInfer *)element;
   g_autoptr(GError) error = NULL;
 
-  if (transition == GST_STATE_CHANGE_READY_TO_PAUSED &&
-      !(npu_plan_source_start(&self->plan_source, element, &error) && build_chain(self, &error))) {
-    npu_plan_source_stop(&self->plan_source, element);
+  if (!npu_plan_source_change_state(&self->plan_source, element, transition, &error) ||
+      (transition == GST_STATE_CHANGE_READY_TO_PAUSED && !build_chain(self, &error))) {
+    npu_plan_source_change_state(&self->plan_source, element, GST_STATE_CHANGE_PAUSED_TO_READY,
+                                 NULL);
     npu_report_error(element, error);
     return GST_STATE_CHANGE_FAILURE;
   }
-  if (GST_STATE_TRANSITION_NEXT(transition) <= GST_STATE_READY)
-    npu_plan_source_stop(&self->plan_source, element);
-  if (transition == GST_STATE_CHANGE_READY_TO_NULL)
-    npu_plan_source_unload(&self->plan_source, element);
-  return GST_ELEMENT_CLASS(gst_npu_infer_parent_class)->change_state(element, transition);
+  if (transition == GST_STATE_CHANGE_PAUSED_TO_READY)
+    npu_pad_queue_set_flushing(&self->gate.queue);
+
+  GstStateChangeReturn result =
+      GST_ELEMENT_CLASS(gst_npu_infer_parent_class)->change_state(element, transition);
+  if (transition == GST_STATE_CHANGE_PAUSED_TO_READY)
+    npu_gate_stop(&self->gate);
+  return result;
+}
+
+/* The first stage counts it, as it would on its own. */
+static void on_drop(GstElement *element, GstBuffer *frame) {
+  g_autoptr(GPtrArray) stages = get_stages((GstNpuInfer *)element);
+
+  gst_npu_stage_count_drop(stages->pdata[0], frame, NPU_DROP_REASON);
 }
 
 static GstStructure *gather_stats(GstNpuInfer *self) {
@@ -195,25 +211,27 @@ static void set_property(GObject *object, guint id, const GValue *value, GParamS
   g_value_copy(value, &self->forwarded[id - PROP_FORWARDED]);
   GST_OBJECT_UNLOCK(self);
   forward_property(self, id - PROP_FORWARDED);
+  if (g_str_equal(pspec->name, "policy"))
+    g_atomic_int_set(&self->gate.policy, g_value_get_enum(value));
 }
 
 static void get_property(GObject *object, guint id, GValue *value, GParamSpec *pspec) {
   GstNpuInfer *self = (GstNpuInfer *)object;
 
-  if (npu_plan_source_get_property(&self->plan_source, GST_ELEMENT(self), id, value))
-    return;
   if (id == PROP_STATS) {
     g_value_take_boxed(value, gather_stats(self));
     return;
   }
   GST_OBJECT_LOCK(self);
-  g_value_copy(&self->forwarded[id - PROP_FORWARDED], value);
+  if (!npu_plan_source_get_property(&self->plan_source, id, value))
+    g_value_copy(&self->forwarded[id - PROP_FORWARDED], value);
   GST_OBJECT_UNLOCK(self);
 }
 
 static void finalize(GObject *object) {
   GstNpuInfer *self = (GstNpuInfer *)object;
 
+  npu_pad_queue_clear(&self->gate.queue);
   npu_plan_source_clear(&self->plan_source);
   g_ptr_array_unref(self->stages);
   for (guint i = 0; i < N_FORWARDED; i++)
@@ -291,6 +309,7 @@ static void gst_npu_infer_init(GstNpuInfer *self) {
   }
   self->sinkpad = add_ghost_pad(self, "sink");
   self->srcpad = add_ghost_pad(self, "src");
+  npu_gate_init(&self->gate, self->sinkpad, on_drop);
 
   self->convert = gst_element_factory_make("videoconvert", "npu-videoconvert");
   if (self->convert) {

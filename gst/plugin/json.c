@@ -10,7 +10,9 @@
 #include "gst/plugin/events.h"
 #include "gst/result-meta.h"
 #include "gst/stage/caps.h"
+#include "gst/stage/report.h"
 #include "runtime/result/json.h"
+#include "runtime/secrets/secrets.h"
 
 #define JSON_CAPS "application/x-json"
 
@@ -59,7 +61,7 @@ static gboolean propose_allocation(GstBaseTransform *transform, GstQuery *decide
   return TRUE;
 }
 
-/* A file's path, or a URI without its password. */
+/* A file's path, or a URI without its secrets. */
 static gchar *ask_upstream_for_source(GstPad *pad) {
   g_autoptr(GstQuery) query = gst_query_new_uri();
   g_autofree gchar *uri = NULL;
@@ -70,10 +72,7 @@ static gchar *ask_upstream_for_source(GstPad *pad) {
     return NULL;
 
   gchar *path = g_filename_from_uri(uri, NULL, NULL);
-  g_autoptr(GUri) parsed = g_uri_parse(uri, G_URI_FLAGS_ENCODED | G_URI_FLAGS_HAS_PASSWORD, NULL);
-  if (path || !parsed)
-    return path;
-  return g_uri_to_string_partial(parsed, G_URI_HIDE_PASSWORD);
+  return path ? path : npu_uri_hide_secrets(uri);
 }
 
 static GstFlowReturn generate_output(GstBaseTransform *transform, GstBuffer **output) {
@@ -87,6 +86,7 @@ static GstFlowReturn generate_output(GstBaseTransform *transform, GstBuffer **ou
     g_free(self->upstream_source);
     self->upstream_source = ask_upstream_for_source(transform->sinkpad);
     self->asked_upstream = TRUE;
+    NPU_LOG(INFO, self, "upstream reads %s", GST_STR_NULL(self->upstream_source));
   }
 
   GstClockTime time =
@@ -122,15 +122,30 @@ static void set_property(GObject *object, guint id, const GValue *value, GParamS
   GstNpuJson *self = (GstNpuJson *)object;
 
   GST_OBJECT_LOCK(self);
-  g_free(self->source);
-  self->source = g_value_dup_string(value);
+  switch (id) {
+  case PROP_SOURCE:
+    g_free(self->source);
+    self->source =
+        g_value_get_string(value) ? npu_text_hide_secrets(g_value_get_string(value)) : NULL;
+    break;
+  default:
+    G_OBJECT_WARN_INVALID_PROPERTY_ID(object, id, pspec);
+  }
   GST_OBJECT_UNLOCK(self);
 }
 
 static void get_property(GObject *object, guint id, GValue *value, GParamSpec *pspec) {
-  GST_OBJECT_LOCK(object);
-  g_value_set_string(value, ((GstNpuJson *)object)->source);
-  GST_OBJECT_UNLOCK(object);
+  GstNpuJson *self = (GstNpuJson *)object;
+
+  GST_OBJECT_LOCK(self);
+  switch (id) {
+  case PROP_SOURCE:
+    g_value_set_string(value, self->source);
+    break;
+  default:
+    G_OBJECT_WARN_INVALID_PROPERTY_ID(object, id, pspec);
+  }
+  GST_OBJECT_UNLOCK(self);
 }
 
 static void finalize(GObject *object) {

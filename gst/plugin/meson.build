@@ -7,6 +7,7 @@ plugin_sources += files(
   'plugin.c',
   'processcvu.c',
   'processmla.c',
+  'timing.c',
   'track.c',
 )
 

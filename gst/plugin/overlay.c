@@ -22,7 +22,7 @@ typedef struct {
   GstBaseTransform transform;
   GstVideoInfo info;
   NpuLabels *labels;
-  gint show_labels; /* atomic */
+  gboolean show_labels; /* guarded by the object lock */
 } GstNpuOverlay;
 
 typedef GstBaseTransformClass GstNpuOverlayClass;
@@ -35,6 +35,7 @@ static GstStaticPadTemplate src_template =
     GST_STATIC_PAD_TEMPLATE("src", GST_PAD_SRC, GST_PAD_ALWAYS, GST_STATIC_CAPS(BLEND_CAPS));
 
 static gboolean set_caps(GstBaseTransform *transform, GstCaps *in, GstCaps *out) {
+  NPU_LOG(INFO, transform, "draws on %" GST_PTR_FORMAT, (gpointer)in);
   return gst_video_info_from_caps(&((GstNpuOverlay *)transform)->info, in);
 }
 
@@ -44,8 +45,10 @@ static GstFlowReturn draw(GstBaseTransform *transform, GstBuffer *buffer) {
   g_autoptr(GError) error = NULL;
   GstVideoFrame frame;
 
-  if (!result)
+  if (!result) {
+    NPU_LOG(DEBUG, self, "a frame has no results for its size");
     return GST_FLOW_OK;
+  }
   if (!npu_frame_map(&frame, &self->info, buffer, GST_MAP_READWRITE, &error)) {
     npu_report_error(GST_ELEMENT(self), error);
     return GST_FLOW_ERROR;
@@ -54,7 +57,10 @@ static GstFlowReturn draw(GstBaseTransform *transform, GstBuffer *buffer) {
   NpuCanvas canvas = {&frame, npu_frame_get_picture(&frame, &self->info)};
   if (!self->labels)
     self->labels = npu_labels_new();
-  npu_draw_result(&canvas, g_atomic_int_get(&self->show_labels) ? self->labels : NULL, result);
+  GST_OBJECT_LOCK(self);
+  NpuLabels *labels = self->show_labels ? self->labels : NULL;
+  GST_OBJECT_UNLOCK(self);
+  npu_draw_result(&canvas, labels, result);
   gst_video_frame_unmap(&frame);
   return GST_FLOW_OK;
 }
@@ -65,11 +71,31 @@ static gboolean stop(GstBaseTransform *transform) {
 }
 
 static void set_property(GObject *object, guint id, const GValue *value, GParamSpec *pspec) {
-  g_atomic_int_set(&((GstNpuOverlay *)object)->show_labels, g_value_get_boolean(value));
+  GstNpuOverlay *self = (GstNpuOverlay *)object;
+
+  GST_OBJECT_LOCK(self);
+  switch (id) {
+  case PROP_LABELS:
+    self->show_labels = g_value_get_boolean(value);
+    break;
+  default:
+    G_OBJECT_WARN_INVALID_PROPERTY_ID(object, id, pspec);
+  }
+  GST_OBJECT_UNLOCK(self);
 }
 
 static void get_property(GObject *object, guint id, GValue *value, GParamSpec *pspec) {
-  g_value_set_boolean(value, g_atomic_int_get(&((GstNpuOverlay *)object)->show_labels));
+  GstNpuOverlay *self = (GstNpuOverlay *)object;
+
+  GST_OBJECT_LOCK(self);
+  switch (id) {
+  case PROP_LABELS:
+    g_value_set_boolean(value, self->show_labels);
+    break;
+  default:
+    G_OBJECT_WARN_INVALID_PROPERTY_ID(object, id, pspec);
+  }
+  GST_OBJECT_UNLOCK(self);
 }
 
 static void gst_npu_overlay_class_init(GstNpuOverlayClass *klass) {

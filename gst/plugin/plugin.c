@@ -22,7 +22,7 @@ static const struct {
 
 static gboolean plugin_init(GstPlugin *plugin) {
   for (gsize i = 0; i < G_N_ELEMENTS(elements); i++) {
-    if (!gst_element_register(plugin, elements[i].name, GST_RANK_NONE, elements[i].get_type()))
+    if (!gst_npu_register(plugin, elements[i].name, elements[i].get_type()))
       return FALSE;
   }
   return gst_npu_register_conversions(plugin);

@@ -3,12 +3,16 @@
  *   gst-launch-1.0 videotestsrc num-buffers=1 ! npuprocesscvu manifest=yolox.yaml \
  *     ! filesink location=input.bin
  */
+#include <gst/allocators/allocators.h>
+
 #include "gst/plugin/convert.h"
 #include "gst/plugin/elements.h"
+#include "gst/plugin/events.h"
 #include "gst/stage/source-meta.h"
 #include "gst/video/frame.h"
 #include "gst/video/orientation.h"
 #include "gst/video/selection.h"
+#include "gst/video/turn.h"
 #include "runtime/preprocess/preprocess.h"
 #include "runtime/stage/row.h"
 #include "runtime/tensor/tensor.h"
@@ -18,17 +22,16 @@ enum {
   PROP_POLICY
 };
 
-enum {
-  POLICY_BLOCK,
-  POLICY_DROP_OLDEST,
-  POLICY_PASS
-};
+/* Skipped frames wait behind the requests, and upstream is asked to allocate for them: for a few
+ * intervals, or under "pass" for half a second of video. Any more than that wait as copies. */
+#define INTERVALS_IN_FLIGHT 4
+#define MAX_SPARE_FRAMES 16
 
 static const GEnumValue policy_values[] = {
-    {POLICY_BLOCK, "Wait for the engine", "block"},
-    {POLICY_DROP_OLDEST, "Keep the newest frame for the engine, and drop older ones",
+    {NPU_POLICY_BLOCK, "Wait for the engine", "block"},
+    {NPU_POLICY_DROP_OLDEST, "Keep the newest frame for the engine, and drop older ones",
      "drop-oldest"},
-    {POLICY_PASS, "Pass frames on without results while the engine is busy", "pass"},
+    {NPU_POLICY_PASS, "Pass frames on without results while the engine is busy", "pass"},
     {0},
 };
 
@@ -39,6 +42,9 @@ typedef struct {
   guint batch;
   NpuSourceItem *items; /* @batch of them */
   NpuSelection selection;
+  NpuOrientation orientation;
+  GByteArray *upright;    /* the pixels of a frame that had to be turned */
+  gboolean passes;        /* the gate has said that the next frame finds the engine busy */
   gint n_threads, policy; /* atomic */
 } GstNpuProcessCvu;
 
@@ -47,10 +53,6 @@ typedef GstNpuConvertClass GstNpuProcessCvuClass;
 G_DEFINE_TYPE(GstNpuProcessCvu, gst_npu_process_cvu, gst_npu_convert_get_type())
 
 #define PARENT GST_NPU_STAGE_CLASS(gst_npu_process_cvu_parent_class)
-
-static gboolean can_run(const SimaPluginStageSpec *row) {
-  return npu_stage_quant_payload(row) != NULL;
-}
 
 static gboolean open_preprocess(GstNpuStage *stage, GError **error) {
   GstNpuProcessCvu *self = (GstNpuProcessCvu *)stage;
@@ -75,9 +77,35 @@ static void close_preprocess(GstNpuStage *stage) {
   PARENT->close(stage);
 }
 
-/* So that the frame that a seek lands on has results, whatever the interval. */
-static void restart_interval(GstNpuStage *stage) {
-  ((GstNpuProcessCvu *)stage)->selection.n_frames = 0;
+static void on_event(GstNpuStage *stage, GstEvent *event) {
+  GstNpuProcessCvu *self = (GstNpuProcessCvu *)stage;
+  GstVideoOrientationMethod turn = self->orientation.turn;
+
+  self->passes = gst_event_has_name(event, NPU_PASS_EVENT);
+  /* So that the frame that a seek lands on has results, whatever the interval. */
+  if (GST_EVENT_TYPE(event) == GST_EVENT_FLUSH_STOP)
+    self->selection.n_frames = 0;
+  if (npu_event_starts_other_stream(event, stage->input.stream_id))
+    self->orientation = (NpuOrientation){0};
+  if (GST_EVENT_TYPE(event) == GST_EVENT_TAG)
+    npu_orientation_read_tags(&self->orientation, stage->sinkpad, event);
+  if (self->orientation.turn == turn)
+    return;
+
+  g_autofree gchar *name =
+      g_enum_to_string(GST_TYPE_VIDEO_ORIENTATION_METHOD, self->orientation.turn);
+  NPU_LOG(INFO, self, "shows the model each frame turned by %s", name);
+  stage->transposed = npu_turn_transposes(self->orientation.turn);
+  stage->negotiated = FALSE;
+}
+
+static guint count_spare_frames(GstNpuProcessCvu *self) {
+  GST_OBJECT_LOCK(self);
+  guint skipped = MIN(self->selection.interval - 1, MAX_SPARE_FRAMES);
+  GST_OBJECT_UNLOCK(self);
+  if (g_atomic_int_get(&self->policy) == NPU_POLICY_PASS)
+    return MAX_SPARE_FRAMES;
+  return MIN(INTERVALS_IN_FLIGHT * skipped, MAX_SPARE_FRAMES);
 }
 
 static GstCaps *negotiate(GstNpuStage *stage, GError **error) {
@@ -89,6 +117,10 @@ static GstCaps *negotiate(GstNpuStage *stage, GError **error) {
                 GST_ELEMENT_NAME(stage));
     return NULL;
   }
+  /* Under "drop-oldest", one more waits in the gate. */
+  g_atomic_int_set(&stage->frames_held,
+                   (gint)count_spare_frames(self) +
+                       (g_atomic_int_get(&self->policy) == NPU_POLICY_DROP_OLDEST));
   return PARENT->negotiate(stage, error);
 }
 
@@ -105,11 +137,12 @@ static void move_origin(NpuPreprocessMeta *meta, NpuRect picture) {
 /* A block remembers what was last written to each of its items, so that a letterbox's border is
  * written once. */
 static gboolean write_item(GstNpuProcessCvu *self, const NpuImage *image, NpuRect picture,
-                           NpuWireBuffer *out, guint index, GError **error) {
+                           NpuOutputFrame *out, guint index, GError **error) {
   const SimaPluginStageSpec *row = GST_NPU_STAGE(self)->row;
   NpuPreprocessMeta *written = npu_buffer_get_user_data(out->block);
   NpuSourceItem *item = &self->items[index];
-  NpuRect rect = item->region.rect;
+  NpuRect rect =
+      npu_turn_rect(self->orientation.turn, item->region.rect, self->info.width, self->info.height);
 
   if (!written) {
     written = g_new0(NpuPreprocessMeta, self->batch);
@@ -127,10 +160,11 @@ static gboolean write_item(GstNpuProcessCvu *self, const NpuImage *image, NpuRec
 }
 
 /* Writes the regions from @start on, as many as a batch holds. */
-static GstFlowReturn write_batch(GstNpuProcessCvu *self, const NpuStageInput *input,
-                                 const GstVideoFrame *frame, guint start, GstBuffer **output,
-                                 GError **error) {
+static GstFlowReturn write_batch(GstNpuProcessCvu *self, const NpuInputFrame *input,
+                                 const NpuImage *image, NpuRect picture, guint start,
+                                 GstBuffer **output, GError **error) {
   const GArray *regions = self->selection.regions;
+  NpuPolicy policy = g_atomic_int_get(&self->policy);
   NpuSource source = {
       .frame = input->buffer,
       .earlier = self->selection.earlier,
@@ -138,9 +172,11 @@ static GstFlowReturn write_batch(GstNpuProcessCvu *self, const NpuStageInput *in
       .n_items = MIN(self->batch, regions->len - start),
       .first = start == 0,
       .last = regions->len - start <= self->batch,
+      .turn = self->orientation.turn,
+      .live = policy != NPU_POLICY_BLOCK,
+      .max_skipped = policy == NPU_POLICY_PASS ? G_MAXUINT16 : count_spare_frames(self),
   };
-  NpuWireBuffer out = {0};
-  NpuImage image;
+  NpuOutputFrame out = {0};
 
   if (!source.n_items) {
     *output = npu_source_skip(input->buffer);
@@ -154,10 +190,9 @@ static GstFlowReturn write_batch(GstNpuProcessCvu *self, const NpuStageInput *in
     return flow;
 
   GstClockTime started = gst_util_get_timestamp();
-  npu_frame_to_image(frame, &image);
   for (guint i = 0; i < source.n_items; i++) {
     self->items[i].region = g_array_index(regions, NpuRegion, start + i);
-    if (!write_item(self, &image, npu_frame_get_picture(frame, &self->info), &out, i, error))
+    if (!write_item(self, image, picture, &out, i, error))
       return GST_FLOW_ERROR;
   }
   npu_source_meta_add(tensor, &source);
@@ -167,7 +202,7 @@ static GstFlowReturn write_batch(GstNpuProcessCvu *self, const NpuStageInput *in
 }
 
 /* Pushes every batch but the last, which is @output. */
-static GstFlowReturn write_frame(GstNpuProcessCvu *self, const NpuStageInput *input,
+static GstFlowReturn write_frame(GstNpuProcessCvu *self, const NpuInputFrame *input,
                                  const GstVideoFrame *frame, GstBuffer **output, GError **error) {
   GstNpuStage *stage = GST_NPU_STAGE(self);
 
@@ -175,23 +210,54 @@ static GstFlowReturn write_frame(GstNpuProcessCvu *self, const NpuStageInput *in
     return GST_FLOW_ERROR;
 
   GArray *regions = self->selection.regions;
-  if (regions->len && g_atomic_int_get(&self->policy) == POLICY_PASS &&
-      gst_npu_stage_would_wait(stage)) {
+  if (regions->len && self->passes) {
     g_array_set_size(regions, 0);
-    gst_npu_stage_count_drop(stage, input->buffer);
+    gst_npu_stage_count_drop(stage, input->buffer, "the engine is busy, so it is passed on");
   }
+  self->passes = FALSE;
+  NPU_LOG(LOG, self, "%u regions at %" GST_TIME_FORMAT, regions->len,
+          GST_TIME_ARGS(GST_BUFFER_PTS(input->buffer)));
+
+  GstVideoOrientationMethod turn = self->orientation.turn;
+  NpuRect picture = npu_turn_rect(turn, npu_frame_get_picture(frame, &self->info),
+                                  frame->info.width, frame->info.height);
+  NpuImage image;
+
+  npu_frame_to_image(frame, &image);
+  if (regions->len && turn != GST_VIDEO_ORIENTATION_IDENTITY)
+    npu_turn_image(turn, &image, self->upright);
   for (guint start = 0;; start += self->batch) {
-    GstFlowReturn flow = write_batch(self, input, frame, start, output, error);
+    GstFlowReturn flow = write_batch(self, input, &image, picture, start, output, error);
 
     if (flow != GST_FLOW_OK || start + self->batch >= regions->len)
       return flow;
-    flow = gst_pad_push(stage->srcpad, g_steal_pointer(output));
+    flow = gst_npu_stage_push(stage, g_steal_pointer(output));
     if (flow != GST_FLOW_OK)
       return flow;
   }
 }
 
-static GstFlowReturn preprocess(GstNpuStage *stage, NpuStageInput *taken, GstBuffer **output,
+/* Whether @frame's pool has fewer than @count buffers. A driver's may not state its size, but then
+ * it has not taken up the minimum that it was asked for. */
+static gboolean has_small_pool(GstBuffer *frame, guint count) {
+  g_autoptr(GstStructure) config = frame->pool ? gst_buffer_pool_get_config(frame->pool) : NULL;
+  guint min, max;
+
+  if (!config || !gst_buffer_pool_config_get_params(config, NULL, NULL, &min, &max))
+    return FALSE;
+  return max ? max < count : min < count && gst_is_fd_memory(gst_buffer_peek_memory(frame, 0));
+}
+
+/* Whether holding @frame could leave its source without a buffer to fill. */
+static gboolean must_copy(GstNpuStage *stage, GstBuffer *frame) {
+  NpuLoad load = npu_load_ask(stage->sinkpad, FALSE);
+  guint asked = load.n_reserved + (guint)g_atomic_int_get(&stage->frames_held);
+
+  /* Beside those in the queue, there are this one and one on its way to the sink. */
+  return load.n_queued && (load.n_queued + 2 > asked || has_small_pool(frame, asked));
+}
+
+static GstFlowReturn preprocess(GstNpuStage *stage, NpuInputFrame *taken, GstBuffer **output,
                                 GError **error) {
   GstNpuProcessCvu *self = (GstNpuProcessCvu *)stage;
   GstVideoFrame frame;
@@ -199,7 +265,16 @@ static GstFlowReturn preprocess(GstNpuStage *stage, NpuStageInput *taken, GstBuf
   if (!self->preprocess)
     return PARENT->process(stage, taken, output, error);
 
-  g_autoptr(NpuStageInput) input = taken;
+  g_autoptr(NpuInputFrame) input = taken;
+  if (must_copy(stage, input->buffer)) {
+    GstBuffer *copy = gst_buffer_copy_deep(input->buffer);
+
+    NPU_LOG(DEBUG, self, "holds a copy of a frame, since its source has no buffer to spare");
+    if (copy) {
+      gst_buffer_unref(input->buffer);
+      input->buffer = copy;
+    }
+  }
   if (!npu_frame_map(&frame, &self->info, input->buffer, GST_MAP_READ, error))
     return GST_FLOW_ERROR;
 
@@ -211,29 +286,39 @@ static GstFlowReturn preprocess(GstNpuStage *stage, NpuStageInput *taken, GstBuf
 static void set_property(GObject *object, guint id, const GValue *value, GParamSpec *pspec) {
   GstNpuProcessCvu *self = (GstNpuProcessCvu *)object;
 
-  if (id == PROP_N_THREADS) {
+  switch (id) {
+  case PROP_N_THREADS:
     g_atomic_int_set(&self->n_threads, (gint)g_value_get_uint(value));
-  } else if (id == PROP_POLICY) {
+    break;
+  case PROP_POLICY:
     g_atomic_int_set(&self->policy, g_value_get_enum(value));
-    g_atomic_int_set(&GST_NPU_STAGE(self)->leaky, g_value_get_enum(value) == POLICY_DROP_OLDEST);
-  } else {
-    npu_selection_set_property(&self->selection, GST_ELEMENT(self), id, value);
+    /* npuinfer has a gate of its own, before any branch. */
+    if (!GST_NPU_STAGE(self)->gated_upstream)
+      g_atomic_int_set(&GST_NPU_STAGE(self)->gate.policy, g_value_get_enum(value));
+    break;
+  default:
+    npu_selection_set_property(&self->selection, GST_ELEMENT(self), id, value, pspec);
   }
 }
 
 static void get_property(GObject *object, guint id, GValue *value, GParamSpec *pspec) {
   GstNpuProcessCvu *self = (GstNpuProcessCvu *)object;
 
-  if (id == PROP_N_THREADS)
+  switch (id) {
+  case PROP_N_THREADS:
     g_value_set_uint(value, (guint)g_atomic_int_get(&self->n_threads));
-  else if (id == PROP_POLICY)
+    break;
+  case PROP_POLICY:
     g_value_set_enum(value, g_atomic_int_get(&self->policy));
-  else
-    npu_selection_get_property(&self->selection, GST_ELEMENT(self), id, value);
+    break;
+  default:
+    npu_selection_get_property(&self->selection, GST_ELEMENT(self), id, value, pspec);
+  }
 }
 
 static void finalize(GObject *object) {
   npu_selection_clear(&((GstNpuProcessCvu *)object)->selection);
+  g_byte_array_unref(((GstNpuProcessCvu *)object)->upright);
   G_OBJECT_CLASS(PARENT)->finalize(object);
 }
 
@@ -244,12 +329,11 @@ static void gst_npu_process_cvu_class_init(GstNpuProcessCvuClass *klass) {
   object_class->set_property = set_property;
   object_class->get_property = get_property;
   object_class->finalize = finalize;
-  stage_class->can_run = can_run;
   stage_class->open = open_preprocess;
   stage_class->close = close_preprocess;
   stage_class->negotiate = negotiate;
   stage_class->process = preprocess;
-  stage_class->flush = restart_interval;
+  stage_class->event = on_event;
   gst_npu_stage_class_describe(stage_class, NPU_VIDEO_CAPS "; " NPU_TENSOR_SINK_CAPS,
                                NPU_TENSOR_SRC_CAPS, "NPU preprocessor",
                                "Resizes, converts, normalises, quantises and tiles in one pass");
@@ -257,8 +341,8 @@ static void gst_npu_process_cvu_class_init(GstNpuProcessCvuClass *klass) {
   g_object_class_install_property(
       object_class, PROP_POLICY,
       g_param_spec_enum("policy", "Policy", "What to do when frames come faster than the engine",
-                        g_enum_register_static("GstNpuPolicy", policy_values), POLICY_BLOCK,
-                        G_PARAM_READWRITE | G_PARAM_STATIC_STRINGS | GST_PARAM_MUTABLE_READY));
+                        g_enum_register_static("GstNpuPolicy", policy_values), NPU_POLICY_BLOCK,
+                        G_PARAM_READWRITE | G_PARAM_STATIC_STRINGS | GST_PARAM_MUTABLE_PLAYING));
   g_object_class_install_property(
       object_class, PROP_N_THREADS,
       g_param_spec_uint("n-threads", "Threads",
@@ -270,5 +354,5 @@ static void gst_npu_process_cvu_class_init(GstNpuProcessCvuClass *klass) {
 static void gst_npu_process_cvu_init(GstNpuProcessCvu *self) {
   self->n_threads = 1;
   npu_selection_init(&self->selection);
-  npu_orientation_watch(GST_ELEMENT(self));
+  self->upright = g_byte_array_new();
 }

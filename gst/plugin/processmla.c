@@ -6,8 +6,8 @@
 #include <npu/model.h>
 
 #include "gst/plugin/elements.h"
+#include "gst/plugin/timing.h"
 #include "gst/stage/allocator.h"
-#include "gst/stage/report.h"
 #include "gst/stage/source-meta.h"
 #include "gst/stage/stage.h"
 #include "runtime/model/batch.h"
@@ -20,6 +20,9 @@
 
 /* Beside the requests, one frame waits to be submitted and one is on its way downstream. */
 #define FRAMES_BESIDE_REQUESTS 2
+
+/* Skipped frames wait for the requests before them. This bounds the memory that they hold. */
+#define MAX_QUEUED 64
 
 enum {
   PROP_REQUESTS = 1,
@@ -42,8 +45,11 @@ static const GEnumValue on_error_values[] = {
 
 typedef struct {
   GstNpuStage stage;
+  NpuPadQueue queue; /* the outputs, in order, from the moment that their requests start */
   NpuModel *model;
-  gboolean follows_depth; /* which changes with the streams that share the model */
+  guint fixed_limit; /* of requests in flight; 0 if it follows the engine and its other streams */
+  guint reserved;    /* the limit for which upstream was asked to allocate frames */
+  guint batch;
   gint64 batch_wait_us;
 
   /* Guarded by the object lock. */
@@ -52,7 +58,10 @@ typedef struct {
   guint batch_timeout_ms;
   guint timeout_ms;
   gint on_error;
-  GstClockTime latency;         /* as last announced */
+  GCond request_ended;
+  guint n_in_flight;
+  NpuLatency latency;
+  NpuDepth depth;
   guint64 n_served, total_fill; /* requests, and the sum of the batches that they were in */
 } GstNpuProcessMla;
 
@@ -60,28 +69,41 @@ typedef GstNpuStageClass GstNpuProcessMlaClass;
 
 G_DEFINE_TYPE(GstNpuProcessMla, gst_npu_process_mla, GST_TYPE_NPU_STAGE)
 
-/* Shared by the outlet and the job, since an engine that hangs keeps its memory past the outlet. */
+/* Shared by its output buffer and its job, since an engine that hangs keeps the input's memory. */
 typedef struct {
-  NpuOutletItem item;
   GstNpuProcessMla *self;
-  NpuJob *job;
-  NpuStageInput *input;
-  GstBuffer *output;
+  NpuJob *job; /* the buffer's reference */
+  NpuInputFrame *input;
   GError *error;
-  guint timeout_ms;
-  GstClockTime arrived, started, ended;
+  guint timeout_ms, n_in_flight;
+  GstClockTime started;
+  GstClockTime ended; /* 0 until then; guarded by the object lock */
 } Request;
+
+static GQuark request_quark;
+
+static Request *get_request(GstBuffer *output) {
+  return gst_mini_object_get_qdata(GST_MINI_OBJECT(output), request_quark);
+}
 
 static void request_clear(gpointer data) {
   Request *request = data;
 
-  g_clear_pointer(&request->input, npu_stage_input_free);
-  gst_clear_buffer(&request->output);
+  g_clear_pointer(&request->input, npu_input_frame_free);
   g_clear_error(&request->error);
 }
 
 static void request_unref(gpointer data) {
   g_atomic_rc_box_release_full(data, request_clear);
+}
+
+/* The output has been taken from its request, or dropped. */
+static void request_release(gpointer data) {
+  Request *request = data;
+
+  npu_job_cancel(request->job);
+  npu_job_unref(request->job);
+  request_unref(request);
 }
 
 /* So that the engine is given their descriptors. */
@@ -97,7 +119,7 @@ static void hold_blocks(NpuJob *job, GstBuffer *buffer) {
 /* An engine may have time-outs of its own, which keep their words. */
 static GError *explain_failure(const Request *request, const GError *error) {
   if (!g_error_matches(error, NPU_ERROR, NPU_ERROR_TIMED_OUT) || !request->timeout_ms ||
-      gst_util_get_timestamp() - request->arrived < request->timeout_ms * GST_MSECOND)
+      gst_util_get_timestamp() - request->started < request->timeout_ms * GST_MSECOND)
     return g_error_copy(error);
   return g_error_new(NPU_ERROR, NPU_ERROR_TIMED_OUT,
                      "a request timed out: the engine gave no answer within %u ms\n"
@@ -108,82 +130,110 @@ static GError *explain_failure(const Request *request, const GError *error) {
 
 static void on_job_ended(NpuJob *job, const GError *error, gpointer data) {
   Request *request = data;
-  GstNpuStage *stage = GST_NPU_STAGE(request->self);
+  GstNpuProcessMla *self = request->self;
 
   if (error) {
     request->error = explain_failure(request, error);
   } else {
     /* Now, so that the frame is writable by the time that it reaches the decoder. */
-    g_clear_pointer(&request->input, npu_stage_input_free);
-    request->ended = request->started + gst_npu_stage_count_frame(stage, request->started);
+    g_clear_pointer(&request->input, npu_input_frame_free);
+    gst_npu_stage_count_frame(&self->stage, request->started);
   }
-  npu_outlet_complete(stage->outlet, &request->item);
+  GST_OBJECT_LOCK(self);
+  request->ended = gst_util_get_timestamp();
+  self->n_in_flight--;
+  if (!error)
+    npu_depth_add(&self->depth, request->started, request->ended, request->n_in_flight);
+  g_cond_signal(&self->request_ended);
+  GST_OBJECT_UNLOCK(self);
 }
 
-/* The latency is the longest request so far, with room to spare so that it is seldom revised. */
-static void note_request(const Request *request) {
-  GstNpuProcessMla *self = request->self;
-  GstClockTime took = request->ended - request->arrived;
+static void wait_for_request(gpointer data, GstBuffer *output) {
+  GstNpuProcessMla *self = data;
+  const Request *request = get_request(output);
+
+  GST_OBJECT_LOCK(self);
+  while (request && !request->ended)
+    g_cond_wait(&self->request_ended, GST_OBJECT_GET_LOCK(self));
+  GST_OBJECT_UNLOCK(self);
+}
+
+static void hurry_request(gpointer data, GstBuffer *output) {
+  if (get_request(output))
+    npu_job_hurry(get_request(output)->job);
+}
+
+static void cancel_request(gpointer data, GstBuffer *output) {
+  if (get_request(output))
+    npu_job_cancel(get_request(output)->job);
+}
+
+static void note_success(GstNpuProcessMla *self, const Request *request, GstBuffer *output) {
+  const NpuSource *source = npu_source_meta_get(output);
+  /* A live frame may have waited for the engine until just before the next one came. */
+  GstClockTime waited = source && source->live && GST_BUFFER_DURATION_IS_VALID(output)
+                            ? MIN(GST_BUFFER_DURATION(output), request->ended - request->started)
+                            : 0;
 
   GST_OBJECT_LOCK(self);
   self->n_served++;
   self->total_fill += npu_job_get_batch_fill(request->job);
 
-  gboolean exceeded = took > self->latency;
-  if (exceeded)
-    self->latency = took + took / 4;
+  gboolean changed = npu_latency_add(&self->latency, request->started - waited, request->ended);
+  GstClockTime latency = self->latency.value;
   GST_OBJECT_UNLOCK(self);
-  if (exceeded)
+  if (changed) {
+    NPU_LOG(INFO, self, "its latency is now %" GST_TIME_FORMAT, GST_TIME_ARGS(latency));
     gst_element_post_message(GST_ELEMENT(self), gst_message_new_latency(GST_OBJECT(self)));
+  }
 }
 
-static void request_hurry(NpuOutletItem *item) {
-  npu_job_hurry(((Request *)item)->job);
-}
-
-static void request_cancel(NpuOutletItem *item) {
-  npu_job_cancel(((Request *)item)->job);
-}
-
-static GstFlowReturn apply_error_policy(Request *request, GstBuffer **buffer) {
-  GstNpuProcessMla *self = request->self;
+/* Takes @output. */
+static GstFlowReturn follow_error_policy(GstNpuProcessMla *self, const GError *error,
+                                         GstBuffer *output) {
+  g_autoptr(GstBuffer) failed = output;
 
   GST_OBJECT_LOCK(self);
   gboolean skip = self->on_error == ON_ERROR_SKIP;
   GST_OBJECT_UNLOCK(self);
   if (!skip) {
-    npu_report_error(GST_ELEMENT(self), request->error);
+    npu_report_error(GST_ELEMENT(self), error);
     return GST_FLOW_ERROR;
   }
-  GST_ELEMENT_WARNING(self, LIBRARY, FAILED, ("%s", request->error->message), (NULL));
-  gst_npu_stage_count_drop(&self->stage, request->output);
-  if (npu_source_meta_get(request->output))
-    *buffer = npu_source_skip(request->output);
-  return GST_FLOW_OK;
+  GST_ELEMENT_WARNING(self, LIBRARY, FAILED, ("%s", error->message), (NULL));
+  gst_npu_stage_count_drop(&self->stage, failed, "its request failed");
+  if (!npu_source_meta_get(failed))
+    return GST_FLOW_OK;
+
+  GstBuffer *skipped = npu_source_skip(failed);
+  gst_clear_buffer(&failed);
+  return gst_npu_stage_push(&self->stage, skipped);
 }
 
-static GstFlowReturn request_collect(NpuOutletItem *item, gboolean wanted, GstBuffer **buffer) {
-  Request *request = (Request *)item;
-  GstFlowReturn flow = GST_FLOW_OK;
+static GstFlowReturn deliver(gpointer data, GstMiniObject *item) {
+  GstNpuProcessMla *self = data;
 
-  if (wanted && request->error) {
-    flow = apply_error_policy(request, buffer);
-  } else if (wanted) {
-    note_request(request);
-    *buffer = g_steal_pointer(&request->output);
+  if (GST_IS_EVENT(item))
+    return gst_pad_push_event(self->stage.srcpad, GST_EVENT(item)) ? GST_FLOW_OK : GST_FLOW_ERROR;
+
+  GstBuffer *output = GST_BUFFER(item);
+  const Request *request = get_request(output);
+  if (request && request->error)
+    return follow_error_policy(self, request->error, output);
+  if (request) {
+    note_success(self, request, output);
+    gst_mini_object_set_qdata(item, request_quark, NULL, NULL);
   }
-  npu_job_unref(request->job);
-  request_unref(request);
-  return flow;
+  return gst_npu_stage_push(&self->stage, output);
 }
 
-static NpuJob *new_job(GstNpuProcessMla *self, const NpuStageInput *input, const NpuWireBuffer *out,
-                       GError **error) {
+static NpuJob *new_job(GstNpuProcessMla *self, const NpuInputFrame *input,
+                       const NpuOutputFrame *out, GError **error) {
   const SimaPluginStageSpec *row = self->stage.row;
   sima_ev_tensor_desc inputs[SIMA_EV_MAX_IO], outputs[SIMA_EV_MAX_IO];
 
   for (guint i = 0; i < row->logical_inputs_len; i++) {
-    inputs[i] = npu_stage_input_desc(row, i, npu_stage_input_segment(input, row, i));
+    inputs[i] = npu_stage_input_desc(row, i, npu_input_frame_get_segment(input, row, i));
     inputs[i].storage.alignment_bytes = 0; /* foreign memory makes no promise */
   }
   for (guint i = 0; i < row->logical_outputs_len; i++) {
@@ -203,76 +253,75 @@ static NpuJob *new_job(GstNpuProcessMla *self, const NpuStageInput *input, const
   return job;
 }
 
-static void set_deadline(GstNpuProcessMla *self, Request *request) {
-  GST_OBJECT_LOCK(self);
-  request->timeout_ms = self->timeout_ms;
-  GST_OBJECT_UNLOCK(self);
-  if (request->timeout_ms)
-    npu_job_set_deadline(request->job, g_get_monotonic_time() + self->batch_wait_us +
-                                           (gint64)request->timeout_ms * 1000);
+/* For the next frame. The share changes with the streams that use the model. */
+static void set_limits(GstNpuProcessMla *self, const NpuSource *source) {
+  guint limit = self->fixed_limit ? self->fixed_limit : npu_model_get_share(self->model, TRUE);
+
+  if (!self->fixed_limit && source->live) {
+    GST_OBJECT_LOCK(self);
+    guint needed = npu_depth_next(&self->depth, self->batch + 1, gst_util_get_timestamp());
+    GST_OBJECT_UNLOCK(self);
+    limit = MIN(limit, needed);
+  }
+  NPU_LOG(LOG, self, "allows %u requests in flight", limit);
+
+  guint queued = MIN(self->reserved + source->max_skipped, MAX_QUEUED);
+  npu_pad_queue_set_limits(&self->queue, MAX(limit, queued), limit);
 }
 
-static GstFlowReturn submit(GstNpuStage *stage, NpuStageInput *taken, GstBuffer **output,
+static GstFlowReturn submit(GstNpuStage *stage, NpuInputFrame *taken, GstBuffer **output,
                             GError **error) {
   GstNpuProcessMla *self = (GstNpuProcessMla *)stage;
-  g_autoptr(NpuStageInput) input = taken;
-  GstClockTime arrived = gst_util_get_timestamp();
-  NpuWireBuffer out;
+  g_autoptr(NpuInputFrame) input = taken;
+  NpuOutputFrame out;
 
-  if (self->follows_depth)
-    npu_outlet_set_limit(stage->outlet, npu_model_get_share(self->model, TRUE));
-
-  GstFlowReturn flow = npu_outlet_wait_for_room(stage->outlet);
-
-  if (flow == GST_FLOW_OK)
-    flow = gst_npu_stage_acquire(stage, input, &out, error);
-  if (flow != GST_FLOW_OK)
-    return flow;
-
-  NpuJob *job = new_job(self, input, &out, error);
-  if (!job) {
-    gst_buffer_unref(out.buffer);
+  npu_pad_queue_has_room(&self->queue, TRUE, NULL);
+  if (gst_npu_stage_acquire(stage, input, &out, error) != GST_FLOW_OK)
     return GST_FLOW_ERROR;
-  }
 
+  g_autoptr(GstBuffer) buffer = out.buffer;
+  NpuJob *job = new_job(self, input, &out, error);
+  if (!job)
+    return GST_FLOW_ERROR;
   hold_blocks(job, input->buffer);
-  hold_blocks(job, out.buffer);
+  npu_job_hold_buffer(job, out.block);
 
   Request *request = g_atomic_rc_box_new(Request);
-  *request = (Request){
-      .item = {.cancel = request_cancel, .hurry = request_hurry, .collect = request_collect},
-      .self = self,
-      .job = job,
-      .input = g_steal_pointer(&input),
-      .output = out.buffer,
-      .arrived = arrived,
-      .started = gst_util_get_timestamp(),
-  };
-  set_deadline(self, request);
+  *request = (Request){self, job, g_steal_pointer(&input), .started = gst_util_get_timestamp()};
+  gst_mini_object_set_qdata(GST_MINI_OBJECT(buffer), request_quark, request, request_release);
   npu_job_set_callback(job, on_job_ended, g_atomic_rc_box_acquire(request), request_unref);
-  if (!npu_job_submit(job, NPU_FOREVER, error)) {
-    request_collect(&request->item, FALSE, NULL);
+  GST_OBJECT_LOCK(self);
+  request->timeout_ms = self->timeout_ms;
+  request->n_in_flight = ++self->n_in_flight;
+  GST_OBJECT_UNLOCK(self);
+  if (request->timeout_ms)
+    npu_job_set_deadline(job, g_get_monotonic_time() + self->batch_wait_us +
+                                  (gint64)request->timeout_ms * 1000);
+  if (!npu_job_submit(job, NPU_FOREVER, error))
     return GST_FLOW_ERROR;
-  }
-  npu_outlet_add(stage->outlet, &request->item);
-  return GST_FLOW_OK;
-}
 
-static gboolean can_run(const SimaPluginStageSpec *row) {
-  return row->payload_kind == SIMA_PLUGIN_STAGE_PAYLOAD_PROCESSMLA;
+  const NpuSource *found = npu_source_meta_get(buffer);
+  NpuSource source = found ? *found : (NpuSource){0};
+  GstFlowReturn flow = npu_pad_queue_push(&self->queue, g_steal_pointer(&buffer));
+  set_limits(self, &source);
+  return flow;
 }
 
 static gboolean open_model(GstNpuStage *stage, GError **error) {
   GstNpuProcessMla *self = (GstNpuProcessMla *)stage;
 
   GST_OBJECT_LOCK(self);
-  guint requests = self->requests, batch_size = self->batch_size;
+  guint batch_size = self->batch_size;
+  self->fixed_limit = self->requests;
   self->batch_wait_us = (gint64)self->batch_timeout_ms * 1000;
-  self->latency = self->n_served = self->total_fill = 0;
+  self->n_in_flight = self->n_served = self->total_fill = 0;
+  self->latency = (NpuLatency){0};
+  self->depth = (NpuDepth){0};
   GST_OBJECT_UNLOCK(self);
 
   self->model = npu_model_new_for_stage(stage->row, error);
-  /* The outlet bounds the requests. A job that it has collected may not have left the queue. */
+  /* Our own queue bounds the requests. A job that it has delivered may not have left the model's.
+   */
   if (!self->model || !npu_model_set_queue_size(self->model, G_MAXUINT16, error) ||
       !npu_model_launch(self->model, error))
     return FALSE;
@@ -280,20 +329,21 @@ static gboolean open_model(GstNpuStage *stage, GError **error) {
     GST_ELEMENT_WARNING(self, LIBRARY, SETTINGS, ("%s", npu_model_get_fallback(self->model)),
                         (NULL));
 
-  guint depth = requests ? requests : npu_model_get_share(self->model, FALSE);
-  npu_outlet_set_limit(stage->outlet, depth);
-  g_atomic_int_set(&stage->frames_held, (gint)depth + FRAMES_BESIDE_REQUESTS);
-
-  guint allowed = npu_model_set_batching(self->model, batch_size, self->batch_wait_us);
-  if (allowed < batch_size)
+  self->batch = npu_model_set_batching(self->model, batch_size, self->batch_wait_us);
+  if (self->batch < batch_size)
     GST_ELEMENT_WARNING(self, LIBRARY, SETTINGS,
                         ("batch-size is %u, but the model of stage \"%s\" takes batches of %u\n"
                          "hint: export the model with a free or a larger first axis on each tensor",
-                         batch_size, stage->row->logical_stage_id, allowed),
+                         batch_size, stage->row->logical_stage_id, self->batch),
                         (NULL));
-  self->follows_depth = !requests;
-  if (allowed == 1)
+  if (self->batch == 1)
     self->batch_wait_us = 0;
+
+  self->reserved = self->fixed_limit ? self->fixed_limit : npu_model_get_share(self->model, FALSE);
+  g_atomic_int_set(&stage->frames_held, (gint)self->reserved + FRAMES_BESIDE_REQUESTS);
+  npu_pad_queue_set_limits(&self->queue, self->reserved, self->reserved);
+  NPU_LOG(INFO, self, "has loaded its model, for %u requests in flight and batches of %u",
+          self->reserved, self->batch);
   return TRUE;
 }
 
@@ -304,17 +354,13 @@ static void add_stats(GstNpuStage *stage, GstStructure *stats) {
                     (gdouble)self->total_fill / (gdouble)MAX(self->n_served, 1), NULL);
 }
 
-static void dispose_model(GstNpuStage *stage) {
+static void close_model(GstNpuStage *stage) {
   GstNpuProcessMla *self = (GstNpuProcessMla *)stage;
   g_autoptr(GError) error = NULL;
 
   if (self->model && !npu_model_dispose(self->model, DISPOSE_TIMEOUT_US, &error))
     GST_ELEMENT_WARNING(self, LIBRARY, SHUTDOWN, ("%s", error->message), (NULL));
-}
-
-static void close_model(GstNpuStage *stage) {
-  dispose_model(stage);
-  g_clear_pointer(&((GstNpuProcessMla *)stage)->model, npu_model_unref);
+  g_clear_pointer(&self->model, npu_model_unref);
 }
 
 static gboolean src_query(GstPad *pad, GstObject *parent, GstQuery *query) {
@@ -328,7 +374,7 @@ static gboolean src_query(GstPad *pad, GstObject *parent, GstQuery *query) {
     return TRUE;
 
   GST_OBJECT_LOCK(self);
-  GstClockTime latency = self->latency;
+  GstClockTime latency = self->latency.value;
   GST_OBJECT_UNLOCK(self);
   gst_query_parse_latency(query, &live, &min, &max);
   gst_query_set_latency(query, live, min + latency,
@@ -336,27 +382,29 @@ static gboolean src_query(GstPad *pad, GstObject *parent, GstQuery *query) {
   return TRUE;
 }
 
-static guint *find_count(GstNpuProcessMla *self, guint id) {
-  switch (id) {
-  case PROP_REQUESTS:
-    return &self->requests;
-  case PROP_BATCH_SIZE:
-    return &self->batch_size;
-  case PROP_BATCH_TIMEOUT:
-    return &self->batch_timeout_ms;
-  default:
-    return &self->timeout_ms;
-  }
-}
-
 static void set_property(GObject *object, guint id, const GValue *value, GParamSpec *pspec) {
   GstNpuProcessMla *self = (GstNpuProcessMla *)object;
 
   GST_OBJECT_LOCK(self);
-  if (id == PROP_ON_ERROR)
+  switch (id) {
+  case PROP_REQUESTS:
+    self->requests = g_value_get_uint(value);
+    break;
+  case PROP_BATCH_SIZE:
+    self->batch_size = g_value_get_uint(value);
+    break;
+  case PROP_BATCH_TIMEOUT:
+    self->batch_timeout_ms = g_value_get_uint(value);
+    break;
+  case PROP_TIMEOUT:
+    self->timeout_ms = g_value_get_uint(value);
+    break;
+  case PROP_ON_ERROR:
     self->on_error = g_value_get_enum(value);
-  else
-    *find_count(self, id) = g_value_get_uint(value);
+    break;
+  default:
+    G_OBJECT_WARN_INVALID_PROPERTY_ID(object, id, pspec);
+  }
   GST_OBJECT_UNLOCK(self);
 }
 
@@ -364,11 +412,34 @@ static void get_property(GObject *object, guint id, GValue *value, GParamSpec *p
   GstNpuProcessMla *self = (GstNpuProcessMla *)object;
 
   GST_OBJECT_LOCK(self);
-  if (id == PROP_ON_ERROR)
+  switch (id) {
+  case PROP_REQUESTS:
+    g_value_set_uint(value, self->requests);
+    break;
+  case PROP_BATCH_SIZE:
+    g_value_set_uint(value, self->batch_size);
+    break;
+  case PROP_BATCH_TIMEOUT:
+    g_value_set_uint(value, self->batch_timeout_ms);
+    break;
+  case PROP_TIMEOUT:
+    g_value_set_uint(value, self->timeout_ms);
+    break;
+  case PROP_ON_ERROR:
     g_value_set_enum(value, self->on_error);
-  else
-    g_value_set_uint(value, *find_count(self, id));
+    break;
+  default:
+    G_OBJECT_WARN_INVALID_PROPERTY_ID(object, id, pspec);
+  }
   GST_OBJECT_UNLOCK(self);
+}
+
+static void finalize(GObject *object) {
+  GstNpuProcessMla *self = (GstNpuProcessMla *)object;
+
+  npu_pad_queue_clear(&self->queue);
+  g_cond_clear(&self->request_ended);
+  G_OBJECT_CLASS(gst_npu_process_mla_parent_class)->finalize(object);
 }
 
 static void gst_npu_process_mla_class_init(GstNpuProcessMlaClass *klass) {
@@ -377,10 +448,10 @@ static void gst_npu_process_mla_class_init(GstNpuProcessMlaClass *klass) {
 
   object_class->set_property = set_property;
   object_class->get_property = get_property;
-  klass->can_run = can_run;
+  object_class->finalize = finalize;
+  request_quark = g_quark_from_static_string("npu-request");
   klass->open = open_model;
   klass->close = close_model;
-  klass->abort = dispose_model;
   klass->process = submit;
   klass->add_stats = add_stats;
   gst_npu_stage_class_describe(klass, NPU_TENSOR_SINK_CAPS, NPU_TENSOR_SRC_CAPS, "NPU inference",
@@ -414,8 +485,12 @@ static void gst_npu_process_mla_class_init(GstNpuProcessMlaClass *klass) {
 }
 
 static void gst_npu_process_mla_init(GstNpuProcessMla *self) {
+  static const NpuPadQueueFuncs funcs = {wait_for_request, deliver, hurry_request, cancel_request};
+
   self->timeout_ms = DEFAULT_TIMEOUT_MS;
   self->batch_timeout_ms = DEFAULT_BATCH_TIMEOUT_MS;
-  self->stage.outlet = npu_outlet_new(self->stage.srcpad);
+  g_cond_init(&self->request_ended);
+  npu_pad_queue_init(&self->queue, GST_ELEMENT(self), &funcs, self);
+  self->stage.queue = &self->queue;
   gst_pad_set_query_function(self->stage.srcpad, src_query);
 }

@@ -11,6 +11,7 @@
 #include "gst/result-message.h"
 #include "gst/result-meta.h"
 #include "gst/stage/caps.h"
+#include "gst/stage/report.h"
 #include "runtime/result/result.h"
 #include "runtime/track/tracker.h"
 
@@ -68,6 +69,7 @@ static gboolean set_caps(GstBaseTransform *transform, GstCaps *in, GstCaps *out)
   gst_structure_get_fraction(fields, "framerate", &frames, &seconds);
   self->frame_time =
       frames > 0 ? gst_util_uint64_scale_int(GST_SECOND, seconds, frames) : USUAL_FRAME_TIME;
+  NPU_LOG(INFO, self, "takes %" GST_PTR_FORMAT, (gpointer)in);
   return gst_structure_get_int(fields, "width", &self->width) && self->width > 0 &&
          gst_structure_get_int(fields, "height", &self->height) && self->height > 0;
 }
@@ -100,6 +102,8 @@ static GstFlowReturn track(GstBaseTransform *transform, GstBuffer *buffer) {
   GST_OBJECT_UNLOCK(self);
 
   g_autoptr(NpuResult) tracked = npu_tracker_step(self->tracker, found, &frame, &settings);
+  NPU_LOG(LOG, self, "%u objects after %g s", tracked ? npu_result_get_n_detections(tracked) : 0,
+          frame.elapsed);
   if (tracked && (ours || npu_result_get_n_detections(tracked)))
     npu_result_meta_set(buffer, tracked, self->width, self->height);
 
@@ -113,6 +117,7 @@ static gboolean sink_event(GstBaseTransform *transform, GstEvent *event) {
 
   if (GST_EVENT_TYPE(event) == GST_EVENT_FLUSH_STOP ||
       npu_event_starts_stream(event, transform->sinkpad)) {
+    NPU_LOG(INFO, self, "forgets its tracks at %s", GST_EVENT_TYPE_NAME(event));
     npu_tracker_reset(self->tracker);
     self->last_time = GST_CLOCK_TIME_NONE;
   }
@@ -123,14 +128,22 @@ static void set_property(GObject *object, guint id, const GValue *value, GParamS
   GstNpuTrack *self = (GstNpuTrack *)object;
 
   GST_OBJECT_LOCK(self);
-  if (id == PROP_THRESHOLD)
+  switch (id) {
+  case PROP_THRESHOLD:
     self->settings.threshold = g_value_get_double(value);
-  else if (id == PROP_IOU)
+    break;
+  case PROP_IOU:
     self->settings.iou = g_value_get_double(value);
-  else if (id == PROP_MAX_AGE)
+    break;
+  case PROP_MAX_AGE:
     self->settings.max_age = g_value_get_uint(value);
-  else
+    break;
+  case PROP_POST_MESSAGES:
     self->post_messages = g_value_get_boolean(value);
+    break;
+  default:
+    G_OBJECT_WARN_INVALID_PROPERTY_ID(object, id, pspec);
+  }
   GST_OBJECT_UNLOCK(self);
 }
 
@@ -138,14 +151,22 @@ static void get_property(GObject *object, guint id, GValue *value, GParamSpec *p
   GstNpuTrack *self = (GstNpuTrack *)object;
 
   GST_OBJECT_LOCK(self);
-  if (id == PROP_THRESHOLD)
+  switch (id) {
+  case PROP_THRESHOLD:
     g_value_set_double(value, self->settings.threshold);
-  else if (id == PROP_IOU)
+    break;
+  case PROP_IOU:
     g_value_set_double(value, self->settings.iou);
-  else if (id == PROP_MAX_AGE)
+    break;
+  case PROP_MAX_AGE:
     g_value_set_uint(value, self->settings.max_age);
-  else
+    break;
+  case PROP_POST_MESSAGES:
     g_value_set_boolean(value, self->post_messages);
+    break;
+  default:
+    G_OBJECT_WARN_INVALID_PROPERTY_ID(object, id, pspec);
+  }
   GST_OBJECT_UNLOCK(self);
 }
 

@@ -1,6 +1,7 @@
 #include "gst/stage/allocator.h"
 
 #include <gst/allocators/allocators.h>
+#include <gst/video/video.h>
 
 /* G_DEFINE_QUARK would write its variable from any thread, with no order. */
 static GQuark block_quark(void) {
@@ -38,6 +39,13 @@ static gpointer map_block(GstMemory *memory, GstMapInfo *info, gsize maxsize) {
 
 static void unmap_block(GstMemory *memory, GstMapInfo *info) {
   npu_buffer_end_access(npu_allocator_get_block(memory), NULL);
+}
+
+void npu_allocator_end_access(GstBuffer *buffer) {
+  GstMemory *memory = gst_buffer_n_memory(buffer) ? gst_buffer_peek_memory(buffer, 0) : NULL;
+
+  if (memory && GST_MEMORY_IS_READONLY(memory) && npu_allocator_get_block(memory))
+    unmap_block(memory, NULL);
 }
 
 static GstMemory *wrap_fd(NpuBuffer *block, gsize offset, gsize size, GstMemoryFlags flags) {
@@ -100,4 +108,33 @@ GstAllocator *npu_allocator_get(NpuMemoryKind kind) {
     g_once_init_leave(&memfd, new_allocator(GST_TYPE_FD_ALLOCATOR, "GstNpuMemfdAllocator"));
   }
   return kind == NPU_MEMORY_DMABUF ? dmabuf : memfd;
+}
+
+gboolean npu_allocator_propose(GstQuery *query, NpuMemoryKind kind) {
+  GstAllocationParams params = {0};
+
+  if (kind == NPU_MEMORY_HOST)
+    return FALSE;
+  if (!gst_query_get_n_allocation_params(query))
+    gst_query_add_allocation_param(query, NULL, &params);
+  gst_query_parse_nth_allocation_param(query, 0, NULL, &params);
+  gst_query_set_nth_allocation_param(query, 0, npu_allocator_get(kind), &params);
+  return TRUE;
+}
+
+void npu_allocator_ask_for_frames(GstQuery *query, guint count) {
+  GstVideoInfo info;
+  GstCaps *caps;
+
+  gst_query_parse_allocation(query, &caps, NULL);
+  if (count && !gst_query_get_n_allocation_pools(query) && gst_video_info_from_caps(&info, caps))
+    gst_query_add_allocation_pool(query, NULL, (guint)info.size, 0, 0);
+  for (guint i = 0; i < gst_query_get_n_allocation_pools(query); i++) {
+    g_autoptr(GstBufferPool) pool = NULL;
+    guint size, min, max;
+
+    gst_query_parse_nth_allocation_pool(query, i, &pool, &size, &min, &max);
+    gst_query_set_nth_allocation_pool(query, i, pool, size, MIN(min + count, max ? max : G_MAXUINT),
+                                      max);
+  }
 }

@@ -16,3 +16,13 @@ GstMemory *npu_allocator_wrap(NpuBuffer *block, gpointer data, gsize size);
 
 /* The block under memory of these allocators, or NULL. */
 NpuBuffer *npu_allocator_get_block(GstMemory *memory);
+
+/* Ends the CPU's access to a stage's output, so that a device sees what was written. */
+void npu_allocator_end_access(GstBuffer *buffer);
+
+/* For an allocation query: puts @kind in place of downstream's first choice. FALSE for host memory.
+ */
+gboolean npu_allocator_propose(GstQuery *query, NpuMemoryKind kind);
+
+/* Raises the pools' minimum by @count, but not past their maximum, which may be the hardware's. */
+void npu_allocator_ask_for_frames(GstQuery *query, guint count);

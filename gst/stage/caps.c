@@ -73,7 +73,7 @@ GstCaps *npu_caps_get_source(const GstCaps *caps) {
   return g_steal_pointer(&video);
 }
 
-static gchar *describe_dtype(const sima_ev_tensor_desc *desc) {
+gchar *npu_caps_describe_dtype(const sima_ev_tensor_desc *desc) {
   return g_strdup(npu_dtype_name(desc->dtype));
 }
 
@@ -104,57 +104,50 @@ static gchar *describe_quant(const sima_ev_tensor_desc *desc) {
   return g_strdup_printf("axis%u:%.8s", quant->quant_axis, g_checksum_get_string(digest));
 }
 
-static const struct {
-  const gchar *name;
-  gchar *(*describe)(const sima_ev_tensor_desc *desc);
-} tensor_fields[] = {
-    {"dtype", describe_dtype},
+static const NpuCapsField tensor_fields[] = {
+    {"dtype", npu_caps_describe_dtype},
     {"shape", describe_shape},
     {"layout", npu_tensor_layout_string},
     {"quant", describe_quant},
 };
 
-GstCaps *npu_caps_for_wire(const NpuWire *wire, const GstCaps *source) {
+gchar *npu_caps_list(const NpuCapsField *field, const NpuTensorsInfo *info) {
+  g_auto(GStrv) items = g_new0(gchar *, info->n_tensors + 1);
+
+  for (guint i = 0; i < info->n_tensors; i++)
+    items[i] = field->describe(&info->tensors[i]);
+  return g_strjoinv(",", items);
+}
+
+GstCaps *npu_caps_from_info(const NpuTensorsInfo *info, const GstCaps *source) {
   GstStructure *tensors = gst_structure_new_empty(NPU_TENSOR_CAPS);
 
-  for (gsize field = 0; field < G_N_ELEMENTS(tensor_fields); field++) {
-    g_autoptr(GString) list = g_string_new(NULL);
+  for (gsize i = 0; i < G_N_ELEMENTS(tensor_fields); i++) {
+    g_autofree gchar *list = npu_caps_list(&tensor_fields[i], info);
 
-    for (guint i = 0; i < wire->n_tensors; i++) {
-      g_autofree gchar *item = tensor_fields[field].describe(&wire->tensors[i]);
-
-      g_string_append_printf(list, "%s%s", i ? "," : "", item);
-    }
-    gst_structure_set(tensors, tensor_fields[field].name, G_TYPE_STRING, list->str, NULL);
+    gst_structure_set(tensors, tensor_fields[i].name, G_TYPE_STRING, list, NULL);
   }
   if (source)
     add_source(tensors, gst_caps_get_structure(source, 0));
   return gst_caps_new_full(tensors, NULL);
 }
 
-gboolean npu_caps_match_wire(const GstCaps *caps, const NpuWire *wire) {
-  if (npu_caps_is(caps, NPU_NNSTREAMER_CAPS))
-    return npu_nnstreamer_caps_match_wire(caps, wire);
-  if (!npu_caps_is(caps, NPU_TENSOR_CAPS))
-    return TRUE;
+static gboolean append_field(GQuark field, const GValue *value, gpointer text) {
+  g_autofree gchar *word =
+      G_VALUE_HOLDS_STRING(value) ? g_value_dup_string(value) : gst_value_serialize(value);
 
-  g_autoptr(GstCaps) expected = npu_caps_for_wire(wire, NULL);
-  return gst_caps_can_intersect(caps, expected);
+  if (!g_str_has_prefix(g_quark_to_string(field), SOURCE_PREFIX))
+    g_string_append_printf(text, " %s=%s", g_quark_to_string(field), word);
+  return TRUE;
 }
 
 gchar *npu_caps_describe(const GstCaps *caps) {
-  if (npu_caps_is(caps, NPU_NNSTREAMER_CAPS))
-    return npu_nnstreamer_describe(caps);
-  if (!npu_caps_is(caps, NPU_TENSOR_CAPS))
-    return npu_caps_is(caps, "video/x-raw") ? g_strdup("video/x-raw") : gst_caps_to_string(caps);
+  gboolean ours = npu_caps_is(caps, NPU_TENSOR_CAPS);
 
-  GString *text = g_string_new(NULL);
-  for (gsize i = 0; i < G_N_ELEMENTS(tensor_fields); i++) {
-    const gchar *value =
-        gst_structure_get_string(gst_caps_get_structure(caps, 0), tensor_fields[i].name);
+  if (!ours && !npu_caps_is(caps, NPU_NNSTREAMER_CAPS))
+    return gst_caps_to_string(caps);
 
-    if (value)
-      g_string_append_printf(text, "%s%s=%s", text->len ? " " : "", tensor_fields[i].name, value);
-  }
-  return g_string_free(text->len ? text : g_string_append(text, NPU_TENSOR_CAPS), FALSE);
+  GString *text = g_string_new(ours ? NULL : NPU_NNSTREAMER_CAPS);
+  gst_structure_foreach(gst_caps_get_structure(caps, 0), append_field, text);
+  return g_strchug(g_string_free(text->len ? text : g_string_append(text, NPU_TENSOR_CAPS), FALSE));
 }

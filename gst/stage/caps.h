@@ -4,11 +4,12 @@
 
 #include <gst/video/video.h>
 
-#include "gst/stage/nnstreamer.h"
+#include "gst/stage/tensors-info.h"
 
 #define NPU_ELEMENT_AUTHOR "The gst-npu project"
 
 #define NPU_TENSOR_CAPS "application/x-npu-tensors"
+#define NPU_NNSTREAMER_CAPS "other/tensors"
 #define NPU_BBOX_CAPS "application/x-npu-bbox"
 #define NPU_TENSOR_SRC_CAPS NPU_TENSOR_CAPS "; " NPU_NNSTREAMER_CAPS ", format=static"
 #define NPU_TENSOR_SINK_CAPS NPU_TENSOR_CAPS "; " NPU_NNSTREAMER_CAPS "; application/octet-stream"
@@ -31,11 +32,17 @@ GstCaps *npu_caps_from_video(const GstCaps *video);
 /* The fixed video caps that fixed @caps are or carry; NULL if there is no video. */
 GstCaps *npu_caps_get_source(const GstCaps *caps);
 
-/* Fixed caps for @wire. @source may be NULL. */
-GstCaps *npu_caps_for_wire(const NpuWire *wire, const GstCaps *source);
+/* Fixed caps for @info. @source may be NULL. */
+GstCaps *npu_caps_from_info(const NpuTensorsInfo *info, const GstCaps *source);
 
-/* Whether fixed @caps describe @wire in each field that they have, as plain bytes do. */
-gboolean npu_caps_match_wire(const GstCaps *caps, const NpuWire *wire);
+/* A field of the caps that has an item for each tensor, and its value for @info. */
+typedef struct {
+  const gchar *name;
+  gchar *(*describe)(const sima_ev_tensor_desc *desc);
+} NpuCapsField;
 
-/* For messages: @caps without their source. */
+gchar *npu_caps_list(const NpuCapsField *field, const NpuTensorsInfo *info);
+gchar *npu_caps_describe_dtype(const sima_ev_tensor_desc *desc);
+
+/* For messages: the tensors in @caps without their source, or else all of @caps. */
 gchar *npu_caps_describe(const GstCaps *caps);

@@ -1,111 +1,151 @@
 #include "gst/stage/input.h"
 
+#include "gst/stage/nnstreamer.h"
 #include "gst/stage/source-meta.h"
-#include "runtime/stage/row.h"
 
-static const NpuInlet *find_feeder(const SimaPluginStageSpec *row, NpuInlet *const *inlets,
-                                   guint physical_index) {
-  const NpuInlet *inlet = inlets[npu_wire_pad_of(row, physical_index)];
+/* Enough for the widest element. */
+#define MIN_ALIGNMENT 8
 
-  return inlet && inlet->wire.size ? inlet : NULL;
+void npu_input_init(NpuInput *self, GstPad *pad) {
+  *self = (NpuInput){.pad = pad, .adapter = gst_adapter_new()};
 }
 
-/* The defaults hold each unfed physical input in turn. */
-static gsize locate_default(const SimaPluginStageSpec *row, NpuInlet *const *inlets,
-                            guint physical_index) {
-  gsize offset = 0;
+void npu_input_flush(NpuInput *self) {
+  gst_adapter_clear(self->adapter);
+  gst_clear_buffer(&self->whole);
+  self->n_bytes = 0;
+  self->cut_short = FALSE;
+}
 
-  for (guint i = 0; i < physical_index; i++) {
-    if (!find_feeder(row, inlets, i))
-      offset += GST_ROUND_UP_N(row->physical_inputs[i].size_bytes, (gsize)NPU_BUFFER_ALIGNMENT);
+void npu_input_reset(NpuInput *self) {
+  npu_input_flush(self);
+  gst_clear_caps(&self->caps);
+  g_clear_pointer(&self->stream_id, g_free);
+  g_clear_pointer(&self->staging, npu_buffer_pool_free);
+  self->segment.format = GST_FORMAT_UNDEFINED;
+}
+
+void npu_input_set_row(NpuInput *self, const NpuStageTable *table, const SimaPluginStageSpec *row,
+                       guint pad) {
+  npu_tensors_info_from_inputs(&self->info, table, row, pad);
+  g_clear_pointer(&self->staging, npu_buffer_pool_free);
+}
+
+gboolean npu_buffer_is_gap(GstBuffer *buffer) {
+  return GST_BUFFER_FLAG_IS_SET(buffer, GST_BUFFER_FLAG_GAP) && !gst_buffer_get_size(buffer) &&
+         GST_BUFFER_PTS_IS_VALID(buffer) && !npu_source_meta_get(buffer);
+}
+
+void npu_input_read_event(NpuInput *self, GstEvent *event) {
+  GstEventType type = GST_EVENT_TYPE(event);
+  const gchar *stream_id;
+  GstCaps *caps;
+
+  if (type == GST_EVENT_CAPS) {
+    gst_event_parse_caps(event, &caps);
+    gst_caps_replace(&self->caps, caps);
+  } else if (type == GST_EVENT_SEGMENT) {
+    gst_event_copy_segment(event, &self->segment);
+  } else if (type == GST_EVENT_STREAM_START) {
+    gst_event_parse_stream_start(event, &stream_id);
+    g_free(self->stream_id);
+    self->stream_id = g_strdup(stream_id);
   }
-  return offset;
+  if (type == GST_EVENT_FLUSH_STOP || (type == GST_EVENT_STREAM_START && self->cut_short))
+    npu_input_flush(self);
 }
 
-gboolean npu_stage_input_make_defaults(const SimaPluginStageSpec *row, NpuInlet *const *inlets,
-                                       NpuBuffer **defaults, GError **error) {
-  gsize size = locate_default(row, inlets, row->physical_inputs_len);
+static gboolean fail_size(const NpuInput *self, guint64 size, gsize wanted, GError **error) {
+  g_autoptr(GstCaps) caps = npu_caps_from_info(&self->info, NULL);
+  g_autofree gchar *tensors = npu_caps_describe(caps);
 
-  *defaults = size ? npu_buffer_new(NPU_MEMORY_HOST, size, error) : NULL;
-  for (guint i = 0; *defaults && i < row->input_bindings_len; i++) {
-    const SimaPluginInputBinding *binding = &row->input_bindings[i];
-    const SimaPluginLogicalInput *input = &row->logical_inputs[binding->logical_input];
-    guint8 *data = npu_buffer_get_data(*defaults);
+  return npu_fail(error, NPU_ERROR_INVALID,
+                  "%s:%s got %" G_GUINT64_FORMAT " bytes, but one frame is %" G_GSIZE_FORMAT
+                  " bytes (%s)\n"
+                  "hint: feed whole frames, from the stage before this one in the same manifest",
+                  GST_DEBUG_PAD_NAME(self->pad), size, wanted, tensors);
+}
 
-    if (find_feeder(row, inlets, input->physical_index))
-      continue;
-    if (binding->required)
-      return npu_fail(
-          error, NPU_ERROR_INVALID,
-          "stage \"%s\" needs its input \"%s\", but nothing is linked to its pad sink_%u\n"
-          "hint: \"gst-npu pipeline\" prints the links that a manifest needs",
-          row->logical_stage_id, npu_stage_name(row, input->name), binding->sink_pad);
-    if (input->value_len)
-      memcpy(data + locate_default(row, inlets, input->physical_index) +
-                 input->desc.storage.storage_offset_bytes,
-             input->value, input->value_len);
+gboolean npu_input_feed(NpuInput *self, GstBuffer *buffer, GError **error) {
+  gboolean nnstreamer = npu_caps_is(self->caps, NPU_NNSTREAMER_CAPS);
+  gsize size = gst_buffer_get_size(buffer);
+  gsize wanted = nnstreamer ? npu_nnstreamer_get_size(&self->info) : self->info.size;
+
+  self->n_bytes += size;
+  if (!wanted || npu_source_is_skipped(buffer) ||
+      (size == wanted && !gst_adapter_available(self->adapter))) {
+    self->whole = buffer;
+  } else if (nnstreamer || (self->segment.format == GST_FORMAT_TIME &&
+                            npu_caps_is(self->caps, NPU_TENSOR_CAPS))) {
+    gst_buffer_unref(buffer);
+    return fail_size(self, size, wanted, error);
+  } else {
+    gst_adapter_push(self->adapter, buffer);
   }
-  return !size || *defaults;
+  return TRUE;
 }
 
-/* An inlet's ready buffer has each segment within one memory. */
-static gconstpointer map_segment(NpuStageInput *self, const NpuInlet *inlet,
-                                 const SimaPluginPhysicalBuffer *segment) {
-  GstMapInfo *map = &self->maps[self->n_maps];
-  guint index, length;
-  gsize skip;
+/* Whether each segment can be read where it is. */
+static gboolean is_usable(const NpuTensorsInfo *info, GstBuffer *buffer) {
+  gboolean usable = TRUE;
 
-  if (!gst_buffer_find_memory(inlet->ready, npu_wire_locate(&inlet->wire, segment),
-                              segment->size_bytes, &index, &length, &skip) ||
-      !gst_memory_map(gst_buffer_peek_memory(inlet->ready, index), map, GST_MAP_READ))
+  for (guint i = 0; usable && i < info->n_segments; i++) {
+    guint index, length;
+    gsize skip;
+    GstMapInfo map;
+
+    if (!gst_buffer_find_memory(buffer, info->segments[i].offset, info->segments[i].size, &index,
+                                &length, &skip) ||
+        length != 1 || !gst_memory_map(gst_buffer_peek_memory(buffer, index), &map, GST_MAP_READ))
+      return FALSE;
+    usable = (guintptr)(map.data + skip) % MIN_ALIGNMENT == 0;
+    gst_memory_unmap(map.memory, &map);
+  }
+  return usable;
+}
+
+GstBuffer *npu_input_take(NpuInput *self, GError **error) {
+  const NpuTensorsInfo *info = &self->info;
+  g_autoptr(GstBuffer) frame = g_steal_pointer(&self->whole);
+  gboolean scattered =
+      npu_caps_is(self->caps, NPU_NNSTREAMER_CAPS) && !npu_nnstreamer_lies_alike(info);
+  NpuOutputFrame copy;
+
+  if (!frame && info->size && gst_adapter_available(self->adapter) >= info->size)
+    frame = gst_adapter_take_buffer_fast(self->adapter, info->size);
+  if (!frame || npu_source_is_skipped(frame) || (!scattered && is_usable(info, frame)))
+    return g_steal_pointer(&frame);
+
+  /* Only the stage holds these, for as long as a request lasts, so that bounds their number. */
+  if (!self->staging)
+    self->staging = npu_tensors_pool_new(info, NPU_MEMORY_HOST, G_MAXUINT16, error);
+  if (!self->staging || !npu_tensors_pool_acquire(self->staging, info, &copy, error))
     return NULL;
-  gst_memory_ref(map->memory);
-  self->n_maps++;
-  return map->data + skip;
+  if (scattered)
+    npu_nnstreamer_scatter(frame, info, copy.segments);
+  for (guint i = 0; !scattered && i < info->n_segments; i++) {
+    const NpuSegmentInfo *segment = &info->segments[i];
+
+    gst_buffer_extract(frame, segment->offset, copy.segments[segment->physical_index],
+                       segment->size);
+  }
+  gst_buffer_copy_into(copy.buffer, frame, GST_BUFFER_COPY_METADATA, 0, -1);
+  return copy.buffer;
 }
 
-NpuStageInput *npu_stage_input_new(const SimaPluginStageSpec *row, NpuInlet *const *inlets,
-                                   NpuBuffer *defaults, GError **error) {
-  g_autoptr(NpuStageInput) self = g_new(NpuStageInput, 1);
+/* An empty file sends no segment, so its size is asked for too. */
+gboolean npu_input_is_dump(const NpuInput *self) {
+  gint64 size = -1;
 
-  self->buffer = gst_buffer_ref(inlets[0]->ready);
-  self->defaults = defaults ? npu_buffer_ref(defaults) : NULL;
-  self->n_maps = 0;
-  self->skipped = FALSE;
-  for (guint pad = 0; pad < SIMA_EV_MAX_IO; pad++)
-    self->skipped |= inlets[pad] && inlets[pad]->ready && npu_source_is_skipped(inlets[pad]->ready);
-  for (guint i = 0; !self->skipped && i < row->physical_inputs_len; i++) {
-    const NpuInlet *inlet = find_feeder(row, inlets, i);
-
-    self->segments[i] =
-        inlet ? map_segment(self, inlet, &row->physical_inputs[i])
-              : (guint8 *)npu_buffer_get_data(defaults) + locate_default(row, inlets, i);
-    if (!self->segments[i]) {
-      g_set_error(error, NPU_ERROR, NPU_ERROR_IO, "cannot read the input of stage \"%s\"",
-                  row->logical_stage_id);
-      return NULL;
-    }
-  }
-  for (guint pad = 0; pad < SIMA_EV_MAX_IO; pad++) {
-    if (inlets[pad])
-      gst_clear_buffer(&inlets[pad]->ready);
-  }
-  return g_steal_pointer(&self);
+  if (self->segment.format != GST_FORMAT_BYTES)
+    gst_pad_peer_query_duration(self->pad, GST_FORMAT_BYTES, &size);
+  return self->segment.format == GST_FORMAT_BYTES || size >= 0;
 }
 
-void npu_stage_input_free(NpuStageInput *self) {
-  for (guint i = 0; i < self->n_maps; i++) {
-    GstMemory *memory = self->maps[i].memory;
+gboolean npu_input_check_end(const NpuInput *self, GError **error) {
+  gboolean is_empty = !self->n_bytes && self->info.size &&
+                      self->segment.format != GST_FORMAT_TIME && npu_input_is_dump(self);
 
-    gst_memory_unmap(memory, &self->maps[i]);
-    gst_memory_unref(memory);
-  }
-  g_clear_pointer(&self->defaults, npu_buffer_unref);
-  gst_buffer_unref(self->buffer);
-  g_free(self);
-}
-
-gconstpointer npu_stage_input_segment(const NpuStageInput *self, const SimaPluginStageSpec *row,
-                                      guint logical_index) {
-  return self->segments[row->logical_inputs[logical_index].physical_index];
+  return self->cut_short || !(is_empty || gst_adapter_available(self->adapter)) ||
+         fail_size(self, self->n_bytes, self->info.size, error);
 }

@@ -1,30 +1,47 @@
-/* One frame's input to a stage: a buffer from each pad, mapped. */
+/* The stream on one sink pad of a stage: what its events have said, and the cutting of its bytes
+ * into whole frames. For one thread at a time. */
 #pragma once
 
-#include "gst/stage/inlet.h"
+#include <gst/base/gstadapter.h>
+
+#include "gst/stage/memory.h"
 
 typedef struct {
-  GstBuffer *buffer;                      /* from the pad "sink": tensors, or a video frame */
-  gconstpointer segments[SIMA_EV_MAX_IO]; /* by physical index */
-  gboolean skipped;                       /* on some pad; there are no segments then */
-  /*< private >*/
-  GstMapInfo maps[SIMA_EV_MAX_IO];
-  guint n_maps;
-  NpuBuffer *defaults;
-} NpuStageInput;
+  GstPad *pad;
+  GstCaps *caps;
+  gchar *stream_id;
+  GstSegment segment;  /* in bytes for a dump; undefined before the first */
+  NpuTensorsInfo info; /* what the row reads here; empty for video */
+  gboolean cut_short;  /* frames were lost, so the stream's length says nothing */
+  guint64 n_bytes;     /* all that came since the last flush */
+  GstBuffer *whole;    /* a buffer that is one frame as it is */
+  GstAdapter *adapter; /* or else the bytes that are yet to be cut */
+  NpuBufferPool *staging;
+} NpuInput;
 
-/* What the inputs on pads that nothing feeds read: their constant values, or else zeros.
- * @defaults is NULL if there are none. Fails if one of them is required. */
-gboolean npu_stage_input_make_defaults(const SimaPluginStageSpec *row, NpuInlet *const *inlets,
-                                       NpuBuffer **defaults, GError **error);
+void npu_input_init(NpuInput *self, GstPad *pad);
+void npu_input_set_row(NpuInput *self, const NpuStageTable *table, const SimaPluginStageSpec *row,
+                       guint pad);
 
-/* Takes the ready buffer of each of @inlets, which are indexed by pad. */
-NpuStageInput *npu_stage_input_new(const SimaPluginStageSpec *row, NpuInlet *const *inlets,
-                                   NpuBuffer *defaults, GError **error);
-void npu_stage_input_free(NpuStageInput *self);
+/* A flush forgets the bytes, and a reset the stream too. Only the adapter is then left to free. */
+void npu_input_flush(NpuInput *self);
+void npu_input_reset(NpuInput *self);
 
-/* The start of the segment that holds a logical input. */
-gconstpointer npu_stage_input_segment(const NpuStageInput *self, const SimaPluginStageSpec *row,
-                                      guint logical_index);
+/* Some elements mark a gap with an empty buffer, in place of the event. */
+gboolean npu_buffer_is_gap(GstBuffer *buffer);
 
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(NpuStageInput, npu_stage_input_free)
+/* Notes what a serialized event says. */
+void npu_input_read_event(NpuInput *self, GstEvent *event);
+
+/* Takes @buffer. Call npu_input_take() until it gives NULL before the next one. */
+gboolean npu_input_feed(NpuInput *self, GstBuffer *buffer, GError **error);
+
+/* The next whole frame, with each segment aligned and in one memory. NULL without @error if more
+ * bytes are needed. */
+GstBuffer *npu_input_take(NpuInput *self, GError **error);
+
+/* Whether the stream is the bytes of a file, perhaps through earlier stages. */
+gboolean npu_input_is_dump(const NpuInput *self);
+
+/* At the end of the stream: fails unless the bytes were a whole number of frames. */
+gboolean npu_input_check_end(const NpuInput *self, GError **error);

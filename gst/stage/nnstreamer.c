@@ -1,17 +1,16 @@
 #include "gst/stage/nnstreamer.h"
 
-#include "gst/stage/caps.h"
 #include "runtime/tensor/tensor.h"
 
 #define MAX_TENSORS 16
 
-const gchar *npu_nnstreamer_find_obstacle(const NpuWire *wire) {
-  if (wire->n_tensors > MAX_TENSORS)
+const gchar *npu_nnstreamer_find_obstacle(const NpuTensorsInfo *info) {
+  if (info->n_tensors > MAX_TENSORS)
     return "holds " G_STRINGIFY(MAX_TENSORS) " tensors at most";
-  for (guint i = 0; i < wire->n_tensors; i++) {
-    guint32 dtype = wire->tensors[i].dtype;
+  for (guint i = 0; i < info->n_tensors; i++) {
+    guint32 dtype = info->tensors[i].dtype;
 
-    if (!npu_tensor_is_dense(&wire->tensors[i]))
+    if (!npu_tensor_is_dense(&info->tensors[i]))
       return "has no tiled or padded layout";
     if (dtype == SIMA_EV_DTYPE_BF16)
       return "has no bfloat16";
@@ -21,32 +20,17 @@ const gchar *npu_nnstreamer_find_obstacle(const NpuWire *wire) {
   return NULL;
 }
 
-static gchar *list_dimensions(const NpuWire *wire) {
-  GString *text = g_string_new(NULL);
+static gchar *describe_dimensions(const sima_ev_tensor_desc *desc) {
+  GString *text = g_string_new(desc->logical.rank ? NULL : "1");
 
-  for (guint i = 0; i < wire->n_tensors; i++) {
-    guint rank = wire->tensors[i].logical.rank;
-
-    g_string_append_printf(text, "%s%s", i ? "," : "", rank ? "" : "1");
-    for (guint axis = rank; axis-- > 0;)
-      g_string_append_printf(text, "%" G_GINT64_FORMAT "%s", wire->tensors[i].logical.sizes[axis],
-                             axis ? ":" : "");
-  }
+  for (guint axis = desc->logical.rank; axis-- > 0;)
+    g_string_append_printf(text, "%" G_GINT64_FORMAT "%s", desc->logical.sizes[axis],
+                           axis ? ":" : "");
   return g_string_free(text, FALSE);
 }
 
-static gchar *list_types(const NpuWire *wire) {
-  GString *text = g_string_new(NULL);
-
-  for (guint i = 0; i < wire->n_tensors; i++)
-    g_string_append_printf(text, "%s%s", i ? "," : "", npu_dtype_name(wire->tensors[i].dtype));
-  return g_string_free(text, FALSE);
-}
-
-static const struct {
-  const gchar *name;
-  gchar *(*list)(const NpuWire *wire);
-} fields[] = {{"dimensions", list_dimensions}, {"types", list_types}};
+static const NpuCapsField fields[] = {{"dimensions", describe_dimensions},
+                                      {"types", npu_caps_describe_dtype}};
 
 /* NNStreamer separates tensors by "," or ".", and ignores spaces, letter case, and outer dimensions
  * of 1 or 0. */
@@ -84,12 +68,12 @@ static const gchar *find_spelling(const GValue *value, const gchar *ours) {
 }
 
 /* With no frame rate. @peer may be NULL. */
-static GstStructure *describe_wire(const NpuWire *wire, const GstStructure *peer) {
+static GstStructure *describe_tensors(const NpuTensorsInfo *info, const GstStructure *peer) {
   GstStructure *ours = gst_structure_new(NPU_NNSTREAMER_CAPS, "format", G_TYPE_STRING, "static",
-                                         "num_tensors", G_TYPE_INT, (gint)wire->n_tensors, NULL);
+                                         "num_tensors", G_TYPE_INT, (gint)info->n_tensors, NULL);
 
   for (gsize i = 0; i < G_N_ELEMENTS(fields); i++) {
-    g_autofree gchar *list = fields[i].list(wire);
+    g_autofree gchar *list = npu_caps_list(&fields[i], info);
     const gchar *theirs =
         peer ? find_spelling(gst_structure_get_value(peer, fields[i].name), list) : NULL;
 
@@ -111,112 +95,75 @@ static GstCaps *add_rate(GstStructure *ours, const GstCaps *rate, const GstStruc
   return gst_caps_fixate(gst_caps_new_full(ours, NULL));
 }
 
-GstCaps *npu_nnstreamer_caps_for_wire(const NpuWire *wire, const GstCaps *rate,
-                                      const GstCaps *peer) {
+GstCaps *npu_nnstreamer_caps_from_info(const NpuTensorsInfo *info, const GstCaps *rate,
+                                       const GstCaps *peer) {
   for (guint i = 0; peer && i < gst_caps_get_size(peer); i++) {
     const GstStructure *theirs = gst_caps_get_structure(peer, i);
-    g_autoptr(GstCaps) caps = add_rate(describe_wire(wire, theirs), rate, theirs);
+    g_autoptr(GstCaps) caps = add_rate(describe_tensors(info, theirs), rate, theirs);
 
     if (gst_structure_can_intersect(gst_caps_get_structure(caps, 0), theirs))
       return g_steal_pointer(&caps);
   }
-  return add_rate(describe_wire(wire, NULL), rate, NULL);
+  return add_rate(describe_tensors(info, NULL), rate, NULL);
 }
 
-gboolean npu_nnstreamer_caps_match_wire(const GstCaps *caps, const NpuWire *wire) {
-  const GstStructure *theirs = gst_caps_get_structure(caps, 0);
-  g_autoptr(GstStructure) ours = describe_wire(wire, theirs);
-
-  return !npu_nnstreamer_find_obstacle(wire) && gst_structure_can_intersect(ours, theirs);
+static gsize size_of(const NpuTensorsInfo *info, guint index) {
+  return npu_tensor_count(&info->tensors[index]) * npu_dtype_size(info->tensors[index].dtype);
 }
 
-gchar *npu_nnstreamer_describe(const GstCaps *caps) {
-  static const gchar *const shown[] = {"format", "num_tensors", "dimensions", "types", "framerate"};
-  const GstStructure *structure = NULL;
-
-  for (guint i = gst_caps_get_size(caps); i-- > 0;) {
-    if (gst_structure_has_name(gst_caps_get_structure(caps, i), NPU_NNSTREAMER_CAPS))
-      structure = gst_caps_get_structure(caps, i);
-  }
-  if (!structure)
-    return NULL;
-
-  GString *text = g_string_new(NPU_NNSTREAMER_CAPS);
-  for (gsize i = 0; i < G_N_ELEMENTS(shown); i++) {
-    const GValue *value = gst_structure_get_value(structure, shown[i]);
-
-    if (!value)
-      continue;
-
-    g_autofree gchar *word =
-        G_VALUE_HOLDS_STRING(value) ? g_value_dup_string(value) : gst_value_serialize(value);
-    g_string_append_printf(text, " %s=%s", shown[i], word);
-  }
-  return g_string_free(text, FALSE);
+static gsize offset_of(const NpuTensorsInfo *info, guint index) {
+  return info->segments[info->homes[index]].offset +
+         info->tensors[index].storage.storage_offset_bytes;
 }
 
-static gsize size_of(const NpuWire *wire, guint index) {
-  return npu_tensor_count(&wire->tensors[index]) * npu_dtype_size(wire->tensors[index].dtype);
-}
-
-static gsize offset_of(const NpuWire *wire, guint index) {
-  return wire->segments[wire->homes[index]].offset +
-         wire->tensors[index].storage.storage_offset_bytes;
-}
-
-gsize npu_nnstreamer_get_size(const NpuWire *wire) {
+gsize npu_nnstreamer_get_size(const NpuTensorsInfo *info) {
   gsize size = 0;
 
-  for (guint i = 0; i < wire->n_tensors; i++)
-    size += size_of(wire, i);
+  for (guint i = 0; i < info->n_tensors; i++)
+    size += size_of(info, i);
   return size;
 }
 
-gboolean npu_nnstreamer_lies_alike(const NpuWire *wire) {
+gboolean npu_nnstreamer_lies_alike(const NpuTensorsInfo *info) {
   gsize offset = 0;
 
-  for (guint i = 0; i < wire->n_tensors; offset += size_of(wire, i++)) {
-    if (offset_of(wire, i) != offset)
+  for (guint i = 0; i < info->n_tensors; offset += size_of(info, i++)) {
+    if (offset_of(info, i) != offset)
       return FALSE;
   }
-  return offset == wire->size;
+  return offset == info->size;
 }
 
-void npu_nnstreamer_scatter(GstBuffer *buffer, const NpuWire *wire, const gpointer *segments) {
+void npu_nnstreamer_scatter(GstBuffer *buffer, const NpuTensorsInfo *info,
+                            const gpointer *segments) {
   gsize offset = 0;
 
-  for (guint i = 0; i < wire->n_tensors; i++) {
-    guint8 *segment = segments[wire->segments[wire->homes[i]].physical_index];
+  for (guint i = 0; i < info->n_tensors; i++) {
+    guint8 *segment = segments[info->segments[info->homes[i]].physical_index];
 
     offset += gst_buffer_extract(
-        buffer, offset, segment + wire->tensors[i].storage.storage_offset_bytes, size_of(wire, i));
+        buffer, offset, segment + info->tensors[i].storage.storage_offset_bytes, size_of(info, i));
   }
 }
 
-/* The memories are shared, not copied. */
-static GstBuffer *split(GstBuffer *buffer, const NpuWire *wire) {
-  GstBuffer *parts = gst_buffer_new();
-
-  gst_buffer_copy_into(parts, buffer, GST_BUFFER_COPY_METADATA, 0, -1);
-  for (guint i = 0; i < wire->n_tensors; i++)
-    gst_buffer_copy_into(parts, buffer, GST_BUFFER_COPY_MEMORY, offset_of(wire, i),
-                         size_of(wire, i));
-  return parts;
-}
-
-GstPadProbeReturn npu_nnstreamer_adapt_output(GstPad *pad, GstPadProbeInfo *info, gpointer wire) {
+GstFlowReturn npu_nnstreamer_push(GstPad *pad, const NpuTensorsInfo *info, GstBuffer *buffer) {
   g_autoptr(GstCaps) caps = gst_pad_get_current_caps(pad);
-  GstBuffer *buffer = GST_PAD_PROBE_INFO_BUFFER(info);
 
   if (!npu_caps_is(caps, NPU_NNSTREAMER_CAPS))
-    return GST_PAD_PROBE_OK;
-  if (!gst_buffer_get_size(buffer)) {
-    if (GST_BUFFER_PTS_IS_VALID(buffer))
-      gst_pad_push_event(pad,
-                         gst_event_new_gap(GST_BUFFER_PTS(buffer), GST_BUFFER_DURATION(buffer)));
-    return GST_PAD_PROBE_DROP;
+    return gst_pad_push(pad, buffer);
+
+  g_autoptr(GstBuffer) whole = buffer;
+  if (!gst_buffer_get_size(whole)) {
+    if (GST_BUFFER_PTS_IS_VALID(whole))
+      gst_pad_push_event(pad, gst_event_new_gap(GST_BUFFER_PTS(whole), GST_BUFFER_DURATION(whole)));
+    return GST_FLOW_OK;
   }
-  GST_PAD_PROBE_INFO_DATA(info) = split(buffer, wire);
-  gst_buffer_unref(buffer);
-  return GST_PAD_PROBE_OK;
+
+  GstBuffer *parts = gst_buffer_new();
+  gst_buffer_copy_into(parts, whole, GST_BUFFER_COPY_METADATA, 0, -1);
+  for (guint i = 0; i < info->n_tensors; i++)
+    gst_buffer_copy_into(parts, whole, GST_BUFFER_COPY_MEMORY, offset_of(info, i),
+                         size_of(info, i));
+  gst_clear_buffer(&whole);
+  return gst_pad_push(pad, parts);
 }

@@ -4,12 +4,14 @@
 #include <npu/model.h>
 
 #include "gst/stage/caps.h"
+#include "gst/stage/report.h"
 #include "manifest/load.h"
 #include "runtime/base/private.h"
+#include "runtime/model/zeros.h"
 #include "runtime/preprocess/preprocess.h"
 #include "runtime/stage/row.h"
 
-#define PLAN_EVENT "npu-plan"
+#define TRIAL_TIMEOUT_US (60 * (gint64)G_USEC_PER_SEC)
 
 void npu_plan_source_install_properties(GObjectClass *klass) {
   GParamFlags flags = G_PARAM_READWRITE | G_PARAM_STATIC_STRINGS | GST_PARAM_MUTABLE_PLAYING;
@@ -37,6 +39,7 @@ static NpuPlan *read_manifest(GstElement *element, const gchar *path, GError **e
   return plan;
 }
 
+/* A model that loads may still fail every request, so each is given one. */
 static GPtrArray *launch_models(NpuPlan *plan, GError **error) {
   const NpuStageTable *table = npu_plan_get_table(plan);
   g_autoptr(GPtrArray) models = g_ptr_array_new_with_free_func((GDestroyNotify)npu_model_unref);
@@ -46,7 +49,7 @@ static GPtrArray *launch_models(NpuPlan *plan, GError **error) {
       continue;
 
     g_autoptr(NpuModel) model = npu_model_new_for_stage(&table->stages[i], error);
-    if (!model || !npu_model_launch(model, error))
+    if (!model || !npu_model_launch(model, error) || !npu_model_try(model, TRIAL_TIMEOUT_US, error))
       return NULL;
     g_ptr_array_add(models, g_steal_pointer(&model));
   }
@@ -133,6 +136,13 @@ static gboolean check_fit(GstElement *element, NpuPlan *old, NpuPlan *plan, GErr
                   check_frames(element, old, plan, error));
 }
 
+static void store(NpuPlanSource *source, const gchar *manifest, NpuPlan *plan) {
+  g_free(source->manifest);
+  g_clear_pointer(&source->plan, npu_plan_unref);
+  source->manifest = g_strdup(manifest);
+  source->plan = plan ? npu_plan_ref(plan) : NULL;
+}
+
 static void swap(NpuPlanSource *source, GstElement *element, const gchar *manifest,
                  NpuPlan *given) {
   g_autoptr(GError) error = NULL;
@@ -154,100 +164,89 @@ static void swap(NpuPlanSource *source, GstElement *element, const gchar *manife
     return;
   }
 
+  NPU_LOG(INFO, element, "swapping to \"%s\"", npu_plan_get_table(plan)->name);
   GST_OBJECT_LOCK(element);
   g_autoptr(GPtrArray) unwanted = source->models; /* freed after the unlock */
-  g_free(source->manifest);
-  g_clear_pointer(&source->plan, npu_plan_unref);
-  source->manifest = g_strdup(manifest);
-  source->plan = g_steal_pointer(&plan);
+  store(source, manifest, plan);
   source->models = g_steal_pointer(&models);
   g_atomic_int_set(&source->swapped, TRUE);
   GST_OBJECT_UNLOCK(element);
 }
 
-gboolean npu_plan_source_set_property(NpuPlanSource *source, GstElement *element, guint id,
-                                      const GValue *value) {
-  if (id >= NPU_PROP_FIRST_FREE)
-    return FALSE;
-
+static void set_plan(NpuPlanSource *source, GstElement *element, const gchar *manifest,
+                     NpuPlan *plan) {
   GST_OBJECT_LOCK(element);
-  gboolean is_swap = source->running && id != NPU_PROP_PLAN_NAME;
-  if (id == NPU_PROP_PLAN_NAME) {
-    g_free(source->plan_name);
-    source->plan_name = g_value_dup_string(value);
-  } else if (!is_swap) {
-    g_free(source->manifest);
-    g_clear_pointer(&source->plan, npu_plan_unref);
-    source->manifest = id == NPU_PROP_MANIFEST ? g_value_dup_string(value) : NULL;
-    source->plan = id == NPU_PROP_PLAN ? g_value_dup_boxed(value) : NULL;
-  }
+  gboolean running = source->running;
+  if (!running)
+    store(source, manifest, plan);
   GST_OBJECT_UNLOCK(element);
-  if (is_swap)
-    swap(source, element, id == NPU_PROP_MANIFEST ? g_value_get_string(value) : NULL,
-         id == NPU_PROP_PLAN ? g_value_get_boxed(value) : NULL);
-  return TRUE;
+  if (running)
+    swap(source, element, manifest, plan);
 }
 
-gboolean npu_plan_source_get_property(NpuPlanSource *source, GstElement *element, guint id,
-                                      GValue *value) {
-  if (id >= NPU_PROP_FIRST_FREE)
+gboolean npu_plan_source_set_property(NpuPlanSource *source, GstElement *element, guint id,
+                                      const GValue *value) {
+  switch (id) {
+  case NPU_PROP_MANIFEST:
+    set_plan(source, element, g_value_get_string(value), NULL);
+    return TRUE;
+  case NPU_PROP_PLAN:
+    set_plan(source, element, NULL, g_value_get_boxed(value));
+    return TRUE;
+  case NPU_PROP_PLAN_NAME:
+    GST_OBJECT_LOCK(element);
+    g_free(source->plan_name);
+    source->plan_name = g_value_dup_string(value);
+    GST_OBJECT_UNLOCK(element);
+    return TRUE;
+  default:
     return FALSE;
+  }
+}
 
-  GST_OBJECT_LOCK(element);
-  if (id == NPU_PROP_PLAN)
+gboolean npu_plan_source_get_property(const NpuPlanSource *source, guint id, GValue *value) {
+  switch (id) {
+  case NPU_PROP_MANIFEST:
+    g_value_set_string(value, source->manifest);
+    return TRUE;
+  case NPU_PROP_PLAN:
     g_value_set_boxed(value, source->plan);
-  else
-    g_value_set_string(value, id == NPU_PROP_MANIFEST ? source->manifest : source->plan_name);
-  GST_OBJECT_UNLOCK(element);
-  return TRUE;
+    return TRUE;
+  case NPU_PROP_PLAN_NAME:
+    g_value_set_string(value, source->plan_name);
+    return TRUE;
+  default:
+    return FALSE;
+  }
 }
 
 void npu_plan_source_clear(NpuPlanSource *source) {
-  g_clear_pointer(&source->manifest, g_free);
+  store(source, NULL, NULL);
   g_clear_pointer(&source->plan_name, g_free);
-  g_clear_pointer(&source->plan, npu_plan_unref);
 }
 
-static gboolean load(NpuPlanSource *source, GstElement *element, GError **error) {
+gboolean npu_plan_source_change_state(NpuPlanSource *source, GstElement *element,
+                                      GstStateChange transition, GError **error) {
   GST_OBJECT_LOCK(element);
-  g_autofree gchar *path = source->plan ? NULL : g_strdup(source->manifest);
+  gboolean running = GST_STATE_TRANSITION_NEXT(transition) >= GST_STATE_PAUSED;
+  g_autofree gchar *path = running && !source->plan ? g_strdup(source->manifest) : NULL;
   GST_OBJECT_UNLOCK(element);
-  if (!path)
-    return TRUE;
 
-  g_autoptr(NpuPlan) plan = read_manifest(element, path, error);
-  if (!plan)
+  g_autoptr(NpuPlan) plan = path ? read_manifest(element, path, error) : NULL;
+  if (path && !plan)
     return FALSE;
 
   GST_OBJECT_LOCK(element);
-  if (!source->plan && g_strcmp0(path, source->manifest) == 0)
-    source->plan = g_steal_pointer(&plan);
-  GST_OBJECT_UNLOCK(element);
-  return TRUE;
-}
-
-gboolean npu_plan_source_start(NpuPlanSource *source, GstElement *element, GError **error) {
-  if (!load(source, element, error))
-    return FALSE;
-  GST_OBJECT_LOCK(element);
-  source->running = TRUE;
-  g_atomic_int_set(&source->swapped, FALSE);
-  GST_OBJECT_UNLOCK(element);
-  return TRUE;
-}
-
-void npu_plan_source_stop(NpuPlanSource *source, GstElement *element) {
-  GST_OBJECT_LOCK(element);
-  g_autoptr(GPtrArray) models = g_steal_pointer(&source->models);
-  source->running = FALSE;
-  GST_OBJECT_UNLOCK(element);
-}
-
-void npu_plan_source_unload(NpuPlanSource *source, GstElement *element) {
-  GST_OBJECT_LOCK(element);
-  if (source->manifest)
+  g_autoptr(GPtrArray) unwanted = running ? NULL : g_steal_pointer(&source->models);
+  if (plan && !source->plan)
+    store(source, path, plan);
+  if (transition == GST_STATE_CHANGE_READY_TO_NULL && source->manifest)
     g_clear_pointer(&source->plan, npu_plan_unref);
+  if (!running)
+    g_atomic_int_set(&source->swapped, FALSE);
+  source->running = running;
   GST_OBJECT_UNLOCK(element);
+  return TRUE;
 }
 
 static GstContext *ask_for_context(GstElement *element) {
@@ -292,9 +291,6 @@ static NpuPlan *plan_from_context(GstElement *element, const gchar *name, GError
 
 NpuPlan *npu_plan_source_resolve(NpuPlanSource *source, GstElement *element, NpuPlan *upstream,
                                  GError **error) {
-  if (!load(source, element, error))
-    return NULL;
-
   GST_OBJECT_LOCK(element);
   NpuPlan *plan = source->plan ? source->plan : upstream;
   g_autofree gchar *name = g_strdup(source->plan_name);
@@ -302,25 +298,4 @@ NpuPlan *npu_plan_source_resolve(NpuPlanSource *source, GstElement *element, Npu
     npu_plan_ref(plan);
   GST_OBJECT_UNLOCK(element);
   return plan ? plan : plan_from_context(element, name, error);
-}
-
-GstEvent *npu_plan_event_new(NpuPlan *plan, const gchar *stage_id, const GstCaps *video) {
-  return gst_event_new_custom(GST_EVENT_CUSTOM_DOWNSTREAM_STICKY,
-                              gst_structure_new(PLAN_EVENT, "plan", NPU_TYPE_PLAN, plan, "stage-id",
-                                                G_TYPE_STRING, stage_id, "video", GST_TYPE_CAPS,
-                                                video, NULL));
-}
-
-gboolean npu_event_is_plan(GstEvent *event) {
-  return GST_EVENT_TYPE(event) == GST_EVENT_CUSTOM_DOWNSTREAM_STICKY &&
-         gst_event_has_name(event, PLAN_EVENT);
-}
-
-void npu_plan_event_parse(GstEvent *event, NpuPlan **plan, const gchar **stage_id,
-                          GstCaps **video) {
-  const GstStructure *structure = gst_event_get_structure(event);
-
-  *plan = g_value_get_boxed(gst_structure_get_value(structure, "plan"));
-  *stage_id = gst_structure_get_string(structure, "stage-id");
-  *video = g_value_get_boxed(gst_structure_get_value(structure, "video"));
 }

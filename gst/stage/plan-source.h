@@ -16,36 +16,27 @@ typedef struct {
   gchar *manifest;
   gchar *plan_name;
   NpuPlan *plan;     /* as set, or as loaded from @manifest */
-  gboolean running;  /* between start and stop, when a new manifest is a swap */
+  gboolean running;  /* in PAUSED or PLAYING, when a new manifest is a swap */
   GPtrArray *models; /* those of the last swap, kept loaded for the stages to join */
   gint swapped;      /* atomic; the element clears it when it acts on the new plan */
 } NpuPlanSource;
 
 void npu_plan_source_install_properties(GObjectClass *klass);
 
-/* Both return FALSE for another property. */
+/* Both return FALSE for another property. Only the second is called under the object lock. */
 gboolean npu_plan_source_set_property(NpuPlanSource *source, GstElement *element, guint id,
                                       const GValue *value);
-gboolean npu_plan_source_get_property(NpuPlanSource *source, GstElement *element, guint id,
-                                      GValue *value);
+gboolean npu_plan_source_get_property(const NpuPlanSource *source, guint id, GValue *value);
 
 void npu_plan_source_clear(NpuPlanSource *source);
 
-/* From start to stop, setting a manifest or a plan loads it and its models on the caller's thread.
- * If that fails, the element posts a warning and nothing changes. Start reads the manifest. */
-gboolean npu_plan_source_start(NpuPlanSource *source, GstElement *element, GError **error);
-void npu_plan_source_stop(NpuPlanSource *source, GstElement *element);
-
-/* Forgets what was read from the manifest. */
-void npu_plan_source_unload(NpuPlanSource *source, GstElement *element);
+/* Reads the manifest on the way to PAUSED, and forgets it in NULL. From PAUSED up, setting a
+ * manifest or a plan is a swap: the caller's thread loads and tries its models, and if that fails
+ * the element posts a warning and nothing changes. */
+gboolean npu_plan_source_change_state(NpuPlanSource *source, GstElement *element,
+                                      GstStateChange transition, GError **error);
 
 /* The element's own plan, else @upstream (which may be NULL), else the context's.
  * Returns: (transfer full) */
 NpuPlan *npu_plan_source_resolve(NpuPlanSource *source, GstElement *element, NpuPlan *upstream,
                                  GError **error);
-
-/* The sticky event that takes a plan downstream, with the stage that sent it and its source video,
- * which may be NULL. */
-GstEvent *npu_plan_event_new(NpuPlan *plan, const gchar *stage_id, const GstCaps *video);
-gboolean npu_event_is_plan(GstEvent *event);
-void npu_plan_event_parse(GstEvent *event, NpuPlan **plan, const gchar **stage_id, GstCaps **video);

@@ -12,25 +12,14 @@ typedef struct {
 static void post(GstElement *element, const GError *error) {
   GQuark domain = GST_LIBRARY_ERROR;
   gint code = GST_LIBRARY_ERROR_FAILED;
+  gint ours = error->domain == NPU_ERROR ? error->code : NPU_ERROR_ENGINE;
 
-  if (error->domain == NPU_ERROR) {
-    switch (error->code) {
-    case NPU_ERROR_INVALID:
-    case NPU_ERROR_UNSUPPORTED:
-      domain = GST_STREAM_ERROR;
-      code = GST_STREAM_ERROR_FORMAT;
-      break;
-    case NPU_ERROR_NOT_FOUND:
-      domain = GST_RESOURCE_ERROR;
-      code = GST_RESOURCE_ERROR_NOT_FOUND;
-      break;
-    case NPU_ERROR_IO:
-      domain = GST_RESOURCE_ERROR;
-      code = GST_RESOURCE_ERROR_READ;
-      break;
-    default:
-      break;
-    }
+  if (ours == NPU_ERROR_INVALID || ours == NPU_ERROR_UNSUPPORTED) {
+    domain = GST_STREAM_ERROR;
+    code = GST_STREAM_ERROR_FORMAT;
+  } else if (ours == NPU_ERROR_NOT_FOUND || ours == NPU_ERROR_IO) {
+    domain = GST_RESOURCE_ERROR;
+    code = ours == NPU_ERROR_IO ? GST_RESOURCE_ERROR_READ : GST_RESOURCE_ERROR_NOT_FOUND;
   }
   gst_element_message_full(element, GST_MESSAGE_ERROR, domain, code, g_strdup(error->message), NULL,
                            __FILE__, GST_FUNCTION, __LINE__);

@@ -1,33 +1,38 @@
 #include "gst/stage/row.h"
 
+#include "manifest/table/kinds.h"
 #include "runtime/stage/row.h"
 
-static const SimaPluginStageSpec *find_by_element_name(const NpuStageTable *table,
-                                                       const gchar *name) {
-  for (guint i = 0; i < table->stages_len; i++) {
-    if (g_strcmp0(table->stages[i].element_name, name) == 0)
-      return &table->stages[i];
-  }
-  return NULL;
+static gboolean can_run(const NpuRowQuery *query, const gchar *kernel) {
+  return npu_element_runs(query->factory_name, npu_kernel_kind_find(kernel));
 }
 
 static const SimaPluginStageSpec *find_by_name(const NpuStageTable *table, const gchar *name) {
   const SimaPluginStageSpec *row = npu_stage_find(table, name);
 
-  return row ? row : find_by_element_name(table, name);
+  for (guint i = 0; !row && i < table->stages_len; i++) {
+    if (g_strcmp0(table->stages[i].element_name, name) == 0)
+      row = &table->stages[i];
+  }
+  return row;
 }
 
 /* 0 if the element cannot run @row. What feeds the element counts for more than its kind. */
 static guint rate_fit(const NpuStageTable *table, const SimaPluginStageSpec *row,
                       const NpuRowQuery *query) {
-  if (!query->can_run(row))
+  if (!can_run(query, row->kernel_kind))
     return 0;
 
   const SimaPluginStageSpec *source = npu_stage_find_source(table, row, 0);
   gboolean same_medium = npu_stage_is_preprocess(row) == query->has_video;
   gboolean same_source = source && g_strcmp0(source->logical_stage_id, query->upstream_id) == 0;
   gboolean same_kind = g_strcmp0(row->plugin_kind, query->factory_name) == 0;
-  return 1 + 4 * same_medium + 2 * same_source + same_kind;
+  /* Of two casts, the one to float32 is for an element that follows the model. */
+  gboolean same_side =
+      !g_str_equal(row->kernel_kind, "cast") ||
+      can_run(query,
+              row->logical_outputs[0].desc.dtype == SIMA_EV_DTYPE_FP32 ? "dequant" : "quant");
+  return 1 + 8 * same_medium + 4 * same_source + 2 * same_kind + same_side;
 }
 
 /* The rows whose fit is at least @least. */
@@ -48,7 +53,7 @@ static const SimaPluginStageSpec *find_by_id(const NpuStageTable *table, const N
                                              GError **error) {
   const SimaPluginStageSpec *row = find_by_name(table, query->stage_id);
 
-  if (row && query->can_run(row))
+  if (row && can_run(query, row->kernel_kind))
     return row;
 
   g_autofree gchar *rows = list_rows(table, query, 0);
@@ -98,5 +103,5 @@ const SimaPluginStageSpec *npu_row_find(const NpuStageTable *table, const NpuRow
     return find_by_id(table, query, error);
 
   const SimaPluginStageSpec *row = find_by_name(table, query->element_name);
-  return row && query->can_run(row) ? row : find_by_fit(table, query, error);
+  return row && can_run(query, row->kernel_kind) ? row : find_by_fit(table, query, error);
 }

@@ -7,7 +7,6 @@
 typedef struct {
   const gchar *element_name;
   const gchar *factory_name;
-  gboolean (*can_run)(const SimaPluginStageSpec *row);
   const gchar *stage_id;    /* the property, or NULL */
   const gchar *upstream_id; /* the stage that feeds the pad "sink", or NULL */
   gboolean has_video;       /* whether that pad receives video */

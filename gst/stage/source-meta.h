@@ -4,7 +4,7 @@
  * travels as one buffer with no items and no bytes, which every stage passes on in its turn. */
 #pragma once
 
-#include <gst/gst.h>
+#include <gst/video/video.h>
 
 #include "runtime/cascade/regions.h"
 #include "runtime/preprocess/meta.h"
@@ -19,7 +19,10 @@ typedef struct {
   NpuResult *earlier;   /* what was found in the frame before, or NULL */
   NpuSourceItem *items; /* one for each batch item in use */
   guint n_items;
-  gboolean first, last; /* among the frame's buffers */
+  gboolean first, last;           /* among the frame's buffers */
+  GstVideoOrientationMethod turn; /* what was done to the frame before the preprocess saw it */
+  gboolean live;                  /* a fresh result counts for more than the highest rate */
+  guint max_skipped;              /* how many skipped frames may wait behind the requests */
 } NpuSource;
 
 /* Copies @source. */

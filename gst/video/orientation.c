@@ -1,47 +1,38 @@
-/* The elements never turn a frame themselves: videoflip leaves the tag as it was (seen in 1.22), so
- * they would turn an upright picture again. */
 #include "gst/video/orientation.h"
 
-#include <gst/video/video.h>
+static gboolean turns_frames(GstObject *element) {
+  GstVideoOrientationMethod method = GST_VIDEO_ORIENTATION_IDENTITY;
 
-#define WARNED "npu-warned-of-orientation"
-
-static gboolean pipeline_can_turn(GstElement *element) {
-  g_autoptr(GstObject) top = gst_object_ref(element);
-
-  for (GstObject *parent; (parent = gst_object_get_parent(top)); top = parent)
-    gst_object_unref(top);
-
-  g_autoptr(GstElement) flip =
-      GST_IS_BIN(top) ? gst_bin_get_by_interface(GST_BIN(top), GST_TYPE_VIDEO_DIRECTION) : NULL;
-  return flip != NULL;
+  if (GST_IS_VIDEO_DIRECTION(element))
+    g_object_get(element, "video-direction", &method, NULL);
+  return method != GST_VIDEO_ORIENTATION_IDENTITY;
 }
 
-static GstPadProbeReturn on_event(GstPad *pad, GstPadProbeInfo *info, gpointer element) {
-  GstEvent *event = GST_PAD_PROBE_INFO_EVENT(info);
-  g_autofree gchar *orientation = NULL;
+/* The tag alone does not tell. Early releases of videoflip leave it in place, and later ones
+ * rewrite it only when their direction is "auto". A direction that the user has set is taken to be
+ * right. */
+static gboolean is_turned_upstream(GstPad *sinkpad, gpointer unused) {
+  g_autoptr(GstPad) peer = gst_pad_get_peer(sinkpad);
+  g_autoptr(GstObject) parent = peer ? gst_object_get_parent(GST_OBJECT(peer)) : NULL;
+
+  return parent && (turns_frames(parent) || gst_pad_forward(peer, is_turned_upstream, NULL));
+}
+
+void npu_orientation_read_tags(NpuOrientation *self, GstPad *pad, GstEvent *event) {
+  GstVideoOrientationMethod turn = GST_VIDEO_ORIENTATION_IDENTITY;
   GstTagList *tags;
 
-  if (GST_EVENT_TYPE(event) == GST_EVENT_STREAM_START)
-    g_object_set_data(G_OBJECT(pad), WARNED, NULL);
-  if (GST_EVENT_TYPE(event) != GST_EVENT_TAG || g_object_get_data(G_OBJECT(pad), WARNED))
-    return GST_PAD_PROBE_OK;
-
   gst_event_parse_tag(event, &tags);
-  if (gst_tag_list_get_string(tags, GST_TAG_IMAGE_ORIENTATION, &orientation) &&
-      !g_str_equal(orientation, "rotate-0") && !pipeline_can_turn(element)) {
-    g_object_set_data(G_OBJECT(pad), WARNED, pad);
-    GST_ELEMENT_WARNING(element, STREAM, FORMAT,
-                        ("the video is tagged \"%s\", but the model sees it as it is stored\n"
-                         "hint: put \"videoflip video-direction=auto\" before the model",
-                         orientation),
-                        (NULL));
+
+  gboolean tagged = gst_video_orientation_from_tag(tags, &turn);
+  if (turn != GST_VIDEO_ORIENTATION_IDENTITY && is_turned_upstream(pad, NULL))
+    turn = GST_VIDEO_ORIENTATION_IDENTITY;
+  if (gst_tag_list_get_scope(tags) == GST_TAG_SCOPE_GLOBAL) {
+    self->global = turn;
+  } else {
+    self->has_stream_tag = tagged;
+    self->turn = turn;
   }
-  return GST_PAD_PROBE_OK;
-}
-
-void npu_orientation_watch(GstElement *element) {
-  g_autoptr(GstPad) pad = gst_element_get_static_pad(element, "sink");
-
-  gst_pad_add_probe(pad, GST_PAD_PROBE_TYPE_EVENT_DOWNSTREAM, on_event, element, NULL);
+  if (!self->has_stream_tag)
+    self->turn = self->global;
 }

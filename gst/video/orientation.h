@@ -1,7 +1,14 @@
+/* Which way up a stream's frames are. A phone stores them sideways, and says so in a tag. */
 #pragma once
 
-#include <gst/gst.h>
+#include <gst/video/video.h>
 
-/* Makes @element post a warning when the video on its pad "sink" is tagged as rotated or mirrored,
- * and nothing in the pipeline could have turned it upright. */
-void npu_orientation_watch(GstElement *element);
+/* Zero it for a new stream. */
+typedef struct {
+  GstVideoOrientationMethod turn; /* what makes a frame upright */
+  GstVideoOrientationMethod global;
+  gboolean has_stream_tag; /* which overrules the global one */
+} NpuOrientation;
+
+/* Reads a tag event that came on the sink pad @pad. */
+void npu_orientation_read_tags(NpuOrientation *self, GstPad *pad, GstEvent *event);

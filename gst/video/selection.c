@@ -95,7 +95,7 @@ static void set_labels(NpuSelection *self, const gchar *text) {
 }
 
 void npu_selection_set_property(NpuSelection *self, GstElement *element, guint id,
-                                const GValue *value) {
+                                const GValue *value, GParamSpec *pspec) {
   GST_OBJECT_LOCK(element);
   switch (id) {
   case PROP_INTERVAL:
@@ -118,14 +118,17 @@ void npu_selection_set_property(NpuSelection *self, GstElement *element, guint i
   case PROP_SLICE_SIZE:
     self->slice_size = g_value_get_uint(value);
     break;
-  default:
+  case PROP_SLICE_OVERLAP:
     self->slice_overlap = g_value_get_double(value);
     break;
+  default:
+    G_OBJECT_WARN_INVALID_PROPERTY_ID(element, id, pspec);
   }
   GST_OBJECT_UNLOCK(element);
 }
 
-void npu_selection_get_property(NpuSelection *self, GstElement *element, guint id, GValue *value) {
+void npu_selection_get_property(NpuSelection *self, GstElement *element, guint id, GValue *value,
+                                GParamSpec *pspec) {
   GST_OBJECT_LOCK(element);
   switch (id) {
   case PROP_INTERVAL:
@@ -146,9 +149,11 @@ void npu_selection_get_property(NpuSelection *self, GstElement *element, guint i
   case PROP_SLICE_SIZE:
     g_value_set_uint(value, self->slice_size);
     break;
-  default:
+  case PROP_SLICE_OVERLAP:
     g_value_set_double(value, self->slice_overlap);
     break;
+  default:
+    G_OBJECT_WARN_INVALID_PROPERTY_ID(element, id, pspec);
   }
   GST_OBJECT_UNLOCK(element);
 }

@@ -29,8 +29,9 @@ void npu_selection_install_properties(GObjectClass *klass);
 void npu_selection_init(NpuSelection *self);
 void npu_selection_clear(NpuSelection *self);
 void npu_selection_set_property(NpuSelection *self, GstElement *element, guint id,
-                                const GValue *value);
-void npu_selection_get_property(NpuSelection *self, GstElement *element, guint id, GValue *value);
+                                const GValue *value, GParamSpec *pspec);
+void npu_selection_get_property(NpuSelection *self, GstElement *element, guint id, GValue *value,
+                                GParamSpec *pspec);
 
 /* Sets @regions and @earlier for the next frame. */
 gboolean npu_selection_choose(NpuSelection *self, GstElement *element, const GstVideoFrame *frame,

@@ -50,11 +50,11 @@ def test_videoflip_makes_the_results_upright(program, cells, kind):
 
 
 @pytest.mark.parametrize("kind", SOURCES)
-def test_without_it_a_warning_says_so(program, cells, kind):
+def test_without_it_boxes_are_in_the_stored_frame(program, cells, kind):
     frame, messages = run(program, SOURCES[kind], cells)
     assert (frame["width"], frame["height"]) == (128, 64)
-    assert messages.count('the video is tagged "rotate-90"') == 1
-    assert FLIP in messages
+    assert [found["box"] for found in frame["detections"]] == [[0, 48, 32, 16]]
+    assert "WARNING" not in messages
 
 
 @pytest.mark.parametrize("name", ["phone.mov", "phone.jpg"])

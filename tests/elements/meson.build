@@ -6,18 +6,21 @@ endif
 
 rig_deps = [test_support_dep, npu_gst_dep, harness_dep, json_dep, analytics_dep]
 rig_lib = static_library('npu-test-rig', 'rig.c', 'stream.c', 'subjects.c', 'tsan-bridge.c',
+  '../../gst/plugin/timing.c', '../../gst/video/turn.c',
   dependencies: rig_deps)
 
-stream_tests = ['dumps', 'failures', 'streams']
+stream_tests = ['dumps', 'failures', 'live', 'streams']
 element_tests = {}
 foreach name : [
   'batches',
   'chain',
   'dumps',
   'failures',
+  'live',
   'memory',
   'neighbours',
   'nnstreamer',
+  'orientation',
   'outputs',
   'regions',
   'requests',
@@ -29,6 +32,15 @@ foreach name : [
     link_with: rig_lib, dependencies: rig_deps)}
   test('elements-' + name, element_tests[name], env: dev_env, depends: loadables,
     suite: name in stream_tests ? ['elements', 'streams'] : 'elements', timeout: 600)
+endforeach
+
+# Every chain again under each policy that leaves frames out.
+foreach policy : ['drop-oldest', 'pass']
+  foreach name : ['failures', 'streams']
+    test('elements-@0@-@1@'.format(name, policy), find_program('env'),
+      args: ['NPU_TEST_PERCENT=3', 'NPU_TEST_POLICY=' + policy, element_tests[name]],
+      env: dev_env, depends: loadables, suite: ['policies', 'slow'], timeout: 600)
+  endforeach
 endforeach
 
 # What the sanitizers' quick runs need, and a share of the same on one core.

@@ -24,7 +24,7 @@
   "- {id: join, kernel: dequant, inputs: [left.l, right.r], outputs: [{name: a}, {name: b}]}\n"    \
   "- {kernel: infer, inputs: [join.b], @}\n" DECODE
 
-const Subject subjects[] = {
+Subject subjects[] = {
     {"conversions",
      "npuprocesscvu manifest=@ ! npuquant ! nputess ! npuprocesscvu ! npudequant ! npuquanttess ! "
      "npudetessdequant ! npuprocessmla ! npuboxdecode",
@@ -43,12 +43,36 @@ const Subject subjects[] = {
     {"batches", "npuinfer manifest=@ batch-timeout=1", SUBJECT_BATCHES},
     {"drop-oldest", "npuinfer manifest=@ policy=drop-oldest requests=2", SUBJECT_DROPS},
     {"pass", "npuinfer manifest=@ policy=pass requests=2", SUBJECT_PASSES},
+    {"join-drop-oldest", "npuinfer manifest=@ policy=drop-oldest", SUBJECT_QUEUES | SUBJECT_DROPS,
+     JOIN},
+    {"join-pass", "npuinfer manifest=@ policy=pass requests=2", SUBJECT_QUEUES | SUBJECT_PASSES,
+     JOIN},
 };
 
 #define N_FIRST 3
 
+/* Gives the policy to each element that has none and starts a model's stages. */
+static void apply_policy(Subject *subject, const gchar *policy) {
+  g_autoptr(GRegex) start = g_regex_new("manifest=@(?! policy)", 0, 0, NULL);
+  g_autofree gchar *with = g_strdup_printf("manifest=@ policy=%s", policy);
+  g_autofree gchar *line = g_regex_replace_literal(start, subject->line, -1, 0, with, 0, NULL);
+
+  if (!g_str_equal(line, subject->line))
+    subject->flags |= g_str_equal(policy, "pass") ? SUBJECT_PASSES : SUBJECT_DROPS;
+
+  /* The frames' squares jump, so no predicted box would be right. */
+  g_autoptr(GString) text = g_string_new(line);
+  if (subject->flags & SUBJECT_PASSES)
+    g_string_replace(text, "nputrack !", "nputrack max-age=0 !", 0);
+  subject->line = g_intern_string(text->str);
+}
+
 gint subject_count(void) {
-  return rig_share(100) < 100 ? N_FIRST : G_N_ELEMENTS(subjects);
+  const gchar *policy = g_getenv("NPU_TEST_POLICY");
+
+  for (gsize i = 0; policy && i < G_N_ELEMENTS(subjects); i++)
+    apply_policy(&subjects[i], policy);
+  return rig_share(100) < 100 && !policy ? N_FIRST : G_N_ELEMENTS(subjects);
 }
 
 guint subject_share(gint index, guint count) {
@@ -211,10 +235,11 @@ static gboolean is_near(gdouble a, gint b) {
 
 void subject_assert_found(const Subject *subject, GstBuffer *output, const gchar *label,
                           Area area) {
+  /* The second model may pass a frame on, too. */
+  gboolean nests = (subject->flags & (SUBJECT_NESTS | SUBJECT_PASSES)) == SUBJECT_NESTS;
   Found found = subject->flags & SUBJECT_JSON
                     ? read_line(output, label)
-                    : read_result(npu_gst_buffer_get_result(output), label,
-                                  (subject->flags & SUBJECT_NESTS) != 0);
+                    : read_result(npu_gst_buffer_get_result(output), label, nests);
 
   if (!found.all_as_expected || !is_near(found.left, area.x) || !is_near(found.top, area.y) ||
       !is_near(found.right, area.x + area.width) || !is_near(found.bottom, area.y + area.height))
@@ -224,10 +249,18 @@ void subject_assert_found(const Subject *subject, GstBuffer *output, const gchar
                  found.bottom);
 }
 
+/* A tracker that keeps no track gives such a frame an empty list. */
+static gboolean was_passed(const Subject *subject, GstBuffer *output) {
+  const NpuResult *result = npu_gst_buffer_get_result(output);
+
+  return !subject_has_results(subject, output) ||
+         (result && strstr(subject->line, "max-age=0") && !npu_result_get_n_detections(result));
+}
+
 void subject_assert_frame(const Subject *subject, GstBuffer *output, gint width, gint height,
                           guint index) {
   if (!output)
     ck_abort_msg("%s: frame %u never came", subject->name, index);
-  if (!(subject->flags & SUBJECT_PASSES) || subject_has_results(subject, output))
+  if (!(subject->flags & SUBJECT_PASSES) || !was_passed(subject, output))
     subject_assert_found(subject, output, colors[index % 3].label, square_of(width, height, index));
 }

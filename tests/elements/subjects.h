@@ -20,9 +20,10 @@ typedef struct {
   const gchar *stages; /* of a long-form manifest; "@" is the model's keys */
 } Subject;
 
-extern const Subject subjects[];
+extern Subject subjects[];
 
-/* All of them, or in a run of a share just the first few, which hold every element too. */
+/* All of them, or in a run of a share just the first few, which hold every element too.
+ * NPU_TEST_POLICY gives all of them, with that policy wherever they name none. */
 gint subject_count(void);
 /* As rig_share(). Unless a share is asked for, subjects after those few get a tenth of @count. */
 guint subject_share(gint index, guint count);

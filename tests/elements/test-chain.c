@@ -201,13 +201,13 @@ END_TEST
 static const struct {
   const gchar *line, *first, *second;
 } wrong_lines[] = {
-    {"npuprocesscvu ! npuprocessmla", "npuprocesscvu0 has no manifest", "manifest=FILE"},
-    {"npuprocesscvu manifest=@ ! ( npuboxdecode )", "npuboxdecode0 cannot",
-     "follow npuprocesscvu0"},
+    {"npuprocesscvu name=first ! npuprocessmla", "first has no manifest", "manifest=FILE"},
+    {"npuprocesscvu name=first manifest=@ ! ( npuboxdecode name=last )", "last cannot",
+     "follow first"},
     {"npuinfer", "has no manifest", "manifest=FILE"},
     {"npuinfer manifest=/absent.yaml", "/absent.yaml", "No such file"},
     {"npuprocesscvu manifest=@ ! npuboxdecode", "shape=1x7x16", "shape=1x3x64x64"},
-    {"npuprocesscvu manifest=@ ! npuboxdecode", "npuboxdecode0 cannot follow", "npuprocesscvu0"},
+    {"npuprocesscvu name=first manifest=@ ! npuboxdecode name=last", "last cannot follow", "first"},
     {"npuprocesscvu manifest=@ stage-id=prep", "no such stage", "\"preprocess\" (npuprocesscvu)"},
     {"npuprocesscvu manifest=@ stage-id=decode", "another element", "\"decode\" (npuboxdecode)"},
     {"npuprocesscvu manifest=@ ! npuquant", "can run no stage", "\"infer\""},

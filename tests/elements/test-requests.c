@@ -248,6 +248,23 @@ START_TEST(keeps_the_old_model_when_the_new_is_bad) {
 }
 END_TEST
 
+START_TEST(keeps_the_old_model_when_the_new_fails_its_first_request) {
+  g_autoptr(GstHarness) harness = emulated(NULL, "");
+  g_autofree gchar *failing = rig_detector("fail-every: 1");
+  g_autoptr(GError) warning = NULL;
+
+  rig_push_numbered(harness, 0, 1);
+  g_object_set(rig_element(harness, "bin"), "manifest", failing, NULL);
+  rig_push_numbered(harness, 1, 2);
+  rig_pull_numbered(harness, 0, 3);
+
+  g_autoptr(GstMessage) message = rig_pop(harness, GST_MESSAGE_WARNING);
+  gst_message_parse_warning(message, &warning, NULL);
+  assert_contains(warning->message, "keeps its model");
+  assert_contains(warning->message, "failed request 1");
+}
+END_TEST
+
 #define UNRESIZED "preprocess: {resize: none}\ndecode: {type: yolov8, labels: [a, b, c]}\n"
 #define STAGES "npuprocesscvu name=first manifest=%s ! npuprocessmla ! npuboxdecode"
 #define QUANTISED "  engine: emulator\n  inputs: [{dtype: uint8, scale: 0.003921569}]\n"
@@ -309,6 +326,7 @@ int main(void) {
   tcase_add_test(tcase, passes_frames_without_results);
   tcase_add_loop_test(tcase, swaps_the_model_without_losing_a_frame, 0, 2);
   tcase_add_loop_test(tcase, keeps_the_old_model_when_the_new_is_bad, 0, 3);
+  tcase_add_test(tcase, keeps_the_old_model_when_the_new_fails_its_first_request);
   tcase_add_loop_test(tcase, swaps_only_to_a_model_that_fits_the_stream, 0, G_N_ELEMENTS(offers));
   return rig_run("requests", tcase);
 }

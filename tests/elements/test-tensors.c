@@ -80,6 +80,24 @@ START_TEST(converts_a_file_in_any_chunks) {
 }
 END_TEST
 
+/* 0x3f00 is 0.5 as a bfloat16. */
+START_TEST(an_element_runs_every_row_that_the_checker_gives_it) {
+  static const gchar *const elements[] = {"npuquant", "npudequant", "npuquanttess",
+                                          "npudetessdequant", "npuprocesscvu"};
+  g_autofree gchar *row = g_strdup_printf("- {kernel: cast, element: %s, inputs: [{name: x, dtype: "
+                                          "float32, shape: [1]}], outputs: [{dtype: bf16}]}\n",
+                                          elements[_i]);
+  g_autofree gchar *manifest = long_form(row);
+  g_autofree gchar *input = write_repeated("in.bin", reals, sizeof(gfloat), 1);
+  g_autofree gchar *output = test_tmp_path("out.bin");
+
+  ck_assert_pstr_eq(rig_launch("filesrc location=%s ! %s manifest=%s ! filesink location=%s", input,
+                               elements[_i], manifest, output),
+                    NULL);
+  assert_repeated(output, &(guint16){0x3f00}, 2, 1);
+}
+END_TEST
+
 START_TEST(states_both_sizes_of_a_wrong_file) {
   static const guint sizes[] = {0, 71, 73, 150};
   g_autofree gchar *manifest = one_stage("quanttess", FLOATS, TILED);
@@ -246,6 +264,7 @@ int main(void) {
   TCase *tcase = tcase_create("tensors");
 
   tcase_add_loop_test(tcase, converts_a_file_in_any_chunks, 0, G_N_ELEMENTS(conversions));
+  tcase_add_loop_test(tcase, an_element_runs_every_row_that_the_checker_gives_it, 0, 5);
   tcase_add_loop_test(tcase, states_both_sizes_of_a_wrong_file, 0, 4);
   tcase_add_loop_test(tcase, joins_two_earlier_stages, 0, 2);
   tcase_add_loop_test(tcase, needs_a_pad_unless_its_input_is_optional, 0, 2);

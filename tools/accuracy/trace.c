@@ -2,7 +2,7 @@
 
 #include <math.h>
 
-#include "gst/stage/wire.h"
+#include "gst/stage/tensors-info.h"
 #include "manifest/load.h"
 #include "runtime/stage/row.h"
 #include "runtime/tensor/converter.h"
@@ -17,7 +17,7 @@
 
 typedef struct {
   const SimaPluginStageSpec *stage;
-  NpuWire wire;
+  NpuTensorsInfo info;
   GPtrArray *frames; /* each the bytes of one buffer */
 } Tap;
 
@@ -34,9 +34,9 @@ typedef struct {
 
 static GstPadProbeReturn keep_buffer(GstPad *pad, GstPadProbeInfo *info, gpointer data) {
   Tap *tap = data;
-  guint8 *bytes = g_malloc0(tap->wire.size);
+  guint8 *bytes = g_malloc0(tap->info.size);
 
-  gst_buffer_extract(GST_PAD_PROBE_INFO_BUFFER(info), 0, bytes, tap->wire.size);
+  gst_buffer_extract(GST_PAD_PROBE_INFO_BUFFER(info), 0, bytes, tap->info.size);
   g_ptr_array_add(tap->frames, bytes);
   return tap->frames->len < KEPT_FRAMES ? GST_PAD_PROBE_OK : GST_PAD_PROBE_REMOVE;
 }
@@ -56,7 +56,7 @@ Trace *trace_new(Feed *feed, NpuPlan *plan) {
     tap->frames = g_ptr_array_new_with_free_func(g_free);
     if (!pad || tap->stage->logical_outputs_len == 0 || npu_plan_depends_on_frame(plan))
       continue;
-    npu_wire_init_output(&tap->wire, tap->stage);
+    npu_tensors_info_from_outputs(&tap->info, tap->stage);
     gst_pad_add_probe(pad, GST_PAD_PROBE_TYPE_BUFFER, keep_buffer, tap, NULL);
   }
   return self;
@@ -79,7 +79,7 @@ static gfloat *read_values(const Tap *tap, guint output, guint frame,
                            const sima_ev_tensor_desc *dense) {
   sima_ev_tensor_desc desc = npu_stage_output_desc(tap->stage, output, NULL);
   g_autoptr(NpuConverter) converter = npu_converter_new(&desc, dense, 0, 0, NULL);
-  const NpuWireSegment *segment = tap->wire.segments;
+  const NpuSegmentInfo *segment = tap->info.segments;
   gfloat *values = converter ? g_new(gfloat, npu_tensor_count(dense)) : NULL;
 
   while (segment->physical_index != tap->stage->logical_outputs[output].physical_index)
