@@ -2,6 +2,8 @@
 
 #include <unistd.h>
 
+#include "runtime/model/big-cores.h"
+
 /* The number that starts word @index of a file; 0 if there is none. */
 static gint64 read_number(const gchar *folder, const gchar *name, guint index) {
   g_autofree gchar *path = g_build_filename(folder, name, NULL), *text = NULL;
@@ -79,6 +81,7 @@ gboolean npu_cores_choose(NpuCores *cores, NpuCoreMode mode, const guint *ids, g
   }
 
   *cores = (NpuCores){.mode = mode, .pinned = n_ids > 0};
+  cores->confined = cores->pinned || npu_drop_little_cores(&allowed, "/sys/devices/system/cpu");
   for (guint id = 0; id < CPU_SETSIZE; id++)
     if (CPU_ISSET(id, n_ids ? &chosen : &allowed))
       cores->ids[cores->n_ids++] = id;
@@ -132,6 +135,6 @@ void npu_cores_pin(const NpuCores *cores, guint lane) {
 }
 
 void npu_cores_pin_all(const NpuCores *cores) {
-  if (cores->pinned)
+  if (cores->confined)
     pin(cores->ids, cores->n_ids);
 }

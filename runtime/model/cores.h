@@ -8,19 +8,21 @@
 
 typedef struct {
   NpuCoreMode mode;
-  gboolean pinned; /* the user chose them */
-  guint n_usable;  /* how many of them can be busy at once */
+  gboolean pinned;   /* the user chose them */
+  gboolean confined; /* threads are kept on them: they are pinned, or are the big cores */
+  guint n_usable;    /* how many of them can be busy at once */
   guint n_ids;
   guint ids[CPU_SETSIZE];
 } NpuCores;
 
-/* With no @ids, takes all that the process may use. Changes nothing if it fails. */
+/* With no @ids, takes all that the process may use but little cores. Changes nothing if it fails.
+ */
 gboolean npu_cores_choose(NpuCores *cores, NpuCoreMode mode, const guint *ids, guint n_ids,
                           GError **error);
 /* The same from the options' words, such as "global" and "0,2-3"; either may be NULL. */
 gboolean npu_cores_parse(NpuCores *cores, const gchar *mode, const gchar *list, GError **error);
 
-/* If the user chose cores, pins the calling thread: to one of them, by @lane, or to all. */
+/* Keeps the calling thread on the cores; if the user chose them, on the one for @lane. */
 void npu_cores_pin(const NpuCores *cores, guint lane);
 void npu_cores_pin_all(const NpuCores *cores);
 

@@ -27,5 +27,6 @@ runtime_sources += files(
   'zeros.c',
 )
 support_sources += files(
+  'big-cores.c',
   'files.c',
 )

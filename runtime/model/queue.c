@@ -373,7 +373,7 @@ static gpointer load(const NpuEngine *engine, const NpuEngineConfig *config, con
   *n_lanes = global ? 1 : cores->n_usable;
   /* The engine's own threads inherit this one's affinity. */
   cpu_set_t before;
-  gboolean restore = cores->pinned && sched_getaffinity(0, sizeof before, &before) == 0;
+  gboolean restore = cores->confined && sched_getaffinity(0, sizeof before, &before) == 0;
   npu_cores_pin_all(cores);
   gpointer copy = engine->load(config, global ? cores->n_usable : 1, n_lanes, error);
   if (restore)

@@ -3,6 +3,7 @@
 #include <sched.h>
 #include <stdatomic.h>
 
+#include "runtime/model/big-cores.h"
 #include "runtime/model/cores.h"
 #include "tests/model/helpers.h"
 
@@ -375,6 +376,7 @@ static guint usable_cores(void) {
   g_autofree gchar *membership = NULL;
   cpu_set_t cpus;
   sched_getaffinity(0, sizeof cpus, &cpus);
+  npu_drop_little_cores(&cpus, "/sys/devices/system/cpu");
   g_file_get_contents("/proc/self/cgroup", &membership, NULL, NULL);
   guint quota = npu_cores_read_quota(membership ? membership : "", "/sys/fs/cgroup");
   return MIN((guint)CPU_COUNT(&cpus), quota);
