@@ -134,13 +134,26 @@ static gboolean begin_stage(NpuLongStage *self) {
   return TRUE;
 }
 
+static gboolean check_normalisation(const Graph *graph, const NpuLongStage *self) {
+  const NpuStageTable *table = npu_builder_get_table(self->reader->builder);
+  const SimaPluginStageSpec *preprocess = find_upstream(table, self->row, npu_stage_is_preprocess);
+
+  if (!preprocess || !self->model.model)
+    return TRUE;
+  gint stage = find_stage(graph, preprocess->logical_stage_id);
+  const NpuNode *node = stage < 0 ? npu_node_get(self->reader->document->root, "preprocess")
+                                  : graph->stages[stage].node;
+  return npu_picture_check_raw(self->model.model, 0, node, &preprocess->payload.processcvu);
+}
+
 static gboolean read_payload(const Graph *graph, NpuLongStage *self) {
   if (self->row->payload_kind == SIMA_PLUGIN_STAGE_PAYLOAD_BOXDECODE)
     return read_decoder(graph, self);
   if (npu_stage_is_preprocess(self->row))
     return read_preprocess(self);
-  return is_infer(self->row) ||
-         npu_read_fields(self->node, npu_payload_fields(self->row), &self->row->payload);
+  if (is_infer(self->row))
+    return check_normalisation(graph, self);
+  return npu_read_fields(self->node, npu_payload_fields(self->row), &self->row->payload);
 }
 
 static gboolean build_stage(const Graph *graph, NpuLongStage *self) {

@@ -145,3 +145,30 @@ gboolean npu_picture_fit(NpuReader *reader, const gchar *id, const NpuNode *node
     return fit_range(reader, id, node, place, name, desc, payload) && sound;
   return sound;
 }
+
+/* The first key that would change the pixels' values, or NULL. */
+static const NpuNode *find_change(const NpuNode *node,
+                                  const SimaPluginProcessCvuStagePayload *payload) {
+  for (guint channel = 0; channel < 3; channel++) {
+    if (payload->mean[channel] != 0)
+      return npu_node_get(node, "mean");
+    if (payload->std[channel] != 1)
+      return npu_node_get(node, "std");
+  }
+  return payload->range[0] == 0 && payload->range[1] == 255 ? NULL : npu_node_get(node, "range");
+}
+
+gboolean npu_picture_check_raw(const NpuModel *model, guint index, const NpuNode *node,
+                               const SimaPluginProcessCvuStagePayload *payload) {
+  const NpuEngineTensor *input =
+      npu_model_info_get_tensor(npu_model_get_info(model), NPU_INPUT, index);
+  const NpuNode *change =
+      input && input->flags & NPU_TENSOR_RAW_PIXELS ? find_change(node, payload) : NULL;
+
+  return !change ||
+         npu_node_fail(change,
+                       "would normalise the picture twice: its normalisation is compiled "
+                       "into the model, whose input \"%s\" takes pixels from 0 to 255\n"
+                       "hint: remove range, mean and std",
+                       input->name);
+}

@@ -1,6 +1,8 @@
 /* The keys of a preprocess, and the tensor that it writes. */
 #pragma once
 
+#include <npu/engine.h>
+
 #include "manifest/read/tensor.h"
 #include "runtime/base/private.h"
 
@@ -16,3 +18,8 @@ NPU_PRIVATE gboolean npu_picture_name_axes(sima_ev_strided_desc *shape);
 gboolean npu_picture_fit(NpuReader *reader, const gchar *id, const NpuNode *node,
                          const NpuNode *place, const gchar *name, const sima_ev_tensor_desc *desc,
                          gboolean check_range, SimaPluginProcessCvuStagePayload *payload);
+
+/* Fails if input @index of @model has its normalisation compiled in, and the keys of @node
+ * (nullable), which were read into @payload, would normalise it too. */
+gboolean npu_picture_check_raw(const NpuModel *model, guint index, const NpuNode *node,
+                               const SimaPluginProcessCvuStagePayload *payload);

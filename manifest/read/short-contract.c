@@ -102,6 +102,8 @@ static gboolean read_input(NpuShortForm *self, guint index) {
   if (is_picture(self, end, dtype, &shape)) {
     self->picture = end;
     fill_picture(self, &shape);
+    if (!npu_picture_check_raw(model->model, index, self->preprocess_node, &self->preprocess))
+      return FALSE;
   }
   fill_axis(&shape, SIMA_EV_AXIS_N, 1);
   if (shape.rank > 0 && shape.sizes[0] == NPU_FREE_SIZE && !npu_shape_is_named(&shape))

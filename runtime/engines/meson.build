@@ -25,10 +25,12 @@ engine_dep = declare_dependency(link_with: engine_lib, include_directories: engi
 # Each folder adds its engine's name, with its sources and libraries.
 engines = {}
 subdir('emulator')
+subdir('hailo')
 subdir('litert')
 subdir('onnxruntime')
 subdir('openvino')
 subdir('remote')
+subdir('rknn')
 
 foreach name, parts : engines
   loadables += shared_module('npu-engine-' + name,

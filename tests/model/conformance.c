@@ -56,7 +56,8 @@ static NpuModel *launch(const gchar *name, NpuCoreMode mode) {
 
 static sima_ev_tensor_desc wrap(gpointer data, gsize size, guint rank, const gint64 *sizes) {
   sima_ev_tensor_desc desc;
-  assert_ok(npu_tensor_wrap(&desc, data, size, SIMA_EV_DTYPE_FP32, rank, sizes, NULL, &error));
+  assert_ok(npu_tensor_wrap(&desc, data, size, SIMA_EV_DTYPE_FP32, rank, sizes,
+                            rank == 4 ? "NCHW" : NULL, &error));
   return desc;
 }
 
@@ -124,6 +125,12 @@ static void collect(Frame *frames, guint count, gboolean may_be_cancelled) {
   g_free(frames);
 }
 
+/* Some compilers put the network's name in front: "detector/images". */
+static const gchar *get_name(const NpuModel *model, NpuDirection direction) {
+  const gchar *name = npu_model_get_tensor_name(model, direction, 0), *slash = strrchr(name, '/');
+  return slash ? slash + 1 : name;
+}
+
 static void test_description(void) {
   g_autofree gchar *path = model_path("detector");
   g_autoptr(NpuModel) model = NULL;
@@ -131,8 +138,8 @@ static void test_description(void) {
   g_assert_cmpstr(npu_model_get_engine(model), ==, engine);
   g_assert_cmpuint(npu_model_get_n_tensors(model, NPU_INPUT), ==, 1);
   g_assert_cmpuint(npu_model_get_n_tensors(model, NPU_OUTPUT), ==, 1);
-  g_assert_cmpstr(npu_model_get_tensor_name(model, NPU_INPUT, 0), ==, "images");
-  g_assert_cmpstr(npu_model_get_tensor_name(model, NPU_OUTPUT, 0), ==, "output0");
+  g_assert_cmpstr(get_name(model, NPU_INPUT), ==, "images");
+  g_assert_cmpstr(get_name(model, NPU_OUTPUT), ==, "output0");
   const sima_ev_strided_desc *shape = &npu_model_get_tensor(model, NPU_OUTPUT, 0)->logical;
   const gint64 sizes[] = {1, 7, CELLS};
   g_assert_cmpmem(shape->sizes, shape->rank * sizeof(gint64), sizes, sizeof sizes);

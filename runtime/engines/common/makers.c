@@ -114,15 +114,30 @@ gint npu_maker_find_binding(const NpuEngineBinding *bindings, guint count, const
   return -1;
 }
 
-gpointer npu_maker_open(const gchar *engine, const gchar *name, const gchar *soname,
-                        GError **error) {
+gpointer npu_maker_open_from(const gchar *name, const gchar *soname, const gchar *source,
+                             GError **error) {
   g_autoptr(GError) cause = NULL;
   gpointer library = npu_engine_open_library(name, soname, &cause);
   if (g_error_matches(cause, NPU_ERROR, NPU_ERROR_NOT_FOUND))
     g_set_error(error, NPU_ERROR, NPU_ERROR_NOT_FOUND,
-                "%.*s\nhint: \"gst-npu install %s\" gets it; or add its folder to NPU_LIBRARY_PATH",
-                (gint)strcspn(cause->message, "\n"), cause->message, engine);
+                "%.*s\nhint: %s; or add its folder to NPU_LIBRARY_PATH",
+                (gint)strcspn(cause->message, "\n"), cause->message, source);
   else if (cause)
     g_propagate_error(error, g_steal_pointer(&cause));
   return library;
+}
+
+gpointer npu_maker_open(const gchar *engine, const gchar *name, const gchar *soname,
+                        GError **error) {
+  g_autofree gchar *source = g_strdup_printf("\"gst-npu install %s\" gets it", engine);
+  return npu_maker_open_from(name, soname, source, error);
+}
+
+gboolean npu_maker_file_starts_with(const gchar *path, const gchar *magic) {
+  FILE *stream = g_file_test(path, G_FILE_TEST_IS_REGULAR) ? fopen(path, "rbe") : NULL;
+  while (stream && *magic && fgetc(stream) == (guchar)*magic)
+    magic++;
+  if (stream)
+    fclose(stream);
+  return !*magic;
 }

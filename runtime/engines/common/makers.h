@@ -47,3 +47,9 @@ gint npu_maker_find_binding(const NpuEngineBinding *bindings, guint count, const
 /* npu_engine_open_library(), whose error for an absent library says how @engine's is installed. */
 gpointer npu_maker_open(const gchar *engine, const gchar *name, const gchar *soname,
                         GError **error);
+/* The same for a library that "gst-npu install" cannot get: @source says how to get it. */
+gpointer npu_maker_open_from(const gchar *name, const gchar *soname, const gchar *source,
+                             GError **error);
+
+/* Whether @path is a regular file whose first bytes are @magic. */
+gboolean npu_maker_file_starts_with(const gchar *path, const gchar *magic);
