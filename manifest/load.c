@@ -205,10 +205,6 @@ NpuPlan *npu_plan_load_text(const gchar *text, gssize length, const gchar *name,
   return clean ? plan_text((NpuPlanSource){0}, clean, name, folder, NULL, error) : NULL;
 }
 
-gboolean npu_plan_depends_on_frame(const NpuPlan *plan) {
-  return plan->canvas_multiple > 0;
-}
-
 NpuPlan *npu_plan_for_frame(NpuPlan *plan, guint width, guint height, GError **error) {
   NpuPlanSource source = plan->source;
 
@@ -222,12 +218,4 @@ NpuPlan *npu_plan_for_frame(NpuPlan *plan, guint width, guint height, GError **e
       source.frame_height == plan->source.frame_height)
     return npu_plan_ref(plan);
   return plan_source(&source, NULL, error);
-}
-
-gboolean npu_plan_check_fixed(const NpuPlan *plan, GError **error) {
-  return !npu_plan_depends_on_frame(plan) ||
-         npu_fail(error, NPU_ERROR_UNSUPPORTED,
-                  "%s: with \"resize: none\" this model has a table for each size of frame\n"
-                  "hint: choose one, with a \"shape\" in model.inputs",
-                  plan->source.name);
 }

@@ -25,11 +25,11 @@ NPU_PRIVATE NpuPlan *npu_plan_load_to_pack(const gchar *path, gboolean any_devic
 /* Every file that the plan was made from or will read, which no output may overwrite: the manifest
  * or pack, models and their weights, labels and so on. A compiled-in plan has none.
  * Returns: (transfer none) (array zero-terminated=1) */
-NPU_PRIVATE const gchar *const *npu_plan_get_files(const NpuPlan *plan);
+const gchar *const *npu_plan_get_files(const NpuPlan *plan);
 
 /* Whether the table changes with the frame's size: "resize: none" on a model of free size. Until
  * npu_plan_for_frame() is called, such a table is for a nominal frame. */
-NPU_PRIVATE gboolean npu_plan_depends_on_frame(const NpuPlan *plan);
+gboolean npu_plan_depends_on_frame(const NpuPlan *plan);
 
 /* The plan for frames of this size, with the same stages: @plan itself if nothing would change.
  * Otherwise this asks the model again, which may run it once. The model and the labels are those
@@ -38,11 +38,11 @@ NPU_PRIVATE gboolean npu_plan_depends_on_frame(const NpuPlan *plan);
 NPU_PRIVATE NpuPlan *npu_plan_for_frame(NpuPlan *plan, guint width, guint height, GError **error);
 
 /* Fails for such a plan, of which no one table can be written down. */
-NPU_PRIVATE gboolean npu_plan_check_fixed(const NpuPlan *plan, GError **error);
+gboolean npu_plan_check_fixed(const NpuPlan *plan, GError **error);
 
 /* Whether @stage is a conversion that the planner fused away, and kept only for dumps. */
-NPU_PRIVATE gboolean npu_plan_is_for_dumps(const NpuPlan *plan, const SimaPluginStageSpec *stage);
+gboolean npu_plan_is_for_dumps(const NpuPlan *plan, const SimaPluginStageSpec *stage);
 
 /* The planner's notes on settings that are allowed, but almost surely wrong.
  * Returns: (transfer container) (array zero-terminated=1) */
-NPU_PRIVATE const gchar **npu_plan_list_warnings(const NpuPlan *plan);
+const gchar **npu_plan_list_warnings(const NpuPlan *plan);

@@ -4,6 +4,9 @@ manifest_sources = files(
   'plan.c',
   'snapshot.c',
 )
+support_sources += files(
+  'plan-facts.c',
+)
 subdir('pack')
 subdir('read')
 subdir('table')

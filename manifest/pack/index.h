@@ -24,20 +24,19 @@ typedef struct {
 } NpuPackIndex;
 
 /* In the order of their enums, then NULL. */
-NPU_PRIVATE extern const gchar *const npu_section_type_names[];
-NPU_PRIVATE extern const gchar *const npu_core_mode_names[];
+extern const gchar *const npu_section_type_names[];
+extern const gchar *const npu_core_mode_names[];
 
 /* Messages call the text @name. Offsets are left at zero. Clear @index even after a failure. */
-NPU_PRIVATE gboolean npu_pack_index_parse(NpuPackIndex *index, const gchar *name,
-                                          const gchar *bytes, gsize length, GError **error);
-NPU_PRIVATE void npu_pack_index_clear(NpuPackIndex *index);
+gboolean npu_pack_index_parse(NpuPackIndex *index, const gchar *name, const gchar *bytes,
+                              gsize length, GError **error);
+void npu_pack_index_clear(NpuPackIndex *index);
 
 /* What NPU_PACK_SUMS holds, in the format of sha256sum. @text is the index's JSON. */
-NPU_PRIVATE gchar *npu_pack_index_list_sums(const NpuPackIndex *index, const gchar *text,
-                                            gsize length);
+gchar *npu_pack_index_list_sums(const NpuPackIndex *index, const gchar *text, gsize length);
 
 /* Whether @path is relative, and made only of plain names: it cannot leave a folder. */
-NPU_PRIVATE gboolean npu_pack_is_safe_path(const gchar *path);
+gboolean npu_pack_is_safe_path(const gchar *path);
 
 /* Ends @list with NULL, and gives its items to @arena. @list: (transfer full) */
 static inline gpointer npu_pack_close_list(NpuArena *arena, GPtrArray *list) {

@@ -1,5 +1,4 @@
 manifest_sources += files(
-  'index-read.c',
   'model.c',
   'pack.c',
   'unpack.c',
@@ -7,4 +6,6 @@ manifest_sources += files(
 )
 support_sources += files(
   'contents.c',
+  'file.c',
+  'index-read.c',
 )

@@ -3,52 +3,14 @@
 
 #include "manifest/pack/pack.h"
 
-#include <errno.h>
-#include <fcntl.h>
 #include <string.h>
-#include <sys/stat.h>
-#include <unistd.h>
 
 #include "manifest/yaml/text.h"
 
 #define U64 "%" G_GUINT64_FORMAT
-#define MAGIC_OFFSET 257
 #define END_BYTES 1024
 #define MAX_END_BYTES 20480 /* tar pads an archive to a record of 10240 bytes */
 #define HINT "\nhint: copy or download the pack again"
-
-GBytes *npu_pack_map_file(const gchar *path, GError **error) {
-  g_autoptr(GMappedFile) file = NULL;
-  struct stat status;
-
-  if (stat(path, &status) != 0) {
-    gint fault = errno;
-
-    g_set_error(error, NPU_ERROR, fault == ENOENT ? NPU_ERROR_NOT_FOUND : NPU_ERROR_IO,
-                "cannot be read: %s", g_strerror(fault));
-    return NULL;
-  }
-  file = S_ISREG(status.st_mode) ? g_mapped_file_new(path, FALSE, NULL) : NULL;
-  if (!file)
-    g_set_error(error, NPU_ERROR, NPU_ERROR_IO, "is not a regular file that can be read");
-  return file ? g_mapped_file_get_bytes(file) : NULL;
-}
-
-/* Either mark is enough, so that damage to the other is reported as damage. */
-static gboolean starts_as_pack(GBytes *bytes) {
-  gsize size;
-  const gchar *data = g_bytes_get_data(bytes, &size);
-
-  return (size >= sizeof NPU_PACK_INDEX &&
-          memcmp(data, NPU_PACK_INDEX, sizeof NPU_PACK_INDEX) == 0) ||
-         (size >= NPU_TAR_BLOCK && memcmp(data + MAGIC_OFFSET, "ustar", sizeof "ustar") == 0);
-}
-
-gboolean npu_pack_recognise(const gchar *path) {
-  g_autoptr(GBytes) bytes = npu_pack_map_file(path, NULL);
-
-  return bytes && starts_as_pack(bytes);
-}
 
 static gboolean refuse(GError **error, const gchar *file, const gchar *format, ...)
     G_GNUC_PRINTF(3, 4);
@@ -201,7 +163,7 @@ NpuPack *npu_pack_open(const gchar *path, GError **error) {
   NpuPack *pack = g_new0(NpuPack, 1);
   pack->path = npu_text_printable(path);
   pack->bytes = npu_pack_map_file(path, error);
-  if (pack->bytes && !starts_as_pack(pack->bytes))
+  if (pack->bytes && !npu_pack_has_mark(pack->bytes))
     g_set_error(error, NPU_ERROR, NPU_ERROR_INVALID,
                 "this is not a pack\nhint: \"gst-npu pack MANIFEST -o FILE\" makes one");
   else if (pack->bytes && read_archive(pack, error))

@@ -1,10 +1,9 @@
 /* An open pack, and its place in the loading of a plan. */
 #pragma once
 
+#include "manifest/pack/file.h"
 #include "manifest/pack/index.h"
 #include "runtime/base/private.h"
-
-#define NPU_TAR_BLOCK 512
 
 struct NpuPack {
   gchar *path; /* for messages */
@@ -22,15 +21,6 @@ static inline const NpuPackSection *npu_pack_find_section(const NpuPackModel *mo
     section++;
   return *section;
 }
-
-/* Maps a regular file. The message does not name it. */
-NPU_PRIVATE GBytes *npu_pack_map_file(const gchar *path, GError **error);
-
-/* Whether @path is a regular file that starts as a pack does, even a damaged one. */
-NPU_PRIVATE gboolean npu_pack_recognise(const gchar *path);
-
-/* The file that @path names: the pack of "PACK#MODEL", or else @path itself. */
-NPU_PRIVATE gchar *npu_pack_find_file(const gchar *path);
 
 /* The path of the manifest that @path stands for. That is @path itself, unless it is a pack or
  * "PACK#MODEL": the pack is then verified, and unpacked into the user's cache. */

@@ -82,31 +82,9 @@ gchar *npu_pack_cache_section(const NpuPack *pack, const NpuPackModel *model, Np
   return NULL;
 }
 
-/* The pack that @path names, and in @name what follows it. A file's own name wins. */
-static gchar *split_reference(const gchar *path, const gchar **name) {
-  *name = NULL;
-  if (g_file_test(path, G_FILE_TEST_EXISTS))
-    return npu_pack_recognise(path) ? g_strdup(path) : NULL;
-  for (const gchar *mark = strchr(path, '#'); mark; mark = strchr(mark + 1, '#')) {
-    g_autofree gchar *file = g_strndup(path, mark - path);
-
-    *name = mark + 1;
-    if (npu_pack_recognise(file))
-      return g_steal_pointer(&file);
-  }
-  return NULL;
-}
-
-gchar *npu_pack_find_file(const gchar *path) {
-  const gchar *name;
-  gchar *file = split_reference(path, &name);
-
-  return file ? file : g_strdup(path);
-}
-
 gchar *npu_pack_find_manifest(const gchar *path, GError **error) {
   const gchar *name;
-  g_autofree gchar *file = split_reference(path, &name);
+  g_autofree gchar *file = npu_pack_split_reference(path, &name);
 
   if (!file)
     return g_strdup(path);
