@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "gst/source/loss.h"
+#include "gst/source/range.h"
 #include "runtime/base/private.h"
 
 #define GST_CAT_DEFAULT npu_src_debug
@@ -203,6 +204,7 @@ static void set_up_decoder(NpuStreamDecoder *self, GstElement *decoder, const gc
   g_autoptr(GstPad) src = gst_element_get_static_pad(decoder, "src");
 
   GST_INFO("%s is decoded by %s", self->address->name, name);
+  npu_range_watch_decoder(decoder);
   if (sink && self->mode == NPU_READ_KEY_FRAMES)
     gst_pad_add_probe(sink, GST_PAD_PROBE_TYPE_BUFFER, drop_delta_frame, NULL, NULL);
   if (src && g_str_has_prefix(name, "avdec_"))
@@ -226,6 +228,8 @@ static void on_element(GstBin *pipeline, GstBin *bin, GstElement *element, NpuSt
     g_object_set(element, "faststart-min-packets", 2, NULL);
   } else if (is_of_class(element, "Decoder")) {
     set_up_decoder(self, element, name);
+  } else if (is_of_class(element, "Parser") && is_of_class(element, "Video")) {
+    npu_range_watch_parser(element);
   } else if (is_of_class(element, "Demux")) {
     g_signal_connect(element, "pad-added", G_CALLBACK(on_track), self);
     g_mutex_lock(&self->lock);

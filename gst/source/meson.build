@@ -6,6 +6,7 @@ plugin_sources += files(
   'exif.c',
   'loss.c',
   'picture.c',
+  'range.c',
   'src.c',
   'upright.c',
 )

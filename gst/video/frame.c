@@ -82,6 +82,19 @@ static NpuPixelFormat pixel_format(GstVideoFormat format) {
   }
 }
 
+gboolean npu_frame_read_caps(GstVideoInfo *info, const GstCaps *caps) {
+  GstVideoColorimetry stated = {0};
+
+  if (!gst_video_info_from_caps(info, caps))
+    return FALSE;
+
+  const gchar *text = gst_structure_get_string(gst_caps_get_structure(caps, 0), "colorimetry");
+  if (text && gst_video_colorimetry_from_string(&stated, text) &&
+      stated.range != GST_VIDEO_COLOR_RANGE_UNKNOWN && !GST_VIDEO_INFO_IS_RGB(info))
+    info->colorimetry.range = stated.range;
+  return TRUE;
+}
+
 /* What the caps leave unknown follows GStreamer's own defaults: BT.601 up to 576 lines and BT.709
  * above, limited range for YUV, and full range for grey. */
 static void describe_color(const GstVideoInfo *info, NpuImageFormat *format) {

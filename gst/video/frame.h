@@ -5,6 +5,9 @@
 
 #include "runtime/kernels/image.h"
 
+/* As gst_video_info_from_caps(), which forgets a stated range when the matrix is unknown. */
+gboolean npu_frame_read_caps(GstVideoInfo *info, const GstCaps *caps);
+
 /* As gst_video_frame_map(), but a buffer that does not hold what the caps or its own video meta say
  * is an error, and not a warning or a read past its end. */
 gboolean npu_frame_map(GstVideoFrame *frame, const GstVideoInfo *caps_info, GstBuffer *buffer,
