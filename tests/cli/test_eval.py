@@ -116,6 +116,19 @@ def test_classes_match_by_name_then_id(npu, cells, names, ids, said):
     assert said in done.stderr if said else "by id" not in done.stderr
 
 
+@pytest.mark.parametrize("supercategory", ["colours", None])
+def test_an_empty_parent_category_is_no_class(npu, cells, supercategory):
+    labelled = write_set(names=("rot", "grün", "blau"), ids=(1, 2, 3))
+    expected = read_table(npu("eval", cells, *ARGUMENTS).stdout)["AP"]
+    for category in labelled["categories"]:
+        category["supercategory"] = supercategory
+    labelled["categories"].insert(0, {"id": 0, "name": "colours", "supercategory": "none"})
+    save(labelled)
+    done = npu("eval", cells, *ARGUMENTS)
+    assert read_table(done.stdout)["AP"] == expected
+    assert "no class for" not in done.stderr
+
+
 def test_ids_that_contradict_names_are_not_used(npu, cells):
     write_set(names=("red", "vert", "blue"), ids=(3, 2, 1))
     done = npu("eval", cells, *ARGUMENTS)

@@ -12,8 +12,10 @@
 struct Classes {
   const CocoSet *set;
   guint count;
-  gint *categories; /* for each class, a place in the set or NONE */
-  gboolean *taken;  /* for each category */
+  gint *categories;   /* for each class, a place in the set or NONE */
+  gboolean *taken;    /* for each category */
+  guint first;        /* 1 if the first category is only the others' parent */
+  gboolean from_zero; /* the model's first class is known to be 0 */
   guint by_name, by_id;
   const gchar *rule; /* how ids were matched */
 };
@@ -44,15 +46,38 @@ static const CocoCategory *get_category(const Classes *self, guint index) {
   return &g_array_index(self->set->categories, CocoCategory, index);
 }
 
+/* For each category, whether a label has it. */
+static gboolean *find_used(const CocoSet *set) {
+  gboolean *used = g_new0(gboolean, set->categories->len);
+
+  for (guint i = 0; i < set->labels->len; i++)
+    used[g_array_index(set->labels, CocoBox, i).category] = TRUE;
+  return used;
+}
+
+/* Roboflow's files start with a category that has no labels, and is the others' supercategory.
+ * Where a converter has dropped that key, it shows as an id 0 for which the model has no class. */
+static gboolean starts_with_parent(const Classes *self) {
+  g_autofree gboolean *used = find_used(self->set);
+  guint count = self->set->categories->len;
+  gboolean is_parent = get_category(self, 0)->id == 0 && count == self->count + 1;
+
+  for (guint i = 0; i < self->count; i++) {
+    if (self->categories[i] == 0)
+      return FALSE;
+  }
+  for (guint i = 1; i < count; i++)
+    is_parent |= g_strcmp0(get_category(self, i)->parent, get_category(self, 0)->name) == 0;
+  return is_parent && !used[0];
+}
+
 /* Some exporters add a parent category with a child's name and no labels, so those with labels are
  * entered last. */
 static GHashTable *index_names(const Classes *self) {
   GHashTable *names = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
   guint count = self->set->categories->len;
-  g_autofree gboolean *used = g_new0(gboolean, count);
+  g_autofree gboolean *used = find_used(self->set);
 
-  for (guint i = 0; i < self->set->labels->len; i++)
-    used[g_array_index(self->set->labels, CocoBox, i).category] = TRUE;
   for (guint i = 0; i < 2 * count; i++) {
     if (used[i % count] == (i >= count))
       g_hash_table_insert(names, make_key(get_category(self, i % count)->name),
@@ -87,7 +112,7 @@ typedef enum {
 static gint64 apply_rule(const Classes *self, Rule rule, guint category) {
   gint64 id = MAX(get_category(self, category)->id, NONE);
 
-  return rule == BY_ORDER ? category : rule == BY_ID ? id : id - 1;
+  return rule == BY_ORDER ? (gint64)category - self->first : rule == BY_ID ? id : id - 1;
 }
 
 /* A rule must agree with every match by name, or "cat" could be scored as "car". */
@@ -99,7 +124,9 @@ static gboolean rule_fits(const Classes *self, Rule rule, gboolean counted) {
       return FALSE;
   }
   if (rule == BY_ORDER)
-    return counted ? categories == self->count : categories == COCO_CLASSES;
+    return categories - self->first == (counted ? self->count : COCO_CLASSES) ||
+           (!counted && self->from_zero && get_category(self, self->first)->id == 1 &&
+            get_category(self, categories - 1)->id == categories - self->first);
   /* With a background, or more classes than ids, the ids are the classes' own numbers. */
   return rule != BY_ID || self->by_name > 0 || self->count != COCO_LAST_ID ||
          get_category(self, categories - 1)->id != COCO_LAST_ID;
@@ -155,6 +182,8 @@ Classes *classes_match(const NpuPlan *plan, const gchar *name, const CocoSet *se
   for (guint i = 0; i < self->count; i++)
     self->categories[i] = NONE;
   match_names(self, decode);
+  self->from_zero = g_str_has_prefix(decode->decode_type, "yolo") && decode->class_offset == 0;
+  self->first = starts_with_parent(self);
   match_ids(self, decode->num_classes > 0);
   if (self->by_name + self->by_id > 0)
     return g_steal_pointer(&self);
@@ -174,7 +203,7 @@ void classes_free(Classes *self) {
 void classes_report(const Classes *self, const gchar *name) {
   guint missed = 0, example = 0;
 
-  for (guint i = self->set->categories->len; i-- > 0;) {
+  for (guint i = self->set->categories->len; i-- > self->first;) {
     missed += !self->taken[i];
     example = self->taken[i] ? example : i;
   }

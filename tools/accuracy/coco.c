@@ -109,6 +109,7 @@ static gboolean read_category(Reading *self) {
     return refuse(self, "id", "must be a whole number");
   category.name = name && *g_strstrip(name) ? g_steal_pointer(&name)
                                             : g_strdup_printf("%" G_GINT64_FORMAT, category.id);
+  category.parent = g_strdup(get_string(member(self, "supercategory")));
   g_array_append_val(self->set->categories, category);
   return TRUE;
 }
@@ -219,6 +220,7 @@ static void clear_image(gpointer data) {
 
 static void clear_category(gpointer data) {
   g_free(((CocoCategory *)data)->name);
+  g_free(((CocoCategory *)data)->parent);
 }
 
 CocoSet *coco_read(const gchar *path, GError **error) {

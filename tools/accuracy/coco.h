@@ -15,6 +15,7 @@ typedef struct {
 typedef struct {
   gint64 id;
   gchar *name;
+  gchar *parent; /* its supercategory, or NULL */
 } CocoCategory;
 
 /* A label or a detection. */
