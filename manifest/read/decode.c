@@ -164,9 +164,14 @@ static void refuse_labels(const NpuDecodeSection *self, const Heads *heads, guin
 static void settle_labels(NpuDecodeSection *self, NpuReader *reader, const gchar *id,
                           const Heads *heads, guint head) {
   SimaPluginBoxDecodeStagePayload *payload = &self->payload;
-  const NpuLabels *labels = find_labels(self->labels, payload->num_classes);
   gboolean stated = npu_node_get(self->node, "labels") != NULL;
 
+  if (payload->num_classes == 0 &&
+      !npu_labels_choose_uncounted(self->node, g_str_has_prefix(payload->decode_type, "yolo"),
+                                   self->labels))
+    return;
+
+  const NpuLabels *labels = find_labels(self->labels, payload->num_classes);
   if (labels) {
     payload->labels = labels->names;
     payload->labels_len = payload->num_classes = labels->length;

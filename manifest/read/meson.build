@@ -3,6 +3,8 @@ manifest_sources += files(
   'contract.c',
   'decode.c',
   'fields.c',
+  'label-lines.c',
+  'label-map.c',
   'label-sets.c',
   'labels.c',
   'long-sections.c',

@@ -164,7 +164,7 @@ static void make_long_seeds(GPtrArray *seeds) {
 }
 
 static void run_labels(const guint8 *data, gsize size) {
-  static const gchar *const names[] = {"labels.txt", "labels.json"};
+  static const gchar *const names[] = {"labels.txt", "labels.csv", "labels.json"};
 
   for (guint i = 0; i < G_N_ELEMENTS(names); i++) {
     g_autoptr(NpuDocument) document =
