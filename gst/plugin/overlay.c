@@ -36,7 +36,7 @@ static GstStaticPadTemplate src_template =
 
 static gboolean set_caps(GstBaseTransform *transform, GstCaps *in, GstCaps *out) {
   NPU_LOG(INFO, transform, "draws on %" GST_PTR_FORMAT, (gpointer)in);
-  return gst_video_info_from_caps(&((GstNpuOverlay *)transform)->info, in);
+  return npu_frame_read_caps(&((GstNpuOverlay *)transform)->info, in);
 }
 
 static GstFlowReturn draw(GstBaseTransform *transform, GstBuffer *buffer) {

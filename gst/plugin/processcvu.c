@@ -111,8 +111,7 @@ static guint count_spare_frames(GstNpuProcessCvu *self) {
 static GstCaps *negotiate(GstNpuStage *stage, GError **error) {
   GstNpuProcessCvu *self = (GstNpuProcessCvu *)stage;
 
-  if (self->preprocess &&
-      !(stage->source && gst_video_info_from_caps(&self->info, stage->source))) {
+  if (self->preprocess && !(stage->source && npu_frame_read_caps(&self->info, stage->source))) {
     g_set_error(error, NPU_ERROR, NPU_ERROR_INVALID, "%s cannot read its input's video caps",
                 GST_ELEMENT_NAME(stage));
     return NULL;

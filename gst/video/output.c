@@ -13,7 +13,7 @@ void npu_video_output_clear(NpuVideoOutput *self) {
 
 gboolean npu_video_output_set_caps(NpuVideoOutput *self, const GstCaps *caps, GError **error) {
   npu_video_output_clear(self);
-  return gst_video_info_from_caps(&self->info, caps) ||
+  return npu_frame_read_caps(&self->info, caps) ||
          npu_fail(error, NPU_ERROR_INVALID, "the tensors' caps describe no whole source video");
 }
 

@@ -87,7 +87,7 @@ static guint count_cells(const gchar *text) {
   return count;
 }
 
-/* Cuts @text up. Blank rows and "# comments" do not count. */
+/* Cuts @text up. Blank rows, "# comments" and Markdown fences do not count. */
 static GArray *split_rows(NpuDocument *document, gchar *text, const gchar *separators) {
   GArray *rows = g_array_new(FALSE, FALSE, sizeof(Row));
   gboolean after_gap = FALSE;
@@ -99,7 +99,7 @@ static GArray *split_rows(NpuDocument *document, gchar *text, const gchar *separ
 
     if (!line[strspn(line, SEPARATORS " ")]) {
       after_gap = TRUE;
-    } else if (!g_str_has_prefix(line, "# ")) {
+    } else if (!g_str_has_prefix(line, "# ") && !g_str_has_prefix(line, "```")) {
       Row row = parse_row(document, line);
 
       row.cells = cells;
@@ -211,7 +211,21 @@ static guint find_numbered(const File *self) {
   return self->start == 0 && 2 * first < self->count ? first : self->start;
 }
 
+static gboolean has_id_column(const File *self) {
+  return self->start > 0 && self->rows[self->start - 1].cells > 1;
+}
+
 static gboolean check_columns(const File *self, guint first, GError **error) {
+  for (const Row *row = self->rows + first; self->is_table && row < self->rows + self->count;
+       row++) {
+    const gchar *name = row->name ? row->name : row->line;
+
+    if (name[0] == '"' && !strchr(name + 1, '"'))
+      return npu_fail(
+          error, NPU_ERROR_INVALID,
+          "%s: the quotes in the row %.60s do not close\nhint: keep each name on one line",
+          self->path, row->line);
+  }
   for (guint i = MAX(first, 1); self->is_table && i < self->count; i++) {
     const Row *row = &self->rows[i];
 
@@ -235,7 +249,7 @@ static gboolean check_not_numbered(const File *self, guint first, GError **error
     if (!odd && (!row->name || !g_hash_table_add(ids, GUINT_TO_POINTER(row->id))))
       odd = row;
   }
-  if (!odd || 2 * tabular <= self->count - first)
+  if (!odd || (2 * tabular <= self->count - first && !has_id_column(self)))
     return TRUE;
   return npu_fail(error, NPU_ERROR_INVALID,
                   "%s: the row \"%.60s\" %s\nhint: give each row an id of its own, and a name",
@@ -263,8 +277,7 @@ static gboolean add_rows(File *self, const GArray *array, GArray *choices, GErro
   find_header(self);
 
   guint first = find_numbered(self), count = self->count - first;
-  gboolean has_ids = (self->start > 0 && self->rows[self->start - 1].cells > 1) ||
-                     look_numbered(self->rows + first, count);
+  gboolean has_ids = has_id_column(self) || look_numbered(self->rows + first, count);
   if (!check_columns(self, first, error))
     return FALSE;
   if (has_ids && add_numbered(self->document, self->rows + first, count, choices))

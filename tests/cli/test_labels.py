@@ -28,6 +28,7 @@ FROM_ZERO = [
     ("l.csv", "Fruit 2024;\n\nid;name\n0;fig\n1;plum\n2;pear\n"),
     ("l.csv", "2024 harvest\nlabel\nfig\nplum\npear\n"),
     ("l.txt", "Our fruit\nby Monday\n0 fig\n1 plum\n2 pear\n"),
+    ("l.txt", "```text\nfig\nplum\npear\n```\n"),
     ("l.tsv", "#id\tlabel\n2\tpear\n0\tfig\n1\tplum\n"),
     ("l.txt", "\ufeff\ufefffig\n\ufeffplum\npear\n\x1a"),
 ]
@@ -90,6 +91,8 @@ def test_a_class_may_be_called_label(read):
     [
         ("l.csv", "0,fig\n1,plum\n1,pear\n", '"1,pear" has the id of an earlier row'),
         ("l.csv", "id,name\n0,fig\n1,plum\n2,pear\nTotal\n", '"Total" lacks an id or a name'),
+        ("l.csv", "id,name\n0,\n1,\n", '"0" lacks an id or a name'),
+        ("l.csv", '"fig\ntree"\nplum\n', "do not close"),
         ("l.txt", "name,id\nplum,1\nfig,0\n", '"plum,1" is not a name, or an id and then a name'),
         ("l.pbtxt", "item { id: 1 }", "l.pbtxt:1: the item that ends here needs an id and a name"),
         ("l.pbtxt", "item {\n id: -1 name: 'a' }", "l.pbtxt:2: an id must be a whole number"),
