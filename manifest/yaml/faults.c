@@ -126,8 +126,12 @@ static void append_excerpt(GString *out, const gchar *text, const Fault *fault) 
   if (!*text || *text == '\n')
     return;
 
-  g_autofree gchar *line = g_strndup(text, strcspn(text, "\n"));
-  g_autofree gchar *before = g_utf8_substring(line, 0, MIN(fault->column, g_utf8_strlen(line, -1)));
+  /* A line may be megabytes long. Any value that is shown lies within this part of it. */
+  glong length = g_utf8_strlen(text, (gssize)strcspn(text, "\n"));
+  glong column = MIN(fault->column, length), reach = NPU_MAX_SCALAR_BYTES + CONTEXT;
+  glong first = MAX(column - reach, 0);
+  g_autofree gchar *line = g_utf8_substring(text, first, MIN(column + reach, length));
+  g_autofree gchar *before = g_utf8_substring(text, first, column);
   g_autofree gchar *shown = npu_line_hide_secrets(line);
   g_autofree gchar *shown_before = npu_line_hide_secrets(before);
   append_line(out, shown, g_utf8_strlen(shown_before, -1));

@@ -17,10 +17,15 @@
  * being a number. */
 #define USER_INFO "^[^:/?#]+://\\K(?:[^/?#]*@|[^/?#:@[]*:(?!\\d*[/?#]).*@)"
 /* Cameras separate these with "_", which a password may also hold. */
-#define PATH_PARAMETER "(" SECRET_KEY ")=(.*?)(?=/|[&;]\\w+=|_(?:" SECRET_KEY "|channel|stream)=|$)"
-#define QUERY_PARAMETER "(?<=[?&;#])(?:([\\w.%\\[\\]-]*)=(?!=*(?:[&;#]|$)))?([^&;#]+)"
-#define URI_IN_TEXT "[a-z][a-z0-9+.-]{0,31}://(?:[^/?#@:\\s]*:[^/?#@\\n]*@)?\\S*[^\\s\"':,.)\\]}>]"
+#define PATH_PARAMETER                                                                             \
+  "(" SECRET_KEY ")=(.*?)(?=/|[&;][a-z0-9_]+=|_(?:" SECRET_KEY "|channel|stream)=|$)"
+#define QUERY_PARAMETER "(?<=[?&;#])(?:([a-z0-9_.%\\[\\]-]*)=(?!=*(?:[&;#]|$)))?([^&;#]+)"
+#define URI_IN_TEXT                                                                                \
+  "[a-z][a-z0-9+.-]{0,31}://(?:[^/?#@: \\t\\r\\n]*:[^/?#@\\n]*@)?[^ \\t\\r\\n]*[^ "                \
+  "\\t\\r\\n\"':,.)\\]}>]"
 
+/* The text may be any bytes. Patterns spell their classes out, since "\w" and "\s" would also match
+ * some bytes inside a UTF-8 character, and so split it. */
 static GRegex *compile(const gchar *pattern) {
   return g_regex_new(pattern, G_REGEX_RAW | G_REGEX_CASELESS | G_REGEX_DOTALL, 0, NULL);
 }
@@ -53,7 +58,7 @@ static gboolean hide_parameter(const GMatchInfo *match, GString *out, gpointer d
   g_autofree gchar *key = g_match_info_fetch(match, 1);
   g_autofree gchar *value = g_match_info_fetch(match, 2);
   gboolean is_empty_key =
-      !*key && g_str_has_suffix(value, "=") && has_key("^[\\w.\\[\\]-]{1,20}=$", value);
+      !*key && g_str_has_suffix(value, "=") && has_key("^[a-z0-9_.\\[\\]-]{1,20}=$", value);
 
   if (*key)
     g_string_append_printf(out, "%s=", key);
@@ -114,7 +119,7 @@ gchar *npu_line_hide_secrets(const gchar *line) {
 
   return replace("(?:token|password|passwd|secret|api[-_]?key|authorization)[\"']?: +\\K"
                  "(?:\"[^\"]*\"|'[^']*'|[^,}]*)|"
-                 "(?<![\\w.%-])[\\w.%-]+:(?!//)[^\\s@]+@",
+                 "(?<![a-z0-9_.%-])[a-z0-9_.%-]+:(?!//)[^ \\t\\r\\n@]+@",
                  shown, drop, NULL);
 }
 
@@ -184,7 +189,7 @@ static gboolean fill_secret(const GMatchInfo *match, GString *out, gpointer data
 
 gchar *npu_uri_fill_secrets(const gchar *uri, GError **error) {
   GError *fault = NULL;
-  g_autofree gchar *filled = replace("\\{((?-i)[A-Z]+_\\w+)\\}", uri, fill_secret, &fault);
+  g_autofree gchar *filled = replace("\\{((?-i)[A-Z]+_[A-Za-z0-9_]+)\\}", uri, fill_secret, &fault);
 
   if (!fault)
     return g_steal_pointer(&filled);
