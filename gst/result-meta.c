@@ -47,6 +47,7 @@ static void set_meta(GstBuffer *buffer, NpuResult *result, NpuRect picture) {
   NpuResultMeta *old = find_meta(buffer);
   NpuResultMeta *meta = (NpuResultMeta *)gst_buffer_add_meta(buffer, get_info(), NULL);
 
+  npu_result_seal(result);
   meta->result = npu_result_ref(result);
   meta->picture = picture;
   if (old)
@@ -140,6 +141,18 @@ void npu_result_meta_set(GstBuffer *buffer, NpuResult *result, gint width, gint 
   set_meta(buffer, result, picture);
 }
 
+void npu_gst_buffer_set_result(GstBuffer *buffer, const NpuResult *result, gint width,
+                               gint height) {
+  g_return_if_fail(GST_IS_BUFFER(buffer) && gst_buffer_is_writable(buffer));
+  g_return_if_fail(result && width > 0 && height > 0);
+
+  g_autoptr(NpuResult) copy = npu_result_copy_mapped(
+      result, &(NpuMapping){.scale_x = 1, .scale_y = 1, .width = width, .height = height});
+  if (copy->detections)
+    npu_result_sort_detections(copy);
+  npu_result_meta_set(buffer, copy, width, height);
+}
+
 static NpuResult *get_cropped(NpuResultMeta *meta, NpuRect picture) {
   Cropped *found = NULL;
 
@@ -156,6 +169,7 @@ static NpuResult *get_cropped(NpuResultMeta *meta, NpuRect picture) {
 
     found = g_new(Cropped, 1);
     *found = (Cropped){picture, npu_result_copy_mapped(meta->result, &mapping)};
+    npu_result_seal(found->result);
     meta->cropped = g_slist_prepend(meta->cropped, found);
   }
   G_UNLOCK(cropped);

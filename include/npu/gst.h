@@ -20,6 +20,19 @@ G_BEGIN_DECLS
 NPU_API NpuResult *npu_gst_buffer_get_result(GstBuffer *buffer);
 
 /**
+ * npu_gst_buffer_set_result:
+ * @buffer: a writable frame
+ * @result: in the frame's pixels; it is copied
+ * @width: of the picture, as in the frame's caps
+ * @height: likewise
+ *
+ * Replaces the frame's result. Later elements take it as they take a model's. Its detections are
+ * sorted and clipped to the picture, and those with nothing in the picture are dropped.
+ */
+NPU_API void npu_gst_buffer_set_result(GstBuffer *buffer, const NpuResult *result, gint width,
+                                       gint height);
+
+/**
  * npu_gst_message_get_result:
  * @message: any message from the bus
  *

@@ -47,27 +47,6 @@ void npu_gather_free(NpuGather *self) {
   g_free(self);
 }
 
-/* Lists grow; an embedding or a mask is replaced. */
-static void merge(NpuResult *into, NpuResult *from) {
-  if (from->detections) {
-    npu_result_ensure_detections(into);
-    g_ptr_array_extend_and_steal(into->detections, g_steal_pointer(&from->detections));
-    npu_result_sort_detections(into);
-  }
-  for (guint i = 0; i < npu_result_get_n_classes(from) && into->classes; i++)
-    g_array_append_val(into->classes, g_array_index(from->classes, NpuClass, i));
-  if (!into->classes)
-    into->classes = g_steal_pointer(&from->classes);
-  if (from->embedding) {
-    g_clear_pointer(&into->embedding, g_array_unref);
-    into->embedding = g_steal_pointer(&from->embedding);
-  }
-  if (from->mask) {
-    g_clear_pointer(&into->mask, npu_mask_unref);
-    into->mask = g_steal_pointer(&from->mask);
-  }
-}
-
 /* Along one axis. A side that is the parent's is copied, so that no rounding tells them apart. */
 static void clip_span(gfloat *start, gfloat *length, gfloat parent_start, gfloat parent_length) {
   gfloat end = *start + *length, parent_end = parent_start + parent_length;
@@ -105,9 +84,7 @@ static void attach(NpuDetection *parent, NpuResult *found) {
     parent->keypoints = g_memdup2(best->keypoints, best->n_keypoints * sizeof(NpuKeypoint));
     parent->n_keypoints = best->n_keypoints;
   }
-  if (!parent->result)
-    parent->result = npu_result_new();
-  merge(parent->result, found);
+  npu_result_merge(npu_detection_edit_result(parent), found);
 }
 
 static gboolean span_is_cut(gfloat start, gfloat length, gfloat region_start, gfloat region_length,
@@ -140,7 +117,7 @@ void npu_gather_add(NpuGather *self, const NpuRegion *region, NpuResult *found) 
   NpuBox bounds = {(gfloat)rect->x, (gfloat)rect->y, (gfloat)rect->width, (gfloat)rect->height};
 
   if (region->kind == NPU_REGION_FRAME) {
-    merge(self->result, found);
+    npu_result_merge(self->result, found);
   } else if (region->kind == NPU_REGION_DETECTION) {
     NpuDetection *parent = self->parents->pdata[region->index];
 

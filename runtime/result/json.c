@@ -2,11 +2,15 @@
 
 #include <math.h>
 
+#include "runtime/result/parts.h"
 #include "runtime/result/result.h"
+#include "runtime/tensor/tensor.h"
 
 enum {
   PIXEL_DECIMALS = 2,
   FINE_DECIMALS = 6,
+  /* A larger array, such as a depth map, would take longer to write than to compute. */
+  MAX_WRITTEN_VALUES = 16384,
 };
 
 static void append_unsigned(GString *out, guint64 value, guint decimals) {
@@ -124,6 +128,166 @@ static void append_keypoints(GString *out, const NpuDetection *detection) {
   g_string_append_c(out, ']');
 }
 
+static void append_signed(GString *out, gint64 value) {
+  if (value < 0)
+    g_string_append_c(out, '-');
+  append_unsigned(out, value < 0 ? 0 - (guint64)value : (guint64)value, 0);
+}
+
+static void append_variant(GString *out, GVariant *value);
+
+static void append_child(GString *out, GVariant *container, gsize index) {
+  g_autoptr(GVariant) child = g_variant_get_child_value(container, index);
+
+  append_variant(out, child);
+}
+
+/* A dictionary with keys of text is an object, and any other container a list. */
+static void append_container(GString *out, GVariant *value) {
+  gboolean object = g_variant_is_of_type(value, G_VARIANT_TYPE("a{s*}"));
+
+  g_string_append_c(out, object ? '{' : '[');
+  for (gsize i = 0; i < g_variant_n_children(value); i++) {
+    g_autoptr(GVariant) child = g_variant_get_child_value(value, i);
+
+    append_comma(out, i);
+    if (object) {
+      append_child(out, child, 0);
+      g_string_append(out, ": ");
+      append_child(out, child, 1);
+    } else {
+      append_variant(out, child);
+    }
+  }
+  g_string_append_c(out, object ? '}' : ']');
+}
+
+static void append_variant(GString *out, GVariant *value) {
+  gchar text[G_ASCII_DTOSTR_BUF_SIZE];
+
+  switch (g_variant_classify(value)) {
+  case G_VARIANT_CLASS_BOOLEAN:
+    g_string_append(out, g_variant_get_boolean(value) ? "true" : "false");
+    break;
+  case G_VARIANT_CLASS_BYTE:
+    append_unsigned(out, g_variant_get_byte(value), 0);
+    break;
+  case G_VARIANT_CLASS_DOUBLE:
+    g_string_append(out,
+                    isfinite(g_variant_get_double(value))
+                        ? g_ascii_formatd(text, sizeof text, "%.15g", g_variant_get_double(value))
+                        : "null");
+    break;
+  case G_VARIANT_CLASS_STRING:
+  case G_VARIANT_CLASS_OBJECT_PATH:
+  case G_VARIANT_CLASS_SIGNATURE:
+    append_text(out, g_variant_get_string(value, NULL));
+    break;
+  case G_VARIANT_CLASS_VARIANT:
+  case G_VARIANT_CLASS_MAYBE:
+    if (g_variant_n_children(value))
+      append_child(out, value, 0);
+    else
+      g_string_append(out, "null");
+    break;
+  case G_VARIANT_CLASS_ARRAY:
+  case G_VARIANT_CLASS_TUPLE:
+  case G_VARIANT_CLASS_DICT_ENTRY:
+    append_container(out, value);
+    break;
+  default: /* an integer, which GLib prints as JSON does */
+    g_variant_print_string(value, out, FALSE);
+  }
+}
+
+static void append_element(GString *out, sima_ev_dtype dtype, gconstpointer values, guint64 i) {
+  switch (dtype) {
+  case SIMA_EV_DTYPE_INT8:
+    append_signed(out, ((const gint8 *)values)[i]);
+    break;
+  case SIMA_EV_DTYPE_INT16:
+    append_signed(out, ((const gint16 *)values)[i]);
+    break;
+  case SIMA_EV_DTYPE_INT32:
+    append_signed(out, ((const gint32 *)values)[i]);
+    break;
+  case SIMA_EV_DTYPE_INT64:
+    append_signed(out, ((const gint64 *)values)[i]);
+    break;
+  case SIMA_EV_DTYPE_UINT16:
+    append_signed(out, ((const guint16 *)values)[i]);
+    break;
+  case SIMA_EV_DTYPE_UINT32:
+    append_signed(out, ((const guint32 *)values)[i]);
+    break;
+  case SIMA_EV_DTYPE_FP32:
+    append_float(out, ((const gfloat *)values)[i]);
+    break;
+  default:
+    append_signed(out, ((const guint8 *)values)[i]);
+  }
+}
+
+static void append_array(GString *out, const NpuArray *array) {
+  const sima_ev_tensor_desc *tensor = npu_array_get_tensor(array);
+  const gdouble *transform = npu_array_get_transform(array);
+  guint64 count = npu_tensor_count(tensor);
+
+  g_string_append(out, "{\"shape\": [");
+  for (guint i = 0; i < tensor->logical.rank; i++) {
+    append_comma(out, i);
+    append_signed(out, tensor->logical.sizes[i]);
+  }
+  if (transform) {
+    g_string_append(out, "], \"transform\": [");
+    for (guint i = 0; i < 6; i++) {
+      append_comma(out, i);
+      append_number(out, transform[i], FINE_DECIMALS);
+    }
+  }
+  if (count <= MAX_WRITTEN_VALUES) {
+    const gchar *name = NULL;
+    g_autoptr(GBytes) values = npu_array_read(array, &name);
+    sima_ev_dtype dtype = npu_dtype_from_name(name);
+
+    g_string_append(out, "], \"values\": [");
+    for (guint64 i = 0; i < g_bytes_get_size(values) / npu_dtype_size(dtype); i++) {
+      append_comma(out, i);
+      append_element(out, dtype, g_bytes_get_data(values, NULL), i);
+    }
+  }
+  g_string_append(out, "]}");
+}
+
+/* The object that holds @part, or NULL if it is a field of the result itself. */
+static const gchar *get_group(const NpuPart *part) {
+  if (part->array)
+    return "arrays";
+  return g_str_equal(part->name, "text") || g_str_equal(part->name, "events") ? NULL : "values";
+}
+
+static void append_parts(GString *out, const GArray *parts, const gchar *group) {
+  guint count = 0;
+
+  for (guint i = 0; i < parts->len; i++) {
+    const NpuPart *part = &g_array_index(parts, NpuPart, i);
+
+    if (g_strcmp0(get_group(part), group) != 0)
+      continue;
+    g_string_append(out, ", ");
+    if (group && count++ == 0)
+      g_string_append_printf(out, "\"%s\": {", group);
+    append_text(out, part->name);
+    g_string_append(out, ": ");
+    if (part->array)
+      append_array(out, part->array);
+    else
+      append_variant(out, part->value);
+  }
+  if (count)
+    g_string_append_c(out, '}');
+}
+
 static void append_result(GString *out, const NpuResult *result, gboolean with_mask);
 
 static void append_detection(GString *out, const NpuDetection *detection) {
@@ -134,6 +298,8 @@ static void append_detection(GString *out, const NpuDetection *detection) {
     g_string_append(out, ", \"track\": ");
     append_unsigned(out, detection->track, 0);
   }
+  if (detection->predicted)
+    g_string_append(out, ", \"predicted\": true");
   if (detection->oriented)
     append_field(out, ", \"angle\": ", detection->angle, FINE_DECIMALS);
   if (detection->n_keypoints > 0)
@@ -174,6 +340,25 @@ static void append_result(GString *out, const NpuResult *result, gboolean with_m
   }
   if (result->mask && with_mask)
     append_mask(out, result->mask);
+  if (result->parts) {
+    append_parts(out, result->parts, NULL);
+    append_parts(out, result->parts, "values");
+    append_parts(out, result->parts, "arrays");
+  }
+}
+
+/* Detections say for themselves that they are predicted. */
+static void append_outermost(GString *out, const NpuResult *result) {
+  if (result->predicted && !result->detections)
+    g_string_append(out, ", \"predicted\": true");
+  append_result(out, result, TRUE);
+}
+
+gchar *npu_result_to_json(const NpuResult *result) {
+  g_autoptr(GString) fields = g_string_new(NULL);
+
+  append_outermost(fields, result);
+  return g_strconcat("{", fields->str + (fields->len ? strlen(", ") : 0), "}", NULL);
 }
 
 void npu_json_append_frame(GString *out, const NpuFrameInfo *info, const NpuResult *result) {
@@ -185,6 +370,6 @@ void npu_json_append_frame(GString *out, const NpuFrameInfo *info, const NpuResu
   append_field(out, ", \"width\": ", info->width, 0);
   append_field(out, ", \"height\": ", info->height, 0);
   if (result)
-    append_result(out, result, TRUE);
+    append_outermost(out, result);
   g_string_append(out, "}\n");
 }

@@ -1,6 +1,7 @@
 /* The one back-mapping: from a canvas to its frame, and from a frame to a scaled or cropped one. */
 #include <math.h>
 
+#include "runtime/result/parts.h"
 #include "runtime/result/result.h"
 
 void npu_detection_get_corners(const NpuDetection *self, gfloat corners[4][2]) {
@@ -91,6 +92,13 @@ void npu_result_map(NpuResult *self, const NpuMapping *mapping) {
       g_ptr_array_remove_index(self->detections, i);
   }
   map_mask(self->mask, mapping);
+  for (guint i = 0; self->parts && i < self->parts->len; i++) {
+    NpuPart *part = &g_array_index(self->parts, NpuPart, i);
+    g_autoptr(NpuArray) before = part->array;
+
+    if (before)
+      part->array = npu_array_move(before, mapping);
+  }
 }
 
 NpuResult *npu_result_copy_mapped(const NpuResult *self, const NpuMapping *mapping) {

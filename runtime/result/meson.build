@@ -1,6 +1,10 @@
 runtime_sources += files(
+  'array.c',
   'bbox.c',
+  'edit.c',
   'json.c',
   'map.c',
+  'mask.c',
+  'parts.c',
   'result.c',
 )

@@ -1,17 +1,9 @@
-#include "runtime/result/result.h"
+/* A result and its detections, which hold each other: their lives, and reading them. */
+#include "runtime/result/out.h"
+#include "runtime/result/parts.h"
 
 G_DEFINE_BOXED_TYPE(NpuResult, npu_result, npu_result_ref, npu_result_unref)
 G_DEFINE_BOXED_TYPE(NpuDetection, npu_detection, npu_detection_ref, npu_detection_unref)
-G_DEFINE_BOXED_TYPE(NpuMask, npu_mask, npu_mask_ref, npu_mask_unref)
-
-#define SET_OUT(pointer, value) ((pointer) ? (void)(*(pointer) = (value)) : (void)0)
-
-static void get_box(const NpuBox *box, gfloat *x, gfloat *y, gfloat *width, gfloat *height) {
-  SET_OUT(x, box->x);
-  SET_OUT(y, box->y);
-  SET_OUT(width, box->width);
-  SET_OUT(height, box->height);
-}
 
 const gchar *npu_intern_label(const gchar *label, gint class_id) {
   gchar number[16];
@@ -24,52 +16,11 @@ const gchar *npu_intern_label(const gchar *label, gint class_id) {
   return g_intern_string(number);
 }
 
-NpuMask *npu_mask_new(const NpuBox *box, const NpuBox *canvas, guint columns, guint rows,
-                      guint8 *cells) {
-  NpuMask *self = g_atomic_rc_box_new(NpuMask);
-  *self = (NpuMask){*box, *canvas, columns, rows, g_bytes_new_take(cells, (gsize)columns * rows)};
-  return self;
-}
-
-static NpuMask *mask_copy(const NpuMask *self) {
-  if (!self)
-    return NULL;
-  g_bytes_ref(self->cells);
-  return g_atomic_rc_box_dup(sizeof *self, (gpointer)self);
-}
-
-static void mask_clear(gpointer data) {
-  g_bytes_unref(((NpuMask *)data)->cells);
-}
-
-NpuMask *npu_mask_ref(NpuMask *mask) {
-  return g_atomic_rc_box_acquire(mask);
-}
-
-void npu_mask_unref(NpuMask *mask) {
-  g_atomic_rc_box_release_full(mask, mask_clear);
-}
-
-void npu_mask_get_box(const NpuMask *mask, gfloat *x, gfloat *y, gfloat *width, gfloat *height) {
-  get_box(&mask->box, x, y, width, height);
-}
-
-guint npu_mask_get_columns(const NpuMask *mask) {
-  return mask->columns;
-}
-
-guint npu_mask_get_rows(const NpuMask *mask) {
-  return mask->rows;
-}
-
-const guint8 *npu_mask_get_cells(const NpuMask *mask, gsize *length) {
-  return g_bytes_get_data(mask->cells, length);
-}
-
 static NpuDetection *detection_copy(const NpuDetection *self) {
   NpuDetection *copy = g_atomic_rc_box_dup(sizeof *self, (gpointer)self);
   copy->keypoints = g_memdup2(self->keypoints, self->n_keypoints * sizeof *self->keypoints);
-  copy->mask = mask_copy(self->mask);
+  copy->sealed = FALSE;
+  copy->mask = npu_mask_copy(self->mask);
   copy->result = self->result ? npu_result_copy(self->result) : NULL;
   return copy;
 }
@@ -91,7 +42,7 @@ void npu_detection_unref(NpuDetection *detection) {
 
 void npu_detection_get_box(const NpuDetection *detection, gfloat *x, gfloat *y, gfloat *width,
                            gfloat *height) {
-  get_box(&detection->box, x, y, width, height);
+  npu_box_get(&detection->box, x, y, width, height);
 }
 
 gfloat npu_detection_get_score(const NpuDetection *detection) {
@@ -138,6 +89,14 @@ NpuResult *npu_detection_get_result(const NpuDetection *detection) {
   return detection->result;
 }
 
+gboolean npu_detection_is_predicted(const NpuDetection *detection) {
+  return detection->predicted;
+}
+
+const gchar *npu_detection_get_text(const NpuDetection *detection) {
+  return detection->result ? npu_result_get_text(detection->result) : NULL;
+}
+
 NpuResult *npu_result_new(void) {
   return g_atomic_rc_box_new0(NpuResult);
 }
@@ -166,7 +125,8 @@ NpuResult *npu_result_new_detections(void) {
 }
 
 gboolean npu_result_is_blank(const NpuResult *result) {
-  return !result->detections && !result->classes && !result->embedding && !result->mask;
+  return !result->detections && !result->classes && !result->embedding && !result->mask &&
+         !(result->parts && result->parts->len);
 }
 
 static void flatten(const NpuResult *result, GPtrArray *all) {
@@ -185,14 +145,35 @@ GPtrArray *npu_result_flatten(const NpuResult *result) {
   return all;
 }
 
-NpuResult *npu_result_copy(const NpuResult *self) {
-  NpuResult *copy = self->detections ? npu_result_new_detections() : npu_result_new();
-  for (guint i = 0; i < npu_result_get_n_detections(self); i++)
-    g_ptr_array_add(copy->detections, detection_copy(self->detections->pdata[i]));
-  copy->classes = self->classes ? g_array_copy(self->classes) : NULL;
-  copy->embedding = self->embedding ? g_array_copy(self->embedding) : NULL;
-  copy->mask = mask_copy(self->mask);
+NpuResult *npu_result_copy(const NpuResult *result) {
+  NpuResult *copy = result->detections ? npu_result_new_detections() : npu_result_new();
+  for (guint i = 0; i < npu_result_get_n_detections(result); i++)
+    g_ptr_array_add(copy->detections, detection_copy(result->detections->pdata[i]));
+  copy->classes = result->classes ? g_array_copy(result->classes) : NULL;
+  copy->embedding = result->embedding ? g_array_copy(result->embedding) : NULL;
+  copy->mask = npu_mask_copy(result->mask);
+  npu_parts_add_all(&copy->parts, result->parts);
+  copy->predicted = result->predicted;
   return copy;
+}
+
+/* Other threads may be reading what is sealed already, so that is not written again. */
+void npu_result_seal(NpuResult *self) {
+  if (self->sealed)
+    return;
+  self->sealed = TRUE;
+  for (guint i = 0; i < npu_result_get_n_detections(self); i++) {
+    NpuDetection *detection = self->detections->pdata[i];
+
+    if (!detection->sealed)
+      detection->sealed = TRUE;
+    if (detection->result)
+      npu_result_seal(detection->result);
+  }
+}
+
+gboolean npu_result_is_sealed(const NpuResult *result) {
+  return result->sealed;
 }
 
 static void result_clear(gpointer data) {
@@ -200,6 +181,7 @@ static void result_clear(gpointer data) {
   g_clear_pointer(&self->detections, g_ptr_array_unref);
   g_clear_pointer(&self->classes, g_array_unref);
   g_clear_pointer(&self->embedding, g_array_unref);
+  g_clear_pointer(&self->parts, g_array_unref);
   g_clear_pointer(&self->mask, npu_mask_unref);
 }
 
@@ -223,13 +205,6 @@ NpuDetection *npu_result_append(NpuResult *self, const NpuDetection *parts) {
   npu_result_ensure_detections(self);
   g_ptr_array_add(self->detections, detection);
   return detection;
-}
-
-void npu_result_add_class(NpuResult *self, gint class_id, gfloat score, const gchar *label) {
-  NpuClass entry = {class_id, score, npu_intern_label(label, class_id)};
-  if (!self->classes)
-    self->classes = g_array_new(FALSE, FALSE, sizeof entry);
-  g_array_append_val(self->classes, entry);
 }
 
 guint npu_result_get_n_detections(const NpuResult *result) {
@@ -261,4 +236,41 @@ const gfloat *npu_result_get_embedding(const NpuResult *result, guint *length) {
 
 NpuMask *npu_result_get_mask(const NpuResult *result) {
   return result->mask;
+}
+
+gboolean npu_result_has_detections(const NpuResult *result) {
+  return result->detections != NULL;
+}
+
+gboolean npu_result_is_predicted(const NpuResult *result) {
+  return result->predicted;
+}
+
+GVariant *npu_result_get_value(const NpuResult *result, const gchar *name) {
+  const NpuPart *part = npu_parts_find(result->parts, name);
+
+  return part ? part->value : NULL;
+}
+
+NpuArray *npu_result_get_array(const NpuResult *result, const gchar *name) {
+  const NpuPart *part = npu_parts_find(result->parts, name);
+
+  return part ? part->array : NULL;
+}
+
+const gchar *npu_result_get_text(const NpuResult *result) {
+  GVariant *text = npu_result_get_value(result, "text");
+
+  return text && g_variant_is_of_type(text, G_VARIANT_TYPE_STRING)
+             ? g_variant_get_string(text, NULL)
+             : NULL;
+}
+
+gchar **npu_result_list_names(const NpuResult *result) {
+  guint count = result->parts ? result->parts->len : 0;
+  gchar **names = g_new0(gchar *, count + 1);
+
+  for (guint i = 0; i < count; i++)
+    names[i] = g_strdup(g_array_index(result->parts, NpuPart, i).name);
+  return names;
 }

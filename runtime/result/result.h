@@ -1,4 +1,4 @@
-/* Building and moving results. Only the holder of the one reference may write to anything here. */
+/* The inside of results, and moving them. Nothing in a sealed result may be written to. */
 #pragma once
 
 #include <npu/result.h>
@@ -39,6 +39,7 @@ struct NpuDetection {
   NpuKeypoint *keypoints; /* owned, as are the next two */
   NpuMask *mask;
   NpuResult *result;
+  gboolean predicted, sealed;
 };
 
 /* A member is NULL unless the model gives that kind of result. */
@@ -47,6 +48,8 @@ struct NpuResult {
   GArray *classes;       /* NpuClass */
   GArray *embedding;     /* gfloat */
   NpuMask *mask;
+  GArray *parts; /* NpuPart */
+  gboolean predicted, sealed;
 };
 
 /* x' = x * scale_x + offset_x with positive scales, into a frame of @width by @height. */
@@ -55,16 +58,10 @@ typedef struct {
   gint width, height;
 } NpuMapping;
 
-/* A result of no kind yet, and a detector's with nothing found yet. */
-NPU_PRIVATE NpuResult *npu_result_new(void);
-NPU_PRIVATE NpuResult *npu_result_new_detections(void);
-
 /* Appends a detection. A NULL @label stands for the class's number.
  * Returns: (transfer none): the detection, for the caller to complete */
 NPU_PRIVATE NpuDetection *npu_result_add_detection(NpuResult *self, const NpuBox *box, gfloat score,
                                                    gint class_id, const gchar *label);
-NPU_PRIVATE void npu_result_add_class(NpuResult *self, gint class_id, gfloat score,
-                                      const gchar *label);
 
 /* The same, for a caller that has interned the label. Takes what @parts owns. */
 NpuDetection *npu_result_append(NpuResult *self, const NpuDetection *parts);
@@ -88,8 +85,19 @@ NPU_PRIVATE void npu_result_sort_detections(NpuResult *self);
 NPU_PRIVATE NpuMask *npu_mask_new(const NpuBox *box, const NpuBox *canvas, guint columns,
                                   guint rows, guint8 *cells);
 
-/* A copy that may be written to at every depth. */
-NPU_PRIVATE NpuResult *npu_result_copy(const NpuResult *self);
+/* A mask with a place of its own and the same cells. NULL gives NULL. */
+NpuMask *npu_mask_copy(const NpuMask *self);
+
+/* Forbids changes at every depth, before other threads can see @self. */
+NPU_PRIVATE void npu_result_seal(NpuResult *self);
+
+/* Adds what @from holds to @self, and leaves @from fit only to be freed. Lists grow; anything else
+ * replaces what has the same name. */
+void npu_result_merge(NpuResult *self, NpuResult *from);
+
+/* The same numbers, at the place to which @mapping takes them.
+ * Returns: (transfer full) */
+NpuArray *npu_array_move(NpuArray *self, const NpuMapping *mapping);
 
 /* Moves everything in @self, clips boxes to the frame, and drops those with nothing left. */
 NPU_PRIVATE void npu_result_map(NpuResult *self, const NpuMapping *mapping);

@@ -167,6 +167,7 @@ static void add_prediction(GPtrArray *detections, const NpuTrack *track,
   g_autoptr(NpuResult) moved = npu_result_copy_mapped(
       alone, &(NpuMapping){across, down, to.centre[0] - from.centre[0] * across,
                            to.centre[1] - from.centre[1] * down, frame->width, frame->height});
+  npu_result_mark_predicted(moved);
   g_ptr_array_extend_and_steal(detections, g_steal_pointer(&moved->detections));
 }
 
@@ -175,6 +176,7 @@ static NpuResult *predict(const NpuTracker *self, const NpuResult *found,
   NpuResult *result = npu_result_copy(found);
 
   npu_result_ensure_detections(result);
+  result->predicted = TRUE;
   for (guint i = 0; i < self->tracks->len; i++) {
     const NpuTrack *track = get_track(self, i);
 

@@ -8,3 +8,5 @@ test('converter', executable('converter', 'converter.c', dependencies: test_supp
 test('tensor', executable('tensor', 'tensor.c', 'oracle.c',
   dependencies: [test_support_dep, kernels_dep]))
 test('secrets', executable('secrets', 'secrets.c', dependencies: test_support_dep))
+test('result-edit', executable('test-result-edit', 'test-result-edit.c',
+  dependencies: test_support_dep))
