@@ -3,6 +3,8 @@
 #include <stdlib.h>
 
 #include "runtime/track/assign.h"
+#include "runtime/track/leap.h"
+#include "runtime/track/look.h"
 
 /* Both boxes grow on each side by the track's doubt, up to this share of its size. So a new or a
  * lost track reaches an object that has moved clear of it. */
@@ -15,6 +17,7 @@
 #define LOST_PENALTY 0.2
 
 typedef enum {
+  ROUND_IN_VIEW,   /* tracks with a look that the last result had, and strong detections */
   ROUND_STRONG,    /* established tracks, and strong detections */
   ROUND_WEAK,      /* those that are left, and weak detections */
   ROUND_TENTATIVE, /* tentative tracks, and any detection that is left */
@@ -71,8 +74,7 @@ static gboolean is_weak(const Matcher *self, const NpuSighting *sighting) {
 
 static gboolean may_pair(const Matcher *self, Round round, const NpuTrack *track,
                          const NpuSighting *sighting) {
-  return !sighting->track && sighting->detection->class_id == track->last->class_id &&
-         sighting->detection->label == track->last->label &&
+  return npu_track_may_take(track, sighting) &&
          (round == ROUND_TENTATIVE || is_weak(self, sighting) == (round == ROUND_WEAK));
 }
 
@@ -108,11 +110,18 @@ static void list_choices(const Matcher *self, Round round, const NpuTrack *track
   }
 }
 
+static gboolean takes_part(const NpuTrack *track, Round round) {
+  if (!track->misses || track->astray ||
+      npu_track_is_tentative(track) != (round == ROUND_TENTATIVE))
+    return FALSE;
+  return round != ROUND_IN_VIEW || (track->look && track->misses == 1);
+}
+
 static void run_round(const Matcher *self, Round round, NpuTrack *tracks, guint n_tracks) {
   guint n_rows = 0;
 
   for (NpuTrack *track = tracks; track < tracks + n_tracks; track++) {
-    if (!track->misses || npu_track_is_tentative(track) != (round == ROUND_TENTATIVE))
+    if (!takes_part(track, round))
       continue;
     list_choices(self, round, track, &self->rows[n_rows]);
     if (self->rows[n_rows].n_choices)
@@ -121,10 +130,8 @@ static void run_round(const Matcher *self, Round round, NpuTrack *tracks, guint 
   if (n_rows)
     npu_assign(self->rows, n_rows, self->n_columns);
   for (guint i = 0; i < n_rows; i++) {
-    if (self->rows[i].chosen >= 0) {
-      self->columns[self->rows[i].chosen].sighting->track = self->row_tracks[i];
-      self->row_tracks[i]->misses = 0;
-    }
+    if (self->rows[i].chosen >= 0)
+      npu_track_take(self->row_tracks[i], self->columns[self->rows[i].chosen].sighting);
   }
 }
 
@@ -155,6 +162,9 @@ void npu_match(NpuTrack *tracks, guint n_tracks, NpuSighting *sightings, guint n
     self.widest = MAX(self.widest, extent->size[0]);
   }
   qsort(columns, n_sightings, sizeof *columns, compare_columns);
+  run_round(&self, ROUND_IN_VIEW, tracks, n_tracks);
+  npu_match_looks(tracks, n_tracks, sightings, n_sightings, settings);
   for (Round round = ROUND_STRONG; round <= ROUND_TENTATIVE; round++)
     run_round(&self, round, tracks, n_tracks);
+  npu_match_leaps(tracks, n_tracks, sightings, n_sightings, settings);
 }

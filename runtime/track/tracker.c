@@ -2,6 +2,7 @@
 
 #include <math.h>
 
+#include "runtime/track/look.h"
 #include "runtime/track/match.h"
 
 /* A track of weak detections gets its id at this many. */
@@ -20,8 +21,11 @@ struct NpuTracker {
   gdouble period;       /* seconds between the last two results, likewise */
 };
 
-static void track_clear(gpointer track) {
-  g_clear_pointer(&((NpuTrack *)track)->last, npu_detection_unref);
+static void track_clear(gpointer data) {
+  NpuTrack *track = data;
+
+  g_clear_pointer(&track->last, npu_detection_unref);
+  g_clear_pointer(&track->look, g_array_unref);
 }
 
 static NpuTrack *get_track(const NpuTracker *self, guint index) {
@@ -77,8 +81,12 @@ static gboolean has_ended(const NpuTracker *self, const NpuTrack *track, gdouble
          (npu_track_is_tentative(track) && track->misses >= TENTATIVE_MISSES);
 }
 
+static gboolean is_remembered(const NpuTrack *track, const NpuTrackSettings *settings) {
+  return track->look && !npu_track_is_tentative(track) && track->age <= settings->memory / 1e3;
+}
+
 /* Moves the tracks on in time, and drops those that have ended. */
-static void advance(NpuTracker *self, gdouble elapsed, gdouble max_age) {
+static void advance(NpuTracker *self, gdouble elapsed, const NpuTrackSettings *settings) {
   guint n_lost = 0, n_kept = 0;
 
   self->since_result += elapsed;
@@ -86,7 +94,9 @@ static void advance(NpuTracker *self, gdouble elapsed, gdouble max_age) {
     NpuTrack *track = get_track(self, i);
 
     track->age += elapsed;
-    if (has_ended(self, track, max_age) || (track->misses && ++n_lost > NPU_MAX_TRACKED))
+    track->astray = has_ended(self, track, settings->max_age / 1e3);
+    if ((track->astray && !is_remembered(track, settings)) ||
+        (track->misses && ++n_lost > NPU_MAX_TRACKED))
       track_clear(track);
     else
       npu_motion_predict(&track->motion, elapsed);
@@ -94,7 +104,7 @@ static void advance(NpuTracker *self, gdouble elapsed, gdouble max_age) {
   for (guint i = 0; i < self->tracks->len; i++) {
     NpuTrack track = *get_track(self, i);
 
-    get_track(self, i)->last = NULL;
+    *get_track(self, i) = (NpuTrack){0};
     if (track.last)
       *get_track(self, n_kept++) = track;
   }
@@ -102,14 +112,24 @@ static void advance(NpuTracker *self, gdouble elapsed, gdouble max_age) {
 }
 
 static void record(NpuTracker *self, NpuTrack *track, NpuDetection *detection, gdouble threshold) {
-  track_clear(track);
+  g_clear_pointer(&track->last, npu_detection_unref);
   track->last = npu_detection_ref(detection);
+  if (detection->score >= (gfloat)threshold)
+    npu_look_learn(&track->look, detection);
+  track->astray = FALSE;
   track->age = 0;
   track->hits = MIN(track->hits + 1, HITS_FOR_AN_ID);
   if (!track->id && (detection->score >= (gfloat)threshold || track->hits == HITS_FOR_AN_ID))
     track->id = ++self->last_id;
   detection->tracked = track->id != 0;
   detection->track = track->id;
+}
+
+static void follow(NpuTrack *track, const NpuSighting *seen) {
+  if (seen->by_look)
+    npu_motion_init(&track->motion, &seen->extent);
+  else if (track->hits > 1 || !npu_motion_start_fast(&track->motion, &seen->extent, track->age))
+    npu_motion_correct(&track->motion, &seen->extent, seen->detection->score);
 }
 
 static NpuResult *identify(NpuTracker *self, const NpuResult *found, const NpuTrackFrame *frame,
@@ -133,7 +153,7 @@ static NpuResult *identify(NpuTracker *self, const NpuResult *found, const NpuTr
     const NpuSighting *seen = &sightings[i];
 
     if (seen->track) {
-      npu_motion_correct(&seen->track->motion, &seen->extent, seen->detection->score);
+      follow(seen->track, seen);
       record(self, seen->track, seen->detection, settings->threshold);
     }
   }
@@ -180,7 +200,7 @@ static NpuResult *predict(const NpuTracker *self, const NpuResult *found,
   for (guint i = 0; i < self->tracks->len; i++) {
     const NpuTrack *track = get_track(self, i);
 
-    if (track->id && !track->misses)
+    if (track->id && !track->misses && !track->astray)
       add_prediction(result->detections, track, frame);
   }
   npu_result_sort_detections(result);
@@ -191,7 +211,7 @@ NpuResult *npu_tracker_step(NpuTracker *self, const NpuResult *found, const NpuT
                             const NpuTrackSettings *settings) {
   gdouble max_age = settings->max_age / 1e3;
 
-  advance(self, frame->elapsed, max_age);
+  advance(self, frame->elapsed, settings);
   if (found->detections)
     return identify(self, found, frame, settings);
   return self->since_result <= max_age ? predict(self, found, frame) : NULL;

@@ -15,9 +15,13 @@ typedef struct {
   gdouble threshold; /* a detection that scores less is weak */
   gdouble iou;       /* the least overlap of a detection with its track's predicted box */
   guint max_age;     /* milliseconds for which a track outlives its last detection */
+  /* For detections with embeddings: the least cosine similarity that gives a lost id back, and the
+   * milliseconds for which that can happen. */
+  gdouble similarity;
+  guint memory;
 } NpuTrackSettings;
 
-#define NPU_TRACK_DEFAULTS ((NpuTrackSettings){0.5, 0.2, 2000})
+#define NPU_TRACK_DEFAULTS ((NpuTrackSettings){0.5, 0.2, 2000, 0.7, 30000})
 
 typedef struct {
   gint width, height;

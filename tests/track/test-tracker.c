@@ -105,6 +105,84 @@ START_TEST(keeps_an_id_through_an_occlusion) {
 }
 END_TEST
 
+/* Balls of 10 or 20 pixels that fall as they fly, one alone or three close together. */
+START_TEST(keeps_the_ids_of_small_fast_objects) {
+  static const struct {
+    gfloat rate, size, speed, gravity;
+    guint count;
+  } flights[] = {{30, 20, 8, 0, 1}, {30, 20, 12, 0, 1},    {30, 20, 16, 1, 1}, {10, 20, 24, 0, 1},
+                 {5, 10, 24, 0, 1}, {60, 10, 30, 0.5f, 1}, {30, 10, 24, 0, 3}};
+  g_autoptr(NpuTracker) tracker = npu_tracker_new();
+  guint64 ids[3] = {0};
+  /* Among several, it takes three sightings to tell which went where. */
+  guint settled = flights[_i].count > 1 ? 2 : 0;
+
+  for (guint frame = 0; frame < 25; frame++) {
+    NpuResult *found = npu_result_new_detections();
+    gfloat time = (gfloat)frame;
+
+    for (guint i = 0; i < flights[_i].count; i++)
+      npu_result_add_box(found, 30 + flights[_i].speed * time,
+                         40 + 25.f * (gfloat)i + flights[_i].gravity * time * time / 2,
+                         flights[_i].size, flights[_i].size, 0.9f, 0, NULL);
+
+    g_autoptr(NpuResult) result = step(tracker, found, 1 / flights[_i].rate);
+    for (guint i = 0; i < flights[_i].count; i++) {
+      if (frame <= settled)
+        ids[i] = get_id(result, i);
+      ck_assert_uint_ne(ids[i], 0);
+      ck_assert_uint_eq(get_id(result, i), ids[i]);
+    }
+  }
+}
+END_TEST
+
+typedef struct {
+  gfloat x, look[3];
+} Person;
+
+static NpuResult *see_people(NpuTracker *tracker, const Person *people, guint count) {
+  NpuResult *found = npu_result_new_detections();
+
+  for (guint i = 0; i < count; i++) {
+    NpuDetection *person = npu_result_add_box(found, people[i].x, 100, 40, 100, 0.9f, 0, NULL);
+
+    npu_result_set_embedding(npu_detection_edit_result(person), people[i].look, 3);
+  }
+  return step(tracker, found, FRAME_SECONDS);
+}
+
+/* Two people hide for a second, ten or forty, and come back in each other's places. */
+START_TEST(knows_people_again_by_their_embeddings) {
+  static const guint hidden[] = {25, 250, 1000};
+  g_autoptr(NpuTracker) tracker = npu_tracker_new();
+
+  for (guint i = 0; i < 5; i++)
+    npu_result_unref(see_people(tracker, (Person[]){{100, {1, 0, 0}}, {600, {0, 2, 0}}}, 2));
+  see_nothing(tracker, hidden[_i]);
+
+  g_autoptr(NpuResult) result = see_people(
+      tracker, (Person[]){{600, {3, 0.5f, 0.5f}}, {100, {0.1f, 1, 0}}, {900, {0, 0.3f, 1}}}, 3);
+  ck_assert_uint_eq(get_id(result, 0), _i < 2 ? 1 : 3);
+  ck_assert_uint_eq(get_id(result, 1), _i < 2 ? 2 : 4);
+  ck_assert_uint_eq(get_id(result, 2), _i < 2 ? 3 : 5);
+}
+END_TEST
+
+/* The newcomer is as like the one who stayed as the one who left. */
+START_TEST(distrusts_embeddings_that_are_all_alike) {
+  g_autoptr(NpuTracker) tracker = npu_tracker_new();
+  const Person people[] = {{100, {5, 1, 0}}, {600, {5, -1, 0}}},
+               later[] = {people[0], {900, {5, 0, 1}}};
+
+  for (guint i = 0; i < 100; i++)
+    npu_result_unref(see_people(tracker, people, i < 5 ? 2 : 1));
+
+  g_autoptr(NpuResult) result = see_people(tracker, later, 2);
+  ck_assert_uint_eq(get_id(result, 1), 3);
+}
+END_TEST
+
 START_TEST(makes_weak_detections_earn_an_id) {
   g_autoptr(NpuTracker) tracker = npu_tracker_new();
 
@@ -312,6 +390,9 @@ int main(void) {
   tcase_add_test(tcase, assigns_as_well_as_a_full_search);
   tcase_add_test(tcase, keeps_a_rows_heaviest_choices);
   tcase_add_loop_test(tcase, keeps_an_id_through_an_occlusion, 0, 2);
+  tcase_add_loop_test(tcase, keeps_the_ids_of_small_fast_objects, 0, 7);
+  tcase_add_loop_test(tcase, knows_people_again_by_their_embeddings, 0, 3);
+  tcase_add_test(tcase, distrusts_embeddings_that_are_all_alike);
   tcase_add_test(tcase, makes_weak_detections_earn_an_id);
   tcase_add_test(tcase, prefers_a_strong_detection_of_its_own_class);
   tcase_add_test(tcase, follows_a_slow_camera_but_not_over_an_outage);
