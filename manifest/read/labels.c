@@ -63,7 +63,7 @@ static gboolean read_collection(NpuDocument *document, const NpuNode *node, GArr
 /* YAML, and so JSON and what Python prints for a list or a dict. */
 static gboolean read_structured(NpuDocument *document, const gchar *name, const gchar *text,
                                 GArray *choices, GError **error) {
-  static const gchar *const keys[] = {"names", "id2label", "labels", "classes"};
+  static const gchar *const keys[] = {"names", "id2label", "labels", "classes", "label_names"};
   g_autoptr(NpuDocument) file = npu_document_parse(name, "", text);
   const NpuNode *node = NULL;
 
