@@ -16,7 +16,7 @@ typedef struct {
 } NpuAxis;
 
 /* Fills @taps with weights out of @one. The bicubic scalings never have two taps, and area and
- * antialiased bilinear have two only for an enlargement. */
+ * antialiased bilinear have two only for an enlargement, or for area at exactly half the size. */
 void npu_axis_plan_taps(const NpuAxis *axis, NpuScaling scaling, gint one, NpuTap *taps);
 
 /* Memory that is kept from one plan to the next. It starts as zeros; free @data with g_free(). */

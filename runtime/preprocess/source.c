@@ -220,6 +220,11 @@ static void plan_filters(NpuSource *self, Grid *grid, const NpuAxis *x, const Np
                      SUM_LINES * self->sums_length * sizeof(gint16) + NPU_CACHE_LINE);
 }
 
+/* An average over two pixels needs no more than two taps. */
+static gboolean is_halved(const NpuAxis *axis) {
+  return axis->length == 2 * axis->scaled;
+}
+
 static gboolean needs_filters(NpuScaling scaling, const NpuAxis *x, const NpuAxis *y) {
   switch (scaling) {
   case NPU_SCALING_BICUBIC:
@@ -228,7 +233,7 @@ static gboolean needs_filters(NpuScaling scaling, const NpuAxis *x, const NpuAxi
   case NPU_SCALING_ANTIALIASED_BILINEAR:
     return x->length > x->scaled || y->length > y->scaled;
   case NPU_SCALING_AREA: /* as in OpenCV, it averages only when neither axis grows */
-    return x->length >= x->scaled && y->length >= y->scaled;
+    return x->length >= x->scaled && y->length >= y->scaled && !(is_halved(x) && is_halved(y));
   default:
     return FALSE;
   }

@@ -98,6 +98,18 @@ START_TEST(random_settings_are_accurate) {
 }
 END_TEST
 
+START_TEST(area_at_half_the_size_is_accurate) {
+  Payload payload = levels;
+  payload.scaling = NPU_SCALING_AREA;
+  for (gint odd = 0; odd < 4; odd++) {
+    NpuImageFormat format = test_format(_i, 102, 22);
+    format.h_cosited = format.v_cosited = odd / 2;
+    g_autoptr(NpuImage) image = test_image_new(&format, TEST_NOISE, 0, odd);
+    assert_accurate(&payload, image, &(NpuRect){odd % 2, odd % 2, 100, 20}, 50, 10);
+  }
+}
+END_TEST
+
 START_TEST(unscaled_rgb_is_exact) {
   const NpuImageFormat format = test_format(_i, 301, 7);
   g_autoptr(NpuImage) image = test_image_new(&format, TEST_NOISE, 1, 0);
@@ -303,6 +315,7 @@ int main(void) {
   TCase *tcase = tcase_create("preprocess");
   tcase_add_loop_test(tcase, every_format_is_accurate, 0, N_FORMATS);
   tcase_add_loop_test(tcase, random_settings_are_accurate, 0, N_FORMATS);
+  tcase_add_loop_test(tcase, area_at_half_the_size_is_accurate, 0, N_FORMATS);
   tcase_add_loop_test(tcase, unscaled_rgb_is_exact, NPU_PIXEL_RGB, NPU_PIXEL_XBGR + 1);
   tcase_add_test(tcase, colour_bars_have_their_colours);
   tcase_add_test(tcase, geometry_is_that_of_the_models);
