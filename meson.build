@@ -125,7 +125,7 @@ npu_versions = custom_target('libnpu.map', output: 'libnpu.map', capture: true,
   ),
 )
 npu_lib = shared_library('npu', runtime_sources, manifest_sources,
-  include_directories: npu_inc,
+  include_directories: [npu_inc, include_directories('runtime/engines')],
   link_with: [support_lib, kernels_lib],
   dependencies: [glib_deps, m_dep, threads_dep, yaml_dep, json_dep, curl_dep, archive_dep],
   c_args: '-DG_LOG_DOMAIN="npu"',

@@ -165,5 +165,5 @@ NpuResult *scene_decode(const Scene *self, NpuDecoder *decoder, guint turn) {
 
   for (guint i = 0; i < self->n_heads; i++)
     segments[i] = scene_get(self, turn);
-  return npu_decoder_run(decoder, segments, 0, NULL, &limits);
+  return npu_decoder_run(decoder, segments, 0, NULL, &limits, NULL);
 }

@@ -138,9 +138,9 @@ static NpuDecodeLimits get_limits(GstNpuBoxDecode *self) {
   return limits;
 }
 
-/* Gives the frame's result once its last buffer has come. */
+/* Gives the frame's result once its last buffer has come. Until then, and after an error, NULL. */
 static NpuResult *run_decoder(GstNpuBoxDecode *self, const NpuInputFrame *input,
-                              const NpuSource *source) {
+                              const NpuSource *source, GError **error) {
   const SimaPluginStageSpec *row = self->stage.row;
   NpuDecodeLimits limits = get_limits(self);
   gconstpointer segments[SIMA_EV_MAX_IO];
@@ -149,7 +149,7 @@ static NpuResult *run_decoder(GstNpuBoxDecode *self, const NpuInputFrame *input,
     segments[i] = npu_input_frame_get_segment(input, row, i);
   if (!source)
     return npu_decoder_run(self->decoder, segments, 0,
-                           self->stage.has_own_meta ? &self->replayed : NULL, &limits);
+                           self->stage.has_own_meta ? &self->replayed : NULL, &limits, error);
 
   if (source->first)
     g_clear_pointer(&self->gather, npu_gather_free);
@@ -157,8 +157,11 @@ static NpuResult *run_decoder(GstNpuBoxDecode *self, const NpuInputFrame *input,
     self->gather = npu_gather_new(source->earlier, self->width, self->height);
   for (guint i = 0; !input->skipped && i < source->n_items; i++) {
     const NpuSourceItem *item = &source->items[i];
-    NpuResult *found = npu_decoder_run(self->decoder, segments, i, &item->preprocess, &limits);
+    NpuResult *found =
+        npu_decoder_run(self->decoder, segments, i, &item->preprocess, &limits, error);
 
+    if (!found)
+      return NULL;
     npu_turn_result_back(source->turn, found, self->width, self->height);
     npu_gather_add(self->gather, &item->region, found);
   }
@@ -200,11 +203,11 @@ static GstFlowReturn decode(GstNpuStage *stage, NpuInputFrame *taken, GstBuffer 
     return GST_FLOW_ERROR;
   }
 
-  g_autoptr(NpuResult) result = run_decoder(self, input, source);
+  g_autoptr(NpuResult) result = run_decoder(self, input, source, error);
   if (!input->skipped)
     gst_npu_stage_count_frame(stage, started);
   if (!result)
-    return GST_FLOW_OK;
+    return *error ? GST_FLOW_ERROR : GST_FLOW_OK;
   if (self->bbox_pool || !source) {
     *output = write_bbox(self, result, input->buffer, error);
   } else {

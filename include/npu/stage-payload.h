@@ -119,6 +119,122 @@ typedef enum {
   NPU_SCORES_SOFTMAX,
 } NpuScores;
 
+/* What the four values of a decoded box are. */
+typedef enum {
+  NPU_BOX_FORMAT_AUTO,
+  NPU_BOX_FORMAT_CORNERS,
+  NPU_BOX_FORMAT_CENTER_SIZE,
+} NpuBoxFormat;
+
+/* Of two lists or columns that look alike, which holds class ids. The other holds scores. */
+typedef enum {
+  NPU_CLASS_IDS_AUTO,
+  NPU_CLASS_IDS_FIRST,
+  NPU_CLASS_IDS_LAST,
+  NPU_CLASS_IDS_NONE, /* both are scores, of two classes */
+} NpuClassIds;
+
+/* How the rows of one stride run when a cell has several anchors. */
+typedef enum {
+  NPU_ANCHOR_ORDER_AUTO,
+  NPU_ANCHOR_ORDER_BY_CELL,   /* a cell's anchors are together */
+  NPU_ANCHOR_ORDER_BY_ANCHOR, /* each anchor has a whole map */
+} NpuAnchorOrder;
+
+/* How far apart cells are. The two differ where a stride does not divide the canvas. */
+typedef enum {
+  NPU_GRID_STEP_AUTO,
+  NPU_GRID_STEP_STRIDE,
+  NPU_GRID_STEP_EVEN, /* the canvas's size divided by the number of cells */
+} NpuGridStep;
+
+/* What some adjacent channels of a head hold. */
+typedef enum {
+  NPU_HEAD_PART_UNUSED,
+  NPU_HEAD_PART_CORNERS,
+  NPU_HEAD_PART_CENTER,
+  NPU_HEAD_PART_TOP_LEFT,
+  NPU_HEAD_PART_SIZE,
+  NPU_HEAD_PART_DISTANCES, /* to the left, top, right and bottom: numbers or distributions */
+  NPU_HEAD_PART_ANGLE,
+  NPU_HEAD_PART_OBJECTNESS,
+  NPU_HEAD_PART_CLASSES,
+  NPU_HEAD_PART_SCORE,
+  NPU_HEAD_PART_CLASS_ID,
+  NPU_HEAD_PART_SCORE_SUM, /* of the classes' probabilities, clipped to 1 */
+  NPU_HEAD_PART_BATCH_INDEX,
+  NPU_HEAD_PART_KEYPOINTS,
+  NPU_HEAD_PART_MASK_COEFFICIENTS,
+  NPU_HEAD_PART_PROTOTYPES,
+  NPU_HEAD_PART_ROW_COUNT,
+} NpuHeadPartKind;
+
+typedef enum {
+  NPU_ACTIVATION_AUTO, /* for scores, as the payload's @scores; otherwise none */
+  NPU_ACTIVATION_NONE,
+  NPU_ACTIVATION_SIGMOID,
+  NPU_ACTIVATION_SOFTMAX,
+  NPU_ACTIVATION_TANH,
+  NPU_ACTIVATION_EXP,
+} NpuActivation;
+
+/* What a length of 1 is. */
+typedef enum {
+  NPU_UNITS_AUTO,
+  NPU_UNITS_PIXELS,
+  NPU_UNITS_NORMALIZED, /* the canvas's width or height */
+  NPU_UNITS_CELLS,
+  NPU_UNITS_ANCHORS, /* the width or height of the row's anchor or prior */
+} NpuUnits;
+
+/* Where a position is measured from. */
+typedef enum {
+  NPU_ORIGIN_AUTO,
+  NPU_ORIGIN_PICTURE, /* the canvas's top left corner */
+  NPU_ORIGIN_CELL_CORNER,
+  NPU_ORIGIN_CELL_CENTER, /* or a prior's centre */
+} NpuOrigin;
+
+/* Which of the classes' channels stands for no object. */
+typedef enum {
+  NPU_BACKGROUND_NONE,
+  NPU_BACKGROUND_FIRST, /* it is class 0, and has a label */
+  NPU_BACKGROUND_LAST,
+} NpuBackground;
+
+/* What follows each keypoint's two coordinates. */
+typedef enum {
+  NPU_VISIBILITY_NONE,
+  NPU_VISIBILITY_PROBABILITY,
+  NPU_VISIBILITY_LOGIT,
+} NpuVisibility;
+
+/* A stored value v means (activation(v * variance) * scale + shift) ^ power, in @units, from
+ * @origin. A variance, scale or power of 0 stands for 1. */
+typedef struct {
+  NpuHeadPartKind kind;
+  guint channels; /* 0: as many as the kind has, or else all that the other parts leave */
+  gfloat variance;
+  NpuActivation activation;
+  gfloat scale, shift, power;
+  NpuUnits units;
+  NpuOrigin origin;
+  NpuBoxOrder order;
+  NpuBackground background;
+  NpuVisibility visibility;
+  gboolean peaks; /* a class's score counts only where no neighbouring cell's is higher */
+  guint reserved[7];
+} NpuHeadPart;
+
+/* One output, or one for each stride, finest first; and its channels, for one anchor. */
+typedef struct {
+  const gchar *const *outputs; /* none, for a model's only output */
+  guint outputs_len;
+  const NpuHeadPart *parts;
+  guint parts_len;
+  guint64 reserved[2];
+} NpuHeadSpec;
+
 /* The decoder reads its inputs as their descriptors say, quantised and tiled ones too. */
 typedef struct {
   const gchar *decode_type; /* a decoder family, such as "yolox" */
@@ -150,7 +266,19 @@ typedef struct {
   gfloat anchor_scale;  /* EfficientDet's smallest anchor, in strides */
   const gfloat *priors; /* centre y, centre x, height and width of each, normalised */
   guint priors_len;
-  gfloat variances[2]; /* what a prior's centre and size offsets are multiplied by */
+  gfloat variances[2];        /* what a prior's centre and size offsets are multiplied by */
+  const gchar *const *ignore; /* the names of inputs that are left unread */
+  guint ignore_len;
+  NpuBoxFormat box_format;
+  NpuBoxUnits keypoint_units; /* of decoded keypoints */
+  NpuClassIds class_ids;
+  /* The rest are for the type "described". */
+  const NpuHeadSpec *heads;
+  guint heads_len;
+  const guint *anchors_per_cell; /* one for all strides, or one for each */
+  guint anchors_per_cell_len;
+  NpuAnchorOrder anchor_order;
+  NpuGridStep grid_step;
 } SimaPluginBoxDecodeStagePayload;
 
 G_END_DECLS

@@ -1,7 +1,7 @@
 #include "manifest/read/decode.h"
 
+#include "manifest/read/meaning.h"
 #include "manifest/read/tensor.h"
-#include "runtime/decode/decoder.h"
 #include "runtime/stage/row.h"
 
 typedef struct {
@@ -26,13 +26,15 @@ static gboolean read_type(const NpuNode *section, SimaPluginBoxDecodeStagePayloa
 }
 
 static gboolean has_background(const gchar *type) {
-  return g_strcmp0(type, "ssd") == 0 || g_strcmp0(type, "ultraface") == 0;
+  return g_strcmp0(type, "ssd") == 0 || g_strcmp0(type, "ultraface") == 0 ||
+         g_strcmp0(type, "retinaface") == 0;
 }
 
 void npu_decode_section_read(NpuDecodeSection *self, const NpuNode *node) {
   const NpuNode *labels = npu_node_get(node, "labels");
   const NpuNode *priors = npu_node_get(node, "priors");
   const NpuNode *anchors = npu_node_get(node, "anchors");
+  const NpuNode *heads = npu_node_get(node, "heads");
 
   *self = (NpuDecodeSection){node, .labels = g_array_new(FALSE, FALSE, sizeof(NpuLabels))};
   npu_fields_init(npu_decode_fields, &self->payload);
@@ -41,6 +43,8 @@ void npu_decode_section_read(NpuDecodeSection *self, const NpuNode *node) {
     self->sound = npu_node_fail(anchors, "must be a list of widths and heights\n"
                                          "hint: a file of an SSD's anchors goes under \"priors\"");
   npu_read_fields(node, npu_decode_fields, &self->payload);
+  if (heads && !npu_read_heads(heads, &self->payload))
+    self->sound = FALSE;
   if (labels && !(npu_read_labels(labels, self->labels) && npu_labels_charge(labels, self->labels)))
     g_array_set_size(self->labels, 0);
   if (priors && !npu_read_priors(priors, &self->payload))
@@ -88,13 +92,13 @@ static guint count_classes(const NpuDecoder *decoder) {
  * nothing for the stated one. */
 static gboolean suit_a_rival(const NpuDecodeSection *self, const Heads *heads,
                              const GArray *choices) {
-  g_autofree const gchar **types =
-      npu_decoder_rank_types(&self->payload, heads->descs, heads->names, heads->count);
+  g_autoptr(GArray) readings =
+      npu_decoder_list_readings(&self->payload, heads->descs, heads->names, heads->count);
   NpuDecodeSection other = *self;
 
-  if (!types[0])
+  if (readings->len == 0)
     return FALSE;
-  other.payload.decode_type = types[0];
+  other.payload.decode_type = g_array_index(readings, NpuReading, 0).type;
 
   g_autoptr(NpuDecoder) rival = try_classes(&other, heads, 0, NULL);
   guint classes = rival ? count_classes(rival) : 0;
@@ -132,8 +136,40 @@ static NpuDecoder *match_heads(const NpuDecodeSection *self, const Heads *heads,
                   count_classes(unstated));
     return NULL;
   }
-  npu_reader_accept(decoder != NULL, npu_node_place(self->node, "type"), &error);
+  npu_reader_accept(decoder != NULL,
+                    npu_node_place(self->node, self->payload.heads_len ? "heads" : "type"), &error);
   return decoder;
+}
+
+/* Ultralytics stores "[17, 3]": the keypoints, and the values of each. */
+static void take_stored_keypoints(SimaPluginBoxDecodeStagePayload *payload, const NpuModel *model) {
+  const gchar *shape = npu_model_get_metadata(model, "kpt_shape");
+  guint64 count = shape && shape[0] ? g_ascii_strtoull(shape + 1, NULL, 10) : 0;
+
+  if (!payload->num_keypoints && g_str_has_suffix(payload->decode_type, "-pose") &&
+      count <= npu_field_find(npu_decode_fields, "num_keypoints")->max)
+    payload->num_keypoints = (guint)count;
+}
+
+/* Matches the heads, and again if the model then tells more about them. */
+static NpuDecoder *settle_decoder(NpuDecodeSection *self, NpuReader *reader,
+                                  const SimaPluginStageSpec *row, const Heads *heads,
+                                  const GArray *stored, NpuModel *model) {
+  GError *error = NULL;
+  gboolean learnt;
+
+  if (model)
+    take_stored_keypoints(&self->payload, model);
+
+  g_autoptr(NpuDecoder) decoder = match_heads(self, heads, stored);
+  /* A manifest that is already at fault is not worth the wait. */
+  if (!decoder || !model || reader->document->n_faults > 0)
+    return g_steal_pointer(&decoder);
+  if (!npu_reader_accept(
+          npu_find_meaning(reader, row, model, decoder, &self->payload, &learnt, &error),
+          npu_node_place(self->node, "type"), &error))
+    return NULL;
+  return learnt ? match_heads(self, heads, stored) : g_steal_pointer(&decoder);
 }
 
 static void refuse_labels(const NpuDecodeSection *self, const Heads *heads, guint head,
@@ -186,7 +222,7 @@ static void settle_labels(NpuDecodeSection *self, NpuReader *reader, const gchar
 
 gboolean npu_decode_section_plan(NpuDecodeSection *self, NpuReader *reader,
                                  SimaPluginStageSpec *row, const sima_ev_strided_desc *canvas,
-                                 const NpuModel *model) {
+                                 NpuModel *model) {
   SimaPluginBoxDecodeStagePayload *payload = &self->payload;
   Heads heads = {.count = row->logical_inputs_len};
   g_autoptr(NpuDecoder) decoder = NULL;
@@ -213,7 +249,7 @@ gboolean npu_decode_section_plan(NpuDecodeSection *self, NpuReader *reader,
     return npu_node_fail(
         self->node,
         "needs the size of the model's picture\nhint: add \"canvas-width\" and \"canvas-height\"");
-  decoder = self->sound ? match_heads(self, &heads, stored) : NULL;
+  decoder = self->sound ? settle_decoder(self, reader, row, &heads, stored, model) : NULL;
   if (!decoder)
     return FALSE;
   description = npu_decoder_describe(decoder);

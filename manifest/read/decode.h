@@ -15,16 +15,20 @@ void npu_decode_section_read(NpuDecodeSection *self, const NpuNode *node);
 void npu_decode_section_clear(NpuDecodeSection *self);
 
 /* Matches the section to the inputs of @row, the stage in hand, and fills its payload. @canvas is
- * the shape of the model's picture; it and @model may be NULL. */
+ * the shape of the model's picture; it and @model may be NULL. @model may be launched, for a trial.
+ */
 gboolean npu_decode_section_plan(NpuDecodeSection *self, NpuReader *reader,
                                  SimaPluginStageSpec *row, const sima_ev_strided_desc *canvas,
-                                 const NpuModel *model);
+                                 NpuModel *model);
 
 /* Makes @row require the preprocess meta by which results are mapped back to the frame. */
 void npu_decode_require_mapping(SimaPluginStageSpec *row);
 
 /* A list of numbers, or a file of them. */
 gboolean npu_read_priors(const NpuNode *node, SimaPluginBoxDecodeStagePayload *payload);
+
+/* The list under "heads". */
+gboolean npu_read_heads(const NpuNode *node, SimaPluginBoxDecodeStagePayload *payload);
 
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(NpuDecodeSection, npu_decode_section_clear)
 

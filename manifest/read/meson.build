@@ -3,13 +3,16 @@ manifest_sources += files(
   'contract.c',
   'decode.c',
   'fields.c',
+  'heads.c',
   'label-lines.c',
   'label-map.c',
   'label-sets.c',
   'labels.c',
+  'last-operators.c',
   'long-sections.c',
   'long-tensors.c',
   'long.c',
+  'meaning.c',
   'model.c',
   'options.c',
   'picture.c',
@@ -18,5 +21,11 @@ manifest_sources += files(
   'short.c',
   'stored-names.c',
   'tensor.c',
+  'trial.c',
+)
+# The engines' reader of ONNX graphs, for last-operators.c.
+manifest_sources += files(
+  '../../runtime/engines/common/onnx/onnx.c',
+  '../../runtime/engines/common/onnx/protobuf.c',
 )
 support_sources += files('shape.c')

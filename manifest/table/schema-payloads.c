@@ -2,6 +2,7 @@
  * generated as C and compared. */
 #include "manifest/table/schema.h"
 
+#include "runtime/decode/decoder.h"
 #include "runtime/preprocess/preprocess.h"
 #include "runtime/stage/row.h"
 
@@ -60,6 +61,36 @@ const NpuField npu_mla_fields[] = {
 };
 #undef T
 
+#define T NpuHeadPart
+const NpuField npu_head_part_fields[] = {
+    {NPU_ENUM(T, kind, "NPU_HEAD_PART_", NPU_HEAD_PART_NAMES)},
+    {NPU_ONE(T, channels, UINT), .key = "channels", .min = 1, .max = 1000000},
+    {NPU_ONE(T, variance, FLOAT), .key = "variance", .min = -65536, .max = 65536},
+    {NPU_ENUM(T, activation, "NPU_ACTIVATION_", "auto", "none", "sigmoid", "softmax", "tanh",
+              "exp"),
+     .key = "activation"},
+    {NPU_ONE(T, scale, FLOAT), .key = "scale", .min = -65536, .max = 65536},
+    {NPU_ONE(T, shift, FLOAT), .key = "shift", .min = -65536, .max = 65536},
+    {NPU_ONE(T, power, FLOAT), .key = "power", .max = 16},
+    {NPU_ENUM(T, units, "NPU_UNITS_", "auto", "pixels", "normalized", "cells", "anchors"),
+     .key = "units"},
+    {NPU_ENUM(T, origin, "NPU_ORIGIN_", "auto", "picture", "cell-corner", "cell-center"),
+     .key = "from"},
+    {NPU_ENUM(T, order, "NPU_BOX_ORDER_", "auto", "xy", "yx"), .key = "order"},
+    {NPU_ENUM(T, background, "NPU_BACKGROUND_", "none", "first", "last"), .key = "background"},
+    {NPU_ENUM(T, visibility, "NPU_VISIBILITY_", "none", "probability", "logit"),
+     .key = "visibility"},
+    {NPU_ONE(T, peaks, BOOL), .key = "peaks"},
+    {0},
+};
+#undef T
+
+static const NpuField head_fields[] = {
+    {NPU_LIST(NpuHeadSpec, outputs, TEXT, gchar *const)},
+    {NPU_LIST(NpuHeadSpec, parts, STRUCT, NpuHeadPart), .fields = npu_head_part_fields},
+    {0},
+};
+
 #define T SimaPluginBoxDecodeStagePayload
 const NpuField npu_decode_fields[] = {
     {NPU_ONE(T, decode_type, TEXT), .key = "type", .custom = TRUE},
@@ -89,6 +120,18 @@ const NpuField npu_decode_fields[] = {
      .max = 1},
     {NPU_LIST(T, labels, TEXT, gchar *const), .key = "labels", .custom = TRUE},
     {NPU_LIST(T, priors, FLOAT, gfloat), .key = "priors", .custom = TRUE},
+    {NPU_LIST(T, ignore, TEXT, gchar *const), .key = "ignore"},
+    {NPU_ENUM(T, box_format, "NPU_BOX_FORMAT_", "auto", "corners", "center-size"),
+     .key = "box-format"},
+    {NPU_ENUM(T, keypoint_units, "NPU_BOX_UNITS_", "auto", "pixels", "normalized"),
+     .key = "keypoint-units"},
+    {NPU_ENUM(T, class_ids, "NPU_CLASS_IDS_", "auto", "first", "last", "none"), .key = "class-ids"},
+    {NPU_LIST(T, anchors_per_cell, UINT, guint), .key = "anchors-per-cell", .min = 1, .max = 16},
+    {NPU_ENUM(T, anchor_order, "NPU_ANCHOR_ORDER_", "auto", "by-cell", "by-anchor"),
+     .key = "anchor-order"},
+    {NPU_ENUM(T, grid_step, "NPU_GRID_STEP_", "auto", "stride", "even"), .key = "grid-step"},
+    {NPU_LIST(T, heads, STRUCT, NpuHeadSpec), .fields = head_fields, .key = "heads",
+     .custom = TRUE},
     {0},
 };
 #undef T

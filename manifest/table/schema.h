@@ -72,6 +72,7 @@ extern const NpuField npu_cvu_fields[];
 extern const NpuField npu_quant_like_fields[];
 extern const NpuField npu_mla_fields[];
 extern const NpuField npu_decode_fields[];
+extern const NpuField npu_head_part_fields[];
 
 /* The fields that a manifest may set in @stage's payload, which they address from its start. */
 const NpuField *npu_payload_fields(const SimaPluginStageSpec *stage);

@@ -47,9 +47,11 @@ static gboolean check_payload(const SimaPluginBoxDecodeStagePayload *payload, GE
                   payload->canvas_width, payload->canvas_height, MAX_CANVAS);
   if (payload->head_order > NPU_HEAD_ORDER_CHANNELS_FIRST ||
       payload->box_order > NPU_BOX_ORDER_YX || payload->box_units > NPU_BOX_UNITS_OFFSETS ||
-      payload->scores > NPU_SCORES_SOFTMAX)
-    return REFUSE(error,
-                  "the axis order, box order, box units or kind of scores is not a known one");
+      payload->scores > NPU_SCORES_SOFTMAX || payload->box_format > NPU_BOX_FORMAT_CENTER_SIZE ||
+      payload->keypoint_units > NPU_BOX_UNITS_NORMALIZED ||
+      payload->class_ids > NPU_CLASS_IDS_NONE ||
+      payload->anchor_order > NPU_ANCHOR_ORDER_BY_ANCHOR || payload->grid_step > NPU_GRID_STEP_EVEN)
+    return REFUSE(error, "an order, a format, a unit or the kind of scores is not a known one");
   if (MAX(payload->num_classes, payload->labels_len) > MAX_CLASSES ||
       payload->num_keypoints > MAX_KEYPOINTS)
     return npu_fail(error, NPU_ERROR_LIMIT, "a decoder takes at most %d classes and %d keypoints",
@@ -72,6 +74,39 @@ static gboolean check_head(const sima_ev_tensor_desc *desc, GError **error) {
   return TRUE;
 }
 
+static gboolean is_listed(const gchar *name, const gchar *const *list, guint length) {
+  for (guint i = 0; list && i < length; i++) {
+    if (g_strcmp0(name, list[i]) == 0)
+      return TRUE;
+  }
+  return FALSE;
+}
+
+static gboolean take_heads(NpuDecoder *self, const sima_ev_tensor_desc *descs,
+                           const gchar *const *names, guint count, GError **error) {
+  const SimaPluginBoxDecodeStagePayload *stated = &self->stated;
+
+  for (guint i = 0; i < stated->ignore_len; i++) {
+    if (!is_listed(stated->ignore[i], names, count))
+      return REFUSE(error,
+                    "\"%s\" is to be ignored, but the model has no such output\nhint: without a "
+                    "decode section, \"gst-npu check\" lists the outputs",
+                    stated->ignore[i] ? stated->ignore[i] : "");
+  }
+  for (guint i = 0; i < count; i++) {
+    const gchar *name = names && names[i] ? names[i] : "";
+
+    if (is_listed(name, stated->ignore, stated->ignore_len))
+      continue;
+    self->heads[self->n_heads++] = (NpuHead){.name = g_strdup(name), .slot = i, .desc = descs[i]};
+    if (!check_head(&descs[i], error)) {
+      g_prefix_error(error, "output \"%s\" cannot be decoded: ", name);
+      return FALSE;
+    }
+  }
+  return self->n_heads > 0 || REFUSE(error, "every output is ignored");
+}
+
 /* With heads, but no family yet. */
 static NpuDecoder *decoder_new(const SimaPluginBoxDecodeStagePayload *payload,
                                const sima_ev_tensor_desc *heads, const gchar *const *names,
@@ -89,7 +124,7 @@ static NpuDecoder *decoder_new(const SimaPluginBoxDecodeStagePayload *payload,
   self->width = payload->canvas_width;
   self->height = payload->canvas_height;
   self->heads = g_new0(NpuHead, n_heads);
-  self->n_heads = n_heads;
+  self->description = g_ptr_array_new_with_free_func(g_free);
   self->labels = g_ptr_array_new();
   self->thresholds = g_array_new(FALSE, FALSE, sizeof(gfloat));
   self->hits = g_array_new(FALSE, FALSE, sizeof(NpuHit));
@@ -97,15 +132,8 @@ static NpuDecoder *decoder_new(const SimaPluginBoxDecodeStagePayload *payload,
   self->boxes = g_array_new(FALSE, FALSE, sizeof(NpuEdges));
   self->floats = g_array_new(FALSE, FALSE, sizeof(gfloat));
   self->nms = npu_nms_new();
-  for (guint i = 0; i < n_heads; i++) {
-    self->heads[i].name = g_strdup(names && names[i] ? names[i] : "");
-    self->heads[i].desc = heads[i];
-    if (!check_head(&heads[i], error)) {
-      g_prefix_error(error, "output \"%s\" cannot be decoded: ", self->heads[i].name);
-      npu_decoder_free(self);
-      return NULL;
-    }
-  }
+  if (!take_heads(self, heads, names, n_heads, error))
+    g_clear_pointer(&self, npu_decoder_free);
   return self;
 }
 
@@ -116,6 +144,8 @@ void npu_decoder_free(NpuDecoder *self) {
   for (guint i = 0; i < self->n_heads; i++)
     npu_head_clear(&self->heads[i]);
   g_free(self->heads);
+  g_free(self->priors);
+  g_ptr_array_unref(self->description);
   g_ptr_array_unref(self->labels);
   g_array_unref(self->thresholds);
   g_array_unref(self->hits);
@@ -160,13 +190,12 @@ static gboolean take_classes(NpuDecoder *self, GError **error) {
   return TRUE;
 }
 
-static const NpuHead *find_score_head(const NpuDecoder *self) {
-  const NpuField *fields = self->plan.levels->len ? npu_level(self, 0)->fields : NULL;
+const NpuField *npu_decoder_find_scores(const NpuDecoder *self) {
+  if (self->plan.levels->len == 0)
+    return NULL;
 
-  if (fields && fields[NPU_ROLE_CLASSES].head)
-    return fields[NPU_ROLE_CLASSES].head;
-  return fields && fields[NPU_ROLE_OBJECTNESS].head ? fields[NPU_ROLE_OBJECTNESS].head
-                                                    : self->heads;
+  const NpuField *fields = npu_level(self, 0)->fields;
+  return &fields[fields[NPU_ROLE_CLASSES].head ? NPU_ROLE_CLASSES : NPU_ROLE_OBJECTNESS];
 }
 
 NpuHeadOrder npu_decoder_find_order(const NpuDecoder *self) {
@@ -194,29 +223,21 @@ static gboolean check_order(const NpuDecoder *self, GError **error) {
                 found == NPU_HEAD_ORDER_CHANNELS_FIRST ? "first" : "last");
 }
 
-static gboolean settle_boxes(NpuDecoder *self, GError **error) {
-  NpuHeadPlan *plan = &self->plan;
+static gboolean check_keys(const NpuDecoder *self, GError **error) {
+  const SimaPluginBoxDecodeStagePayload *stated = &self->stated;
 
-  if (plan->run || plan->get_box)
-    return TRUE;
-  const NpuField *box = &npu_level(self, 0)->fields[NPU_ROLE_BOX];
-  if (plan->units == NPU_BOX_UNITS_OFFSETS && (!plan->from_offsets || !plan->priors->len))
+  if (self->family != npu_described_families &&
+      (stated->heads_len || stated->anchors_per_cell_len || stated->anchor_order ||
+       stated->grid_step))
     return REFUSE(error,
-                  "box units are stated as offsets, but \"%s\" has no grid or priors for "
-                  "output \"%s\"\nhint: remove the box units, so that they are detected",
-                  self->family->name, box->head->name);
-  if (self->stated.box_order != NPU_BOX_ORDER_AUTO && box->count == 4)
-    plan->y_first = self->stated.box_order == NPU_BOX_ORDER_YX;
-  if (plan->units == NPU_BOX_UNITS_AUTO && !plan->are_offsets &&
-      npu_head_is_within(box->head, -2, 2))
-    plan->units = NPU_BOX_UNITS_NORMALIZED;
-  if (self->stated.variances[0] > 0 && self->stated.variances[1] > 0)
-    memcpy(plan->variances, self->stated.variances, sizeof plan->variances);
+                  "\"%s\" has its own heads, anchors-per-cell, anchor-order and grid-step\nhint: "
+                  "remove those keys, or use \"type: described\"",
+                  self->family->name);
   return TRUE;
 }
 
 static gboolean prepare(NpuDecoder *self, GError **error) {
-  guint longest = 0;
+  guint longest = self->plan.n_keypoints * self->plan.keypoint_values;
 
   for (guint i = 0; i < self->n_heads; i++) {
     NpuHead *head = &self->heads[i];
@@ -243,6 +264,7 @@ static gboolean prepare(NpuDecoder *self, GError **error) {
   }
   self->row = g_new(gfloat, longest + 1);
   self->slots = g_new0(guint, self->plan.n_candidates);
+  npu_lay_out_priors(self);
   return TRUE;
 }
 
@@ -265,27 +287,44 @@ NpuDecoder *npu_decoder_new(const SimaPluginBoxDecodeStagePayload *payload,
     return NULL;
   self->family = family;
   self->kernels = &kernels->scan;
-  if (!npu_decoder_match(self, error) || !check_order(self, error) || !take_classes(self, error) ||
-      !settle_boxes(self, error) || !prepare(self, error))
+  if (!check_keys(self, error) || !npu_decoder_match(self, error) || !check_order(self, error) ||
+      !take_classes(self, error) || !prepare(self, error) || !npu_settle_from_plan(self, error))
     return NULL;
-  npu_settle_scores(self, find_score_head(self));
-  self->units = self->plan.units;
   return g_steal_pointer(&self);
 }
 
-const gchar **npu_decoder_rank_types(const SimaPluginBoxDecodeStagePayload *payload,
-                                     const sima_ev_tensor_desc *heads, const gchar *const *names,
-                                     guint n_heads) {
+GArray *npu_decoder_list_readings(const SimaPluginBoxDecodeStagePayload *payload,
+                                  const sima_ev_tensor_desc *heads, const gchar *const *names,
+                                  guint n_heads) {
   g_autoptr(NpuDecoder) self = decoder_new(payload, heads, names, n_heads, NULL);
-  return self ? npu_decoder_rank(self) : g_new0(const gchar *, 1);
+  return self ? npu_decoder_rank(self) : g_array_new(FALSE, FALSE, sizeof(NpuReading));
+}
+
+/* Logits for the family's only function stay "logits". */
+static NpuScores resolve_scores(const NpuDecoder *self) {
+  const NpuHeadPlan *plan = &self->plan;
+  NpuScores found = npu_settled(self, NPU_ASK_SCORES);
+
+  if (!found || !npu_decoder_find_scores(self) || (plan->scores && plan->logits))
+    return plan->scores;
+  return found == plan->logits ? NPU_SCORES_LOGITS : found;
 }
 
 guint npu_decoder_resolve(const NpuDecoder *self, SimaPluginBoxDecodeStagePayload *payload) {
-  payload->num_classes = self->plan.n_classes ? self->plan.n_classes : self->stated.num_classes;
+  const NpuHeadPlan *plan = &self->plan;
+  const NpuField *scores = npu_decoder_find_scores(self);
+
+  payload->num_classes = plan->n_classes ? plan->n_classes : self->stated.num_classes;
   payload->head_order = npu_decoder_find_order(self);
-  payload->box_units = self->plan.units;
-  payload->scores = self->plan.scores;
-  return (guint)(find_score_head(self) - self->heads);
+  payload->box_units = npu_settled(self, NPU_ASK_BOX_UNITS);
+  payload->scores = resolve_scores(self);
+  if (plan->either_format)
+    payload->box_format = npu_settled(self, NPU_ASK_BOX_FORMAT);
+  if (npu_keypoints_need_units(self) && payload->box_units == NPU_BOX_UNITS_NORMALIZED)
+    payload->keypoint_units = npu_settled(self, NPU_ASK_KEYPOINT_UNITS);
+  if (plan->place_ids)
+    payload->class_ids = npu_settled(self, NPU_ASK_CLASS_IDS);
+  return (scores ? scores->head : self->heads)->slot;
 }
 
 NpuBboxParts npu_decoder_get_bbox_parts(const NpuDecoder *self) {
@@ -300,27 +339,35 @@ static NpuMapping find_mapping(const NpuDecoder *self, const NpuPreprocessMeta *
                       meta->affine[5], meta->original_width, meta->original_height};
 }
 
+/* Whether the pictures of a batch share one list. */
+static gboolean shares_rows(const NpuDecoder *self) {
+  return (self->plan.count.head && self->plan.count.head->cells > 1) ||
+         (self->plan.levels->len && npu_level(self, 0)->fields[NPU_ROLE_BATCH_INDEX].head);
+}
+
 NpuResult *npu_decoder_run(NpuDecoder *self, const gconstpointer *segments, guint item,
-                           const NpuPreprocessMeta *meta, const NpuDecodeLimits *limits) {
+                           const NpuPreprocessMeta *meta, const NpuDecodeLimits *limits,
+                           GError **error) {
   NpuMapping to = find_mapping(self, meta);
 
-  g_return_val_if_fail(item < self->heads[0].batch, npu_result_new());
+  g_return_val_if_fail(item < self->heads[0].batch || shares_rows(self), npu_result_new());
   g_return_val_if_fail(to.scale_x > 0 && to.scale_y > 0, npu_result_new());
   for (guint i = 0; i < self->n_heads; i++) {
     NpuHead *head = &self->heads[i];
-    head->data = (const guint8 *)segments[i] + head->desc.storage.storage_offset_bytes;
-    head->item = item;
+    head->data = (const guint8 *)segments[head->slot] + head->desc.storage.storage_offset_bytes;
+    head->item = MIN(item, head->batch - 1);
   }
+  self->item = item;
   self->limits = *limits;
   self->frame =
       (NpuEdges){-to.offset_x / to.scale_x, -to.offset_y / to.scale_y,
                  (to.width - to.offset_x) / to.scale_x, (to.height - to.offset_y) / to.scale_y};
   g_array_set_size(self->candidates, 0);
-  if (self->plan.begin)
-    self->plan.begin(self);
-  npu_detect_scores(self);
+  if (!npu_settle_from_frame(self, NPU_ASK_CLASS_IDS, NPU_ASK_SCORES, error))
+    return NULL;
 
-  NpuResult *result = self->plan.run ? self->plan.run(self) : npu_detect(self);
-  npu_result_map(result, &to);
+  NpuResult *result = self->plan.run ? self->plan.run(self) : npu_detect(self, error);
+  if (result)
+    npu_result_map(result, &to);
   return result;
 }

@@ -25,11 +25,26 @@ NPU_PRIVATE const gchar **npu_decoder_list_types(void);
 /* The limits that suit @type when a manifest states none. */
 NPU_PRIVATE NpuDecodeLimits npu_decoder_get_default_limits(const gchar *type);
 
-/* The families that fit the heads, best first, then NULL. @payload's decode_type is ignored.
- * Returns: (transfer container) */
-NPU_PRIVATE const gchar **npu_decoder_rank_types(const SimaPluginBoxDecodeStagePayload *payload,
-                                                 const sima_ev_tensor_desc *heads,
-                                                 const gchar *const *names, guint n_heads);
+/* The words for NpuHeadPartKind, in its order. */
+#define NPU_HEAD_PART_NAMES                                                                        \
+  "unused", "corners", "center", "top-left", "size", "distances", "angle", "objectness",           \
+      "classes", "score", "class-id", "score-sum", "batch-index", "keypoints",                     \
+      "mask-coefficients", "prototypes", "row-count"
+
+/* A family that fits a model's outputs. */
+typedef struct {
+  const gchar *type;
+  /* The outputs have its own grid, priors or set of shapes, and are not merely wide enough. */
+  gboolean distinctive;
+  /* It would use COCO's anchors, which nothing in the outputs confirms. */
+  gboolean usual_anchors;
+} NpuReading;
+
+/* The families that fit the heads, best first. @payload's decode_type is ignored.
+ * Returns: (transfer full) (element-type NpuReading) */
+NPU_PRIVATE GArray *npu_decoder_list_readings(const SimaPluginBoxDecodeStagePayload *payload,
+                                              const sima_ev_tensor_desc *heads,
+                                              const gchar *const *names, guint n_heads);
 
 /* Matches the @n_heads named tensors to @payload's family and canvas. What @payload leaves open (a
  * zero num_classes, the AUTO values) is detected; what it states is checked. An error says what
@@ -39,10 +54,27 @@ NPU_PRIVATE NpuDecoder *npu_decoder_new(const SimaPluginBoxDecodeStagePayload *p
                                         guint n_heads, GError **error);
 NPU_PRIVATE void npu_decoder_free(NpuDecoder *self);
 
-/* Writes what was detected into @payload. What only a frame's values can tell stays AUTO.
+/* Writes what was detected into @payload. What only values can tell stays AUTO until a frame
+ * has proved it.
  * Returns the index of a head that holds the class scores. */
 NPU_PRIVATE guint npu_decoder_resolve(const NpuDecoder *self,
                                       SimaPluginBoxDecodeStagePayload *payload);
+
+/* Whether nothing is left that only values can tell. */
+gboolean npu_decoder_is_settled(const NpuDecoder *self);
+
+/* Where the scores are, if nothing but their head's name has told whether they are logits. */
+typedef struct {
+  guint head;
+  gboolean fill_it, end_it; /* they are all of its channels; they are its last ones */
+  gboolean is_vector;       /* they are a classifier's */
+} NpuScorePlace;
+gboolean npu_decoder_find_open_scores(const NpuDecoder *self, NpuScorePlace *place);
+
+/* Rewrites @payload, from which @self was made, as the type "described" with the same results.
+ * @self keeps what it then points to. FALSE if no description can express the family. */
+NPU_PRIVATE gboolean npu_decoder_write_description(NpuDecoder *self,
+                                                   SimaPluginBoxDecodeStagePayload *payload);
 
 /* One line on how the heads are read, with what was detected and not stated. */
 NPU_PRIVATE gchar *npu_decoder_describe(const NpuDecoder *self);
@@ -52,9 +84,16 @@ NPU_PRIVATE NpuBboxParts npu_decoder_get_bbox_parts(const NpuDecoder *self);
 
 /* Decodes batch item @item. @segments has, for each head, the start of its segment. Without @meta,
  * results are in the canvas's pixels.
- * Returns: (transfer full): never NULL */
+ *
+ * What the payload left AUTO is settled for good by the first frame that shows it. A frame that
+ * contradicts that fails.
+ * Returns: (transfer full) (nullable) */
 NPU_PRIVATE NpuResult *npu_decoder_run(NpuDecoder *self, const gconstpointer *segments, guint item,
-                                       const NpuPreprocessMeta *meta,
-                                       const NpuDecodeLimits *limits);
+                                       const NpuPreprocessMeta *meta, const NpuDecodeLimits *limits,
+                                       GError **error);
+
+/* A phrase on what speaks against this reading in the values of the last run, which succeeded and
+ * whose segments are still there; or NULL. It reads more than a run does, so it is for trials. */
+NPU_PRIVATE const gchar *npu_decoder_find_violation(NpuDecoder *self);
 
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(NpuDecoder, npu_decoder_free)

@@ -4,14 +4,46 @@ static void append_finding(GString *text, const gchar *finding, gboolean stated)
   g_string_append_printf(text, ", %s%s", finding, stated ? "" : " (detected)");
 }
 
-gchar *npu_decoder_describe(const NpuDecoder *self) {
+/* @words are by the answer's value. @open says what is not known yet. */
+static void append_answer(GString *text, const NpuDecoder *self, NpuQuestion question,
+                          const gchar *const *words, const gchar *open, gboolean stated) {
+  const NpuAnswer *answer = &self->answers[question];
+
+  if (!answer->grade)
+    g_string_append_printf(text, ", %s as the first frame shows", open);
+  else if (words[answer->value])
+    append_finding(text, words[answer->value], stated);
+}
+
+static void append_answers(GString *text, const NpuDecoder *self) {
   static const gchar *const units[] = {NULL, "boxes in pixels", "normalised boxes",
                                        "boxes as offsets"};
-  static const gchar *const scores[] = {NULL, "probabilities", "logits", "logits for a sigmoid",
+  static const gchar *const formats[] = {NULL, "corners", "centres and sizes"};
+  static const gchar *const points[] = {NULL, "keypoints in pixels", "normalised keypoints", NULL};
+  static const gchar *const ids[] = {NULL, "class ids before scores", "class ids after scores",
+                                     "no class ids"};
+  static const gchar *const scores[] = {NULL, "probabilities", NULL, "logits for a sigmoid",
                                         "logits for a softmax"};
+  const SimaPluginBoxDecodeStagePayload *stated = &self->stated;
+  const NpuHeadPlan *plan = &self->plan;
+
+  if (plan->n_candidates && !(plan->described && plan->geometry.box.units))
+    append_answer(text, self, NPU_ASK_BOX_UNITS, units, "box units",
+                  stated->box_units == self->units);
+  if (plan->either_format)
+    append_answer(text, self, NPU_ASK_BOX_FORMAT, formats, "corners or sizes", stated->box_format);
+  append_answer(text, self, NPU_ASK_KEYPOINT_UNITS, points, "keypoint units",
+                stated->keypoint_units);
+  append_answer(text, self, NPU_ASK_CLASS_IDS, ids, "class ids", stated->class_ids);
+  if (plan->levels->len)
+    append_answer(text, self, NPU_ASK_SCORES, scores,
+                  plan->scores ? "a sigmoid or a softmax" : "logits or probabilities",
+                  stated->scores || (plan->described && plan->scores));
+}
+
+gchar *npu_decoder_describe(const NpuDecoder *self) {
   const NpuHeadPlan *plan = &self->plan;
   NpuHeadOrder order = npu_decoder_find_order(self);
-  NpuScores known = self->scores ? self->scores : plan->scores;
   GString *text = g_string_new(self->family->name);
 
   if (self->stated.num_classes)
@@ -26,14 +58,7 @@ gchar *npu_decoder_describe(const NpuDecoder *self) {
   if (order)
     append_finding(text, order == NPU_HEAD_ORDER_BOXES_FIRST ? "channels last" : "channels first",
                    self->stated.head_order);
-  if (plan->n_candidates && self->units)
-    append_finding(text, units[self->units], self->stated.box_units == self->units);
-  else if (plan->n_candidates)
-    g_string_append(text, ", box units detected in each frame");
-  if (plan->levels->len && known)
-    append_finding(text, scores[known], self->stated.scores);
-  else if (plan->levels->len)
-    g_string_append(text, ", logits or probabilities detected in each frame");
+  append_answers(text, self);
   if (plan->by_order)
     g_string_append(text, ", outputs of one shape told apart by their order");
   return g_string_free(text, FALSE);

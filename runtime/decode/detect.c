@@ -1,122 +1,17 @@
 /* From candidates to detections. A box is decoded only when its turn comes. */
 #include "runtime/decode/family.h"
 
-/* No box in pixels has all four values this small. */
-#define GREATEST_NORMALIZED 2.f
-
 enum {
-  SAMPLED_BOXES = 16,
   PREFETCHED_BOXES = 256,
   BOXES_AHEAD = 6,
 };
-
-typedef struct {
-  gint offsets, normalized;
-} Votes;
-
-static void read_box(const NpuDecoder *self, const NpuCandidate *candidate, gfloat *values) {
-  npu_field_read(npu_candidate_field(self, candidate, NPU_ROLE_BOX), candidate->cell, values);
-  for (guint i = 0; self->plan.y_first && i < 4; i += 2) {
-    gfloat y = values[i];
-    values[i] = values[i + 1];
-    values[i + 1] = y;
-  }
-}
 
 static void prefetch_box(const NpuDecoder *self, const NpuCandidate *candidate) {
   if (self->plan.get_box)
     return;
   npu_field_prefetch(npu_candidate_field(self, candidate, NPU_ROLE_BOX), candidate->cell);
-  if (self->plan.units == NPU_BOX_UNITS_OFFSETS)
+  if (self->uses_priors)
     __builtin_prefetch(npu_candidate_prior(self, candidate));
-}
-
-static void vote(const NpuDecoder *self, const NpuCandidate *candidate, Votes *votes) {
-  gfloat values[4], largest = 0;
-
-  read_box(self, candidate, values);
-  for (guint i = 0; i < 4; i++) {
-    if (!isfinite(values[i]))
-      return;
-    largest = MAX(largest, fabsf(values[i]));
-  }
-  if (largest == 0)
-    return;
-  votes->normalized += largest <= GREATEST_NORMALIZED ? 1 : -1;
-  if (self->plan.are_offsets)
-    votes->offsets += self->plan.are_offsets(self, candidate, values) ? 1 : -1;
-}
-
-/* Each frame is judged alone, so that its results do not depend on the frames before it. The
- * voters are picked by position, since the order of candidates depends on the layout. */
-static void detect_units(NpuDecoder *self) {
-  const NpuCandidate *all = &g_array_index(self->candidates, NpuCandidate, 0);
-  const NpuCandidate *voters[SAMPLED_BOXES] = {NULL};
-  guint cells = npu_level(self, 0)->cells;
-  Votes votes = {0};
-
-  for (guint i = 0; i < self->candidates->len; i++) {
-    const NpuCandidate **voter = &voters[all[i].index % SAMPLED_BOXES];
-    if (!*voter || all[i].index < (*voter)->index)
-      *voter = &all[i];
-  }
-  for (guint i = 0; i < SAMPLED_BOXES; i++) {
-    if (voters[i])
-      prefetch_box(self, voters[i]);
-  }
-  for (guint i = 0; i < SAMPLED_BOXES; i++) {
-    NpuCandidate other = npu_candidate_at(self, 0, i * (cells / SAMPLED_BOXES));
-    if (voters[i])
-      vote(self, voters[i], &votes);
-    if (self->plan.vote_widely)
-      vote(self, &other, &votes);
-  }
-  if (self->plan.are_offsets && votes.offsets >= 0)
-    self->units = NPU_BOX_UNITS_OFFSETS;
-  else
-    self->units = votes.normalized > 0 ? NPU_BOX_UNITS_NORMALIZED : NPU_BOX_UNITS_PIXELS;
-}
-
-/* Every cell lies between its own two corners. Few lie between a centre and a size, least of all
- * in the lower rows, so the first look nearly always settles it. */
-static gboolean hold_corners(const NpuDecoder *self) {
-  gboolean normalized = self->units == NPU_BOX_UNITS_NORMALIZED;
-  gfloat scale_x = normalized ? (gfloat)self->width : 1;
-  gfloat scale_y = normalized ? (gfloat)self->height : 1;
-
-  for (guint i = SAMPLED_BOXES; i-- > 0;) {
-    NpuCandidate at =
-        npu_candidate_at(self, 0, i * (npu_level(self, 0)->cells / (2 * SAMPLED_BOXES)));
-    const NpuPrior *cell = npu_candidate_prior(self, &at);
-    gfloat box[4];
-
-    read_box(self, &at, box);
-    if (!(box[0] * scale_x < cell->x + 2 * cell->width &&
-          box[2] * scale_x > cell->x - cell->width &&
-          box[1] * scale_y < cell->y + 2 * cell->height &&
-          box[3] * scale_y > cell->y - cell->height && box[0] < box[2] && box[1] < box[3]))
-      return FALSE;
-  }
-  return TRUE;
-}
-
-static NpuEdges get_box(const NpuDecoder *self, const NpuCandidate *candidate) {
-  gfloat values[4 * NPU_MAX_BINS];
-
-  if (self->plan.get_box)
-    return self->plan.get_box(self, candidate);
-  read_box(self, candidate, values);
-  if (self->units == NPU_BOX_UNITS_OFFSETS)
-    return self->plan.from_offsets(self, candidate, values);
-  for (guint i = 0; self->units == NPU_BOX_UNITS_NORMALIZED && i < 4; i++)
-    values[i] *= i % 2 ? self->height : self->width;
-
-  NpuEdges box = self->corners ? (NpuEdges){values[0], values[1], values[2], values[3]}
-                               : npu_edges_around(values[0], values[1], values[2], values[3]);
-  if (self->plan.oriented)
-    box.angle =
-        npu_field_get(npu_candidate_field(self, candidate, NPU_ROLE_EXTRA), candidate->cell, 0);
-  return box;
 }
 
 static gboolean is_sound(const NpuEdges *box) {
@@ -148,6 +43,10 @@ static void add_detection(NpuDecoder *self, NpuResult *result, const NpuCandidat
               });
   if (self->plan.complete)
     self->plan.complete(self, candidate, detection);
+  if (self->plan.keypoint_values)
+    npu_add_keypoints(self, candidate, detection);
+  if (self->plan.prototypes)
+    npu_add_mask(self, candidate, detection);
 }
 
 /* Boxes lie in memory that the scan did not touch. Each is asked for a few turns before its own, so
@@ -157,22 +56,23 @@ static void prefetch_queued(const NpuDecoder *self, guint place) {
     prefetch_box(self, &self->queue.items[place]);
 }
 
-NpuResult *npu_detect(NpuDecoder *self) {
+NpuResult *npu_detect(NpuDecoder *self, GError **error) {
   const NpuHeadPlan *plan = &self->plan;
-  NpuResult *result = npu_result_new_detections();
+  NpuAnswer *scores = &self->answers[NPU_ASK_SCORES];
   gboolean agnostic = self->stated.agnostic_nms;
 
   if (plan->collect)
     plan->collect(self);
   else
     npu_collect_candidates(self);
+  if (!npu_settle_from_frame(self, NPU_ASK_BOX_UNITS, NPU_ASK_KEYPOINT_UNITS, error))
+    return NULL;
+
+  NpuResult *result = npu_result_new_detections();
   if (self->candidates->len == 0)
     return result;
-  if (plan->units == NPU_BOX_UNITS_AUTO)
-    detect_units(self);
-  self->corners = plan->corners || (plan->maybe_corners && self->units != NPU_BOX_UNITS_OFFSETS &&
-                                    hold_corners(self));
-
+  /* The samples may all have been zero, but these results rest on the answer. */
+  scores->grade = MAX(scores->grade, NPU_GRADE_HINT);
   npu_queue_fill(&self->queue, self->candidates);
   guint ahead = 0;
   while (ahead < BOXES_AHEAD)
@@ -182,7 +82,7 @@ NpuResult *npu_detect(NpuDecoder *self) {
   for (NpuCandidate candidate;
        result->detections->len < self->limits.top_k && npu_queue_pop(&self->queue, &candidate);) {
     prefetch_queued(self, ahead++);
-    NpuEdges box = get_box(self, &candidate);
+    NpuEdges box = npu_get_box(self, &candidate);
     if (is_sound(&box) && is_in_frame(self, &box) &&
         npu_nms_offer(self->nms, &box, agnostic ? 0 : candidate.class_id))
       add_detection(self, result, &candidate, box);

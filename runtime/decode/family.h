@@ -1,7 +1,8 @@
 /* What a decoder family is given to work with.
  *
- * A family only describes its heads: it matches their shapes to levels, lays out priors, and says
- * how offsets become a box. Scanning, scoring, suppression and mapping back are shared. */
+ * A family only describes its heads: it matches their shapes to levels, and fills in a grid and a
+ * geometry, in the terms that a manifest's own description has. Scanning, scoring, boxes,
+ * suppression and mapping back are shared. */
 #pragma once
 
 #include <math.h>
@@ -14,6 +15,12 @@
 #include "runtime/result/result.h"
 
 #define NPU_MAX_BINS 64
+#define NPU_MAX_STRIDES 8
+#define NPU_MAX_ANCHORS 16 /* in a cell */
+
+/* Quantising lets a probability stray this far. */
+#define NPU_LEAST_PROBABILITY (-0.1f)
+#define NPU_GREATEST_PROBABILITY 1.25f
 
 /* How well shapes speak for a family. */
 typedef enum {
@@ -38,10 +45,16 @@ typedef struct {
 typedef enum {
   NPU_ROLE_NONE,
   NPU_ROLE_BOX,
+  NPU_ROLE_SIZE,       /* where the box's own channels hold only a point */
   NPU_ROLE_OBJECTNESS, /* or the only score, beside a class id */
   NPU_ROLE_CLASSES,
+  NPU_ROLE_SCORE_SUM,
   NPU_ROLE_CLASS_ID,
-  NPU_ROLE_EXTRA, /* keypoints, mask coefficients, an angle */
+  NPU_ROLE_BATCH_INDEX,
+  NPU_ROLE_KEYPOINTS,
+  NPU_ROLE_COEFFICIENTS,
+  NPU_ROLE_ANGLE,
+  NPU_ROLE_UNUSED,
   NPU_N_ROLES,
 } NpuRole;
 
@@ -50,63 +63,112 @@ typedef enum {
 typedef struct {
   NpuField fields[NPU_N_ROLES];
   guint cells;
-  guint stride; /* 0 if the cells are not those of one stride */
   guint anchor, n_anchors;
   guint first_index;
   NpuScan *scan;
 } NpuLevel;
 
-/* In the canvas's pixels: a grid cell from its top left corner, or a prior box from its centre. */
+/* Where the candidates are on the canvas. */
 typedef struct {
-  gfloat x, y, width, height;
+  guint n_strides; /* 0 if there is no grid */
+  guint strides[NPU_MAX_STRIDES], per_cell[NPU_MAX_STRIDES];
+  gboolean sized; /* otherwise an anchor is as large as its cell */
+  gfloat sizes[NPU_MAX_STRIDES][NPU_MAX_ANCHORS][2];
+  gboolean even, by_anchor; /* see NpuGridStep and NpuAnchorOrder */
+} NpuGrid;
+
+/* A candidate's place, in the canvas's pixels. Each member is an x and a y. */
+typedef struct {
+  gfloat centre[2], anchor[2], cell[2];
 } NpuPrior;
+
+/* What a candidate's values mean. @size goes with a box that is a centre or a top left corner. */
+typedef struct {
+  NpuHeadPart box, size, keypoints, angle;
+} NpuGeometry;
+
+/* What shapes leave open, and values can tell. */
+typedef enum {
+  NPU_ASK_CLASS_IDS,      /* NpuClassIds */
+  NPU_ASK_SCORES,         /* NpuScores: PROBABILITIES, SIGMOID or SOFTMAX */
+  NPU_ASK_BOX_UNITS,      /* NpuBoxUnits */
+  NPU_ASK_BOX_FORMAT,     /* NpuBoxFormat */
+  NPU_ASK_KEYPOINT_UNITS, /* NpuBoxUnits */
+  NPU_N_QUESTIONS,
+} NpuQuestion;
+
+typedef enum {
+  NPU_GRADE_NONE,  /* nothing speaks for it */
+  NPU_GRADE_HINT,  /* the values suit it */
+  NPU_GRADE_PROOF, /* they suit nothing else */
+  NPU_GRADE_KNOWN, /* no values could contradict it */
+} NpuGrade;
+
+typedef struct {
+  guint value;
+  NpuGrade grade;
+} NpuAnswer;
 
 /* How the heads are read: what a family's match() fills in. */
 typedef struct {
   GArray *levels; /* NpuLevel */
-  GArray *priors; /* NpuPrior, by candidate; or empty */
+  NpuGrid grid;
+  gboolean given_priors; /* the payload's, in place of a grid */
   guint n_candidates;
-  guint n_classes;   /* 0 if the heads do not tell */
-  guint first_class; /* 1 if class 0 is the background */
-  guint named_heads; /* how many names agree with the roles given to them */
-  gboolean by_order; /* some heads could be told apart only by their order */
-  gchar *problem;    /* with NPU_FIT_NONE: something more useful to say than what is expected */
+  guint n_classes;       /* 0 if the heads do not tell */
+  guint first_class;     /* 1 if class 0 is the background */
+  gboolean last_is_none; /* a channel for no object follows the classes */
+  guint named_heads;     /* how many names agree with the roles given to them */
+  gboolean by_order;     /* some heads could be told apart only by their order */
+  gboolean by_width;     /* any list of this width would fit as well */
+  gboolean usual_anchors;
+  gchar *problem; /* with NPU_FIT_NONE: something more useful to say than what is expected */
   const gchar *only_label; /* what a model of one class finds, if it has no labels */
   const gchar *note;       /* for the description */
 
-  NpuScores scores;        /* AUTO: each frame's values tell */
-  NpuScores logits;        /* SIGMOID (the default) or SOFTMAX; AUTO if the values tell */
-  gboolean geometric_mean; /* of objectness and class, in place of their product */
-  gboolean every_class;    /* always multi-label */
-  gboolean suppressed;     /* the model has no duplicates */
-  NpuField count;          /* how many rows are filled */
+  NpuScores scores;     /* AUTO: values tell */
+  NpuScores logits;     /* SIGMOID (the default) or SOFTMAX; AUTO if values tell */
+  NpuScores objectness; /* PROBABILITIES or SIGMOID; AUTO if it is as the classes are */
+  gfloat powers[2];     /* of the objectness and the class, in their product */
+  gboolean peaks;       /* as in NpuHeadPart; it makes the head multi-label */
+  gboolean suppressed;  /* the model has no duplicates */
+  NpuField count;       /* how many rows are filled */
+  /* For heads whose shapes do not show where the class ids are. */
+  NpuAnswer (*weigh_ids)(const NpuDecoder *self);
+  void (*place_ids)(NpuDecoder *self, NpuClassIds place);
+  NpuClassIds usual_ids;
 
-  NpuBoxUnits units;      /* AUTO: each frame's values tell */
-  gboolean corners;       /* decoded boxes are two corners, not a centre and a size */
-  gboolean maybe_corners; /* each frame's values tell; needs a grid */
+  NpuBoxUnits units;       /* AUTO: values tell */
+  NpuGeometry geometry;    /* of boxes that are offsets */
+  gboolean described;      /* the geometry is that of decoded boxes too */
+  gboolean sigmoid_is_cut; /* boxes need their activation only where scores do */
+  gboolean corners;        /* decoded boxes are two corners, not a centre and a size */
+  gboolean either_format;  /* that is only usual, and values tell; needs a grid */
   gboolean y_first;
-  gboolean oriented; /* the extra channel is an angle */
-  gfloat centre;     /* where in its cell, 0 to 1, a box's sides are measured from */
-  gfloat variances[2];
-  NpuEdges (*from_offsets)(const NpuDecoder *self, const NpuCandidate *candidate,
-                           const gfloat *values);
+  gboolean oriented;
   /* For heads that come both ways: whether four values look like offsets. */
   gboolean (*are_offsets)(const NpuDecoder *self, const NpuCandidate *candidate,
                           const gfloat *values);
-  gboolean vote_widely; /* ask that of boxes that did not pass, too */
+  gboolean vote_widely; /* always ask that of boxes that did not pass, too */
 
   guint n_keypoints;
-  gfloat keypoint_gain, keypoint_shift; /* as offsets: (gain * k + shift + cell) * stride */
+  guint keypoint_values;  /* 2, or 3 with a visibility */
+  NpuHead *keypoint_list; /* [keypoints, values, candidates], in place of the levels' channels */
   NpuHead *prototypes;
 
-  /* Optional steps. */
-  void (*begin)(NpuDecoder *self);
+  /* Optional steps, for what no description can express. */
   void (*collect)(NpuDecoder *self); /* in place of the shared scoring */
-  gboolean (*accept)(const NpuDecoder *self, const NpuCandidate *candidate);
   NpuEdges (*get_box)(const NpuDecoder *self, const NpuCandidate *candidate);
   void (*complete)(NpuDecoder *self, const NpuCandidate *candidate, NpuDetection *detection);
   NpuResult *(*run)(NpuDecoder *self); /* in place of all of detection; in the canvas's pixels */
 } NpuHeadPlan;
+
+/* A part of the geometry in force, with every default filled in. */
+typedef struct {
+  NpuHeadPart part;
+  gboolean plain; /* its values are used as they are stored */
+  gboolean y_first;
+} NpuCoding;
 
 struct NpuDecoder {
   const NpuFamily *family;
@@ -120,12 +182,21 @@ struct NpuDecoder {
   GArray *thresholds;     /* gfloat by class: negative for the frame's, infinite to drop it */
   gfloat other_threshold; /* the same, for classes past those */
 
+  NpuPrior *priors;       /* by candidate, or NULL */
+  GPtrArray *description; /* what npu_decoder_write_description() has given out */
+
+  /* What is settled so far, and what follows from it. */
+  NpuAnswer answers[NPU_N_QUESTIONS];
+  gboolean scores_by_name;
+  NpuScores scores, objectness; /* PROBABILITIES, SIGMOID or SOFTMAX */
+  NpuBoxUnits units;
+  NpuCoding box, size, keypoints, angle;
+  gboolean uses_priors;
+
   /* The frame being decoded. */
   NpuDecodeLimits limits;
-  NpuEdges frame;   /* in the canvas's pixels */
-  NpuScores scores; /* PROBABILITIES, SIGMOID or SOFTMAX */
-  NpuBoxUnits units;
-  gboolean corners;
+  NpuEdges frame; /* in the canvas's pixels */
+  guint item;
 
   /* Scratch. */
   gfloat *row; /* as long as any head's cell */
@@ -146,7 +217,7 @@ static inline const NpuField *npu_candidate_field(const NpuDecoder *self,
 
 static inline const NpuPrior *npu_candidate_prior(const NpuDecoder *self,
                                                   const NpuCandidate *candidate) {
-  return &g_array_index(self->plan.priors, NpuPrior, candidate->index);
+  return &self->priors[candidate->index];
 }
 
 static inline NpuCandidate npu_candidate_at(const NpuDecoder *self, guint level, guint cell) {
@@ -176,7 +247,8 @@ const NpuFamily *npu_family_find(const gchar *name);
 /* Keeps @family for good. FALSE if its name is taken. */
 gboolean npu_family_add(const NpuFamily *family);
 
-extern const NpuFamily npu_centernet_families[], npu_detr_families[], npu_efficientdet_families[],
+extern const NpuFamily npu_blazeface_families[], npu_centernet_families[], npu_described_families[],
+    npu_finished_families[], npu_scrfd_families[], npu_detr_families[], npu_efficientdet_families[],
     npu_movenet_families[], npu_nanodet_families[], npu_postprocessed_families[],
     npu_semantic_families[], npu_ssd_families[], npu_vector_families[], npu_yolo_families[],
     npu_yolov5_families[], npu_yolox_families[];
@@ -186,12 +258,15 @@ extern const NpuFamily npu_centernet_families[], npu_detr_families[], npu_effici
 /* AUTO if the heads differ. Prototypes do not count. */
 NpuHeadOrder npu_decoder_find_order(const NpuDecoder *self);
 
+/* The class scores, or the only score; NULL if the family reads them itself. */
+const NpuField *npu_decoder_find_scores(const NpuDecoder *self);
+
 /* match.c */
 
 /* Gives @self the best reading that its family has of its heads. */
 gboolean npu_decoder_match(NpuDecoder *self, GError **error);
-/* The names of the families that fit, best first. Returns: (transfer container) */
-const gchar **npu_decoder_rank(NpuDecoder *self);
+/* An NpuReading for each family that fits, best first. */
+GArray *npu_decoder_rank(NpuDecoder *self);
 void npu_head_plan_clear(NpuHeadPlan *plan);
 
 /* The number of classes that the user stated or labelled, or 0. */
@@ -216,26 +291,45 @@ gboolean npu_match_levels(NpuDecoder *self, const NpuPart *parts, guint min_anch
 /* Whether the candidates are one list, and not a map or a stride's worth for each level. */
 gboolean npu_is_flat(const NpuDecoder *self);
 
+/* Adds a level for each of @n_anchors, given the first one's @fields. */
+void npu_add_levels(NpuDecoder *self, const NpuField fields[NPU_N_ROLES], guint n_anchors);
+
+/* Claims an output of one value, or of at most @most, as the count of rows. */
+gboolean npu_use_count(NpuDecoder *self, guint most);
+
+/* grid.c */
+
 /* Fills @strides and returns how many, if the candidates are @per_cell for each cell of some usual
  * or stated strides. Otherwise 0, with the plan's problem set if they suit another input size. */
-#define NPU_MAX_STRIDES 8
 guint npu_find_strides(NpuDecoder *self, guint per_cell, guint strides[NPU_MAX_STRIDES]);
+/* The same, but they become the plan's grid. */
+guint npu_find_grid(NpuDecoder *self, guint per_cell);
+/* How many candidates @grid has on the canvas. */
+guint64 npu_grid_count(const NpuDecoder *self, const NpuGrid *grid);
+/* Sets self->priors, once the plan is final. */
+void npu_lay_out_priors(NpuDecoder *self);
 
-/* Finds the strides and makes each cell a prior. Returns the number of strides. */
-guint npu_lay_out_grid(NpuDecoder *self);
+/* settle.c */
 
-/* Adds priors of @n_sizes widths and heights at the centre of each cell of a map. */
-void npu_add_priors(NpuDecoder *self, guint columns, guint rows, gdouble step_x, gdouble step_y,
-                    const gfloat (*sizes)[2], guint n_sizes);
+/* Answers what the manifest, the family and the heads' quantisation can. */
+gboolean npu_settle_from_plan(NpuDecoder *self, GError **error);
+/* Weighs this frame's values on the questions from @first to @last that are still open. */
+gboolean npu_settle_from_frame(NpuDecoder *self, NpuQuestion first, NpuQuestion last,
+                               GError **error);
+/* The answer if it is proved, or else 0, which is AUTO. */
+guint npu_settled(const NpuDecoder *self, NpuQuestion question);
+
+/* evidence.c */
+
+/* What this frame's values say. Questions on boxes and keypoints need its candidates. */
+NpuAnswer npu_weigh(const NpuDecoder *self, NpuQuestion question);
 
 /* scores.c */
 
-/* Sets the plan's scores from the manifest, @head's name or its range, if the family has not. */
-void npu_settle_scores(NpuDecoder *self, const NpuHead *head);
-/* Sets self->scores for this frame. */
-void npu_detect_scores(NpuDecoder *self);
 /* Turns a cell's values into probabilities. One that is not finite becomes NaN. */
 void npu_activate(const NpuDecoder *self, gfloat *values, guint count);
+/* The same for one value, which is read as @scores says. */
+gfloat npu_activate_one(NpuScores scores, gfloat value);
 /* What a score of that class must exceed. */
 gfloat npu_threshold_for(const NpuDecoder *self, guint class_id);
 
@@ -243,29 +337,50 @@ gfloat npu_threshold_for(const NpuDecoder *self, guint class_id);
 
 /* The field that is scanned, with no head if every row is read. */
 NpuField npu_level_scanned(const NpuDecoder *self, const NpuLevel *level);
+/* Whether the rows say which of them count, or for which class. Such a list is read row by row. */
+gboolean npu_level_is_listed(const NpuDecoder *self, const NpuLevel *level);
+/* The rows from @first up to @end are filled for this frame. */
+void npu_find_filled_rows(const NpuDecoder *self, const NpuLevel *level, guint *first, guint *end);
 /* Adds @candidate if its score passes. */
 void npu_offer(NpuDecoder *self, const NpuCandidate *candidate);
 void npu_collect_candidates(NpuDecoder *self);
 
 /* detect.c */
 
-NpuResult *npu_detect(NpuDecoder *self);
+NpuResult *npu_detect(NpuDecoder *self, GError **error);
 /* Gives @result the best @limit candidates as its classes. */
 void npu_add_classes(NpuDecoder *self, NpuResult *result, guint limit);
 
-/* offsets.c: each is a from_offsets. */
+/* geometry.c */
 
-/* Distances to the left, top, right and bottom, in cells: four numbers or four distributions. */
-NpuEdges npu_from_distances(const NpuDecoder *self, const NpuCandidate *candidate,
-                            const gfloat *values);
-/* A shift in prior sizes and a logarithm of scale, each times its variance. */
-NpuEdges npu_from_deltas(const NpuDecoder *self, const NpuCandidate *candidate,
-                         const gfloat *values);
+/* Sets the codings from the plan and the answers. */
+void npu_choose_geometry(NpuDecoder *self);
+/* Whether @part leaves its values as they are stored. */
+gboolean npu_part_is_plain(const NpuHeadPart *part);
+/* A box's four stored values, x first; of distributions, their means. */
+void npu_read_box(const NpuDecoder *self, const NpuCandidate *candidate, gfloat values[4]);
+NpuEdges npu_get_box(const NpuDecoder *self, const NpuCandidate *candidate);
+/* Turns two stored values into a point on the canvas. */
+void npu_place_point(const NpuDecoder *self, const NpuCoding *coding, const NpuCandidate *candidate,
+                     gfloat point[2]);
+/* A shift in @units and a logarithm of the size, each times its variance. */
+NpuGeometry npu_geometry_of_deltas(NpuUnits units, gfloat centre_variance, gfloat size_variance);
 
-/* keypoints.c, masks.c: the extra channels. */
+/* keypoints.c */
 
-/* Reads them as @n_keypoints of two or three values. */
-gboolean npu_use_keypoints(NpuDecoder *self, guint n_keypoints, gfloat gain, gfloat shift);
+/* Reads the keypoints' channels as @n_keypoints of two or three values. */
+gboolean npu_use_keypoints(NpuDecoder *self, guint n_keypoints);
+/* Claims @head if it is [keypoints, 2 or 3, candidates]. The caller checks the last of those. */
+gboolean npu_use_keypoint_list(NpuDecoder *self, NpuHead *head);
+/* Whether they are decoded, in units that the boxes' do not tell. */
+gboolean npu_keypoints_need_units(const NpuDecoder *self);
+/* Their stored values, into self->row. */
+void npu_read_keypoints(const NpuDecoder *self, const NpuCandidate *candidate);
+void npu_add_keypoints(NpuDecoder *self, const NpuCandidate *candidate, NpuDetection *detection);
+
+/* masks.c */
+
+void npu_add_mask(NpuDecoder *self, const NpuCandidate *candidate, NpuDetection *detection);
 /* Claims the largest feature map as prototypes. Returns how many there are, or 0. */
 guint npu_use_masks(NpuDecoder *self);
 /* The cells of a @columns by @rows map of the canvas that touch both @box and the frame, as a mask
@@ -275,4 +390,10 @@ NpuMask *npu_mask_over(const NpuDecoder *self, const NpuEdges *box, guint column
 
 /* families/postprocessed.c */
 
+/* With prototypes claimed, there is a list of mask coefficients too. */
 NpuFit npu_match_postprocessed(NpuDecoder *self, gboolean y_first);
+
+/* families/finished.c */
+
+/* One list of finished boxes, whose columns are @parts, perhaps with a count beside it. */
+gboolean npu_match_finished(NpuDecoder *self, const NpuPart *parts);

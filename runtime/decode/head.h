@@ -24,6 +24,7 @@ typedef struct {
 
 typedef struct {
   gchar *name;
+  guint slot; /* among the stage's inputs, some of which may be ignored */
   sima_ev_tensor_desc desc;
   gint batch_axis; /* or -1 */
   guint batch;

@@ -54,7 +54,7 @@ static void combine(NpuDecoder *self, const gfloat *coefficients, const guint fi
 }
 
 /* The logits are enlarged to the canvas's pixels before they are cut at 0, for a smooth outline. */
-static void add_mask(NpuDecoder *self, const NpuCandidate *candidate, NpuDetection *detection) {
+void npu_add_mask(NpuDecoder *self, const NpuCandidate *candidate, NpuDetection *detection) {
   const NpuHead *prototypes = self->plan.prototypes;
   const NpuBox *box = &detection->box;
   guint first[2];
@@ -75,7 +75,7 @@ static void add_mask(NpuDecoder *self, const NpuCandidate *candidate, NpuDetecti
   g_array_set_size(self->floats, prototypes->cells + prototypes->columns + prototypes->channels);
   gfloat *logits = &g_array_index(self->floats, gfloat, 0), *line = logits + prototypes->cells;
   gfloat *coefficients = line + prototypes->columns;
-  npu_field_read(npu_candidate_field(self, candidate, NPU_ROLE_EXTRA), candidate->cell,
+  npu_field_read(npu_candidate_field(self, candidate, NPU_ROLE_COEFFICIENTS), candidate->cell,
                  coefficients);
   combine(self, coefficients, from, to, logits);
 
@@ -104,6 +104,5 @@ guint npu_use_masks(NpuDecoder *self) {
     return 0;
   largest->claimed = TRUE;
   self->plan.prototypes = largest;
-  self->plan.complete = add_mask;
   return largest->channels;
 }

@@ -16,13 +16,13 @@ typedef struct {
   guint fit;
   gboolean right_classes;
   guint named_heads;
+  gboolean distinctive, usual_anchors;
 } Reading;
 
 void npu_head_plan_clear(NpuHeadPlan *plan) {
   for (guint i = 0; plan->levels && i < plan->levels->len; i++)
     g_clear_pointer(&g_array_index(plan->levels, NpuLevel, i).scan, npu_scan_free);
   g_clear_pointer(&plan->levels, g_array_unref);
-  g_clear_pointer(&plan->priors, g_array_unref);
   g_clear_pointer(&plan->problem, g_free);
 }
 
@@ -32,10 +32,9 @@ static void try_reading(NpuDecoder *self, Reading *reading) {
   npu_head_plan_clear(&self->plan);
   self->plan = (NpuHeadPlan){
       .levels = g_array_new(FALSE, FALSE, sizeof(NpuLevel)),
-      .priors = g_array_new(FALSE, FALSE, sizeof(NpuPrior)),
       .logits = NPU_SCORES_SIGMOID,
       .units = self->stated.box_units,
-      .variances = {1, 1},
+      .powers = {1, 1},
   };
   self->family = reading->family;
   npu_heads_view(self->heads, self->n_heads, self->width, self->height, reading->order);
@@ -44,6 +43,8 @@ static void try_reading(NpuDecoder *self, Reading *reading) {
     reading->fit++;
   reading->right_classes = !wanted || !self->plan.n_classes || self->plan.n_classes == wanted;
   reading->named_heads = self->plan.named_heads;
+  reading->distinctive = reading->fit >= NPU_FIT_LIKELY && !self->plan.by_width;
+  reading->usual_anchors = self->plan.usual_anchors;
 }
 
 static gint compare_readings(gconstpointer first, gconstpointer second) {
@@ -89,13 +90,17 @@ static GArray *rank_families(NpuDecoder *self) {
   return readings;
 }
 
-const gchar **npu_decoder_rank(NpuDecoder *self) {
+GArray *npu_decoder_rank(NpuDecoder *self) {
   g_autoptr(GArray) readings = rank_families(self);
-  const gchar **names = g_new0(const gchar *, readings->len + 1);
+  GArray *list = g_array_new(FALSE, FALSE, sizeof(NpuReading));
 
-  for (guint i = 0; i < readings->len; i++)
-    names[i] = g_array_index(readings, Reading, i).family->name;
-  return names;
+  for (guint i = 0; i < readings->len; i++) {
+    const Reading *reading = &g_array_index(readings, Reading, i);
+    NpuReading item = {reading->family->name, reading->distinctive, reading->usual_anchors};
+
+    g_array_append_val(list, item);
+  }
+  return list;
 }
 
 /* The best of the other families that the shapes speak for; its fit is 0 if there is none. */
@@ -141,20 +146,20 @@ static void explain_misfit(GString *text, const NpuDecoder *self, const NpuFamil
   else if (rival->fit)
     g_string_append_printf(text, "\nhint: these shapes fit \"type: %s\"", rival->family->name);
   else
-    g_string_append(text, "\nhint: check the input's size; without a decode section, the pipeline "
-                          "ends in tensors");
+    g_string_append(text, "\nhint: check the input's size; \"ignore\" leaves outputs unread, and "
+                          "\"type: described\" reads any head");
 }
 
 static void explain_classes(GString *text, NpuDecoder *self, const Reading *rival) {
   const NpuHeadPlan *plan = &self->plan;
   guint wanted = npu_decoder_wanted_classes(self);
-  SimaPluginBoxDecodeStagePayload unused;
+  const NpuField *scores = npu_decoder_find_scores(self);
 
   g_string_append_printf(
       text, self->stated.labels_len == wanted ? "there are %u labels" : "%u classes are stated",
       wanted);
   g_string_append(text, ", but output ");
-  append_head(text, &self->heads[npu_decoder_resolve(self, &unused)]);
+  append_head(text, scores ? scores->head : self->heads);
   g_string_append_printf(text, " holds %u classes as \"%s\" reads it%s\nhint: ", plan->n_classes,
                          self->family->name, plan->first_class ? ", counting the background" : "");
   if (rival->fit && rival->right_classes)

@@ -1,6 +1,7 @@
 #include "runtime/model/copies.h"
 
 #include <pthread.h>
+#include <stdatomic.h>
 
 #include "runtime/model/files.h"
 
@@ -140,13 +141,16 @@ static NpuQueue *join(const GString *key, const NpuEngine *engine, const NpuEngi
   return queue;
 }
 
-NpuQueue *npu_copies_join(const NpuEngine *engine, const NpuEngineConfig *config,
-                          const NpuCores *cores, gboolean park, GError **error) {
+static NpuQueue *join_files(const NpuEngine *engine, const NpuEngineConfig *config,
+                            const NpuCores *cores, gboolean park, gboolean alone, GError **error) {
+  static atomic_uint n_alone;
   g_autoptr(GPtrArray) files = g_ptr_array_new_with_free_func(g_free);
   if (config->path && !npu_model_add_files(files, engine, config->path, error))
     return NULL;
   g_autofree gchar *before = identify(files);
   g_autoptr(GString) key = make_key(engine, config, cores, before);
+  if (alone)
+    g_string_append_printf(key, "alone %u", atomic_fetch_add(&n_alone, 1));
   NpuQueue *queue = join(key, engine, config, cores, park, error);
   g_autofree gchar *after = identify(files);
   if (!queue || g_str_equal(before, after))
@@ -157,6 +161,16 @@ NpuQueue *npu_copies_join(const NpuEngine *engine, const NpuEngineConfig *config
               "the model's files changed while it was loading\n"
               "hint: load it again once they have been written");
   return NULL;
+}
+
+NpuQueue *npu_copies_join(const NpuEngine *engine, const NpuEngineConfig *config,
+                          const NpuCores *cores, gboolean park, GError **error) {
+  return join_files(engine, config, cores, park, FALSE, error);
+}
+
+NpuQueue *npu_copies_load_alone(const NpuEngine *engine, const NpuEngineConfig *config,
+                                const NpuCores *cores, GError **error) {
+  return join_files(engine, config, cores, FALSE, TRUE, error);
 }
 
 void npu_copies_leave(NpuQueue *queue, gboolean stalled) {

@@ -8,5 +8,9 @@
 NpuQueue *npu_copies_join(const NpuEngine *engine, const NpuEngineConfig *config,
                           const NpuCores *cores, gboolean park, GError **error);
 
+/* Loads a copy that no other model can join. */
+NpuQueue *npu_copies_load_alone(const NpuEngine *engine, const NpuEngineConfig *config,
+                                const NpuCores *cores, GError **error);
+
 /* A copy that has @stalled takes no new users. */
 void npu_copies_leave(NpuQueue *queue, gboolean stalled);

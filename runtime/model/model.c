@@ -218,10 +218,8 @@ static gboolean check_fallback(NpuModel *model, const NpuQueue *queue, GError **
   return TRUE;
 }
 
-gboolean npu_model_launch(NpuModel *model, GError **error) {
-  if (!npu_model_check_adjustable(model, error))
-    return FALSE;
-  NpuQueue *queue = npu_copies_join(model->engine, &model->config, &model->cores, FALSE, error);
+/* Takes @queue, which is NULL if loading failed. */
+static gboolean launch_on(NpuModel *model, NpuQueue *queue, GError **error) {
   if (!queue)
     return npu_model_blame(model, error);
   if (!check_fallback(model, queue, error) || !finish_contract(model, queue, error)) {
@@ -234,6 +232,22 @@ gboolean npu_model_launch(NpuModel *model, GError **error) {
   model->client = client;
   pthread_mutex_unlock(&model->lock);
   return TRUE;
+}
+
+gboolean npu_model_launch(NpuModel *model, GError **error) {
+  return npu_model_check_adjustable(model, error) &&
+         launch_on(model,
+                   npu_copies_join(model->engine, &model->config, &model->cores, FALSE, error),
+                   error);
+}
+
+gboolean npu_model_launch_for_trial(NpuModel *model, gboolean stateless) {
+  return npu_model_check_adjustable(model, NULL) &&
+         launch_on(model,
+                   stateless
+                       ? npu_copies_join(model->engine, &model->config, &model->cores, TRUE, NULL)
+                       : npu_copies_load_alone(model->engine, &model->config, &model->cores, NULL),
+                   NULL);
 }
 
 NpuClient *npu_model_get_client(NpuModel *model, GError **error) {

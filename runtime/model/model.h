@@ -28,6 +28,10 @@ struct NpuModel {
   gboolean disposed;
 };
 
+/* Launches a model for a few runs that must not disturb other users. A @stateless one joins the
+ * shared copy and keeps it loaded for the next launch. Any other gets a copy of its own. */
+gboolean npu_model_launch_for_trial(NpuModel *model, gboolean stateless);
+
 /* Whether a launch could leave operators to the CPU. */
 NPU_PRIVATE gboolean npu_model_can_fall_back(const NpuModel *model);
 

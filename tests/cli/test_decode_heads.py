@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 import onnx
 import pytest
+import yaml
 from onnx import TensorProto, helper, numpy_helper
 from PIL import Image
 
@@ -239,6 +240,41 @@ def sigmoid(values):
     return 1 / (1 + np.exp(-values))
 
 
+def rockchip(maps):
+    """After each stride's box come its probabilities, and their sum clipped to 1."""
+    outputs = []
+    for box, logits, *rest in maps:
+        classes = sigmoid(logits)
+        outputs += [box, classes, classes.sum(-1, keepdims=True).clip(0, 1), *rest]
+    return outputs
+
+
+def rockchip_pose():
+    maps = sided(16, lambda box, *_: pose(box), 51)
+    (points,) = channels_first(flat([level[2] for level in maps]))
+    return [*channels_first(joined([level[:2] for level in maps])), points.reshape(1, 17, 3, -1)]
+
+
+def best_class_masks():
+    rows = listed(672, lambda c, s, box: [*corners(box), s, *coefficients(box), c])
+    rows[0, 300] = rows[0, 7] * np.r_[[1] * 4, 0.5, [1] * 9]
+    boxes, scores, weights, ids = np.split(rows, [4, 5, 13], -1)
+    return [boxes, scores[..., 0], weights, ids[..., 0], prototypes()]
+
+
+def detection_output():
+    rows = listed(100, lambda c, s, box: [0, c, s, *normalised(corners(box))])
+    rows[0, 8:] = [0, 2, 0.99, 0.1, 0.1, 0.2, 0.2]
+    rows[0, 8, 0] = -1
+    return rows[None]
+
+
+def paddle():
+    rows = listed(100, lambda c, s, box: [c, s, *corners(box)])[0]
+    rows[8:] = [2, 0.99, 1, 1, 9, 9]
+    return [rows, np.array([8])]
+
+
 FOUR = (8, 16, 32, 64)
 CASES = {
     "yolov8 by role": by_role(sided(16)),
@@ -292,6 +328,16 @@ CASES = {
     "yolov5-seg decoded": [decoded(2016, objectness=[1], extra=coefficients), prototypes()],
     "yolov8-obb raw": by_role(oriented(16, logit(ANGLE / math.pi + 0.25))),
     "yolov8-obb decoded": channels_first([decoded(extra=lambda box: [ANGLE])]),
+    "yolov8 Rockchip": channels_first(rockchip(sided(16))),
+    "yolov6 Rockchip": channels_first(rockchip(sided(1))),
+    "yolov8-seg Rockchip": channels_first([*rockchip(sided(16, coefficients, 8)), prototypes()]),
+    "yolov8-pose Rockchip": rockchip_pose(),
+    "yolov8-seg Qualcomm": best_class_masks(),
+    "yolov8 YOLO-NAS": np.split(decoded(units=corners), [4], -1),
+    "yolov7 end to end": [listed(100, lambda c, s, box: [0, *corners(box), c, s])[0]],
+    "rt-detr best class": [finished(normalised)],
+    "detection-output list": [detection_output()],
+    "paddle counted": paddle(),
     "yolo26-obb raw": by_role(oriented(1, ANGLE)),
     "yolo26-obb finished": [finished(lambda box: box, lambda box: [ANGLE])],
 }
@@ -348,10 +394,22 @@ def assert_objects(frame, family=""):
             assert found["mask"]["runs"] == [[0, box[2] // 2], [1, box[2] // 2]] * box[3]
 
 
+def printed_description(npu):
+    text = npu("check", "heads.yaml").stdout
+    return yaml.safe_load(text.split("as a description:\n")[1].split("\n\n")[0])
+
+
+# Three boxes cannot prove that they are offsets, and a description would have to say so.
+UNPROVED = {"yolox flat"}
+
+
 @pytest.mark.parametrize("name", CASES)
-def test_known_boxes_come_back(name, run):
+def test_known_boxes_come_back(name, run, npu):
+    """Each family's reading gives the same boxes when it is written out as a description."""
     family = name.split()[0]
     assert_objects(run(CASES[name], {"type": family}), family)
+    if name not in UNPROVED:
+        assert_objects(run(CASES[name], printed_description(npu)), family)
 
 
 def test_ssd_generates_priors_and_takes_a_softmax(run):

@@ -41,6 +41,8 @@ SECTIONS = {
     "preprocess": {},
     "decode": {"type": "yolov8"},
 }
+HOLDS = [{"corners": {}}, "classes"]
+DESCRIBED = {**SHORT, "decode": {"type": "described", "heads": [{"output": "y", "holds": HOLDS}]}}
 
 # Each mapping of the schema: a valid manifest that has one, and the way to it.
 PLACES = {
@@ -51,6 +53,8 @@ PLACES = {
     "short-preprocess": (SHORT, ["preprocess"]),
     "preprocess": (SECTIONS, ["preprocess"]),
     "decode": (SHORT, ["decode"]),
+    "head": (DESCRIBED, ["decode", "heads", 0]),
+    "head-part-keys": (DESCRIBED, ["decode", "heads", 0, "holds", 0, "corners"]),
     "infer-stage": (LONG, ["stages", 0]),
     "conversion-stage": (LONG, ["stages", 1]),
     "preproc-stage": (LONG, ["stages", 2]),
@@ -145,7 +149,7 @@ def test_both_know_the_same_words():
     # These name what the manifest or the machine holds.
     open_ended = {"keep", "labels", "output-order", "from", "inputs"}
     for place, key, schema in each_key():
-        if key not in open_ended:
+        if key not in open_ended or place == "head-part-keys":
             words = offered(change(place, **{key: UNKNOWN}))
             if key == "required-meta":
                 words |= {word.removeprefix("preproc_") for word in words}
@@ -188,7 +192,9 @@ def test_the_projects_manifests_are_valid(npu):
     files = [*samples, *ROOT.glob("examples/**/*.yaml"), *ROOT.glob("tests/fuzz/seeds/long/*")]
     texts = [path.read_text() for path in files]
     texts += [npu("expand", path).stdout for path in samples]
-    texts += [run(manifest, "expand").stdout for manifest in (SHORT, TENSORS, LONG, SECTIONS)]
+    texts += [
+        run(manifest, "expand").stdout for manifest in (SHORT, TENSORS, LONG, SECTIONS, DESCRIBED)
+    ]
     texts += [npu("import", tiled_pack().write()).stdout, npu("init", "detector.onnx").stdout]
     Path("m.yaml").write_text(texts[-1])
     texts.append(npu("expand", "m.yaml").stdout)

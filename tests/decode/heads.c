@@ -32,7 +32,7 @@ NpuDecoder *heads_decoder(const Heads *self) {
 
 NpuResult *heads_decode(const Heads *self, const NpuPreprocessMeta *meta) {
   g_autoptr(NpuDecoder) decoder = heads_decoder(self);
-  return npu_decoder_run(decoder, (const gconstpointer *)self->data, 0, meta, &self->limits);
+  return npu_decoder_run(decoder, (const gconstpointer *)self->data, 0, meta, &self->limits, NULL);
 }
 
 gchar *heads_refusal(const Heads *self) {

@@ -132,7 +132,7 @@ START_TEST(findings_are_reported) {
   put(&heads, 1, 0, 0.9f, (NpuBox){0.25f, 0.5f, 0.5f, 0.25f});
   g_autoptr(NpuDecoder) decoder = heads_decoder(&heads);
   g_autoptr(NpuResult) result =
-      npu_decoder_run(decoder, (const gconstpointer *)heads.data, 0, NULL, &heads.limits);
+      npu_decoder_run(decoder, (const gconstpointer *)heads.data, 0, NULL, &heads.limits, NULL);
   g_autofree gchar *text = npu_decoder_describe(decoder);
   assert_detection(result, 0, 0, 0.9f, (NpuBox){16, 32, 32, 16});
   assert_contains(text, "channels first (detected), normalised boxes (detected)");
@@ -244,9 +244,9 @@ START_TEST(shapes_suggest_their_family) {
 
   for (guint i = 0; i < 4 && rankings[_i].shapes[i][0]; i++)
     heads_add_shape(&heads, "out", NULL, rankings[_i].shapes[i]);
-  g_autofree const gchar **types =
-      npu_decoder_rank_types(&heads.payload, heads.descs, heads.names, heads.count);
-  ck_assert_pstr_eq(types[0], rankings[_i].type);
+  g_autoptr(GArray) readings =
+      npu_decoder_list_readings(&heads.payload, heads.descs, heads.names, heads.count);
+  ck_assert_pstr_eq(g_array_index(readings, NpuReading, 0).type, rankings[_i].type);
 
   /* What was detected can be stated. */
   g_autoptr(NpuDecoder) first = heads_decoder(&heads);
@@ -298,7 +298,7 @@ START_TEST(any_bits_give_a_sound_result) {
     if (!decoder)
       continue;
     g_autoptr(NpuResult) result =
-        npu_decoder_run(decoder, (const gconstpointer *)heads.data, 0, NULL, &heads.limits);
+        npu_decoder_run(decoder, (const gconstpointer *)heads.data, 0, NULL, &heads.limits, NULL);
     assert_sound(result, rankings[_i].side);
     accepted++;
   }

@@ -166,10 +166,10 @@ static guint compare_routes(guint32 seed) {
   g_autoptr(NpuDecoder) direct = heads_decoder(&stored);
   g_autoptr(NpuDecoder) unpacked = heads_decoder(&self->real);
   for (guint item = 0; item < self->batch; item++) {
-    g_autoptr(NpuResult) a =
-        npu_decoder_run(direct, (const gconstpointer *)stored.data, item, NULL, &stored.limits);
+    g_autoptr(NpuResult) a = npu_decoder_run(direct, (const gconstpointer *)stored.data, item, NULL,
+                                             &stored.limits, NULL);
     g_autoptr(NpuResult) b = npu_decoder_run(unpacked, (const gconstpointer *)self->real.data, item,
-                                             NULL, &stored.limits);
+                                             NULL, &stored.limits, NULL);
     assert_same(a, b);
     found += a->detections->len;
   }
@@ -212,7 +212,7 @@ START_TEST(every_code_is_judged_by_its_value) {
     for (gint just_below = 0; just_below < 2; just_below++) {
       NpuDecodeLimits limits = {just_below ? nextafterf(score, 0) : score, 1, 1000};
       g_autoptr(NpuResult) result =
-          npu_decoder_run(decoder, (const gconstpointer *)heads.data, 0, NULL, &limits);
+          npu_decoder_run(decoder, (const gconstpointer *)heads.data, 0, NULL, &limits, NULL);
       ck_assert_int_eq(npu_result_get_n_detections(result), 127 - code + just_below);
     }
   }

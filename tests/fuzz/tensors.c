@@ -156,9 +156,13 @@ static void decode(NpuDecoder *decoder, const Setting *setting, const sima_ev_te
   for (guint i = 0; i < setting->n_heads; i++)
     segments[i] = fill(&descs[i], data, size);
 
+  GError *error = NULL;
   g_autoptr(NpuResult) result = npu_decoder_run(decoder, (const gconstpointer *)segments, 0,
-                                                setting->zoom ? &meta : NULL, &limits);
-  write_result(decoder, result, limits.top_k);
+                                                setting->zoom ? &meta : NULL, &limits, &error);
+  if (fuzz_check(result != NULL, &error)) {
+    write_result(decoder, result, limits.top_k);
+    npu_decoder_find_violation(decoder);
+  }
   for (guint i = 0; i < setting->n_heads; i++)
     g_free(segments[i]);
 }

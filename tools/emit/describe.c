@@ -2,6 +2,7 @@
 
 #include "manifest/load.h"
 #include "manifest/plan-private.h"
+#include "runtime/decode/decoder.h"
 #include "runtime/stage/row.h"
 #include "runtime/tensor/tensor.h"
 #include "tools/emit/write.h"
@@ -25,7 +26,7 @@ static void append_settings(GString *out, const SimaPluginStageSpec *stage) {
     guint count = npu_field_count(field, &stage->payload);
     g_autoptr(GString) setting = NULL;
 
-    if (!npu_field_is_worth_writing(field, &stage->payload))
+    if (!npu_field_is_worth_writing(field, &stage->payload) || g_str_equal(field->key, "heads"))
       continue;
     setting = g_string_new(NULL);
     g_string_printf(setting, "%s: ", field->key);
@@ -92,6 +93,38 @@ static void append_outputs(GString *out, const SimaPluginStageSpec *stage) {
     g_string_append(out, "  out the video, with results\n");
 }
 
+/* The keys that take the place of a decoder's type, for a user who must depart from it. */
+static void append_description(GString *out, const SimaPluginStageSpec *stage) {
+  static const gchar *const members[] = {"decode_type",  "threshold", "nms_iou",
+                                         "strides",      "anchors",   "anchors_per_cell",
+                                         "anchor_order", "grid_step", "heads"};
+  SimaPluginBoxDecodeStagePayload payload = stage->payload.boxdecode;
+  sima_ev_tensor_desc heads[SIMA_EV_MAX_IO];
+  const gchar *names[SIMA_EV_MAX_IO];
+
+  for (guint i = 0; i < stage->logical_inputs_len; i++) {
+    heads[i] = npu_stage_input_desc(stage, i, NULL);
+    names[i] = npu_stage_name(stage, stage->logical_inputs[i].name);
+  }
+
+  g_autoptr(NpuDecoder) decoder =
+      npu_decoder_new(&payload, heads, names, stage->logical_inputs_len, NULL);
+  if (!decoder || !npu_decoder_write_description(decoder, &payload))
+    return;
+  g_string_append(out, "  - the same reading, as a description:\n");
+  for (guint i = 0; i < G_N_ELEMENTS(members); i++) {
+    const NpuField *field = npu_field_find(npu_decode_fields, members[i]);
+
+    if (!npu_field_is_worth_writing(field, &payload) ||
+        (field->initial[0] != 0 &&
+         *(gfloat *)npu_field_item(field, &payload, 0) == (gfloat)field->initial[0]))
+      continue;
+    g_string_append_printf(out, "    %s: ", field->key);
+    npu_write_field(out, field, &payload);
+    g_string_append_c(out, '\n');
+  }
+}
+
 /* Views of another stage's segments take none. */
 static guint64 count_memory(const SimaPluginStageSpec *stage) {
   guint64 bytes = 0;
@@ -122,6 +155,8 @@ gchar *npu_plan_describe(const NpuPlan *plan) {
       if (g_str_equal(plan->notes->pdata[j], stage->logical_stage_id))
         g_string_append_printf(out, "  - %s\n", (const gchar *)plan->notes->pdata[j + 1]);
     }
+    if (stage->payload_kind == SIMA_PLUGIN_STAGE_PAYLOAD_BOXDECODE)
+      append_description(out, stage);
     if (!npu_plan_is_for_dumps(plan, stage))
       memory += count_memory(stage);
   }

@@ -72,7 +72,7 @@ static void write_item(GString *out, const NpuField *field, gconstpointer item) 
   case NPU_FIELD_TEXT:
     npu_write_text(out, *(const gchar *const *)item);
     break;
-  case NPU_FIELD_STRUCT: /* options are the only structs with a key */
+  case NPU_FIELD_STRUCT: /* options; heads are written apart */
     npu_write_text(out, option->key);
     g_string_append(out, ": ");
     npu_write_text(out, option->value);
@@ -82,10 +82,54 @@ static void write_item(GString *out, const NpuField *field, gconstpointer item) 
   }
 }
 
+/* A bare word, or a word with its number of channels, or with its keys. */
+static void write_part(GString *out, const NpuHeadPart *part) {
+  g_autoptr(GString) keys = g_string_new(NULL);
+  guint count = 0;
+
+  write_item(out, npu_field_find(npu_head_part_fields, "kind"), &part->kind);
+  for (const NpuField *field = npu_head_part_fields; field->member; field++) {
+    gconstpointer item = npu_field_item(field, part, 0);
+
+    if (!field->key || (field->type == NPU_FIELD_FLOAT ? *(const gfloat *)item == 0
+                                                       : npu_field_get_int(field, item) == 0))
+      continue;
+    g_string_append_printf(keys, "%s%s: ", count++ ? ", " : "", field->key);
+    write_item(keys, field, item);
+  }
+  if (count == 1 && part->channels)
+    g_string_append_printf(out, ": %u", part->channels);
+  else if (count > 0)
+    g_string_append_printf(out, ": {%s}", keys->str);
+}
+
+/* As a block under its key, which is indented by four. */
+static void write_heads(GString *out, const SimaPluginBoxDecodeStagePayload *payload) {
+  g_string_truncate(out, out->len - g_str_has_suffix(out->str, " "));
+  for (const NpuHeadSpec *head = payload->heads; head < payload->heads + payload->heads_len;
+       head++) {
+    g_string_append(out, "\n      - ");
+    for (guint i = 0; i < head->outputs_len; i++) {
+      g_string_append(out, i > 0 ? ", " : head->outputs_len > 1 ? "output: [" : "output: ");
+      npu_write_text(out, head->outputs[i]);
+    }
+    g_string_append_printf(out, "%s%sholds:", head->outputs_len > 1 ? "]" : "",
+                           head->outputs_len > 0 ? "\n        " : "");
+    for (guint i = 0; i < head->parts_len; i++) {
+      g_string_append(out, "\n          - ");
+      write_part(out, &head->parts[i]);
+    }
+  }
+}
+
 void npu_write_field(GString *out, const NpuField *field, gconstpointer parent) {
   const gchar *brackets = field->type == NPU_FIELD_STRUCT ? "{}" : "[]";
   gsize line = out->len;
 
+  if (field == npu_field_find(npu_decode_fields, "heads")) {
+    write_heads(out, parent);
+    return;
+  }
   if (field->shape == NPU_SHAPE_ONE) {
     write_item(out, field, npu_field_item(field, parent, 0));
     return;

@@ -122,7 +122,13 @@ static const gchar **rank_types(const NpuDraft *self, NpuPlan *plan, guint class
     heads[i] = npu_stage_output_desc(infer, i, NULL);
     names[i] = npu_model_get_tensor_name(self->model, NPU_OUTPUT, i);
   }
-  return npu_decoder_rank_types(&payload, heads, names, infer->logical_outputs_len);
+
+  g_autoptr(GArray) readings =
+      npu_decoder_list_readings(&payload, heads, names, infer->logical_outputs_len);
+  const gchar **types = g_new0(const gchar *, readings->len + 1);
+  for (guint i = 0; i < readings->len; i++)
+    types[i] = g_array_index(readings, NpuReading, i).type;
+  return types;
 }
 
 /* One list of a YOLO's cells has the same shape with an objectness as with one more class or a

@@ -9,6 +9,54 @@ enum {
   MAX_QUERIES = 1200
 };
 
+/* Six columns are a box and two classes' scores, or a box, a score and a class id. A last column
+ * of zeros reads the same either way. */
+static NpuAnswer weigh_ids(const NpuDecoder *self) {
+  const NpuHead *head = self->heads;
+  gfloat slack = head->desc.quant.scheme == SIMA_EV_QUANT_NONE ? 0 : head->index.scales[0] / 2;
+  NpuGrade grade = NPU_GRADE_NONE;
+
+  for (guint row = 0; row < head->cells; row++) {
+    gfloat value;
+
+    npu_head_read(head, row, 5, 1, &value);
+    if (value < -slack || fabsf(value - roundf(value)) > slack)
+      return (NpuAnswer){NPU_CLASS_IDS_NONE, NPU_GRADE_PROOF};
+    if (value > 0.5f)
+      grade = MAX(grade, value > 1.5f ? NPU_GRADE_PROOF : NPU_GRADE_HINT);
+  }
+  return (NpuAnswer){NPU_CLASS_IDS_LAST, grade};
+}
+
+static void place_ids(NpuDecoder *self, NpuClassIds place) {
+  NpuField *fields = npu_level(self, 0)->fields;
+  gboolean ids = place != NPU_CLASS_IDS_NONE;
+
+  fields[NPU_ROLE_CLASSES] = ids ? (NpuField){0} : (NpuField){self->heads, 4, 2};
+  fields[NPU_ROLE_OBJECTNESS] = ids ? (NpuField){self->heads, 4, 1} : (NpuField){0};
+  fields[NPU_ROLE_CLASS_ID] = ids ? (NpuField){self->heads, 5, 1} : (NpuField){0};
+}
+
+/* Ultralytics' later exports give each query's best class. */
+static void consider_ids(NpuDecoder *self) {
+  guint wanted = npu_decoder_wanted_classes(self);
+  NpuHeadPlan *plan = &self->plan;
+
+  if (self->stated.class_ids == NPU_CLASS_IDS_NONE)
+    return;
+  plan->n_classes = 0;
+  if (self->stated.class_ids || (wanted && wanted != 2)) {
+    place_ids(self, NPU_CLASS_IDS_LAST);
+    plan->scores = NPU_SCORES_PROBABILITIES;
+    plan->units = plan->units ? plan->units : NPU_BOX_UNITS_NORMALIZED;
+    plan->note = "each query's best class";
+    return;
+  }
+  plan->weigh_ids = weigh_ids;
+  plan->place_ids = place_ids;
+  plan->usual_ids = NPU_CLASS_IDS_NONE;
+}
+
 static NpuFit match(NpuDecoder *self, guint reading) {
   static const NpuPart parts[] = {{NPU_ROLE_BOX, 4}, {NPU_ROLE_CLASSES}, {0}};
   gboolean sigmoid = self->family->variant == SIGMOID;
@@ -21,10 +69,16 @@ static NpuFit match(NpuDecoder *self, guint reading) {
     return NPU_FIT_NONE;
   if (!sigmoid) {
     plan->logits = NPU_SCORES_SOFTMAX;
+    plan->last_is_none = TRUE;
     if (--plan->n_classes == 0)
       return NPU_FIT_NONE;
   }
-  if (self->heads[0].order != NPU_HEAD_ORDER_BOXES_FIRST || plan->n_candidates % 50)
+  plan->by_width = self->n_heads == 1;
+  if (self->heads[0].order != NPU_HEAD_ORDER_BOXES_FIRST)
+    return NPU_FIT_LOOSE;
+  if (self->n_heads == 1 && plan->n_classes == 2)
+    consider_ids(self);
+  if (plan->n_candidates % 50)
     return NPU_FIT_LOOSE;
   /* The first DETR has 100 queries, and those that score by sigmoid have 300 or more. */
   gboolean usual =

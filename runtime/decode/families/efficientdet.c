@@ -7,39 +7,51 @@ enum {
   ANCHORS = OCTAVES * ASPECTS,
 };
 
-static void add_priors(NpuDecoder *self, guint stride) {
-  static const gfloat aspects[ASPECTS] = {1, 2, 0.5f};
-  guint columns = npu_cells_along(self->width, stride),
-        rows = npu_cells_along(self->height, stride);
-  gdouble step_x = (gdouble)self->width / columns, step_y = (gdouble)self->height / rows;
-  gfloat sizes[ANCHORS][2];
+/* Lite0, Lite1 and Lite2 have their own input sizes, and D7 has too. D7x has a sixth stride. */
+static gfloat find_anchor_scale(const NpuDecoder *self) {
+  guint side = self->width == self->height ? self->width : 0;
 
-  for (guint i = 0; i < ANCHORS; i++) {
-    guint octave = i / ASPECTS;
-    gfloat scale = (self->stated.anchor_scale > 0 ? self->stated.anchor_scale : 4) *
-                   exp2f((gfloat)octave / OCTAVES);
-    sizes[i][0] = scale * step_x * sqrtf(aspects[i % ASPECTS]);
-    sizes[i][1] = scale * step_y / sqrtf(aspects[i % ASPECTS]);
+  if (self->stated.anchor_scale > 0)
+    return self->stated.anchor_scale;
+  if (side == 320 || side == 384 || side == 448)
+    return 3;
+  return side == 1536 && self->plan.grid.n_strides == 5 ? 5 : 4;
+}
+
+static void size_anchors(NpuDecoder *self) {
+  static const gfloat aspects[ASPECTS] = {1, 2, 0.5f};
+  NpuGrid *grid = &self->plan.grid;
+
+  grid->sized = grid->even = TRUE;
+  for (guint map = 0; map < grid->n_strides; map++) {
+    gdouble step_x = (gdouble)self->width / npu_cells_along(self->width, grid->strides[map]);
+    gdouble step_y = (gdouble)self->height / npu_cells_along(self->height, grid->strides[map]);
+
+    for (guint i = 0; i < ANCHORS; i++) {
+      guint octave = i / ASPECTS;
+      gfloat scale = find_anchor_scale(self) * exp2f((gfloat)octave / OCTAVES);
+
+      grid->sizes[map][i][0] = scale * step_x * sqrtf(aspects[i % ASPECTS]);
+      grid->sizes[map][i][1] = scale * step_y / sqrtf(aspects[i % ASPECTS]);
+    }
   }
-  npu_add_priors(self, columns, rows, step_x, step_y, (const gfloat(*)[2])sizes, ANCHORS);
 }
 
 static NpuFit match(NpuDecoder *self, guint reading) {
   static const NpuPart parts[] = {{NPU_ROLE_BOX, 4}, {NPU_ROLE_CLASSES}, {0}};
-  guint in_cell = self->n_heads > 2 ? ANCHORS : 1, strides[NPU_MAX_STRIDES];
+  guint in_cell = self->n_heads > 2 ? ANCHORS : 1;
   NpuHeadPlan *plan = &self->plan;
 
   if (reading > 0)
     return npu_match_postprocessed(self, TRUE);
   if (!npu_match_levels(self, parts, in_cell, in_cell))
     return NPU_FIT_NONE;
-  guint n_strides = npu_find_strides(self, ANCHORS, strides);
+  guint n_strides = npu_find_grid(self, ANCHORS);
   if (n_strides == 0)
     return NPU_FIT_NONE;
-  for (guint i = 0; i < n_strides; i++)
-    add_priors(self, strides[i]);
+  size_anchors(self);
   plan->y_first = plan->corners = TRUE;
-  plan->from_offsets = npu_from_deltas;
+  plan->geometry = npu_geometry_of_deltas(NPU_UNITS_ANCHORS, 1, 1);
   if (plan->units == NPU_BOX_UNITS_AUTO || !npu_is_flat(self))
     plan->units = NPU_BOX_UNITS_OFFSETS;
   return n_strides >= 5 ? NPU_FIT_CERTAIN : NPU_FIT_LOOSE;

@@ -15,7 +15,7 @@ static NpuFit match(NpuDecoder *self, guint reading) {
 
   if (!npu_match_levels(self, parts, 1, 1))
     return NPU_FIT_NONE;
-  guint n_strides = npu_lay_out_grid(self);
+  guint n_strides = npu_find_grid(self, 1);
   gboolean own_heads = self->n_heads > plan->levels->len;
   if (n_strides < 2)
     return NPU_FIT_NONE;
@@ -26,8 +26,9 @@ static NpuFit match(NpuDecoder *self, guint reading) {
     return variant == PICODET && n_strides == 4 ? NPU_FIT_LIKELY : NPU_FIT_LOOSE;
   }
   plan->units = NPU_BOX_UNITS_OFFSETS;
-  plan->from_offsets = npu_from_distances;
-  plan->centre = variant == PLUS ? 0 : 0.5f;
+  plan->geometry.box =
+      (NpuHeadPart){NPU_HEAD_PART_DISTANCES, .units = NPU_UNITS_CELLS,
+                    .origin = variant == PLUS ? NPU_ORIGIN_CELL_CORNER : NPU_ORIGIN_CELL_CENTER};
   if (!own_heads && (reading > 0 || (n_strides == 3 && plan->n_classes != 80)))
     return NPU_FIT_LOOSE;
 

@@ -1,25 +1,44 @@
 /* Models that end in their own NMS: boxes, classes and scores as separate lists. */
 #include "runtime/decode/family.h"
 
-/* Class ids are whole numbers and scores are at most 1. */
-static gint count_evidence_of_ids(const NpuField *field) {
-  gint evidence = 0;
+typedef struct {
+  gint fractions, above_one;
+} Counts;
 
-  for (guint cell = 0; cell < field->head->cells; cell++) {
-    gfloat value = npu_field_get(field, cell, 0);
-    if (isfinite(value))
-      evidence += value != roundf(value) ? -1 : value > 1;
+static Counts count_values(const NpuDecoder *self, const NpuField *field) {
+  Counts counts = {0};
+  guint row, end;
+
+  for (npu_find_filled_rows(self, npu_level(self, 0), &row, &end); row < end; row++) {
+    gfloat value = npu_field_get(field, row, 0);
+
+    counts.fractions += isfinite(value) && value != roundf(value) && value < 1;
+    counts.above_one += isfinite(value) && value > NPU_GREATEST_PROBABILITY;
   }
-  return evidence;
+  return counts;
 }
 
-/* Converters order the two lists either way, and name them by number. */
-static void tell_scores_from_ids(NpuDecoder *self) {
+/* Converters order the two lists either way, and name them by number. Class ids are whole numbers,
+ * and scores are at most 1. */
+static NpuAnswer weigh_ids(const NpuDecoder *self) {
+  const NpuField *fields = npu_level(self, 0)->fields;
+  const NpuField *scores = &fields[NPU_ROLE_OBJECTNESS], *ids = &fields[NPU_ROLE_CLASS_ID];
+  Counts first = count_values(self, ids->head < scores->head ? ids : scores);
+  Counts last = count_values(self, ids->head < scores->head ? scores : ids);
+  gint lead = first.above_one - first.fractions - (last.above_one - last.fractions);
+  Counts winner = lead > 0 ? first : last, loser = lead > 0 ? last : first;
+
+  if (lead == 0)
+    return (NpuAnswer){0};
+  return (NpuAnswer){lead > 0 ? NPU_CLASS_IDS_FIRST : NPU_CLASS_IDS_LAST,
+                     winner.fractions || loser.above_one ? NPU_GRADE_HINT : NPU_GRADE_PROOF};
+}
+
+static void place_ids(NpuDecoder *self, NpuClassIds place) {
   NpuField *fields = npu_level(self, 0)->fields;
   NpuField scores = fields[NPU_ROLE_OBJECTNESS], ids = fields[NPU_ROLE_CLASS_ID];
-  gint lead = count_evidence_of_ids(&scores) - count_evidence_of_ids(&ids);
 
-  if (lead > 0 || (lead == 0 && scores.head < ids.head)) {
+  if ((ids.head < scores.head) != (place == NPU_CLASS_IDS_FIRST)) {
     fields[NPU_ROLE_OBJECTNESS] = ids;
     fields[NPU_ROLE_CLASS_ID] = scores;
   }
@@ -39,18 +58,14 @@ static gboolean lists_every_cell(NpuDecoder *self) {
 }
 
 NpuFit npu_match_postprocessed(NpuDecoder *self, gboolean y_first) {
-  static const NpuPart parts[] = {
-      {NPU_ROLE_BOX, 4}, {NPU_ROLE_OBJECTNESS, 1, "score|conf"}, {NPU_ROLE_CLASS_ID, 1}, {0}};
+  NpuPart parts[] = {
+      {NPU_ROLE_BOX, 4}, {NPU_ROLE_OBJECTNESS, 1, "score|conf"}, {NPU_ROLE_CLASS_ID, 1}, {0}, {0}};
   NpuHeadPlan *plan = &self->plan;
-  guint lists = self->n_heads;
+  guint lists = self->n_heads - (self->n_heads > 2 && npu_use_count(self, 1));
 
-  for (guint i = 0; self->n_heads > 2 && i < self->n_heads && !plan->count.head; i++) {
-    NpuHead *head = &self->heads[i];
-    if (head->cells * head->channels == 1) {
-      head->claimed = TRUE;
-      plan->count = (NpuField){head, 0, 1};
-      lists--;
-    }
+  if (plan->prototypes) {
+    parts[3] = (NpuPart){NPU_ROLE_COEFFICIENTS, plan->prototypes->channels};
+    lists -= 2;
   }
   if (!npu_match_levels(self, parts, 1, 1) || !npu_is_flat(self))
     return NPU_FIT_NONE;
@@ -59,8 +74,11 @@ NpuFit npu_match_postprocessed(NpuDecoder *self, gboolean y_first) {
   if (fields[NPU_ROLE_OBJECTNESS].head == fields[NPU_ROLE_CLASS_ID].head &&
       (y_first || lists > 1 || !every_cell))
     return NPU_FIT_NONE;
-  if (plan->by_order)
-    plan->begin = tell_scores_from_ids;
+  if (plan->by_order && fields[NPU_ROLE_OBJECTNESS].head != fields[NPU_ROLE_CLASS_ID].head) {
+    plan->weigh_ids = weigh_ids;
+    plan->place_ids = place_ids;
+    plan->usual_ids = NPU_CLASS_IDS_FIRST;
+  }
   plan->by_order = FALSE;
   plan->corners = TRUE;
   plan->suppressed = !every_cell;

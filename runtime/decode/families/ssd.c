@@ -1,14 +1,16 @@
-/* SSD and UltraFace: offsets from prior boxes, with class 0 the background. */
+/* SSD, UltraFace and RetinaFace: offsets from prior boxes, with class 0 the background. */
 #include "runtime/decode/family.h"
 
 enum {
-  ULTRAFACE = 1
+  ULTRAFACE = 1,
+  RETINAFACE,
 };
 
 enum {
   MAX_MAPS = 6,
   MAX_SIZES = 6,
   MAX_ANCHORS = 12,
+  FACE_KEYPOINTS = 5,
 };
 
 /* A way of generating priors, known by how many it gives. */
@@ -58,11 +60,24 @@ static void vgg_size(const NpuDecoder *self, guint map, guint anchor, gfloat siz
   torchvision_size(scales[map], scales[map + 1], anchor, size);
 }
 
-static void ultraface_size(const NpuDecoder *self, guint map, guint anchor, gfloat size[2]) {
+static void slim_size(const NpuDecoder *self, guint map, guint anchor, gfloat size[2]) {
   static const gfloat pixels[][3] = {{10, 16, 24}, {32, 48}, {64, 96}, {128, 192, 256}};
 
-  size[0] = MIN(pixels[map][anchor] / self->width, 1);
-  size[1] = MIN(pixels[map][anchor] / self->height, 1);
+  size[0] = pixels[map][anchor] / self->width;
+  size[1] = pixels[map][anchor] / self->height;
+}
+
+static void ultraface_size(const NpuDecoder *self, guint map, guint anchor, gfloat size[2]) {
+  slim_size(self, map, anchor, size);
+  size[0] = MIN(size[0], 1);
+  size[1] = MIN(size[1], 1);
+}
+
+static void retinaface_size(const NpuDecoder *self, guint map, guint anchor, gfloat size[2]) {
+  static const gfloat pixels[][2] = {{16, 32}, {64, 128}, {256, 512}};
+
+  size[0] = pixels[map][anchor] / self->width;
+  size[1] = pixels[map][anchor] / self->height;
 }
 
 static const Scheme schemes[] = {
@@ -84,59 +99,53 @@ static const Scheme schemes[] = {
      vgg_size,
      .exact_steps = TRUE},
     {"UltraFace's priors", ULTRAFACE, {8, 16, 32, 64}, {3, 2, 2, 3}, ultraface_size},
+    {"RetinaFace's priors",
+     RETINAFACE,
+     {8, 16, 32},
+     {2, 2, 2},
+     retinaface_size,
+     .exact_steps = TRUE},
+    {"the priors of RetinaFace's slim and RFB forms",
+     RETINAFACE,
+     {8, 16, 32, 64},
+     {3, 2, 2, 3},
+     slim_size,
+     .exact_steps = TRUE},
 };
 
-static guint64 count_priors(const NpuDecoder *self, const Scheme *scheme) {
-  guint64 count = 0;
+static NpuGrid make_grid(const NpuDecoder *self, const Scheme *scheme) {
+  NpuGrid grid = {.sized = TRUE, .even = !scheme->exact_steps};
 
-  for (guint map = 0; map < MAX_MAPS && scheme->strides[map]; map++)
-    count += (guint64)npu_cells_along(self->width, scheme->strides[map]) *
-             npu_cells_along(self->height, scheme->strides[map]) * scheme->counts[map];
-  return count;
-}
-
-static void generate_priors(NpuDecoder *self, const Scheme *scheme) {
   for (guint map = 0; map < MAX_MAPS && scheme->strides[map]; map++) {
-    guint stride = scheme->strides[map];
-    guint columns = npu_cells_along(self->width, stride),
-          rows = npu_cells_along(self->height, stride);
-    gfloat sizes[MAX_SIZES][2];
+    grid.n_strides++;
+    grid.strides[map] = scheme->strides[map];
+    grid.per_cell[map] = scheme->counts[map];
     for (guint i = 0; i < scheme->counts[map]; i++) {
-      scheme->get_size(self, map, i, sizes[i]);
-      sizes[i][0] *= self->width;
-      sizes[i][1] *= self->height;
+      scheme->get_size(self, map, i, grid.sizes[map][i]);
+      grid.sizes[map][i][0] *= self->width;
+      grid.sizes[map][i][1] *= self->height;
     }
-    npu_add_priors(self, columns, rows,
-                   scheme->exact_steps ? stride : (gdouble)self->width / columns,
-                   scheme->exact_steps ? stride : (gdouble)self->height / rows,
-                   (const gfloat(*)[2])sizes, scheme->counts[map]);
   }
-  self->plan.y_first = scheme->y_first;
-  self->plan.note = scheme->note;
-}
-
-static void take_priors(NpuDecoder *self) {
-  for (guint i = 0; i < self->stated.priors_len; i += 4) {
-    const gfloat *row = self->stated.priors + i;
-    NpuPrior prior = {row[1] * self->width, row[0] * self->height, row[3] * self->width,
-                      row[2] * self->height};
-    g_array_append_val(self->plan.priors, prior);
-  }
-  self->plan.y_first = self->family->variant != ULTRAFACE;
-  self->plan.note = "the given priors";
+  return grid;
 }
 
 static gboolean find_priors(NpuDecoder *self) {
   NpuHeadPlan *plan = &self->plan;
 
   if (self->stated.priors_len / 4 == plan->n_candidates) {
-    take_priors(self);
+    plan->given_priors = TRUE;
+    plan->y_first = !self->family->variant;
+    plan->note = "the given priors";
     return TRUE;
   }
   for (guint i = 0; !self->stated.priors_len && i < G_N_ELEMENTS(schemes); i++) {
+    NpuGrid grid = make_grid(self, &schemes[i]);
+
     if (schemes[i].variant == self->family->variant &&
-        count_priors(self, &schemes[i]) == plan->n_candidates) {
-      generate_priors(self, &schemes[i]);
+        npu_grid_count(self, &grid) == plan->n_candidates) {
+      plan->grid = grid;
+      plan->y_first = schemes[i].y_first;
+      plan->note = schemes[i].note;
       return TRUE;
     }
   }
@@ -151,31 +160,45 @@ static gboolean are_offsets(const NpuDecoder *self, const NpuCandidate *candidat
   gfloat x = (values[0] + values[2]) / 2 * (pixels ? 1 : self->width);
   gfloat y = (values[1] + values[3]) / 2 * (pixels ? 1 : self->height);
 
-  return values[2] <= values[0] || values[3] <= values[1] || fabsf(x - prior->x) > prior->width ||
-         fabsf(y - prior->y) > prior->height;
+  return values[2] <= values[0] || values[3] <= values[1] ||
+         fabsf(x - prior->centre[0]) > prior->anchor[0] ||
+         fabsf(y - prior->centre[1]) > prior->anchor[1];
+}
+
+/* Each part has its own output. RetinaFace's keypoints may be cut off, or ignored. */
+static gboolean match_heads(NpuDecoder *self, gboolean keypoints) {
+  guint points = self->stated.num_keypoints ? self->stated.num_keypoints : FACE_KEYPOINTS;
+  NpuPart parts[] = {{NPU_ROLE_BOX, 4}, {NPU_ROLE_CLASSES}, {0}, {0}};
+  guint roles = keypoints ? 3 : 2;
+
+  if (self->family->variant == RETINAFACE)
+    parts[1].channels = 2;
+  if (keypoints)
+    parts[2] = (NpuPart){NPU_ROLE_KEYPOINTS, 2 * points};
+  return self->n_heads % roles == 0 &&
+         npu_match_levels(self, parts, 1, self->n_heads > roles ? MAX_ANCHORS : 1) &&
+         self->plan.n_classes >= 2 && (!keypoints || npu_use_keypoints(self, points));
 }
 
 static NpuFit match(NpuDecoder *self, guint reading) {
-  static const NpuPart parts[] = {{NPU_ROLE_BOX, 4}, {NPU_ROLE_CLASSES}, {0}};
+  guint variant = self->family->variant;
   NpuHeadPlan *plan = &self->plan;
 
-  if (reading > 0)
+  if (reading > 0 && variant != RETINAFACE)
     return npu_match_postprocessed(self, TRUE);
-  if (self->n_heads % 2 || !npu_match_levels(self, parts, 1, self->n_heads > 2 ? MAX_ANCHORS : 1) ||
-      plan->n_classes < 2)
+  if (!match_heads(self, reading > 0))
     return NPU_FIT_NONE;
   plan->first_class = 1;
-  plan->only_label = self->family->variant == ULTRAFACE ? "face" : NULL;
-  plan->logits = self->family->variant == ULTRAFACE ? NPU_SCORES_SOFTMAX : NPU_SCORES_AUTO;
+  plan->only_label = variant ? "face" : NULL;
+  plan->logits = variant ? NPU_SCORES_SOFTMAX : NPU_SCORES_AUTO;
   plan->corners = TRUE;
-  plan->variances[0] = 0.1f;
-  plan->variances[1] = 0.2f;
-  plan->from_offsets = npu_from_deltas;
+  plan->geometry = npu_geometry_of_deltas(NPU_UNITS_ANCHORS, 0.1f, 0.2f);
   if (find_priors(self)) {
     plan->are_offsets = are_offsets;
     plan->vote_widely = TRUE;
-    plan->units = npu_is_flat(self) ? plan->units : NPU_BOX_UNITS_OFFSETS;
-    return NPU_FIT_CERTAIN;
+    if (!npu_is_flat(self) || (variant == RETINAFACE && !plan->units))
+      plan->units = NPU_BOX_UNITS_OFFSETS;
+    return variant == RETINAFACE && reading == 0 ? NPU_FIT_PLAUSIBLE : NPU_FIT_CERTAIN;
   }
   if (plan->units == NPU_BOX_UNITS_PIXELS || plan->units == NPU_BOX_UNITS_NORMALIZED)
     return NPU_FIT_PLAUSIBLE;
@@ -198,5 +221,9 @@ static NpuFit match(NpuDecoder *self, guint reading) {
 const NpuFamily npu_ssd_families[] = {
     {"ssd", HEADS, match, 2},
     {"ultraface", HEADS, match, 1, ULTRAFACE},
+    {"retinaface",
+     "for each prior a box of 4 channels, 2 scores and 10 channels of keypoints, as three lists or "
+     "as three outputs for each stride",
+     match, 2, RETINAFACE},
     {NULL},
 };

@@ -18,6 +18,9 @@ typedef enum {
   FOUR_SIDES,
   SIXTEEN_BINS,
   OTHER_FORM,
+  ROCKCHIP_SIDES,
+  ROCKCHIP_BINS,
+  BEST_CLASS,
   N_FORMS
 } Form;
 
@@ -38,33 +41,39 @@ static gboolean is(const NpuDecoder *self, guint variant) {
   return (self->family->variant & variant) == variant;
 }
 
-static NpuEdges from_oriented_distances(const NpuDecoder *self, const NpuCandidate *candidate,
-                                        const gfloat *values) {
-  const NpuPrior *cell = npu_candidate_prior(self, candidate);
-  NpuEdges box = npu_from_distances(self, candidate, values);
-  gfloat raw =
-      npu_field_get(npu_candidate_field(self, candidate, NPU_ROLE_EXTRA), candidate->cell, 0);
-  gfloat angle = is(self, V26) ? raw : (npu_sigmoid(raw) - 0.25f) * (gfloat)G_PI;
-  gfloat x = cell->x + cell->width / 2, y = cell->y + cell->height / 2;
-  gfloat along = (box.left + box.right) / 2 - x, across = (box.top + box.bottom) / 2 - y;
+static NpuGeometry make_geometry(const NpuDecoder *self) {
+  NpuGeometry geometry = {
+      .box = {NPU_HEAD_PART_DISTANCES, .units = NPU_UNITS_CELLS},
+      .keypoints = {.units = NPU_UNITS_CELLS, .visibility = NPU_VISIBILITY_LOGIT},
+  };
 
-  box = npu_edges_around(x + along * cosf(angle) - across * sinf(angle),
-                         y + along * sinf(angle) + across * cosf(angle), box.right - box.left,
-                         box.bottom - box.top);
-  box.angle = angle;
-  return box;
+  if (is(self, V26)) {
+    geometry.keypoints.origin = NPU_ORIGIN_CELL_CENTER;
+  } else {
+    geometry.keypoints.scale = 2;
+    geometry.angle =
+        (NpuHeadPart){.activation = NPU_ACTIVATION_SIGMOID, .scale = G_PI, .shift = -G_PI_4};
+  }
+  return geometry;
+}
+
+/* YOLOv6's distributions have a seventeenth bin. */
+static guint count_box_channels(const NpuDecoder *self, gboolean bins) {
+  return !bins ? 4 : is(self, V6) ? 68 : 64;
 }
 
 /* Fills in the extra part, and the classes if the split fixes them. */
 static gboolean plan_extra(NpuDecoder *self, Split split, NpuPart *classes, NpuPart *extra) {
   guint keypoints = self->stated.num_keypoints;
 
-  *extra = (NpuPart){self->family->variant & TASKS ? NPU_ROLE_EXTRA : NPU_ROLE_NONE};
-  if (is(self, SEGMENT))
-    return (extra->channels = npu_use_masks(self)) > 0;
+  if (is(self, SEGMENT)) {
+    *extra = (NpuPart){NPU_ROLE_COEFFICIENTS, npu_use_masks(self)};
+    return extra->channels > 0;
+  }
   self->plan.oriented = is(self, ORIENTED);
+  *extra = (NpuPart){NPU_ROLE_KEYPOINTS};
   if (!is(self, POSE))
-    extra->channels = 1;
+    *extra = (NpuPart){self->plan.oriented ? NPU_ROLE_ANGLE : NPU_ROLE_NONE, 1};
   else if (split == USUAL_EXTRA)
     extra->channels = 3 * (keypoints ? keypoints : COCO_KEYPOINTS);
   else if (split == OWN_HEADS)
@@ -75,23 +84,29 @@ static gboolean plan_extra(NpuDecoder *self, Split split, NpuPart *classes, NpuP
 }
 
 static gboolean finish_extra(NpuDecoder *self) {
-  guint channels = npu_level(self, 0)->fields[NPU_ROLE_EXTRA].count;
+  guint channels = npu_level(self, 0)->fields[NPU_ROLE_KEYPOINTS].count;
   guint keypoints = self->stated.num_keypoints ? self->stated.num_keypoints : channels / 3;
-  gboolean v26 = is(self, V26);
 
-  return !is(self, POSE) || (npu_use_keypoints(self, keypoints, v26 ? 1 : 2, v26 ? 0.5f : 0) &&
-                             (self->stated.num_keypoints || channels % 3 == 0));
+  return !is(self, POSE) ||
+         (npu_use_keypoints(self, keypoints) && (self->stated.num_keypoints || channels % 3 == 0));
+}
+
+/* A round number of rows is a limit on detections, even if two strides have that many cells. */
+static gboolean lists_cells(NpuDecoder *self) {
+  guint strides[NPU_MAX_STRIDES], count = npu_find_strides(self, 1, strides);
+
+  return self->plan.problem || count > 2 ||
+         (count > 0 && (self->plan.n_candidates % 50 || self->stated.strides_len));
 }
 
 static NpuFit match_finished(NpuDecoder *self, Split split) {
   NpuPart unused,
       parts[] = {{NPU_ROLE_BOX, 4}, {NPU_ROLE_OBJECTNESS, 1}, {NPU_ROLE_CLASS_ID, 1}, {0}, {0}};
   NpuHeadPlan *plan = &self->plan;
-  guint strides[NPU_MAX_STRIDES];
 
   if (!plan_extra(self, split, &unused, &parts[3]) || !npu_match_levels(self, parts, 1, 1) ||
-      !npu_is_flat(self) || plan->n_candidates > MAX_FINISHED_BOXES ||
-      npu_find_strides(self, 1, strides) || plan->problem || !finish_extra(self))
+      !npu_is_flat(self) || plan->n_candidates > MAX_FINISHED_BOXES || lists_cells(self) ||
+      !finish_extra(self))
     return NPU_FIT_NONE;
 
   const NpuField *fields = npu_level(self, 0)->fields;
@@ -101,6 +116,7 @@ static NpuFit match_finished(NpuDecoder *self, Split split) {
   plan->suppressed = TRUE;
   plan->scores = NPU_SCORES_PROBABILITIES;
   plan->note = "end to end";
+  plan->by_width = self->n_heads == 1;
   if (is(self, POSE) && parts[3].channels == 0)
     return NPU_FIT_LOOSE;
   return NPU_FIT_LIKELY;
@@ -108,11 +124,65 @@ static NpuFit match_finished(NpuDecoder *self, Split split) {
 
 /* YOLOv6's own export puts a constant objectness between the box and the classes. */
 static NpuFit match_v6_export(NpuDecoder *self) {
-  static const NpuPart parts[] = {{NPU_ROLE_BOX, 4}, {NPU_ROLE_EXTRA, 1}, {NPU_ROLE_CLASSES}, {0}};
+  static const NpuPart parts[] = {{NPU_ROLE_BOX, 4}, {NPU_ROLE_UNUSED, 1}, {NPU_ROLE_CLASSES}, {0}};
 
-  if (!npu_match_levels(self, parts, 1, 1) || !npu_is_flat(self) || !npu_lay_out_grid(self))
+  if (!npu_match_levels(self, parts, 1, 1) || !npu_is_flat(self) || !npu_find_grid(self, 1))
     return NPU_FIT_NONE;
   return NPU_FIT_PLAUSIBLE;
+}
+
+/* Rockchip's pose: raw boxes and classes, and one list of decoded keypoints. */
+static NpuFit match_rockchip_pose(NpuDecoder *self, guint box) {
+  const NpuPart parts[] = {{NPU_ROLE_BOX, box}, {NPU_ROLE_CLASSES}, {0}};
+  NpuHeadPlan *plan = &self->plan;
+
+  for (guint i = 0; i < self->n_heads && !plan->keypoint_list; i++)
+    npu_use_keypoint_list(self, &self->heads[i]);
+  if (!plan->keypoint_list || !npu_match_levels(self, parts, 1, 1) || npu_is_flat(self) ||
+      npu_find_grid(self, 1) < 2 ||
+      plan->keypoint_list->desc.logical.sizes[3] != plan->n_candidates ||
+      (self->stated.num_keypoints && self->stated.num_keypoints != plan->n_keypoints))
+    return NPU_FIT_NONE;
+  plan->geometry.keypoints =
+      (NpuHeadPart){.units = NPU_UNITS_PIXELS, .visibility = NPU_VISIBILITY_PROBABILITY};
+  return box > 4 ? NPU_FIT_CERTAIN : NPU_FIT_PLAUSIBLE;
+}
+
+/* Rockchip's other forms: for each stride a box, the classes, their sum and perhaps coefficients,
+ * as separate outputs in that order. YOLOX has the same shapes in another. */
+static NpuFit match_rockchip(NpuDecoder *self, gboolean bins) {
+  NpuPart parts[] = {{NPU_ROLE_BOX, count_box_channels(self, bins)},
+                     {NPU_ROLE_CLASSES},
+                     {NPU_ROLE_SCORE_SUM, 1},
+                     {0},
+                     {0}};
+  NpuHeadPlan *plan = &self->plan;
+  guint masks = is(self, SEGMENT);
+
+  plan->units = NPU_BOX_UNITS_OFFSETS;
+  plan->geometry = make_geometry(self);
+  plan->note = "Rockchip's form";
+  if (is(self, POSE))
+    return match_rockchip_pose(self, parts[0].channels);
+  if (is(self, ORIENTED) || !plan_extra(self, USUAL_EXTRA, &parts[1], &parts[3]) ||
+      !npu_match_levels(self, parts, 1, 1) ||
+      self->n_heads != (3 + masks) * plan->levels->len + masks || npu_find_grid(self, 1) < 2)
+    return NPU_FIT_NONE;
+
+  const NpuField *fields = npu_level(self, 0)->fields;
+  const NpuHead *sum = fields[NPU_ROLE_SCORE_SUM].head;
+  if (npu_head_is_named(sum, "angle|obj"))
+    return NPU_FIT_NONE;
+  if (sum != fields[NPU_ROLE_CLASSES].head + 1)
+    return bins ? NPU_FIT_PLAUSIBLE : NPU_FIT_LOOSE;
+  return bins != is(self, PLAIN_SIDES) ? NPU_FIT_LIKELY : NPU_FIT_PLAUSIBLE;
+}
+
+/* Qualcomm's masks: each cell's corners, score, coefficients and best class, as separate lists. */
+static NpuFit match_best_class(NpuDecoder *self) {
+  if (!is(self, SEGMENT) || self->n_heads != 5 || !npu_use_masks(self))
+    return NPU_FIT_NONE;
+  return npu_match_postprocessed(self, FALSE);
 }
 
 static NpuFit rate_list(const NpuDecoder *self, Form form) {
@@ -138,7 +208,8 @@ static NpuFit rate_pose(const NpuDecoder *self, NpuFit fit) {
 
   if (self->plan.n_classes == 1 && self->plan.n_keypoints == COCO_KEYPOINTS)
     return fit + 1;
-  if (self->stated.num_keypoints || fields[NPU_ROLE_EXTRA].head != fields[NPU_ROLE_CLASSES].head)
+  if (self->stated.num_keypoints ||
+      fields[NPU_ROLE_KEYPOINTS].head != fields[NPU_ROLE_CLASSES].head)
     return fit;
   guint usual_classes = self->plan.n_keypoints == COCO_KEYPOINTS ? 8 : 1;
   return MIN(fit, self->plan.n_classes <= usual_classes ? NPU_FIT_PLAUSIBLE : NPU_FIT_LOOSE);
@@ -147,31 +218,39 @@ static NpuFit rate_pose(const NpuDecoder *self, NpuFit fit) {
 static NpuFit match(NpuDecoder *self, guint reading) {
   /* A family's own form is tried first, and so wins a tie. */
   Form form = reading % N_FORMS;
-  if (form != OTHER_FORM && !is(self, PLAIN_SIDES))
+  if (form < OTHER_FORM && !is(self, PLAIN_SIDES))
     form = form == FOUR_SIDES ? SIXTEEN_BINS : FOUR_SIDES;
   Split split = reading / N_FORMS;
   NpuHeadPlan *plan = &self->plan;
 
+  if (form > OTHER_FORM && split != USUAL_EXTRA)
+    return NPU_FIT_NONE;
+  if (form == BEST_CLASS)
+    return match_best_class(self);
+  if (form > OTHER_FORM)
+    return match_rockchip(self, form == ROCKCHIP_BINS);
   if (form == OTHER_FORM && is(self, END_TO_END))
     return match_finished(self, split);
   if (form == OTHER_FORM)
     return is(self, V6) ? match_v6_export(self) : NPU_FIT_NONE;
 
-  /* YOLOv6's distributions have a seventeenth bin. */
-  guint box = form == FOUR_SIDES ? 4 : is(self, V6) ? 68 : 64;
-  NpuPart parts[] = {{NPU_ROLE_BOX, box}, {NPU_ROLE_CLASSES}, {0}, {0}};
+  NpuPart parts[] = {
+      {NPU_ROLE_BOX, count_box_channels(self, form == SIXTEEN_BINS)}, {NPU_ROLE_CLASSES}, {0}, {0}};
   if (!plan_extra(self, split, &parts[1], &parts[2]) || !npu_match_levels(self, parts, 1, 1) ||
       !finish_extra(self))
     return NPU_FIT_NONE;
 
   gboolean decoded = npu_is_flat(self) && form == FOUR_SIDES;
-  plan->centre = 0.5f;
-  plan->from_offsets = plan->oriented ? from_oriented_distances : npu_from_distances;
-  if (!npu_lay_out_grid(self))
+  plan->geometry = make_geometry(self);
+  if (!npu_find_grid(self, 1))
     return decoded && !plan->problem ? NPU_FIT_LOOSE : NPU_FIT_NONE;
   if (!decoded)
     plan->units = NPU_BOX_UNITS_OFFSETS;
-  plan->maybe_corners = decoded && !plan->oriented;
+  plan->either_format = decoded && !plan->oriented;
+  /* YOLO-NAS lists its corners apart from its scores, with the channels last. */
+  const NpuField *box = &npu_level(self, 0)->fields[NPU_ROLE_BOX];
+  plan->corners = plan->either_format && box->head->channels == 4 &&
+                  box->head->order == NPU_HEAD_ORDER_BOXES_FIRST;
 
   NpuFit fit = reading % N_FORMS == 0 && !plan->oriented ? NPU_FIT_LIKELY : NPU_FIT_PLAUSIBLE;
   if (npu_is_flat(self))
@@ -181,7 +260,7 @@ static NpuFit match(NpuDecoder *self, guint reading) {
   return is(self, POSE) ? rate_pose(self, fit) : fit;
 }
 
-#define RAW ", or for each stride a box of 64 or 4 channels and the classes"
+#define RAW ", or for each stride a box of 64 or 4 channels, the classes and perhaps their sum"
 #define BOXES "one output of 4 + classes channels for each cell of strides 8, 16 and 32" RAW
 #define FINISHED "one output [N,6] of corners, score and class, or "
 #define WITH_POSE "; each with 3 more channels for each keypoint"

@@ -17,24 +17,19 @@ static const gfloat v7_anchors[] = {12, 16, 19,  36,  40,  28,  36,  75,  76,
 static const gfloat p6_anchors[] = {19,  27,  44,  40,  38,  94,  96,  68,  86,  152, 180, 137,
                                     140, 301, 303, 264, 238, 542, 436, 615, 739, 380, 925, 792};
 
-/* A prior is its cell's corner with its anchor's size. An export that applies the sigmoid to scores
- * applies it to boxes too. */
-static NpuEdges from_offsets(const NpuDecoder *self, const NpuCandidate *candidate,
-                             const gfloat *values) {
-  const NpuPrior *prior = npu_candidate_prior(self, candidate);
-  gfloat stride = npu_level(self, candidate->level)->stride, t[4];
-
-  for (guint i = 0; i < 4; i++)
-    t[i] = 2 * (self->scores == NPU_SCORES_PROBABILITIES ? values[i] : npu_sigmoid(values[i]));
-  return npu_edges_around(prior->x + (t[0] - 0.5f) * stride, prior->y + (t[1] - 0.5f) * stride,
-                          t[2] * t[2] * prior->width, t[3] * t[3] * prior->height);
-}
+static const NpuGeometry geometry = {
+    .box = {NPU_HEAD_PART_CENTER, .activation = NPU_ACTIVATION_SIGMOID, .scale = 2, .shift = -0.5f,
+            .units = NPU_UNITS_CELLS},
+    .size = {NPU_HEAD_PART_SIZE, .activation = NPU_ACTIVATION_SIGMOID, .scale = 2, .power = 2,
+             .units = NPU_UNITS_ANCHORS},
+};
 
 static const gfloat *choose_anchors(NpuDecoder *self, guint n_strides) {
   if (self->stated.anchors_len == 2 * ANCHORS * n_strides)
     return self->stated.anchors;
   if (self->stated.anchors_len == 0 && (n_strides == 3 || n_strides == 4)) {
     self->plan.note = "COCO's anchors";
+    self->plan.usual_anchors = TRUE;
     return n_strides == 4 ? p6_anchors : self->family->variant & V7 ? v7_anchors : v5_anchors;
   }
   self->plan.problem = g_strdup_printf(
@@ -44,52 +39,66 @@ static const gfloat *choose_anchors(NpuDecoder *self, guint n_strides) {
   return NULL;
 }
 
-/* Anchors are side by side in a cell's channels, or each has a whole map. */
-static void add_priors(NpuDecoder *self, NpuLevel *level, guint stride, const gfloat *anchors) {
-  guint columns = npu_cells_along(self->width, stride);
-  guint cells = columns * npu_cells_along(self->height, stride);
+/* YOLOv7 does not train the class score of a model of one class. */
+static void score_by_objectness(NpuDecoder *self) {
+  for (guint i = 0; i < self->plan.levels->len; i++) {
+    NpuField *fields = npu_level(self, i)->fields;
 
-  for (guint i = 0; i < level->n_anchors; i++)
-    level[i].stride = stride;
-  for (guint i = 0; i < cells * ANCHORS; i++) {
-    guint cell = level->n_anchors > 1 ? i / ANCHORS : i % cells, row = cell / columns;
-    gsize anchor = level->n_anchors > 1 ? i % ANCHORS : i / cells;
-    NpuPrior prior = {cell % columns * stride, row * stride, anchors[2 * anchor],
-                      anchors[2 * anchor + 1]};
-    g_array_append_val(self->plan.priors, prior);
+    fields[NPU_ROLE_UNUSED] = fields[NPU_ROLE_CLASSES];
+    fields[NPU_ROLE_CLASSES] = fields[NPU_ROLE_OBJECTNESS];
+    fields[NPU_ROLE_OBJECTNESS] = (NpuField){0};
   }
 }
 
+/* YOLOv7's --end2end list, which has no batch axis. */
+static NpuFit match_end_to_end(NpuDecoder *self) {
+  static const NpuPart parts[] = {{NPU_ROLE_BATCH_INDEX, 1},
+                                  {NPU_ROLE_BOX, 4},
+                                  {NPU_ROLE_CLASS_ID, 1},
+                                  {NPU_ROLE_OBJECTNESS, 1},
+                                  {0}};
+
+  return self->n_heads == 1 && self->heads->desc.logical.rank == 2 &&
+                 npu_match_finished(self, parts)
+             ? NPU_FIT_PLAUSIBLE
+             : NPU_FIT_NONE;
+}
+
+/* In reading 0 each anchor has a whole map, and in reading 1 they share a cell's channels. */
 static NpuFit match(NpuDecoder *self, guint reading) {
   NpuPart parts[] = {{NPU_ROLE_BOX, 4}, {NPU_ROLE_OBJECTNESS, 1}, {NPU_ROLE_CLASSES}, {0}, {0}};
   NpuHeadPlan *plan = &self->plan;
   guint in_cell = reading ? ANCHORS : 1, strides[NPU_MAX_STRIDES];
 
+  if (reading > 1)
+    return match_end_to_end(self);
   if (self->family->variant & SEGMENT) {
-    parts[3] = (NpuPart){NPU_ROLE_EXTRA, npu_use_masks(self)};
+    parts[3] = (NpuPart){NPU_ROLE_COEFFICIENTS, npu_use_masks(self)};
     if (!parts[3].channels)
       return NPU_FIT_NONE;
   }
   if (!npu_match_levels(self, parts, in_cell, in_cell))
     return NPU_FIT_NONE;
-  for (guint i = 0; in_cell == 1 && i < plan->levels->len; i++) {
-    NpuLevel *level = npu_level(self, i);
-    if (!level->fields[NPU_ROLE_BOX].head->columns)
-      level->stride = npu_stride_for_cells(self->width, self->height, level->cells / ANCHORS);
-  }
-
-  guint n_strides = npu_find_strides(self, ANCHORS, strides);
+  if (self->family->variant & V7 && plan->n_classes == 1)
+    score_by_objectness(self);
+  if (npu_is_flat(self) && npu_find_strides(self, ANCHORS, strides))
+    return NPU_FIT_LIKELY;
   if (npu_is_flat(self))
-    return n_strides ? NPU_FIT_LIKELY : plan->problem ? NPU_FIT_NONE : NPU_FIT_LOOSE;
+    return plan->problem ? NPU_FIT_NONE : NPU_FIT_LOOSE;
+
+  guint n_strides = npu_find_grid(self, ANCHORS);
   if (n_strides < 2 || n_strides * in_cell != plan->levels->len)
     return NPU_FIT_NONE;
   const gfloat *anchors = choose_anchors(self, n_strides);
   if (!anchors)
     return NPU_FIT_NONE;
-  for (guint i = 0; i < n_strides; i++)
-    add_priors(self, npu_level(self, i * in_cell), strides[i], anchors + (gsize)2 * ANCHORS * i);
+  for (gsize i = 0; i < n_strides; i++)
+    memcpy(plan->grid.sizes[i], anchors + i * 2 * ANCHORS, sizeof(gfloat[ANCHORS][2]));
+  plan->grid.sized = TRUE;
+  plan->grid.by_anchor = in_cell == 1;
   plan->units = NPU_BOX_UNITS_OFFSETS;
-  plan->from_offsets = from_offsets;
+  plan->geometry = geometry;
+  plan->sigmoid_is_cut = TRUE;
   return NPU_FIT_LIKELY;
 }
 
@@ -99,7 +108,7 @@ static NpuFit match(NpuDecoder *self, guint reading) {
 
 const NpuFamily npu_yolov5_families[] = {
     {"yolov5", BOXES, match, 2},
-    {"yolov7", BOXES, match, 2, V7},
+    {"yolov7", BOXES "; or one list [N,7] of batch index, corners, class and score", match, 3, V7},
     {"yolov5-seg", BOXES "; each with mask coefficients, and one more output of prototypes", match,
      2, SEGMENT},
     {NULL},

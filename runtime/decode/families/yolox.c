@@ -13,8 +13,8 @@ static gboolean is_normalized(const NpuDecoder *self, const NpuCandidate *candid
 
   npu_field_read(npu_candidate_field(self, candidate, NPU_ROLE_BOX), candidate->cell, box);
   return box[2] > 0 && box[2] < 2 && box[3] > 0 && box[3] < 2 &&
-         fabsf(box[0] * self->width - cell->x) < FARTHEST_CENTRE * cell->width &&
-         fabsf(box[1] * self->height - cell->y) < FARTHEST_CENTRE * cell->height;
+         fabsf(box[0] * self->width - cell->centre[0]) < FARTHEST_CENTRE * cell->cell[0] &&
+         fabsf(box[1] * self->height - cell->centre[1]) < FARTHEST_CENTRE * cell->cell[1];
 }
 
 /* Normalised boxes are small numbers too, but follow their cells. Offsets may do so by chance in
@@ -34,8 +34,8 @@ static NpuFit match_yolox(NpuDecoder *self, guint reading) {
 
   if (!npu_match_levels(self, parts, 1, 1))
     return NPU_FIT_NONE;
-  plan->from_offsets = npu_from_deltas;
-  if (!npu_lay_out_grid(self)) {
+  plan->geometry = npu_geometry_of_deltas(NPU_UNITS_CELLS, 1, 1);
+  if (!npu_find_grid(self, 1)) {
     gboolean decoded =
         plan->units == NPU_BOX_UNITS_PIXELS || plan->units == NPU_BOX_UNITS_NORMALIZED;
     return decoded && !plan->problem ? NPU_FIT_LOOSE : NPU_FIT_NONE;
@@ -53,16 +53,16 @@ static NpuFit match_yunet(NpuDecoder *self, guint reading) {
   const NpuPart parts[] = {{NPU_ROLE_CLASSES},
                            {NPU_ROLE_OBJECTNESS, 1},
                            {NPU_ROLE_BOX, 4},
-                           {NPU_ROLE_EXTRA, 2 * keypoints},
+                           {NPU_ROLE_KEYPOINTS, 2 * keypoints},
                            {0}};
   NpuHeadPlan *plan = &self->plan;
 
-  if (!npu_match_levels(self, parts, 1, 1) || !npu_lay_out_grid(self))
+  if (!npu_match_levels(self, parts, 1, 1) || !npu_find_grid(self, 1))
     return NPU_FIT_NONE;
-  npu_use_keypoints(self, keypoints, 1, 0);
-  plan->from_offsets = npu_from_deltas;
+  npu_use_keypoints(self, keypoints);
+  plan->geometry = npu_geometry_of_deltas(NPU_UNITS_CELLS, 1, 1);
   plan->units = NPU_BOX_UNITS_OFFSETS;
-  plan->geometric_mean = TRUE;
+  plan->powers[0] = plan->powers[1] = 0.5f;
   plan->only_label = "face";
   return self->n_heads == 4 * plan->levels->len ? NPU_FIT_CERTAIN : NPU_FIT_LOOSE;
 }
