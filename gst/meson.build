@@ -65,6 +65,7 @@ plugin_sources = files(
   'stage/source-meta.c',
   'stage/stage.c',
   'stage/tensors-info.c',
+  'video/dmabuf.c',
   'video/frame.c',
   'video/orientation.c',
   'video/output.c',

@@ -56,11 +56,11 @@ typedef GstBinClass GstNpuInferClass;
 
 G_DEFINE_TYPE(GstNpuInfer, gst_npu_infer, GST_TYPE_BIN)
 
-static GstStaticPadTemplate sink_template =
-    GST_STATIC_PAD_TEMPLATE("sink", GST_PAD_SINK, GST_PAD_ALWAYS, GST_STATIC_CAPS("video/x-raw"));
+static GstStaticPadTemplate sink_template = GST_STATIC_PAD_TEMPLATE(
+    "sink", GST_PAD_SINK, GST_PAD_ALWAYS, GST_STATIC_CAPS(NPU_ANY_VIDEO_CAPS));
 static GstStaticPadTemplate src_template = GST_STATIC_PAD_TEMPLATE(
     "src", GST_PAD_SRC, GST_PAD_ALWAYS,
-    GST_STATIC_CAPS("video/x-raw; " NPU_BBOX_CAPS "; " NPU_TENSOR_SRC_CAPS));
+    GST_STATIC_CAPS(NPU_ANY_VIDEO_CAPS "; " NPU_BBOX_CAPS "; " NPU_TENSOR_SRC_CAPS));
 
 static GPtrArray *get_stages(GstNpuInfer *self) {
   GST_OBJECT_LOCK(self);

@@ -247,8 +247,12 @@ static gboolean has_small_pool(GstBuffer *frame, guint count) {
   return max ? max < count : min < count && gst_is_fd_memory(gst_buffer_peek_memory(frame, 0));
 }
 
-/* Whether holding @frame could leave its source without a buffer to fill. */
+/* Whether holding @frame could leave its source without a buffer to fill. A copy would not be a
+ * dma-buf, so caps that promise one rule it out. */
 static gboolean must_copy(GstNpuStage *stage, GstBuffer *frame) {
+  if (npu_dmabuf_has_feature(stage->source, 0))
+    return FALSE;
+
   NpuLoad load = npu_load_ask(stage->sinkpad, FALSE);
   guint asked = load.n_reserved + (guint)g_atomic_int_get(&stage->frames_held);
 
@@ -274,7 +278,9 @@ static GstFlowReturn preprocess(GstNpuStage *stage, NpuInputFrame *taken, GstBuf
       input->buffer = copy;
     }
   }
-  if (!npu_frame_map(&frame, &self->info, input->buffer, GST_MAP_READ, error))
+
+  g_autoptr(GstBuffer) mappable = npu_dmabuf_get_mappable(input->buffer, &self->info);
+  if (!npu_frame_map(&frame, &self->info, mappable, GST_MAP_READ, error))
     return GST_FLOW_ERROR;
 
   GstFlowReturn flow = write_frame(self, input, &frame, output, error);

@@ -52,6 +52,10 @@ typedef struct {
   guint batch;
   gint64 batch_wait_us;
 
+  /* For the queue's thread: how long the requests of one frame have taken, and when the last ended.
+   */
+  GstClockTime frame_time, frame_end;
+
   /* Guarded by the object lock. */
   guint requests;
   guint batch_size;
@@ -168,18 +172,35 @@ static void cancel_request(gpointer data, GstBuffer *output) {
     npu_job_cancel(get_request(output)->job);
 }
 
+/* Adds a request to the time of its frame, which it gives. The pauses between a frame's requests
+ * are left out: they come from a sink that waits for our latency, which would then feed on itself.
+ */
+static GstClockTime add_frame_time(GstNpuProcessMla *self, const Request *request,
+                                   GstBuffer *output) {
+  const NpuSource *source = npu_source_meta_get(output);
+
+  if (!source || source->first)
+    self->frame_time = self->frame_end = 0;
+  if (request->ended > self->frame_end)
+    self->frame_time += request->ended - MAX(request->started, self->frame_end);
+  self->frame_end = MAX(self->frame_end, request->ended);
+
+  /* A live frame may have waited for the engine until just before the next one came. */
+  if (source && source->live && GST_BUFFER_DURATION_IS_VALID(output))
+    return self->frame_time + MIN(GST_BUFFER_DURATION(output), self->frame_time);
+  return self->frame_time;
+}
+
 static void note_success(GstNpuProcessMla *self, const Request *request, GstBuffer *output) {
   const NpuSource *source = npu_source_meta_get(output);
-  /* A live frame may have waited for the engine until just before the next one came. */
-  GstClockTime waited = source && source->live && GST_BUFFER_DURATION_IS_VALID(output)
-                            ? MIN(GST_BUFFER_DURATION(output), request->ended - request->started)
-                            : 0;
+  GstClockTime took = add_frame_time(self, request, output);
 
   GST_OBJECT_LOCK(self);
   self->n_served++;
   self->total_fill += npu_job_get_batch_fill(request->job);
 
-  gboolean changed = npu_latency_add(&self->latency, request->started - waited, request->ended);
+  gboolean changed = (!source || source->last) &&
+                     npu_latency_add(&self->latency, self->frame_end - took, self->frame_end);
   GstClockTime latency = self->latency.value;
   GST_OBJECT_UNLOCK(self);
   if (changed) {
@@ -285,6 +306,9 @@ static GstFlowReturn submit(GstNpuStage *stage, NpuInputFrame *taken, GstBuffer 
     return GST_FLOW_ERROR;
   hold_blocks(job, input->buffer);
   npu_job_hold_buffer(job, out.block);
+  /* The job begins the CPU's access again, for as long as it needs that. */
+  npu_allocator_end_access(input->buffer);
+  npu_allocator_end_access(buffer);
 
   Request *request = g_atomic_rc_box_new(Request);
   *request = (Request){self, job, g_steal_pointer(&input), .started = gst_util_get_timestamp()};

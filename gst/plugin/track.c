@@ -15,7 +15,7 @@
 #include "runtime/result/result.h"
 #include "runtime/track/tracker.h"
 
-#define TRACK_CAPS "video/x-raw; " NPU_BBOX_CAPS
+#define TRACK_CAPS NPU_ANY_VIDEO_CAPS "; " NPU_BBOX_CAPS
 
 /* For a stream with neither timestamps nor a frame rate. */
 #define USUAL_FRAME_TIME (GST_SECOND / 30)

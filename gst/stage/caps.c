@@ -4,6 +4,9 @@
 
 #define SOURCE_PREFIX "source-"
 
+/* "system" or "dmabuf", in place of the source's caps feature. Without it, either will do. */
+#define MEMORY_FIELD SOURCE_PREFIX "memory"
+
 gboolean npu_caps_is(const GstCaps *caps, const gchar *media_type) {
   return caps && gst_caps_get_size(caps) > 0 &&
          gst_structure_has_name(gst_caps_get_structure(caps, 0), media_type);
@@ -17,7 +20,7 @@ static GstStructure *structure_to_video(const GstStructure *from) {
   for (gint i = 0; i < gst_structure_n_fields(from); i++) {
     const gchar *field = gst_structure_nth_field_name(from, i);
 
-    if (g_str_has_prefix(field, SOURCE_PREFIX))
+    if (g_str_has_prefix(field, SOURCE_PREFIX) && !g_str_equal(field, MEMORY_FIELD))
       gst_structure_set_value(video, field + strlen(SOURCE_PREFIX),
                               gst_structure_get_value(from, field));
   }
@@ -26,22 +29,37 @@ static GstStructure *structure_to_video(const GstStructure *from) {
 
 GstCaps *npu_caps_to_video(const GstCaps *caps) {
   if (gst_caps_is_any(caps))
-    return gst_caps_new_empty_simple("video/x-raw");
+    return gst_caps_from_string(NPU_ANY_VIDEO_CAPS);
 
   GstCaps *video = gst_caps_new_empty();
   for (guint i = 0; i < gst_caps_get_size(caps); i++) {
+    const GstStructure *from = gst_caps_get_structure(caps, i);
     const GstCapsFeatures *features = gst_caps_get_features(caps, i);
+    const gchar *memory = gst_structure_get_string(from, MEMORY_FIELD);
+    gboolean system = gst_caps_features_is_any(features) ||
+                      gst_caps_features_is_equal(features, GST_CAPS_FEATURES_MEMORY_SYSTEM_MEMORY);
+    gboolean dmabuf = gst_caps_features_contains(features, NPU_DMABUF_FEATURE);
 
-    if (gst_structure_has_name(gst_caps_get_structure(caps, i), NPU_NNSTREAMER_CAPS))
+    if (!gst_structure_has_name(from, "video/x-raw")) {
+      system = g_strcmp0(memory, "dmabuf") != 0;
+      dmabuf = g_strcmp0(memory, "system") != 0;
+    }
+    if (gst_structure_has_name(from, NPU_NNSTREAMER_CAPS))
       continue;
-    if (gst_caps_features_is_any(features) ||
-        gst_caps_features_is_equal(features, GST_CAPS_FEATURES_MEMORY_SYSTEM_MEMORY))
-      video = gst_caps_merge_structure(video, structure_to_video(gst_caps_get_structure(caps, i)));
+    if (system)
+      video = gst_caps_merge_structure(video, structure_to_video(from));
+    if (dmabuf)
+      video = gst_caps_merge_structure_full(video, structure_to_video(from),
+                                            gst_caps_features_new(NPU_DMABUF_FEATURE, NULL));
   }
   return video;
 }
 
-static void add_source(GstStructure *tensors, const GstStructure *video) {
+static void add_source(GstStructure *tensors, const GstCaps *caps, guint index) {
+  const GstStructure *video = gst_caps_get_structure(caps, index);
+
+  gst_structure_set(tensors, MEMORY_FIELD, G_TYPE_STRING,
+                    npu_dmabuf_has_feature(caps, index) ? "dmabuf" : "system", NULL);
   for (gint i = 0; i < gst_structure_n_fields(video); i++) {
     const gchar *field = gst_structure_nth_field_name(video, i);
     g_autofree gchar *prefixed = g_strconcat(SOURCE_PREFIX, field, NULL);
@@ -56,7 +74,7 @@ GstCaps *npu_caps_from_video(const GstCaps *video) {
   for (guint i = 0; i < gst_caps_get_size(video); i++) {
     GstStructure *tensors = gst_structure_new_empty(NPU_TENSOR_CAPS);
 
-    add_source(tensors, gst_caps_get_structure(video, i));
+    add_source(tensors, video, i);
     gst_caps_append_structure(caps, tensors);
   }
   return caps;
@@ -70,7 +88,7 @@ GstCaps *npu_caps_get_source(const GstCaps *caps) {
   if (gst_caps_is_empty(video) ||
       !gst_structure_has_field(gst_caps_get_structure(video, 0), "format"))
     return NULL;
-  return g_steal_pointer(&video);
+  return gst_caps_copy_nth(video, 0);
 }
 
 gchar *npu_caps_describe_dtype(const sima_ev_tensor_desc *desc) {
@@ -128,7 +146,7 @@ GstCaps *npu_caps_from_info(const NpuTensorsInfo *info, const GstCaps *source) {
     gst_structure_set(tensors, tensor_fields[i].name, G_TYPE_STRING, list, NULL);
   }
   if (source)
-    add_source(tensors, gst_caps_get_structure(source, 0));
+    add_source(tensors, source, 0);
   return gst_caps_new_full(tensors, NULL);
 }
 

@@ -5,6 +5,7 @@
 #include <gst/video/video.h>
 
 #include "gst/stage/tensors-info.h"
+#include "gst/video/dmabuf.h"
 
 #define NPU_ELEMENT_AUTHOR "The gst-npu project"
 
@@ -15,9 +16,15 @@
 #define NPU_TENSOR_SINK_CAPS NPU_TENSOR_CAPS "; " NPU_NNSTREAMER_CAPS "; application/octet-stream"
 
 /* The formats that the preprocess reads itself. */
+#define NPU_VIDEO_FORMATS                                                                          \
+  "{ NV12, NV21, I420, YV12, YUY2, UYVY, Y42B, Y444, RGB, BGR, RGBx, BGRx, xRGB, xBGR, "           \
+  "RGBA, BGRA, ARGB, ABGR, GRAY8 }"
 #define NPU_VIDEO_CAPS                                                                             \
-  GST_VIDEO_CAPS_MAKE("{ NV12, NV21, I420, YV12, YUY2, UYVY, Y42B, Y444, RGB, BGR, RGBx, BGRx, "   \
-                      "xRGB, xBGR, RGBA, BGRA, ARGB, ABGR, GRAY8 }")
+  GST_VIDEO_CAPS_MAKE(NPU_VIDEO_FORMATS)                                                           \
+  NPU_DMA_DRM_CAPS "; " GST_VIDEO_CAPS_MAKE_WITH_FEATURES(NPU_DMABUF_FEATURE, NPU_VIDEO_FORMATS)
+
+/* For an element that reads no pixels. */
+#define NPU_ANY_VIDEO_CAPS "video/x-raw; " NPU_DMABUF_CAPS
 
 /* Whether @caps, which may be NULL, are fixed caps of that media type. */
 gboolean npu_caps_is(const GstCaps *caps, const gchar *media_type);

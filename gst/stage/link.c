@@ -113,4 +113,5 @@ void npu_link_answer_caps(GstPad *sinkpad, GstPad *srcpad, GstQuery *query) {
   if (filter)
     gst_caps_take(&offer, gst_caps_intersect_full(filter, offer, GST_CAPS_INTERSECT_FIRST));
   gst_query_set_caps_result(query, offer);
+  npu_dmabuf_avoid_unknown_layouts(query);
 }

@@ -1,6 +1,7 @@
 #include "gst/video/frame.h"
 
 #include "gst/result-meta.h"
+#include "gst/video/dmabuf.h"
 #include "runtime/base/private.h"
 
 /* The end of the last sample of any component, with the planes laid out as given. */
@@ -85,7 +86,7 @@ static NpuPixelFormat pixel_format(GstVideoFormat format) {
 gboolean npu_frame_read_caps(GstVideoInfo *info, const GstCaps *caps) {
   GstVideoColorimetry stated = {0};
 
-  if (!gst_video_info_from_caps(info, caps))
+  if (!npu_dmabuf_read_caps(info, caps))
     return FALSE;
 
   const gchar *text = gst_structure_get_string(gst_caps_get_structure(caps, 0), "colorimetry");

@@ -1,6 +1,7 @@
 #include "gst/video/output.h"
 
 #include "gst/stage/report.h"
+#include "gst/video/dmabuf.h"
 #include "gst/video/frame.h"
 #include "runtime/base/private.h"
 
@@ -13,6 +14,7 @@ void npu_video_output_clear(NpuVideoOutput *self) {
 
 gboolean npu_video_output_set_caps(NpuVideoOutput *self, const GstCaps *caps, GError **error) {
   npu_video_output_clear(self);
+  self->is_dmabuf = npu_dmabuf_has_feature(caps, 0);
   return npu_frame_read_caps(&self->info, caps) ||
          npu_fail(error, NPU_ERROR_INVALID, "the tensors' caps describe no whole source video");
 }
@@ -37,7 +39,7 @@ static void ask_consumer(NpuVideoOutput *self, GstPad *pad) {
 
 GstBuffer *npu_video_output_prepare(NpuVideoOutput *self, GstPad *pad, GstBuffer *frame,
                                     GError **error) {
-  if (npu_frame_is_plain(frame, &self->info))
+  if (self->is_dmabuf || npu_frame_is_plain(frame, &self->info))
     return gst_buffer_make_writable(frame);
   if (gst_pad_check_reconfigure(pad) || !self->asked)
     ask_consumer(self, pad);

@@ -5,6 +5,7 @@
 
 typedef struct {
   GstVideoInfo info;
+  gboolean is_dmabuf;  /* and so never copied */
   gboolean asked;      /* downstream, for these caps */
   GstBufferPool *pool; /* for copies; NULL if the consumer knows video meta */
 } NpuVideoOutput;

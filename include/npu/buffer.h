@@ -25,7 +25,8 @@ typedef struct NpuBuffer NpuBuffer;
 NPU_API NpuBuffer *npu_buffer_new(NpuMemoryKind kind, gsize size, GError **error);
 
 /* Maps the first @size bytes (0: all) of a dma-buf, or of a memfd that is sealed against shrinking.
- * The caller keeps @fd.
+ * The caller keeps @fd. If a memfd is sealed against writing too, what this process writes to the
+ * buffer stays in this process.
  * Returns: (transfer full) (nullable) */
 NPU_API NpuBuffer *npu_buffer_import(gint fd, gsize size, GError **error);
 

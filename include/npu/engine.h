@@ -140,6 +140,9 @@ typedef enum {
   /* The option "cores" numbers the device's own cores. The engine finds it among its options, and
    * the runtime pins no thread to a processor for it. */
   NPU_ENGINE_HAS_CORES = 1 << 2,
+  /* Its device reads and writes a binding's dma-buf itself, so the runtime ends the CPU's access
+   * before run() and begins it again afterwards. */
+  NPU_ENGINE_IMPORTS_MEMORY = 1 << 3,
 } NpuEngineFlags;
 
 /* With no @name, @description says why some device cannot be had. Returns FALSE once the caller has

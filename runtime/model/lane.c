@@ -208,6 +208,15 @@ gboolean npu_lane_call_engine(NpuLane *lane, GError **error) {
   return TRUE;
 }
 
+/* The CPU's access is open before and after, for the tensors that are staged. */
+static gboolean call_with_held_buffers(NpuLane *lane, GError **error) {
+  if (!(lane->engine->flags & NPU_ENGINE_IMPORTS_MEMORY))
+    return npu_lane_call_engine(lane, error);
+
+  gboolean ok = npu_request_end_access(lane->request, error) && npu_lane_call_engine(lane, error);
+  return npu_request_begin_access(lane->request, ok ? error : NULL) && ok;
+}
+
 static gboolean run_once(NpuLane *lane, gint64 first, gint64 count, GError **error) {
   const NpuRequest *request = lane->request;
   guint n_tensors = request->n_inputs + request->n_outputs;
@@ -215,7 +224,7 @@ static gboolean run_once(NpuLane *lane, gint64 first, gint64 count, GError **err
     if (!bind(lane, i, first, count, error))
       return FALSE;
 
-  if (!npu_lane_call_engine(lane, error))
+  if (!call_with_held_buffers(lane, error))
     return FALSE;
 
   for (guint i = request->n_inputs; i < n_tensors; i++) {

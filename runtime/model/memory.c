@@ -71,7 +71,11 @@ static gint open_dmabuf(gsize size, GError **error) {
 
 /* Takes @fd. */
 static gboolean map(NpuMemory *memory, NpuMemoryKind kind, gint fd, gsize size, GError **error) {
-  gpointer data = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_POPULATE, fd, 0);
+  /* A private mapping reads the same pages. Populating it would copy them all. */
+  gint seals = fcntl(fd, F_GET_SEALS);
+  gboolean read_only = seals >= 0 && (seals & (F_SEAL_WRITE | F_SEAL_FUTURE_WRITE));
+  gpointer data = mmap(NULL, size, PROT_READ | PROT_WRITE,
+                       read_only ? MAP_PRIVATE : MAP_SHARED | MAP_POPULATE, fd, 0);
   if (data == MAP_FAILED) {
     close_quietly(fd);
     return npu_fail(error, errno == ENOMEM ? NPU_ERROR_LIMIT : NPU_ERROR_IO,

@@ -65,6 +65,15 @@ START_TEST(reports_its_latency) {
 }
 END_TEST
 
+START_TEST(its_latency_covers_all_the_regions_of_a_frame) {
+  g_autoptr(GstHarness) harness =
+      emulated("latency-ms: 20", "requests=1 slice-size=32 slice-overlap=0");
+
+  gst_buffer_unref(gst_harness_push_and_pull(harness, rig_numbered_frame(0)));
+  ck_assert_uint_ge(gst_harness_query_latency(harness), 100 * GST_MSECOND);
+}
+END_TEST
+
 START_TEST(asks_upstream_for_the_frames_that_it_holds) {
   g_autoptr(GstHarness) harness = emulated(NULL, "requests=7");
   g_autoptr(GstCaps) caps = gst_pad_get_current_caps(harness->srcpad);
@@ -316,6 +325,7 @@ int main(void) {
   tcase_add_loop_test(tcase, keeps_order_and_drains_at_the_end, 0, 2);
   tcase_add_test(tcase, holds_several_requests_and_drops_them_at_a_flush);
   tcase_add_test(tcase, reports_its_latency);
+  tcase_add_test(tcase, its_latency_covers_all_the_regions_of_a_frame);
   tcase_add_test(tcase, asks_upstream_for_the_frames_that_it_holds);
   tcase_add_test(tcase, answers_a_repeated_allocation_query_with_a_request_in_flight);
   tcase_add_loop_test(tcase, stops_with_an_error_when_the_engine_fails, 0, G_N_ELEMENTS(faults));

@@ -1,3 +1,4 @@
+#include <fcntl.h>
 #include <sys/mman.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
@@ -73,6 +74,22 @@ START_TEST(only_memory_that_cannot_shrink_is_imported) {
   assert_fails(npu_buffer_import(sealed, 101, &error), NPU_ERROR_INVALID, "100 bytes, but 101");
   assert_fails(npu_buffer_import(-1, 0, &error), NPU_ERROR_INVALID, "descriptor -1");
   close(unsealed);
+}
+END_TEST
+
+START_TEST(a_memfd_that_is_sealed_against_writing_is_imported) {
+  gint fd = memfd_create("test", MFD_CLOEXEC | MFD_ALLOW_SEALING);
+  gchar first = 0;
+  ck_assert_int_eq(write(fd, "frame", 6), 6);
+  ck_assert_int_eq(
+      fcntl(fd, F_ADD_SEALS, F_SEAL_SHRINK | (_i ? F_SEAL_FUTURE_WRITE : F_SEAL_WRITE)), 0);
+
+  g_autoptr(NpuBuffer) buffer = npu_buffer_import(fd, 0, NULL);
+  ck_assert_ptr_nonnull(buffer);
+  ck_assert_str_eq(npu_buffer_get_data(buffer), "frame");
+  *(gchar *)npu_buffer_get_data(buffer) = 'x';
+  ck_assert(pread(fd, &first, 1, 0) == 1 && first == 'f');
+  close(fd);
 }
 END_TEST
 
@@ -191,6 +208,7 @@ int main(void) {
   tcase_add_loop_test(tcase, buffers_are_aligned_zeroed_and_present, NPU_MEMORY_HOST,
                       NPU_MEMORY_MEMFD + 1);
   tcase_add_test(tcase, bad_requests_are_refused);
+  tcase_add_loop_test(tcase, a_memfd_that_is_sealed_against_writing_is_imported, 0, 2);
   tcase_add_test(tcase, dmabuf_works_or_says_what_is_missing);
   tcase_add_test(tcase, only_memory_that_cannot_shrink_is_imported);
   tcase_add_test(tcase, a_tensor_reaches_a_second_process_uncopied);
