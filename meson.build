@@ -76,6 +76,7 @@ dev_env = environment()
 dev_env.prepend('GST_PLUGIN_PATH', meson.current_build_dir() / 'gst' / 'plugin')
 dev_env.prepend('GI_TYPELIB_PATH', meson.current_build_dir() / 'gst')
 dev_env.prepend('NPU_MODULE_PATH', meson.current_build_dir() / 'runtime' / 'engines')
+dev_env.prepend('PYTHONPATH', meson.current_source_dir() / 'gst' / 'python')
 dev_env.prepend('PATH', meson.current_build_dir() / 'tools')
 dev_env.set('GST_REGISTRY', meson.current_build_dir() / 'registry.bin')
 if get_option('b_sanitize') != 'none'
@@ -112,6 +113,7 @@ npu_versions = custom_target('libnpu.map', output: 'libnpu.map', capture: true,
   command: version_script,
   input: files(
     'include/npu/api.h',
+    'include/npu/arrays.h',
     'include/npu/binding.h',
     'include/npu/buffer.h',
     'include/npu/decoder.h',

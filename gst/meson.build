@@ -5,6 +5,7 @@ npu_gst_sources = files(
   'result-message.c',
   'result-meta.c',
   'result-move.c',
+  'step.c',
 )
 if analytics_dep.found()
   npu_gst_sources += files('interop/analytics.c')
@@ -32,13 +33,14 @@ if gir_scanner.found() and gir_dep.found()
   loadables += import('gnome').generate_gir(npu_gst_lib, npu_lib,
     sources: files(
       '../include/npu/api.h',
+      '../include/npu/arrays.h',
       '../include/npu/gst.h',
       '../include/npu/plan.h',
       '../include/npu/result.h',
     ),
     namespace: 'Npu',
     nsversion: '1.0',
-    header: 'npu/gst.h',
+    header: ['npu/arrays.h', 'npu/gst.h'],
     export_packages: 'npu-gst',
     includes: 'Gst-1.0',
     include_directories: npu_inc,
@@ -48,6 +50,7 @@ if gir_scanner.found() and gir_dep.found()
     install: true,
   )
 endif
+subdir('python')
 
 plugin_sources = files(
   'stage/allocator.c',

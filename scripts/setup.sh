@@ -214,6 +214,7 @@ use_build() {
   prepend PATH "$build_dir/tools"
   prepend GST_PLUGIN_PATH "$build_dir/gst/plugin"
   prepend GI_TYPELIB_PATH "$build_dir/gst"
+  prepend PYTHONPATH "$root/gst/python"
   prepend NPU_MODULE_PATH "$build_dir/runtime/engines"
   prepend PKG_CONFIG_PATH "$build_dir/meson-uninstalled"
   prepend LD_LIBRARY_PATH "$build_dir:$build_dir/gst"

@@ -33,6 +33,30 @@ NPU_API void npu_gst_buffer_set_result(GstBuffer *buffer, const NpuResult *resul
                                        gint height);
 
 /**
+ * NpuGstStepFunc:
+ * @result: a copy of the frame's result, to change; it holds nothing if no model has seen the frame
+ * @frame: the frame, with its caps and segment
+ * @user_data: (closure): as given to npu_gst_pad_add_step()
+ *
+ * Returns: %TRUE to put @result on the frame and pass that on, %FALSE to drop the frame
+ */
+typedef gboolean (*NpuGstStepFunc)(NpuResult *result, GstSample *frame, gpointer user_data);
+
+/**
+ * npu_gst_pad_add_step:
+ * @pad: a pad that carries video
+ * @func: (scope notified) (closure user_data) (destroy destroy): called on the streaming thread
+ * @user_data: for @func
+ * @destroy: (nullable): frees @user_data
+ *
+ * Lets a function change the result of each frame that passes @pad.
+ *
+ * Returns: an id for gst_pad_remove_probe()
+ */
+NPU_API gulong npu_gst_pad_add_step(GstPad *pad, NpuGstStepFunc func, gpointer user_data,
+                                    GDestroyNotify destroy);
+
+/**
  * npu_gst_message_get_result:
  * @message: any message from the bus
  *

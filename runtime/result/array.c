@@ -29,6 +29,8 @@ void npu_array_unref(NpuArray *array) {
 }
 
 static gboolean check_fit(const sima_ev_tensor_desc *tensor, gsize size, GError **error) {
+  if (npu_form_is_empty(tensor))
+    return npu_form_validate(tensor, error);
   if (!npu_tensor_validate(tensor, error))
     return FALSE;
   if (tensor->physical_kind == SIMA_EV_LAYOUT_OPAQUE)
@@ -131,6 +133,8 @@ GBytes *npu_array_read(const NpuArray *array, const gchar **dtype) {
 
   if (dtype)
     *dtype = npu_dtype_name(type);
+  if (npu_form_is_empty(stored))
+    return g_bytes_new(NULL, 0);
   if (type == stored->dtype && npu_tensor_is_dense(stored))
     return g_bytes_new_from_bytes(array->segment, (gsize)stored->storage.storage_offset_bytes,
                                   npu_tensor_count(stored) * npu_dtype_size(type));

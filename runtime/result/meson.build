@@ -7,4 +7,5 @@ runtime_sources += files(
   'mask.c',
   'parts.c',
   'result.c',
+  'run.c',
 )

@@ -11,6 +11,7 @@ pytest.register_assert_rewrite("scene", "watch")
 import scene  # noqa: E402
 
 ROOT = Path(__file__).resolve().parents[2]
+PYTHON = "/usr/bin/python3"  # The distribution's, which has PyGObject.
 TIMEOUT = 300
 
 
@@ -125,3 +126,23 @@ def cell_heads(cells):
     """The same, ending in tensors."""
     cells.write_text(scene.MANIFEST)
     return cells
+
+
+@pytest.fixture(scope="module")
+def introspection(build_dir):
+    if not (build_dir / "gst/Npu-1.0.typelib").exists():
+        pytest.skip("the introspection data is not built")
+    if subprocess.run(
+        ["sh", "-c", f"{PYTHON} -c 'import gi.repository, numpy'"], capture_output=True
+    ).returncode:
+        pytest.skip("needs PyGObject and numpy")
+
+
+@pytest.fixture
+def classifier(build_dir):
+    shutil.copy(build_dir / "tests/fixtures/classifier.onnx", ".")
+    Path("colours.yaml").write_text(
+        "version: 1\nname: colours\nmodel: {path: classifier.onnx}\npreprocess: {resize: stretch}\n"
+        "decode: {type: classification, labels: [r, g, b]}\n"
+    )
+    return "colours.yaml"

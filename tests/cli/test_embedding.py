@@ -2,17 +2,14 @@
 
 import json
 import re
-import shutil
-import subprocess
 import textwrap
 from pathlib import Path
 
 import numpy as np
 import pytest
 import scene
+from conftest import PYTHON
 from onnx import TensorProto, helper, numpy_helper, save
-
-PYTHON = "/usr/bin/python3"  # The distribution's, which has PyGObject.
 
 PRELUDE = """
 import json, gi
@@ -35,14 +32,6 @@ def results(elements, context=None):
 """
 
 
-@pytest.fixture(scope="module")
-def introspection(build_dir):
-    if not (build_dir / "gst/Npu-1.0.typelib").exists():
-        pytest.skip("the introspection data is not built")
-    if subprocess.run(["sh", "-c", f"{PYTHON} -c 'import gi'"], capture_output=True).returncode:
-        pytest.skip("needs PyGObject")
-
-
 @pytest.fixture(autouse=True)
 def built_libraries(build_dir, monkeypatch):
     monkeypatch.setenv("LD_LIBRARY_PATH", f"{build_dir}:{build_dir}/gst", prepend=":")
@@ -58,16 +47,6 @@ def python(introspection, program):
         return json.loads(program(PYTHON, "-c", text).stdout)
 
     return run
-
-
-@pytest.fixture
-def classifier(build_dir):
-    shutil.copy(build_dir / "tests/fixtures/classifier.onnx", ".")
-    Path("colours.yaml").write_text(
-        "version: 1\nname: colours\nmodel: {path: classifier.onnx}\npreprocess: {resize: stretch}\n"
-        "decode: {type: classification, labels: [r, g, b]}\n"
-    )
-    return "colours.yaml"
 
 
 @pytest.fixture(params=["c", "python"])

@@ -133,6 +133,10 @@ def test_python_reads_detections(user, engine):
         "LD_LIBRARY_PATH": libdir,
     }
     assert user.run("python3", "-c", PYTHON_PROGRAM, **folders).stdout == "red\n"
+    packages = user.find("gst_npu/py.typed").parents[1]
+    assert (packages / "gi/overrides/Npu.py").exists()
+    program = "import gst_npu; print(*next(gst_npu.load('cells.yaml').stream('a.png')).labels)"
+    assert user.run("python3", "-c", program, PYTHONPATH=packages, **folders).stdout == "red\n"
 
 
 def test_the_conformance_suite_runs(user, engine):
