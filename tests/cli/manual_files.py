@@ -94,7 +94,16 @@ def write_imagenet_classifier(path):
     g.save(path, scores=[1, 1000])
 
 
+def write_blank(path, picture, **outputs):
+    """Has the shapes of a real model, and gives zeros."""
+    g = Graph(images=picture)
+    for name, shape in outputs.items():
+        g.op("ConstantOfShape", np.array(shape), name=name)
+    g.save(path, **outputs)
+
+
 def write_models(fixtures):
+    write_blank("FastestDet.onnx", [1, 3, 352, 352], output=[1, 85, 22, 22])
     write_yolox("yolox_nano.onnx")
     write_yolov8("yolov8n.onnx")
     write_yolov8("rtdetr.onnx", orig_target_sizes=[1, 2])

@@ -11,6 +11,7 @@
 #define MAX_BYTES 262144
 #define MAX_CHANNELS 256
 #define MAX_HEADS 12
+#define MAX_PARTS 5
 
 static gboolean is_small(const sima_ev_tensor_desc *desc) {
   return desc->physical_kind != SIMA_EV_LAYOUT_OPAQUE && npu_tensor_count(desc) <= MAX_BYTES &&
@@ -84,6 +85,11 @@ static void make_tensor_seeds(GPtrArray *seeds) {
   }
 }
 
+/* Of a description. Each number is one of its enum's, or the first past them. */
+typedef struct {
+  guint8 kind, channels, activation, units, origin, others;
+} Part;
+
 typedef struct {
   guint8 rank, dtype, layout, name;
   guint16 sizes[5];
@@ -98,8 +104,14 @@ typedef struct {
   guint8 n_heads, head_order, box_units, box_order, scores, flags, top_k, threshold, iou;
   guint8 classes, keypoints, n_strides, strides[3], n_anchors, n_priors;
   gint8 class_offset;
-  guint8 zoom, spare;
+  guint8 zoom, grid;
 } Setting;
+
+typedef struct {
+  NpuHeadSpec specs[MAX_HEADS];
+  NpuHeadPart parts[MAX_HEADS][MAX_PARTS];
+  guint anchors_per_cell;
+} Description;
 
 static gboolean make_head(const Head *head, sima_ev_tensor_desc *desc) {
   static const gchar *const axes[] = {NULL, "NHWC", "NCHW"};
@@ -167,6 +179,46 @@ static void decode(NpuDecoder *decoder, const Setting *setting, const sima_ev_te
     g_free(segments[i]);
 }
 
+static NpuHeadPart make_part(const Part *part) {
+  return (NpuHeadPart){
+      .kind = (part->kind - 1) % (NPU_HEAD_PART_ROW_COUNT + 2),
+      .channels = part->channels,
+      .activation = part->activation % (NPU_ACTIVATION_EXP + 2),
+      .units = part->units % (NPU_UNITS_ANCHORS + 2),
+      .origin = part->origin % (NPU_ORIGIN_CELL_CENTER + 2),
+      .background = part->others & 3,
+      .visibility = part->others >> 2 & 3,
+      .peaks = part->others >> 4 & 1,
+      .order = part->others & 32 ? NPU_BOX_ORDER_YX : NPU_BOX_ORDER_AUTO,
+      .power = part->others & 64 ? 0.5f : 0,
+      .scale = part->others & 128 ? -2 : 0,
+  };
+}
+
+/* Each head of the description is of as many outputs as there are strides. */
+static void describe(Description *self, const Setting *setting, const gchar *const *names,
+                     const guint8 **data, gsize *size, SimaPluginBoxDecodeStagePayload *payload) {
+  guint outputs = MAX(payload->strides_len, 1);
+
+  for (guint first = 0; first < setting->n_heads; first += outputs) {
+    NpuHeadPart *made = self->parts[payload->heads_len];
+    Part parts[MAX_PARTS];
+    guint count = 0;
+
+    fuzz_take(data, size, parts, sizeof parts);
+    for (; count < MAX_PARTS && parts[count].kind; count++)
+      made[count] = make_part(&parts[count]);
+    self->specs[payload->heads_len++] =
+        (NpuHeadSpec){names + first, MIN(outputs, setting->n_heads - first), made, count};
+  }
+  self->anchors_per_cell = setting->grid & 3;
+  payload->heads = self->specs;
+  payload->anchors_per_cell = &self->anchors_per_cell;
+  payload->anchors_per_cell_len = self->anchors_per_cell > 0;
+  payload->anchor_order = setting->grid >> 2 & 3;
+  payload->grid_step = setting->grid >> 4 & 3;
+}
+
 static void run_decode(const guint8 *data, gsize size) {
   static const gchar *const words[] = {"output", "box",   "cls",   "obj",   "kpt",
                                        "coef",   "logit", "prob",  "angle", "size",
@@ -217,12 +269,17 @@ static void run_decode(const guint8 *data, gsize size) {
       .priors = numbers,
       .priors_len = 4 * setting.n_priors,
   };
+  Description description;
+  if (g_str_equal(setting.type, "described"))
+    describe(&description, &setting, names, &data, &size, &payload);
+
   g_autoptr(NpuDecoder) decoder = npu_decoder_new(&payload, descs, names, setting.n_heads, &error);
   if (!fuzz_check(decoder != NULL, &error))
     return;
   fuzz_accept();
   g_free(npu_decoder_describe(decoder));
   decode(decoder, &setting, descs, data, size);
+  npu_decoder_write_description(decoder, &payload);
 }
 
 /* A family, and the shapes of its heads for a canvas of 64 by 64. */
@@ -252,10 +309,33 @@ static const gchar *const forms[] = {
     "yolov8-seg 1x39x84 1x32x16x16",
     "yolov5-seg 1x252x40 1x32x16x16",
     "yolov8-obb 1x8x84",
+    "yolov8 1x64x8x8 1x3x8x8 1x1x8x8 1x64x4x4 1x3x4x4 1x1x4x4 1x64x2x2 1x3x2x2 1x1x2x2",
+    "yolov8-pose 1x65x8x8 1x65x4x4 1x65x2x2 1x17x3x84",
+    "yolov7 30x7",
+    "rt-detr 1x50x6",
+    "detection-output 1x1x30x7",
+    "paddle 30x6 1",
+    "scrfd 128x1 32x1 8x1 128x4 32x4 8x4 128x10 32x10 8x10",
+    "retinaface 1x168x4 1x168x2 1x168x10",
+    "blazeface 1x224x16 1x224x1",
+    "described 1x8x4x4",
+    "described 1x11x8x8 1x3x16x16",
     "semantic 1x3x16x16",
     "semantic 1x16x16",
     "classification 1x10",
     "embedding 1x16",
+};
+
+#define PART(name, ...)                                                                            \
+  { NPU_HEAD_PART_##name + 1, __VA_ARGS__ }
+
+/* For the forms of one and of two described outputs. */
+static const Part descriptions[2][2][MAX_PARTS] = {
+    {{PART(OBJECTNESS, 0), PART(CENTER, 0, NPU_ACTIVATION_TANH, NPU_UNITS_CELLS),
+      PART(SIZE, 0, NPU_ACTIVATION_SIGMOID, NPU_UNITS_NORMALIZED), PART(CLASSES, 0)}},
+    {{PART(DISTANCES, 0, 0, NPU_UNITS_CELLS), PART(SCORE, 0), PART(ANGLE, 0),
+      PART(KEYPOINTS, 2, 0, NPU_UNITS_CELLS), PART(MASK_COEFFICIENTS, 0)},
+     {PART(PROTOTYPES, 0)}},
 };
 
 static GBytes *make_decode_seed(const gchar *form, gboolean quantised) {
@@ -269,13 +349,14 @@ static GBytes *make_decode_seed(const gchar *form, gboolean quantised) {
                      .zoom = quantised ? 40 : 0,
                      .n_priors = g_str_equal(words[0], "ssd") ? 20 : 0};
   GByteArray *seed = g_byte_array_new();
+  gboolean described = g_str_equal(words[0], "described");
 
   g_strlcpy(setting.type, words[0], sizeof setting.type);
   g_byte_array_append(seed, (const guint8 *)&setting, sizeof setting);
   for (guint i = 1; words[i]; i++) {
     g_auto(GStrv) sizes = g_strsplit(words[i], "x", -1);
     Head head = {g_strv_length(sizes), quantised ? SIMA_EV_DTYPE_INT8 : SIMA_EV_DTYPE_FP32,
-                 .zero_point = quantised ? -9 : 0};
+                 .name = described ? i : 0, .zero_point = quantised ? -9 : 0};
 
     for (guint j = 0; sizes[j]; j++)
       head.sizes[j] = g_ascii_strtoull(sizes[j], NULL, 10);
@@ -283,6 +364,9 @@ static GBytes *make_decode_seed(const gchar *form, gboolean quantised) {
       head.layout = 2 * 16 + NPU_LAYOUT_BLOCKED;
     g_byte_array_append(seed, (const guint8 *)&head, sizeof head);
   }
+  if (described)
+    g_byte_array_append(seed, (const guint8 *)descriptions[setting.n_heads - 1],
+                        setting.n_heads * sizeof **descriptions);
   return g_byte_array_free_to_bytes(
       g_byte_array_append(seed, (const guint8 *)values, sizeof values));
 }

@@ -9,7 +9,7 @@ endforeach
 
 if have_tools and meson.can_run_host_binaries()
   generated_tables = []
-  foreach name : ['board', 'detector', 'graph']
+  foreach name : ['board', 'described', 'detector', 'graph']
     generated_tables += custom_target(name + '-table',
       input: 'samples' / name + '.yaml',
       output: name + '-table.h',

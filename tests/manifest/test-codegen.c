@@ -5,13 +5,17 @@
 #include "tests/manifest/plans.h"
 
 #include "board-table.h"
+#include "described-table.h"
 #include "detector-table.h"
 #include "graph-table.h"
 
 static const struct {
   const gchar *name;
   const NpuStageTable *table;
-} samples[] = {{"board", &board_table}, {"detector", &detector_table}, {"graph", &graph_table}};
+} samples[] = {{"board", &board_table},
+               {"described", &described_table},
+               {"detector", &detector_table},
+               {"graph", &graph_table}};
 
 START_TEST(generated_equals_planned) {
   g_autoptr(NpuPlan) planned = plan_sample(samples[_i].name);
@@ -48,6 +52,17 @@ START_TEST(text_and_floats_survive) {
 }
 END_TEST
 
+START_TEST(a_description_is_compiled) {
+  const SimaPluginBoxDecodeStagePayload *payload = &described_table.stages[0].payload.boxdecode;
+  const NpuHeadPart *size = &payload->heads[0].parts[1];
+
+  ck_assert_str_eq(payload->ignore[0], "features");
+  ck_assert_str_eq(payload->heads[1].outputs[1], "scores16");
+  ck_assert(size->kind == NPU_HEAD_PART_SIZE && size->activation == NPU_ACTIVATION_EXP);
+  ck_assert(size->variance == 0.2F && size->units == NPU_UNITS_ANCHORS);
+}
+END_TEST
+
 START_TEST(comparison_names_the_field) {
   SimaPluginStageSpec stages[3];
   NpuStageTable changed = detector_table;
@@ -66,6 +81,7 @@ int main(void) {
 
   tcase_add_loop_test(tcase, generated_equals_planned, 0, G_N_ELEMENTS(samples));
   tcase_add_test(tcase, text_and_floats_survive);
+  tcase_add_test(tcase, a_description_is_compiled);
   tcase_add_test(tcase, comparison_names_the_field);
   return test_run("codegen", tcase);
 }
