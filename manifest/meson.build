@@ -6,6 +6,7 @@ manifest_sources = files(
 )
 support_sources += files(
   'plan-facts.c',
+  'zones.c',
 )
 subdir('pack')
 subdir('read')

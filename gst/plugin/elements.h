@@ -9,6 +9,7 @@ GType gst_npu_process_mla_get_type(void);
 GType gst_npu_box_decode_get_type(void);
 GType gst_npu_infer_get_type(void);
 GType gst_npu_track_get_type(void);
+GType gst_npu_zones_get_type(void);
 GType gst_npu_json_get_type(void);
 GType gst_npu_overlay_get_type(void);
 

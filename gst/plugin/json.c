@@ -4,10 +4,9 @@
  *     ! filesink location=out.jsonl
  */
 #include <gst/base/gstbasetransform.h>
-#include <math.h>
 
+#include "gst/events/stream-info.h"
 #include "gst/plugin/elements.h"
-#include "gst/plugin/events.h"
 #include "gst/result-meta.h"
 #include "gst/stage/caps.h"
 #include "gst/stage/report.h"
@@ -22,9 +21,7 @@ enum {
 
 typedef struct {
   GstBaseTransform transform;
-  NpuFrameInfo next;
-  gchar *upstream_source; /* found at the first frame of each stream */
-  gboolean asked_upstream;
+  NpuStreamInfo stream;
   gchar *source; /* guarded by the object lock */
 } GstNpuJson;
 
@@ -47,10 +44,7 @@ static GstCaps *transform_caps(GstBaseTransform *transform, GstPadDirection dire
 }
 
 static gboolean set_caps(GstBaseTransform *transform, GstCaps *in, GstCaps *out) {
-  GstNpuJson *self = (GstNpuJson *)transform;
-
-  return gst_structure_get(gst_caps_get_structure(in, 0), "width", G_TYPE_INT, &self->next.width,
-                           "height", G_TYPE_INT, &self->next.height, NULL);
+  return npu_stream_info_set_caps(&((GstNpuJson *)transform)->stream, in);
 }
 
 /* No pixel is read, so any layout will do. */
@@ -61,20 +55,6 @@ static gboolean propose_allocation(GstBaseTransform *transform, GstQuery *decide
   return TRUE;
 }
 
-/* A file's path, or a URI without its secrets. */
-static gchar *ask_upstream_for_source(GstPad *pad) {
-  g_autoptr(GstQuery) query = gst_query_new_uri();
-  g_autofree gchar *uri = NULL;
-
-  if (gst_pad_peer_query(pad, query))
-    gst_query_parse_uri(query, &uri);
-  if (!uri)
-    return NULL;
-
-  gchar *path = g_filename_from_uri(uri, NULL, NULL);
-  return path ? path : npu_uri_hide_secrets(uri);
-}
-
 static GstFlowReturn generate_output(GstBaseTransform *transform, GstBuffer **output) {
   GstNpuJson *self = (GstNpuJson *)transform;
   g_autoptr(GstBuffer) frame = g_steal_pointer(&transform->queued_buf);
@@ -82,25 +62,16 @@ static GstFlowReturn generate_output(GstBaseTransform *transform, GstBuffer **ou
   *output = NULL;
   if (!frame)
     return GST_FLOW_OK;
-  if (!self->asked_upstream) {
-    g_free(self->upstream_source);
-    self->upstream_source = ask_upstream_for_source(transform->sinkpad);
-    self->asked_upstream = TRUE;
-    NPU_LOG(INFO, self, "upstream reads %s", GST_STR_NULL(self->upstream_source));
-  }
 
-  GstClockTime time =
-      transform->segment.format == GST_FORMAT_TIME
-          ? gst_segment_to_stream_time(&transform->segment, GST_FORMAT_TIME, GST_BUFFER_PTS(frame))
-          : GST_CLOCK_TIME_NONE;
+  NpuFrameInfo info =
+      npu_stream_info_next(&self->stream, transform->sinkpad, &transform->segment, frame);
   GString *line = g_string_new(NULL);
-  self->next.time = GST_CLOCK_TIME_IS_VALID(time) ? (gdouble)time / GST_SECOND : NAN;
   GST_OBJECT_LOCK(self);
-  self->next.source = self->source ? self->source : self->upstream_source;
-  npu_json_append_frame(line, &self->next,
-                        npu_result_meta_get(frame, self->next.width, self->next.height));
+  if (self->source)
+    info.source = self->source;
+  npu_json_append_frame(line, &info, npu_result_meta_get(frame, info.width, info.height));
   GST_OBJECT_UNLOCK(self);
-  self->next.frame++;
+  NPU_LOG(LOG, self, "frame %" G_GUINT64_FORMAT " takes %zu bytes", info.frame, line->len);
 
   gsize length = line->len;
   *output = gst_buffer_new_wrapped(g_string_free(line, FALSE), length);
@@ -111,10 +82,7 @@ static GstFlowReturn generate_output(GstBaseTransform *transform, GstBuffer **ou
 static gboolean sink_event(GstBaseTransform *transform, GstEvent *event) {
   GstNpuJson *self = (GstNpuJson *)transform;
 
-  if (npu_event_starts_stream(event, transform->sinkpad)) {
-    self->asked_upstream = FALSE;
-    self->next.frame = 0;
-  }
+  npu_stream_info_note_event(&self->stream, transform->sinkpad, event);
   return GST_BASE_TRANSFORM_CLASS(gst_npu_json_parent_class)->sink_event(transform, event);
 }
 
@@ -152,7 +120,7 @@ static void finalize(GObject *object) {
   GstNpuJson *self = (GstNpuJson *)object;
 
   g_free(self->source);
-  g_free(self->upstream_source);
+  npu_stream_info_clear(&self->stream);
   G_OBJECT_CLASS(gst_npu_json_parent_class)->finalize(object);
 }
 

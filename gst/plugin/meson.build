@@ -1,4 +1,5 @@
 plugin_sources += files(
+  '../events/stream-info.c',
   'boxdecode.c',
   'chain.c',
   'convert.c',
@@ -9,6 +10,7 @@ plugin_sources += files(
   'processmla.c',
   'timing.c',
   'track.c',
+  'zones.c',
 )
 
 loadables += shared_module('gstnpu', plugin_sources,

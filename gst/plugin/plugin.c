@@ -14,6 +14,7 @@ static const struct {
     {"npuboxdecode", gst_npu_box_decode_get_type},
     {"npuinfer", gst_npu_infer_get_type},
     {"nputrack", gst_npu_track_get_type},
+    {"npuzones", gst_npu_zones_get_type},
     {"npujson", gst_npu_json_get_type},
 #if HAVE_PANGO
     {"npuoverlay", gst_npu_overlay_get_type},

@@ -6,6 +6,7 @@
 #include <gst/base/gstbasetransform.h>
 
 #include "gst/interop/roi.h"
+#include "gst/plugin/elapsed.h"
 #include "gst/plugin/elements.h"
 #include "gst/plugin/events.h"
 #include "gst/result-message.h"
@@ -16,9 +17,6 @@
 #include "runtime/track/tracker.h"
 
 #define TRACK_CAPS NPU_ANY_VIDEO_CAPS "; " NPU_BBOX_CAPS
-
-/* For a stream with neither timestamps nor a frame rate. */
-#define USUAL_FRAME_TIME (GST_SECOND / 30)
 
 enum {
   PROP_THRESHOLD = 1,
@@ -31,8 +29,7 @@ typedef struct {
   GstBaseTransform transform;
   NpuTracker *tracker;
   gint width, height;
-  GstClockTime frame_time;
-  GstClockTime last_time; /* the last frame's timestamp, or the one that it should have had */
+  NpuElapsed elapsed;
 
   /* Guarded by the object lock. */
   NpuTrackSettings settings;
@@ -52,7 +49,7 @@ static gboolean start(GstBaseTransform *transform) {
   GstNpuTrack *self = (GstNpuTrack *)transform;
 
   self->tracker = npu_tracker_new();
-  self->last_time = GST_CLOCK_TIME_NONE;
+  self->elapsed.last = GST_CLOCK_TIME_NONE;
   return TRUE;
 }
 
@@ -64,32 +61,17 @@ static gboolean stop(GstBaseTransform *transform) {
 static gboolean set_caps(GstBaseTransform *transform, GstCaps *in, GstCaps *out) {
   GstNpuTrack *self = (GstNpuTrack *)transform;
   const GstStructure *fields = gst_caps_get_structure(in, 0);
-  gint frames = 0, seconds = 1;
 
-  gst_structure_get_fraction(fields, "framerate", &frames, &seconds);
-  self->frame_time =
-      frames > 0 ? gst_util_uint64_scale_int(GST_SECOND, seconds, frames) : USUAL_FRAME_TIME;
+  npu_elapsed_set_caps(&self->elapsed, in);
   NPU_LOG(INFO, self, "takes %" GST_PTR_FORMAT, (gpointer)in);
   return gst_structure_get_int(fields, "width", &self->width) && self->width > 0 &&
          gst_structure_get_int(fields, "height", &self->height) && self->height > 0;
 }
 
-/* In either direction, since a stream may play backwards. */
-static gdouble take_elapsed(GstNpuTrack *self, GstClockTime time) {
-  GstClockTime last = self->last_time, elapsed = self->frame_time;
-
-  if (GST_CLOCK_TIME_IS_VALID(time))
-    self->last_time = time;
-  else if (GST_CLOCK_TIME_IS_VALID(last))
-    self->last_time += elapsed;
-  if (GST_CLOCK_TIME_IS_VALID(time) && GST_CLOCK_TIME_IS_VALID(last) && time != last)
-    elapsed = MAX(time, last) - MIN(time, last);
-  return (gdouble)elapsed / GST_SECOND;
-}
-
 static GstFlowReturn track(GstBaseTransform *transform, GstBuffer *buffer) {
   GstNpuTrack *self = (GstNpuTrack *)transform;
-  NpuTrackFrame frame = {self->width, self->height, take_elapsed(self, GST_BUFFER_PTS(buffer))};
+  NpuTrackFrame frame = {self->width, self->height,
+                         npu_elapsed_take(&self->elapsed, GST_BUFFER_PTS(buffer))};
   NpuResult *ours = npu_result_meta_get(buffer, self->width, self->height);
   g_autoptr(NpuResult) found =
       ours ? npu_result_ref(ours)
@@ -119,7 +101,7 @@ static gboolean sink_event(GstBaseTransform *transform, GstEvent *event) {
       npu_event_starts_stream(event, transform->sinkpad)) {
     NPU_LOG(INFO, self, "forgets its tracks at %s", GST_EVENT_TYPE_NAME(event));
     npu_tracker_reset(self->tracker);
-    self->last_time = GST_CLOCK_TIME_NONE;
+    self->elapsed.last = GST_CLOCK_TIME_NONE;
   }
   return GST_BASE_TRANSFORM_CLASS(gst_npu_track_parent_class)->sink_event(transform, event);
 }

@@ -29,7 +29,14 @@ typedef enum {
   NPU_TRUST_PACKED,  /* from a pack: only those options, and only files below its folder */
 } NpuTrust;
 
+/* How messages speak of a kind of file. */
 typedef struct {
+  const gchar *noun;  /* such as "the manifest" */
+  const gchar *start; /* a hint for one that is empty */
+} NpuDocumentKind;
+
+typedef struct {
+  const NpuDocumentKind *kind;
   const gchar *name;   /* for messages */
   const gchar *folder; /* what relative paths start from */
   const gchar *text;
@@ -66,6 +73,9 @@ struct NpuNode {
 
 /* @text is from npu_text_decode(). The strings must outlive the document. Never NULL. */
 NpuDocument *npu_document_parse(const gchar *name, const gchar *folder, const gchar *text);
+/* The same, for a file that is not a manifest. */
+NpuDocument *npu_document_parse_as(const NpuDocumentKind *kind, const gchar *name,
+                                   const gchar *folder, const gchar *text);
 void npu_document_free(NpuDocument *self);
 
 /* Records a fault. A last line of the message that starts "hint: " is shown after the excerpt. */
@@ -83,7 +93,7 @@ gboolean npu_node_fail_error(const NpuNode *node, const GError *error);
 /* Counts @bytes that @node makes against NPU_MAX_DATA_BYTES. Past that, it records a fault. */
 gboolean npu_node_charge(const NpuNode *node, gsize bytes);
 
-/* "stages[2].inputs", or "the manifest" for the root. */
+/* "stages[2].inputs", or the document's noun for the root. */
 gchar *npu_node_path(const NpuNode *node);
 
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(NpuDocument, npu_document_free)

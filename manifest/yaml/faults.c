@@ -47,7 +47,7 @@ gchar *npu_node_path(const NpuNode *node) {
   if (node->document->n_faults < NPU_MAX_FAULTS)
     append_path(path, node);
   if (path->len == 0)
-    g_string_append(path, "the manifest");
+    g_string_append(path, node->document->kind->noun);
   return g_string_free(path, FALSE);
 }
 

@@ -289,8 +289,8 @@ static const NpuNode *parse_stream(Parser *self) {
 
     if (self->event.type == YAML_STREAM_END_EVENT)
       return root ? root
-                  : fail(self, (yaml_mark_t){0}, NPU_ERROR_INVALID,
-                         "the manifest is empty\nhint: \"gst-npu init MODEL\" writes one");
+                  : fail(self, (yaml_mark_t){0}, NPU_ERROR_INVALID, "%s is empty\nhint: %s",
+                         self->document->kind->noun, self->document->kind->start);
     if (self->event.type != YAML_DOCUMENT_START_EVENT)
       continue;
     node = advance(self) ? parse_node(self, 0) : NULL;
@@ -298,7 +298,7 @@ static const NpuNode *parse_stream(Parser *self) {
       return NULL;
     if (root && node->kind != NPU_NODE_NULL)
       return fail(self, mark, NPU_ERROR_INVALID,
-                  "a second document starts here\nhint: give each model a file of its own");
+                  "a second document starts here\nhint: give each a file of its own");
     if (node->kind != NPU_NODE_NULL)
       root = node;
   }
@@ -349,11 +349,19 @@ static gboolean refuse_tag_directive(Parser *self) {
 }
 
 NpuDocument *npu_document_parse(const gchar *name, const gchar *folder, const gchar *text) {
+  static const NpuDocumentKind manifest = {"the manifest", "\"gst-npu init MODEL\" writes one"};
+
+  return npu_document_parse_as(&manifest, name, folder, text);
+}
+
+NpuDocument *npu_document_parse_as(const NpuDocumentKind *kind, const gchar *name,
+                                   const gchar *folder, const gchar *text) {
   NpuDocument *document = g_new(NpuDocument, 1);
   g_autofree gchar *json = rewrite_json(text);
   Parser self = {.document = document, .text = json ? json : text};
 
-  *document = (NpuDocument){.name = name, .folder = folder, .text = text, .arena = npu_arena_new()};
+  *document = (NpuDocument){
+      .kind = kind, .name = name, .folder = folder, .text = text, .arena = npu_arena_new()};
   document->files = g_array_new(FALSE, FALSE, sizeof(NpuNamedFile));
   if (strstr(self.text, "%TAG") && refuse_tag_directive(&self))
     return document;

@@ -12,6 +12,13 @@ void npu_text_append_float(GString *out, gfloat value) {
   g_string_append(out, text);
 }
 
+gchar *npu_text_from_utc(gint64 microseconds) {
+  g_autoptr(GDateTime) time = g_date_time_new_from_unix_utc(microseconds / G_USEC_PER_SEC);
+  g_autofree gchar *seconds = g_date_time_format(time, "%Y-%m-%dT%H:%M:%S");
+
+  return g_strdup_printf("%s.%03dZ", seconds, (gint)(microseconds % G_USEC_PER_SEC / 1000));
+}
+
 gchar *npu_path_get_stem(const gchar *path) {
   gchar *name = g_path_get_basename(path);
   gchar *dot = strrchr(name, '.');

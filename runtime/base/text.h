@@ -6,6 +6,9 @@
 /* Appends the shortest form that reads back as @value, whatever the locale. */
 void npu_text_append_float(GString *out, gfloat value);
 
+/* Microseconds since 1970, as "2026-05-04T09:30:00.250Z". */
+gchar *npu_text_from_utc(gint64 microseconds);
+
 /* The file's name, less its last extension. */
 gchar *npu_path_get_stem(const gchar *path);
 

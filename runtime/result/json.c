@@ -2,6 +2,7 @@
 
 #include <math.h>
 
+#include "runtime/base/text.h"
 #include "runtime/result/parts.h"
 #include "runtime/result/result.h"
 #include "runtime/tensor/tensor.h"
@@ -367,6 +368,11 @@ void npu_json_append_frame(GString *out, const NpuFrameInfo *info, const NpuResu
   g_string_append(out, ", \"frame\": ");
   append_unsigned(out, info->frame, 0);
   append_field(out, ", \"time\": ", info->time, FINE_DECIMALS);
+  if (info->utc) {
+    g_autofree gchar *utc = npu_text_from_utc(info->utc);
+
+    g_string_append_printf(out, ", \"utc\": \"%s\"", utc);
+  }
   append_field(out, ", \"width\": ", info->width, 0);
   append_field(out, ", \"height\": ", info->height, 0);
   if (result)

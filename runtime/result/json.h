@@ -10,6 +10,7 @@ typedef struct {
   guint64 frame;
   gdouble time; /* seconds; NAN is written as null */
   gint width, height;
+  gint64 utc; /* when a live frame was taken, in microseconds since 1970; else 0 */
 } NpuFrameInfo;
 
 /* Appends one line of valid UTF-8, with its newline, whatever the locale. @result may be NULL. */

@@ -27,6 +27,7 @@ foreach name : [
   'streams',
   'tensors',
   'track',
+  'zones',
 ] + (analytics_dep.found() ? ['analytics'] : [])
   element_tests += {name: executable('test-' + name, 'test-@0@.c'.format(name),
     link_with: rig_lib, dependencies: rig_deps)}

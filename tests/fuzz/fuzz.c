@@ -9,7 +9,8 @@ static gchar *scratch;
 static guint n_accepted;
 
 GPtrArray *fuzz_list_targets(void) {
-  const FuzzTarget *groups[] = {fuzz_manifest_targets, fuzz_file_targets, fuzz_tensor_targets};
+  const FuzzTarget *groups[] = {fuzz_manifest_targets, fuzz_file_targets, fuzz_site_targets,
+                                fuzz_tensor_targets};
   GPtrArray *targets = g_ptr_array_new();
 
   for (guint i = 0; i < G_N_ELEMENTS(groups); i++) {

@@ -15,6 +15,7 @@ typedef struct {
 /* Each ends in one with no name. */
 extern const FuzzTarget fuzz_manifest_targets[];
 extern const FuzzTarget fuzz_file_targets[];
+extern const FuzzTarget fuzz_site_targets[];
 extern const FuzzTarget fuzz_tensor_targets[];
 
 /* Returns: (transfer container) (element-type FuzzTarget) */

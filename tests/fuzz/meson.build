@@ -12,7 +12,7 @@ fuzz_args = [
 ]
 fuzz_deps = [glib_deps, m_dep, threads_dep, yaml_dep, json_dep, archive_dep, kernels_dep]
 fuzz_lib = static_library('npu-fuzz',
-  'engines.c', 'files.c', 'fuzz.c', 'manifests.c', 'tensors.c',
+  'engines.c', 'files.c', 'fuzz.c', 'manifests.c', 'sites.c', 'tensors.c',
   '../../runtime/engines/emulator/emulator.c',
   '../../runtime/engines/emulator/device.c',
   '../../runtime/engines/remote/protocol.c',

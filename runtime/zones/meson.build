@@ -1,0 +1,5 @@
+support_sources += files(
+  'counter.c',
+  'geometry.c',
+  'shape.c',
+)
