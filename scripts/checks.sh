@@ -44,6 +44,7 @@ build_for_slow_checks() {
   need_onnxruntime_headers
   {
     need_servers triton kserve
+    need_devices
     configure_new_gstreamer
   } &
   downloads=$!

@@ -118,6 +118,38 @@ need_servers() {
   done
 }
 
+install_providers() {
+  local folder=$1
+  [ ! -e "$folder/ready" ] || return 0
+  say "getting ${*:2}"
+  rm -rf "$folder"
+  pip_install --no-deps --python-version 3.11 --target "$folder" "${@:2}" || die "cannot get ${*:2}"
+  touch "$folder/ready"
+}
+
+install_lavapipe() {
+  [ ! -e "$1/ready" ] || return 0
+  say "getting lavapipe"
+  rm -rf "$1"
+  micromamba create -q -y -p "$1" -c conda-forge "mesa-lavapipe=$2" || die "cannot get lavapipe"
+  touch "$1/ready"
+}
+
+# What lets accelerators' code run with no hardware: two of ONNX Runtime's providers, and Mesa's
+# software Vulkan driver. Debian 12's is too old for WebGPU, so only CI gets that one.
+need_devices() {
+  local wheels=(onnxruntime-openvino==1.24.1 onnxruntime-ep-webgpu==0.4.0) mesa=26.2.3 folder
+  [ "$(uname -m)" = x86_64 ] || return 0
+  folder=$cache/devices/providers-$(sha256sum <<<"${wheels[*]}" | cut -c1-16)
+  locked "$cache/devices" install_providers "$folder" "${wheels[@]}"
+  mkdir -p "$build_dir/devices"
+  ln -sfn "$folder/onnxruntime/capi" "$build_dir/devices/openvino"
+  ln -sfn "$folder/onnxruntime_ep_webgpu" "$build_dir/devices/webgpu"
+  [ -n "${CI:-}" ] && command -v micromamba >/dev/null || return 0
+  locked "$cache/devices" install_lavapipe "$cache/devices/lavapipe-$mesa" "$mesa"
+  ln -sfn "$cache/devices/lavapipe-$mesa" "$build_dir/devices/lavapipe"
+}
+
 install_onnxruntime_headers() {
   local folder=$1
   [ ! -d "$folder" ] || return 0

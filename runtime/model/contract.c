@@ -1,5 +1,6 @@
 /* Models whose tensors are those of a row of the stage table. */
 #include "runtime/model/model.h"
+#include "runtime/model/stale.h"
 #include "runtime/stage/row.h"
 #include "runtime/tensor/tensor.h"
 
@@ -16,6 +17,8 @@ static gboolean bind_tensor(NpuEngineTensor *own, const sima_ev_tensor_desc *wan
   if (own->desc.dtype == wanted->dtype && wanted->quant.scheme == SIMA_EV_QUANT_PER_TENSOR_AFFINE)
     own->desc.quant = wanted->quant;
   NpuFit fit;
+  if (!npu_form_fit(&own->desc, wanted, direction, &fit, NULL) || fit.repeated)
+    npu_stale_free_sizes(own);
   if (!npu_form_fit(&own->desc, wanted, direction, &fit, error)) {
     g_prefix_error(error, "the stage's %s \"%s\": ", npu_direction_name(direction), own->name);
     return FALSE;

@@ -5,17 +5,6 @@
 
 #include "runtime/base/text.h"
 
-/* Where Ultralytics puts the labels of an export whose format has no place for them. */
-#define METADATA_FILE "metadata.yaml"
-
-static gboolean has_metadata_file(const gchar *path) {
-  g_autofree gchar *folder = g_path_get_dirname(path);
-  g_autofree gchar *beside = g_build_filename(folder, METADATA_FILE, NULL);
-  return (g_str_has_suffix(path, ".xml") || g_str_has_suffix(path, ".rknn") ||
-          g_str_has_suffix(path, ".hef")) &&
-         g_file_test(beside, G_FILE_TEST_IS_REGULAR);
-}
-
 GPtrArray *npu_model_list_companions(const NpuEngine *engine, const gchar *path, GError **error) {
   /* A file that cannot be read has none. Whoever opens it can say better what is wrong. */
   g_autoptr(GPtrArray) names = npu_engine_list_files(engine, path, NULL);
@@ -31,8 +20,6 @@ GPtrArray *npu_model_list_companions(const NpuEngine *engine, const gchar *path,
                 shown);
     return NULL;
   }
-  if (has_metadata_file(path))
-    g_ptr_array_add(names, g_strdup(METADATA_FILE));
   return g_steal_pointer(&names);
 }
 

@@ -21,6 +21,7 @@ runtime_sources += files(
   'queue.c',
   'request.c',
   'stack.c',
+  'stale.c',
   'stated.c',
   'stats.c',
   'tensors.c',

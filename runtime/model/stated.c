@@ -8,6 +8,7 @@
 #include "runtime/base/python.h"
 #include "runtime/model/info.h"
 
+#define METADATA_FILE "metadata.yaml"
 #define MAX_DEPTH 8
 #define MAX_ZIPPED_FILES 256
 
@@ -118,14 +119,18 @@ static void add_ultralytics(NpuModelInfo *info, const gchar *yaml) {
     npu_model_info_merge(info, found);
 }
 
-static void read_beside(NpuModelInfo *info, const gchar *model) {
+static void read_beside(NpuModelInfo *info, const NpuEngine *engine, const gchar *model) {
   g_autofree gchar *folder = g_path_get_dirname(model);
-  g_autofree gchar *path = g_build_filename(folder, "metadata.yaml", NULL);
+  g_autofree gchar *path = g_build_filename(folder, METADATA_FILE, NULL);
   g_autofree gchar *text = NULL;
   GStatBuf status;
 
-  if (g_stat(path, &status) == 0 && S_ISREG(status.st_mode) &&
-      (gsize)status.st_size <= NPU_MAX_STATED_BYTES && g_file_get_contents(path, &text, NULL, NULL))
+  if (g_stat(path, &status) != 0 || !S_ISREG(status.st_mode) ||
+      (gsize)status.st_size > NPU_MAX_STATED_BYTES)
+    return;
+  g_autoptr(GPtrArray) own = npu_engine_list_files(engine, model, NULL);
+  if (own && g_ptr_array_find_with_equal_func(own, METADATA_FILE, g_str_equal, NULL) &&
+      g_file_get_contents(path, &text, NULL, NULL))
     add_ultralytics(info, text);
 }
 
@@ -182,14 +187,12 @@ static void read_zipped(NpuModelInfo *info, const gchar *path) {
 
 #endif
 
-void npu_model_info_read_stated(NpuModelInfo *info, const gchar *path) {
+void npu_model_info_read_stated(NpuModelInfo *info, const NpuEngine *engine, const gchar *path) {
   if (!path || !g_file_test(path, G_FILE_TEST_IS_REGULAR) ||
       g_hash_table_contains(info->metadata, "names"))
     return;
-  if (g_str_has_suffix(path, ".xml") || g_str_has_suffix(path, ".rknn") ||
-      g_str_has_suffix(path, ".hef"))
-    read_beside(info, path);
-  else if (!g_str_has_suffix(path, ".onnx"))
+  read_beside(info, engine, path);
+  if (!g_hash_table_contains(info->metadata, "names") && !g_str_has_suffix(path, ".onnx"))
     read_zipped(info, path);
 }
 

@@ -1,5 +1,6 @@
 /* A model's inputs and outputs, before it runs. */
 #include "runtime/model/model.h"
+#include "runtime/model/stale.h"
 #include "runtime/model/stated.h"
 #include "runtime/tensor/tensor.h"
 
@@ -27,7 +28,7 @@ static NpuModelInfo *ask_engine(const NpuModel *model, const gchar *const *outpu
   config.outputs = outputs;
   if (!model->engine->describe(&config, info, error) || !check_described(info, error))
     return NULL;
-  npu_model_info_read_stated(info, config.path);
+  npu_model_info_read_stated(info, model->engine, config.path);
   return g_steal_pointer(&info);
 }
 
@@ -61,6 +62,7 @@ gboolean npu_model_describe(NpuModel *model, const gchar *const *outputs, GError
   model->batch_limit = npu_model_info_get_batch_limit(model->own);
   model->shown = npu_model_info_new();
   npu_model_info_merge(model->shown, model->own);
+  npu_stale_mark(model->own);
   return TRUE;
 }
 

@@ -3,6 +3,7 @@
 
 #include "runtime/model/copies.h"
 #include "runtime/model/model.h"
+#include "runtime/model/stale.h"
 #include "runtime/model/sync.h"
 
 /* One request's tensors, in the engine's own form. */
@@ -144,12 +145,29 @@ gboolean npu_model_probe(NpuModel *model, NpuQueue *queue, GError **error) {
   return TRUE;
 }
 
+/* Leaves the sizes that may be stale for a run to find. Returns whether there are any. */
+static gboolean doubt_outputs(NpuModel *model) {
+  gboolean any = FALSE;
+  if (model->contract || !check_inputs_fixed(model, NULL))
+    return FALSE;
+  for (guint i = 0; i < model->own->tensors[NPU_OUTPUT]->len; i++) {
+    NpuEngineTensor *output = npu_model_info_at(model->own, NPU_OUTPUT, i);
+    const NpuEngineTensor *input = npu_model_info_get_tensor(model->shown, NPU_INPUT, 0);
+    if (input && npu_stale_matters(output, input->desc.logical.sizes[0])) {
+      npu_stale_free_sizes(output);
+      any = TRUE;
+    }
+  }
+  return any;
+}
+
 gboolean npu_model_resolve_outputs(NpuModel *model, GError **error) {
   gboolean any_free = FALSE;
   for (guint i = 0; i < model->shown->tensors[NPU_OUTPUT]->len; i++)
     any_free |= npu_form_is_free(&npu_model_info_at(model->shown, NPU_OUTPUT, i)->desc);
   if (!npu_model_check_adjustable(model, error))
     return FALSE;
+  any_free |= doubt_outputs(model);
   if (!any_free)
     return TRUE;
   NpuQueue *queue = check_inputs_fixed(model, error)

@@ -149,7 +149,6 @@ def test_an_absent_device_is_an_error_that_lists_the_present(npu, cells_on, engi
         ("openvino", {"CACHE_ENCRYPTION_CALLBACKS": "x"}, "has no option"),
         ("litert", {"xnnpack.kernel_mode": "reference", "fallback": "forbid"}, None),
         ("litert", {"xnnpack.flags": "1\nx = 2"}, "one line"),
-        ("litert", {"delegate": "libedgetpu.so.1"}, 'no option "delegate"'),
         ("litert", {"fallback": "never"}, "warn, forbid"),
     ],
 )
@@ -159,16 +158,6 @@ def test_options(npu, cells_on, engine, options, message):
         assert message in done.stderr
     else:
         scene.assert_finds(json.loads(done.stdout))
-
-
-def test_a_model_for_an_external_delegate_is_refused_by_name(launch, need, build_dir):
-    need("litert")
-    model = {"path": str(build_dir / "tests/fixtures/delegated.tflite")}
-    Path("m.yaml").write_text(json.dumps({"version": 1, "model": model, "preprocess": "none"}))
-    Path("in.bin").write_bytes(bytes(16))
-    done = launch("filesrc location=in.bin ! npuprocessmla manifest=m.yaml ! fakesink", status=1)
-    assert "edgetpu-custom-op" in done.stderr
-    assert "external delegates" in done.stderr
 
 
 def libraries(*folders):

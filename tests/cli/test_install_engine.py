@@ -21,10 +21,15 @@ def test_only_libraries_and_licences_are_kept_and_an_old_release_is_replaced(npu
     (FOLDER / "litert").mkdir(parents=True)
     (FOLDER / "litert/libLiteRtOld.so").touch()
     names = ["ai_edge_litert/libLiteRt.so", "ai_edge_litert/a.py", "x/LICENSE", "../LICENSE.txt"]
+    names += [
+        "ai_edge_litert/vendors/acme/libLiteRtDispatch_Acme.so",
+        "ai_edge_litert/vendors/b.py",
+    ]
     env = offer(dict.fromkeys(names, "not a library"))
     assert f"{FOLDER}/litert" in npu("install", "litert", env=env).stdout
-    kept = sorted(path.name for path in FOLDER.rglob("*"))
-    assert kept == ["LICENSE", "libLiteRt.so", "litert", "source.txt"]
+    kept = sorted(str(path.relative_to(FOLDER / "litert")) for path in FOLDER.rglob("*.*"))
+    assert kept == ["libLiteRt.so", "source.txt", "vendors/acme/libLiteRtDispatch_Acme.so"]
+    assert (FOLDER / "litert/LICENSE").exists()
 
     assert npu("install", "litert", env=offer({})).stderr == ""
     devices = npu("devices", env=env | {"NPU_LIBRARY_PATH": ""}).stdout

@@ -15,6 +15,15 @@ foreach suffix, arguments : {
   endif
 endforeach
 
+test_delegate = shared_module('test-delegate', 'delegate.c')
+loadables += test_delegate
+if 'litert' in engines
+  test('conformance-delegate', conformance,
+    args: ['litert', '--extension', 'tflite', '--models', fixtures_dir,
+      '--option', 'delegate=' + test_delegate.full_path()],
+    env: dev_env, depends: loadables, suite: 'engines', timeout: 240)
+endif
+
 if 'openvino' in engines and 'litert' in engines
   test('makers', executable('test-makers', 'test-makers.c', dependencies: test_support_dep),
     env: dev_env, depends: loadables, suite: 'engines', timeout: 240)

@@ -54,6 +54,8 @@ const NpuEngine *npu_engine_recognise(const gchar *path) {
 }
 
 GPtrArray *npu_engine_list_files(const NpuEngine *engine, const gchar *path, GError **error) {
+  if (engine && engine->list_files)
+    return engine->list_files(path, error);
   return npu_onnx_recognise(path) ? npu_onnx_list_files(path, error) : g_ptr_array_new();
 }
 

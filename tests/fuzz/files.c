@@ -3,6 +3,7 @@
 
 #include <npu/kv-cache.h>
 
+#include "common/makers.h"
 #include "common/onnx/onnx.h"
 #include "gst/source/container.h"
 #include "gst/source/exif.h"
@@ -90,14 +91,15 @@ static void make_tflite_seeds(GPtrArray *seeds) {
 }
 
 static void run_stated(const guint8 *data, gsize size) {
+  static const NpuEngine engine = {.list_files = npu_maker_list_metadata_file};
   g_autofree gchar *text = g_strndup((const gchar *)data, size);
   g_autofree gchar *yaml = npu_python_to_yaml(text);
   g_autoptr(NpuModelInfo) info = npu_model_info_new();
 
   fuzz_write("metadata.yaml", yaml, strlen(yaml));
-  npu_model_info_read_stated(info, fuzz_write("input.xml", "", 0));
+  npu_model_info_read_stated(info, &engine, fuzz_write("input.xml", "", 0));
   fuzz_remove("metadata.yaml");
-  npu_model_info_read_stated(info, fuzz_write("input.tflite", data, size));
+  npu_model_info_read_stated(info, &engine, fuzz_write("input.tflite", data, size));
   npu_model_info_get_batch_limit(info);
   if (g_hash_table_size(info->metadata) > 0)
     fuzz_accept();

@@ -22,6 +22,7 @@ class Source(NamedTuple):
     licence: str
     libraries: tuple[str, ...]  # patterns; what matches is kept under its bare name
     headers: str = ""  # a folder that is kept whole, as "include"
+    vendors: str = ""  # a folder whose libraries keep their places in it, as "vendors"
 
 
 SOURCES = {
@@ -29,7 +30,12 @@ SOURCES = {
     "openvino": Source(
         "openvino==2026.5.1", "Apache-2.0", ("openvino/libs/*",), "openvino/include"
     ),
-    "litert": Source("ai-edge-litert==2.4.1", "Apache-2.0", ("ai_edge_litert/libLiteRt*.so",)),
+    "litert": Source(
+        "ai-edge-litert==2.4.1",
+        "Apache-2.0",
+        ("ai_edge_litert/libLiteRt*.so",),
+        vendors="ai_edge_litert/vendors",
+    ),
     "qnn": Source(
         "onnxruntime-qnn==2.7.0",
         "under Qualcomm's licence",
@@ -43,6 +49,8 @@ def place_of(member: PurePosixPath, source: Source) -> PurePosixPath | None:
         return None
     if source.headers and member.is_relative_to(source.headers):
         return "include" / member.relative_to(source.headers)
+    if source.vendors and member.is_relative_to(source.vendors) and member.match("lib*.so*"):
+        return "vendors" / member.relative_to(source.vendors)
     if any(fnmatchcase(str(member), pattern) for pattern in source.libraries + NOTICES):
         return PurePosixPath(member.name)
     return None
@@ -66,7 +74,7 @@ def unpack(wheel: Path, source: Source, folder: Path) -> None:
 
 
 def replace(folder: Path, source: Source) -> None:
-    stamp = "\n".join([source.wheel, *source.libraries, ""])
+    stamp = "\n".join([source.wheel, *source.libraries, source.vendors])
     if (folder / STAMP).exists() and (folder / STAMP).read_text() == stamp:
         return
     say(f"getting {source.wheel} ({source.licence})")

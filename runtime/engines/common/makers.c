@@ -1,7 +1,6 @@
 #include "common/makers.h"
 
 #include <dlfcn.h>
-#include <stdio_ext.h>
 #include <unistd.h>
 
 #define MAX_LOG_LINES 4
@@ -17,21 +16,6 @@ gboolean npu_maker_find_calls(gpointer library, const gchar *title, const NpuMak
                       calls[i].symbol);
   }
   return TRUE;
-}
-
-void npu_maker_mute(FILE *stream) {
-  static gchar held[BUFSIZ];
-  flockfile(stream);
-  fflush(stream);
-  if (stream == stderr)
-    setvbuf(stream, held, _IOFBF, sizeof held);
-}
-
-void npu_maker_unmute(FILE *stream) {
-  __fpurge(stream);
-  if (stream == stderr)
-    setvbuf(stream, NULL, _IONBF, 0);
-  funlockfile(stream);
 }
 
 void npu_maker_add_log(GError **error, const gchar *log) {
@@ -131,6 +115,15 @@ gpointer npu_maker_open(const gchar *engine, const gchar *name, const gchar *son
                         GError **error) {
   g_autofree gchar *source = g_strdup_printf("\"gst-npu install %s\" gets it", engine);
   return npu_maker_open_from(name, soname, source, error);
+}
+
+GPtrArray *npu_maker_list_metadata_file(const gchar *path, GError **error) {
+  g_autofree gchar *folder = g_path_get_dirname(path);
+  g_autofree gchar *beside = g_build_filename(folder, "metadata.yaml", NULL);
+  GPtrArray *names = g_ptr_array_new_with_free_func(g_free);
+  if (g_file_test(beside, G_FILE_TEST_IS_REGULAR))
+    g_ptr_array_add(names, g_path_get_basename(beside));
+  return names;
 }
 
 gboolean npu_maker_file_starts_with(const gchar *path, const gchar *magic) {

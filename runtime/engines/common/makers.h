@@ -20,11 +20,6 @@ typedef struct {
 gboolean npu_maker_find_calls(gpointer library, const gchar *title, const NpuMakerCall *calls,
                               guint n_calls, GError **error);
 
-/* Drop what is printed to stdout or stderr between the two calls, for libraries whose greetings no
- * setting turns off. Other threads wait to print, and lose nothing. */
-void npu_maker_mute(FILE *stream);
-void npu_maker_unmute(FILE *stream);
-
 /* Adds the last lines of @log, which is what a library said while it failed, to the error. */
 void npu_maker_add_log(GError **error, const gchar *log);
 
@@ -50,6 +45,9 @@ gpointer npu_maker_open(const gchar *engine, const gchar *name, const gchar *son
 /* The same for a library that "gst-npu install" cannot get: @source says how to get it. */
 gpointer npu_maker_open_from(const gchar *name, const gchar *soname, const gchar *source,
                              GError **error);
+
+/* A list_files() for a format with no place for labels: Ultralytics puts them beside the model. */
+GPtrArray *npu_maker_list_metadata_file(const gchar *path, GError **error);
 
 /* Whether @path is a regular file whose first bytes are @magic. */
 gboolean npu_maker_file_starts_with(const gchar *path, const gchar *magic);

@@ -55,8 +55,9 @@ gboolean npu_hailo_check(int status, const gchar *call, GError **error) {
   const gchar *name = npu_hailo.get_status_message(status), *text = explain(status);
   gint first_line = (gint)strcspn(text, "\n");
 
-  return npu_fail(error, NPU_ERROR_ENGINE, "%s: %.*s (%s, status %d)%s", call, first_line, text,
-                  name ? name : "unknown", status, text + first_line);
+  return npu_fail(error, status == HAILO_WRONG_CHIP ? NPU_ERROR_UNSUPPORTED : NPU_ERROR_ENGINE,
+                  "%s: %.*s (%s, status %d)%s", call, first_line, text, name ? name : "unknown",
+                  status, text + first_line);
 }
 
 /* Structures have changed between releases, so the release is checked before all else. */

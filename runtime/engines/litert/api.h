@@ -12,6 +12,7 @@
 /* XNNPACK may read this many bytes past the end of an input. */
 #define NPU_LITERT_OVERREAD 16
 
+typedef struct LiteRtAccelerator LiteRtAccelerator;
 typedef struct LiteRtAcceleratorMetrics LiteRtAcceleratorMetrics;
 typedef struct LiteRtBuffer LiteRtBuffer;
 typedef struct LiteRtCompiledModel LiteRtCompiledModel;
@@ -36,6 +37,7 @@ enum {
 
   LITERT_ANY_INTEGER = 2,
   LITERT_ANY_STRING = 8,
+  LITERT_LOG_WARNING = 2,
   LITERT_LOG_SILENT = 4,
   LITERT_BUFFER_HOST = 1,
   LITERT_LOCK_READ = 0,
@@ -64,6 +66,10 @@ typedef struct {
   int element;
   LiteRtLayout layout;
 } LiteRtTensorType;
+
+typedef struct {
+  int major, minor, patch;
+} LiteRtVersion;
 
 /* The sizes that the maker's headers assert. */
 static_assert(sizeof(void *) != 8 || sizeof(LiteRtSetting) == 24, "LiteRtSetting");
@@ -114,3 +120,17 @@ static_assert(sizeof(LiteRtLayout) == 68 && sizeof(LiteRtTensorType) == 72, "Lit
   X(int, LockTensorBuffer, LiteRtBuffer *, void **, int)                                           \
   X(int, UnlockTensorBuffer, LiteRtBuffer *)                                                       \
   X(void, DestroyTensorBuffer, LiteRtBuffer *)
+
+/* For external delegates. These are from litert/c/internal, so a release may lack them. */
+#define NPU_LITERT_DELEGATE_CALLS(X)                                                               \
+  X(int, CreateAccelerator, LiteRtAccelerator **)                                                  \
+  X(int, SetAcceleratorGetName, LiteRtAccelerator *,                                               \
+    int (*)(const LiteRtAccelerator *, const char **))                                             \
+  X(int, SetAcceleratorGetVersion, LiteRtAccelerator *,                                            \
+    int (*)(const LiteRtAccelerator *, LiteRtVersion *))                                           \
+  X(int, SetAcceleratorGetHardwareSupport, LiteRtAccelerator *,                                    \
+    int (*)(const LiteRtAccelerator *, int *))                                                     \
+  X(int, SetDelegateFunction, LiteRtAccelerator *,                                                 \
+    int (*)(void *, LiteRtEnvironment *, const LiteRtAccelerator *, LiteRtOptions *, void **))     \
+  X(int, RegisterAccelerator, LiteRtEnvironment *, LiteRtAccelerator *, void *, void (*)(void *))  \
+  X(int, WrapDelegate, void *, void (*)(void *), void **)

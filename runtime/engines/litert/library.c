@@ -1,17 +1,12 @@
 #include "litert/library.h"
 
 #include <dlfcn.h>
-#include <glob.h>
 #include <pthread.h>
 
 #include "common/makers.h"
 
-#define GPU_LIBRARIES "libLiteRt*Accelerator.so"
-#define DISPATCH_LIBRARIES "libLiteRtDispatch*.so"
-#define COMPILER_LIBRARIES "libLiteRtCompilerPlugin*.so"
-#define GPU_NODES "/dev/{dri/renderD*,nvidia0,mali*,kgsl*,galcore,dxg}"
-
 NpuLiteRt npu_litert;
+static GError *no_delegates;
 
 gboolean npu_litert_check(int status, const gchar *call, GError **error) {
   static const struct {
@@ -42,6 +37,7 @@ gboolean npu_litert_check(int status, const gchar *call, GError **error) {
 static gboolean open_library(GError **error) {
 #define CALL_ROW(result, name, ...) {"LiteRt" #name, (gpointer *)&npu_litert.name},
   static const NpuMakerCall calls[] = {NPU_LITERT_CALLS(CALL_ROW)};
+  static const NpuMakerCall delegate_calls[] = {NPU_LITERT_DELEGATE_CALLS(CALL_ROW)};
   gpointer library = npu_maker_open("litert", "libLiteRt.so", "libLiteRt.so", error);
   const gchar *version = NULL;
   if (!library || !npu_maker_find_calls(library, "LiteRT", calls, 1, error))
@@ -54,6 +50,11 @@ static gboolean open_library(GError **error) {
                     version ? version : "?", NPU_LITERT_ABI_MAJOR);
   if (!npu_maker_find_calls(library, "LiteRT", calls, G_N_ELEMENTS(calls), error))
     return FALSE;
+  npu_maker_find_calls(library, "LiteRT", delegate_calls, G_N_ELEMENTS(delegate_calls),
+                       &no_delegates);
+  Dl_info library_info;
+  npu_litert.folder = g_path_get_dirname(
+      dladdr(npu_litert.GetRuntimeAbiVersion, &library_info) ? library_info.dli_fname : "/");
   npu_litert.version = version;
   return TRUE;
 }
@@ -66,75 +67,8 @@ gboolean npu_litert_open(GError **error) {
   return ok;
 }
 
-static gchar *find_first(const gchar *pattern) {
-  g_auto(GStrv) paths = npu_engine_find_libraries(pattern);
-  return g_strdup(paths[0]);
-}
-
-static gboolean has_gpu(void) {
-  glob_t nodes;
-  gboolean found = glob(GPU_NODES, GLOB_BRACE, NULL, &nodes) == 0;
-  globfree(&nodes);
-  return found;
-}
-
-/* Returns whether to go on. */
-static gboolean offer(const gchar *device, const gchar *pattern, NpuEngineDeviceFunc add,
-                      gpointer data) {
-  g_autofree gchar *path = find_first(pattern), *text = NULL;
-  if (!path)
-    return TRUE;
-  if (!dlopen(path, RTLD_LAZY | RTLD_LOCAL)) {
-    text = g_strdup_printf("%s: cannot load %s: %s", device, path, dlerror());
-    return add(NULL, text, data);
-  }
-  g_autofree gchar *library = g_path_get_basename(path);
-  text = g_strdup_printf("LiteRT (ABI %s) through %s", npu_litert.version, library);
-  return add(device, text, data);
-}
-
-gboolean npu_litert_list_devices(NpuEngineDeviceFunc add, gpointer data, GError **error) {
-  if (!npu_litert_open(error))
-    return FALSE;
-  g_autofree gchar *cpu = g_strdup_printf("LiteRT (ABI %s) on the CPU", npu_litert.version);
-  if (add("cpu", cpu, data) && (!has_gpu() || offer("gpu", GPU_LIBRARIES, add, data)))
-    offer("npu", DISPATCH_LIBRARIES, add, data);
-  return TRUE;
-}
-
-gint npu_litert_get_hardware(const gchar *device) {
-  return g_str_equal(device, "npu")   ? LITERT_NPU
-         : g_str_equal(device, "gpu") ? LITERT_GPU
-                                      : LITERT_CPU;
-}
-
-static gchar *find_folder(const gchar *pattern) {
-  g_autofree gchar *path = find_first(pattern);
-  return path ? g_path_get_dirname(path) : NULL;
-}
-
-LiteRtEnvironment *npu_litert_new_environment(const NpuEngineConfig *config, GError **error) {
-  gint hardware = npu_litert_get_hardware(config->device);
-  g_autofree gchar *runtime = hardware == LITERT_GPU ? find_folder(GPU_LIBRARIES) : NULL;
-  g_autofree gchar *dispatch = hardware == LITERT_NPU ? find_folder(DISPATCH_LIBRARIES) : NULL;
-  g_autofree gchar *compiler = hardware == LITERT_NPU ? find_folder(COMPILER_LIBRARIES) : NULL;
-  g_autofree gchar *cache = NULL;
-  if (compiler && !npu_maker_get_cache(config, "litert", &cache, error))
-    return NULL;
-
-  LiteRtSetting settings[] = {
-      {LITERT_SETTING_LOG_SEVERITY, {LITERT_ANY_INTEGER, .integer = LITERT_LOG_SILENT}},
-      {LITERT_SETTING_ACCELERATORS, {LITERT_ANY_INTEGER, .integer = hardware | LITERT_CPU}},
-      {LITERT_SETTING_RUNTIME_FOLDER, {LITERT_ANY_STRING, .string = runtime}},
-      {LITERT_SETTING_DISPATCH_FOLDER, {LITERT_ANY_STRING, .string = dispatch}},
-      {LITERT_SETTING_COMPILER_FOLDER, {LITERT_ANY_STRING, .string = compiler}},
-      {LITERT_SETTING_CACHE_FOLDER, {LITERT_ANY_STRING, .string = cache}},
-  };
-  gint count = 0;
-  for (guint i = 0; i < G_N_ELEMENTS(settings); i++)
-    if (settings[i].value.type != LITERT_ANY_STRING || settings[i].value.string)
-      settings[count++] = settings[i];
-  LiteRtEnvironment *environment = NULL;
-  npu_litert_call(error, CreateEnvironment, count, settings, &environment);
-  return environment;
+gboolean npu_litert_check_delegate_calls(GError **error) {
+  if (no_delegates)
+    g_propagate_error(error, g_error_copy(no_delegates));
+  return !no_delegates;
 }

@@ -1,4 +1,4 @@
-/* LiteRT's library, and the devices that its accelerator libraries reach. */
+/* LiteRT's library, which lasts as long as the process. */
 #pragma once
 
 #include <npu/engine.h>
@@ -10,24 +10,20 @@
 
 typedef struct {
   NPU_LITERT_CALLS(NPU_LITERT_MEMBER)
+  NPU_LITERT_DELEGATE_CALLS(NPU_LITERT_MEMBER)
   const gchar *version; /* of its ABI */
+  gchar *folder;        /* that it was loaded from */
 } NpuLiteRt;
 
 /* Valid once npu_litert_open() has succeeded. */
 extern NpuLiteRt npu_litert;
 
 gboolean npu_litert_open(GError **error);
+/* Fails if this release lacks the calls for external delegates. */
+gboolean npu_litert_check_delegate_calls(GError **error);
 
 /* Turns the status of @call into an error. */
 gboolean npu_litert_check(int status, const gchar *call, GError **error);
 
 #define npu_litert_call(error, name, ...)                                                          \
   npu_litert_check(npu_litert.name(__VA_ARGS__), #name, (error))
-
-gboolean npu_litert_list_devices(NpuEngineDeviceFunc add, gpointer data, GError **error);
-
-/* LITERT_CPU, LITERT_GPU or LITERT_NPU. */
-gint npu_litert_get_hardware(const gchar *device);
-
-/* A silent environment with the CPU and the configured device. */
-LiteRtEnvironment *npu_litert_new_environment(const NpuEngineConfig *config, GError **error);

@@ -1,9 +1,11 @@
 /* The LiteRT engine, through its compiled-model API. Each lane has a compiled model of its own. */
-#include <stdatomic.h>
-
 #include "common/makers.h"
 #include "common/tflite.h"
+#include "litert/delegate.h"
+#include "litert/devices.h"
 #include "litert/lane.h"
+#include "litert/log.h"
+#include "litert/options.h"
 
 typedef struct {
   NpuModelInfo *info;
@@ -11,6 +13,7 @@ typedef struct {
   GBytes *contents; /* which @model refers to */
   LiteRtModel *model;
   LiteRtOptions *options;
+  NpuDelegate *delegate;
   GPtrArray *lanes;
   gchar *fallback;
 } Copy;
@@ -19,69 +22,18 @@ static guint rate_file(const gchar *path) {
   return npu_tflite_recognise(path) ? 100 : 0;
 }
 
-/* Each of LiteRT's parts takes its options as TOML, under its own name. Later lines win. */
-static void add_line(GHashTable *parts, const gchar *part, const gchar *key, const gchar *value) {
-  gchar *end;
-  g_ascii_strtod(value, &end);
-  gboolean bare = (*value && !*end) || g_str_equal(value, "true") || g_str_equal(value, "false");
-  const gchar *before = g_hash_table_lookup(parts, part), *quote = bare ? "" : "\"";
-  g_hash_table_insert(
-      parts, g_strdup(part),
-      g_strconcat(before ? before : "", key, " = ", quote, value, quote, "\n", NULL));
-}
-
-static GHashTable *read_options(const NpuEngineConfig *config, guint n_threads, GError **error) {
-  static const gchar *const known[] = {"cache",          "xnnpack.",        "gpu_options.",
-                                       "google_tensor.", "intel_openvino.", "mediatek.",
-                                       "qualcomm.",      "samsung.",        NULL};
-  if (!npu_options_check(config, "litert", known, error) ||
-      !npu_maker_get_cache(config, "litert", NULL, error))
-    return NULL;
-  g_autoptr(GHashTable) parts = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
-  g_autofree gchar *threads = g_strdup_printf("%u", n_threads);
-  add_line(parts, "xnnpack", "num_threads", threads);
-  /* Errors go to a buffer, not to stderr. */
-  add_line(parts, "runtime_options_string", "error_reporter_mode", "2");
-  for (const NpuOption *option = config->options; option < config->options + config->n_options;
-       option++) {
-    if (g_str_equal(option->key, "cache"))
-      continue;
-    if (!g_regex_match_simple("^\\w+\\.[\\w.-]+\\z", option->key, G_REGEX_RAW, 0) ||
-        strpbrk(option->value, "\"\r\n")) {
-      g_set_error(error, NPU_ERROR, NPU_ERROR_INVALID,
-                  "option \"%s\" must be PART.KEY, with one line and no quotes as its value",
-                  option->key);
-      return NULL;
-    }
-    g_auto(GStrv) words = g_strsplit(option->key, ".", 2);
-    add_line(parts, words[0], words[1], option->value);
-  }
-  return g_steal_pointer(&parts);
-}
-
 static gboolean describe(const NpuEngineConfig *config, NpuModelInfo *info, GError **error) {
   if (!config->path)
     return npu_fail(error, NPU_ERROR_INVALID, "engine \"litert\" needs a model file");
-  g_autoptr(GHashTable) parts = read_options(config, 1, error);
-  return parts && npu_tflite_describe(config->path, info, error);
+  return npu_litert_check_options(config, error) && npu_tflite_describe(config->path, info, error);
 }
 
 static gboolean make_options(Copy *copy, const NpuEngineConfig *config, guint n_threads,
                              GError **error) {
-  g_autoptr(GHashTable) parts = read_options(config, n_threads, error);
-  if (!parts || !npu_litert_call(error, CreateOptions, &copy->options) ||
-      !npu_litert_call(error, SetOptionsHardwareAccelerators, copy->options,
-                       npu_litert_get_hardware(config->device) | LITERT_CPU))
-    return FALSE;
-  GHashTableIter iter;
-  g_hash_table_iter_init(&iter, parts);
-  for (gpointer part, text; g_hash_table_iter_next(&iter, &part, &text);) {
-    LiteRtOpaqueOptions *opaque;
-    if (!npu_litert_call(error, CreateOpaqueOptions, part, g_strdup(text), g_free, &opaque) ||
-        !npu_litert_call(error, AddOpaqueOptions, copy->options, opaque))
-      return FALSE;
-  }
-  return TRUE;
+  return npu_litert_call(error, CreateOptions, &copy->options) &&
+         npu_litert_call(error, SetOptionsHardwareAccelerators, copy->options,
+                         npu_litert_get_hardware(config->device) | LITERT_CPU) &&
+         npu_litert_add_options(copy->options, config, n_threads, error);
 }
 
 /* A device that cannot start may show only in that it takes no operator. */
@@ -104,11 +56,15 @@ static gboolean find_fallback(Copy *copy, LiteRtCompiledModel *compiled, const g
     taken += hardware & npu_litert_get_hardware(device) ? nodes : 0;
   }
   if (taken == 0)
-    return npu_fail(error, NPU_ERROR_UNSUPPORTED,
-                    "device \"%s\" took none of the model's %d operators\n"
-                    "hint: check its driver, and that the model is compiled for it or that its "
-                    "compiler plugin is installed",
-                    device, total);
+    return npu_fail(
+        error, NPU_ERROR_UNSUPPORTED,
+        "device \"%s\" took none of the model's %d operators\n"
+        "hint: %s",
+        device, total,
+        copy->delegate
+            ? "a delegate needs a quantised model, and some need one that is compiled for their NPU"
+            : "check its driver, and that the model is compiled for it or that its compiler plugin "
+              "is installed");
   if (taken < total)
     copy->fallback = g_strdup_printf("%d of %d operators", total - taken, total);
   return TRUE;
@@ -121,7 +77,8 @@ static gboolean refuse(const NpuEngineConfig *config, gint status, GError **erro
   return npu_fail(
       error, NPU_ERROR_ENGINE, "the model cannot run on device \"%s\": %s%s%s", config->device,
       cause->message,
-      custom ? "\nhint: external delegates cannot be loaded, and it has custom operators: " : "",
+      custom ? "\nhint: the option \"delegate\" may name a library that runs its custom operators: "
+             : "",
       custom ? custom : "");
 }
 
@@ -136,20 +93,12 @@ static gint plan_memory(const NpuModelInfo *info, LiteRtCompiledModel *compiled)
 }
 
 static gboolean add_lane(Copy *copy, const NpuEngineConfig *config, GError **error) {
-  /* XNNPACK announces itself once in a process, whatever the log's level. */
-  static atomic_bool announced;
   gboolean on_cpu = npu_litert_get_hardware(config->device) == LITERT_CPU;
-  gboolean mute = on_cpu && !announced;
   LiteRtCompiledModel *compiled = NULL;
-  if (mute)
-    npu_maker_mute(stderr);
   gint status =
       npu_litert.CreateCompiledModel(copy->environment, copy->model, copy->options, &compiled);
-  if (mute)
-    npu_maker_unmute(stderr);
   if (status != 0)
     return refuse(config, status, error);
-  announced = TRUE;
   g_ptr_array_add(copy->lanes, npu_litert_lane_new(copy->environment, compiled, copy->info));
   status = plan_memory(copy->info, compiled);
   if (status != 0)
@@ -163,44 +112,54 @@ static void unload(gpointer data) {
   g_clear_pointer(&copy->options, npu_litert.DestroyOptions);
   g_clear_pointer(&copy->model, npu_litert.DestroyModel);
   g_clear_pointer(&copy->contents, g_bytes_unref);
-  npu_litert.DestroyEnvironment(copy->environment);
+  g_clear_pointer(&copy->environment, npu_litert.DestroyEnvironment);
+  g_clear_pointer(&copy->delegate, npu_delegate_free);
   npu_model_info_free(copy->info);
   g_free(copy->fallback);
   g_free(copy);
 }
 
 static gboolean read_model(Copy *copy, const gchar *path, GError **error) {
-  g_autoptr(GError) cause = NULL;
-  gchar *data;
-  gsize size;
-  if (!g_file_get_contents(path, &data, &size, &cause))
-    return npu_fail(error, NPU_ERROR_IO, "%s", cause->message);
-  g_autoptr(GBytes) contents = g_bytes_new_take(data, size);
+  g_autoptr(GBytes) contents = npu_maker_read_file(path, error);
+  if (!contents)
+    return FALSE;
   copy->contents = npu_tflite_copy_lists_out(contents);
   return npu_litert_call(error, CreateModelFromBuffer, copy->environment,
                          g_bytes_get_data(copy->contents, NULL), g_bytes_get_size(copy->contents),
                          &copy->model);
 }
 
+static gboolean fill(Copy *copy, const NpuEngineConfig *config, guint n_threads, guint n_lanes,
+                     GError **error) {
+  copy->environment = npu_litert_new_environment(config, error);
+  if (!copy->environment || !npu_tflite_describe(config->path, copy->info, error) ||
+      !make_options(copy, config, n_threads, error) || !read_model(copy, config->path, error))
+    return FALSE;
+  if (npu_delegate_is_device(config->device)) {
+    copy->delegate = npu_delegate_new(config, copy->environment, error);
+    if (!copy->delegate)
+      return FALSE;
+  }
+  while (copy->lanes->len < n_lanes)
+    if (!add_lane(copy, config, error))
+      return FALSE;
+  return TRUE;
+}
+
 static gpointer load(const NpuEngineConfig *config, guint n_threads, guint *n_lanes,
                      GError **error) {
-  LiteRtEnvironment *environment =
-      npu_litert_open(error) ? npu_litert_new_environment(config, error) : NULL;
-  if (!environment)
+  if (!npu_litert_open(error))
     return NULL;
   Copy *copy = g_new(Copy, 1);
-  *copy = (Copy){npu_model_info_new(), environment,
+  *copy = (Copy){npu_model_info_new(),
                  .lanes = g_ptr_array_new_with_free_func((GDestroyNotify)npu_litert_lane_free)};
   /* A second lane would put a second copy of the weights on the device. */
   if (npu_litert_get_hardware(config->device) != LITERT_CPU)
     *n_lanes = 1;
-  gboolean ok = npu_tflite_describe(config->path, copy->info, error) &&
-                make_options(copy, config, n_threads, error) &&
-                read_model(copy, config->path, error);
-  while (ok && copy->lanes->len < *n_lanes)
-    ok = add_lane(copy, config, error);
-  if (!ok)
+  npu_litert_start_listening();
+  if (!fill(copy, config, n_threads, *n_lanes, error))
     g_clear_pointer(&copy, unload);
+  npu_litert_stop_listening(error);
   return copy;
 }
 
@@ -229,6 +188,8 @@ const NpuEngine *npu_engine_get(void) {
       .set_interrupted = set_interrupted,
       .unload = unload,
       .get_fallback = get_fallback,
+      .get_option_kind = npu_litert_get_option_kind,
+      .imply_device = npu_delegate_imply_device,
   };
   return &engine;
 }

@@ -1,6 +1,7 @@
 #include "onnxruntime/providers.h"
 
 #include <dlfcn.h>
+#include <stdio_ext.h>
 
 #include "common/makers.h"
 #include "onnxruntime/append.h"
@@ -43,9 +44,11 @@ static gboolean set_up_qnn(const NpuOrtDevice *device, const gchar *backend,
     npu_ort_settings_suggest(settings, "soc_model", QNN_SIMULATED_SOC);
   if (!npu_ort_settings_get(settings, "backend_type"))
     npu_ort_settings_suggest(settings, "backend_path", backend);
-  npu_maker_mute(stdout);
+  flockfile(stdout);
+  fflush(stdout);
   gpointer library = dlopen(backend, RTLD_NOW | RTLD_LOCAL);
-  npu_maker_unmute(stdout);
+  __fpurge(stdout);
+  funlockfile(stdout);
   return library ||
          npu_fail(error, NPU_ERROR_NOT_FOUND,
                   "cannot load QNN's backend %s\nhint: put it beside the provider's library, or "

@@ -115,9 +115,13 @@ gboolean npu_ov_open(GError **error) {
 /* Returns whether to go on. */
 static gboolean offer(const gchar *device, NpuEngineDeviceFunc add, gpointer data) {
   gchar *full_name = NULL;
-  if (npu_ov.core_get_property(npu_ov.core, device, "FULL_DEVICE_NAME", &full_name) != 0)
-    return TRUE;
   g_autofree gchar *name = g_ascii_strdown(device, -1);
+  g_autoptr(GError) error = NULL;
+  if (!npu_ov_call(&error, core_get_property, npu_ov.core, device, "FULL_DEVICE_NAME",
+                   &full_name)) {
+    g_prefix_error(&error, "%s: ", name);
+    return add(NULL, error->message, data);
+  }
   g_autofree gchar *description =
       g_strdup_printf("OpenVINO %s on %s", npu_ov.version, g_strstrip(full_name));
   npu_ov.free(full_name);

@@ -15,14 +15,13 @@ guint npu_ov_rate_file(const gchar *path) {
 
 /* The weights of NAME.xml are in NAME.bin, if it has any. */
 GPtrArray *npu_ov_list_files(const gchar *path, GError **error) {
-  if (!is_ir(path) && !npu_tflite_recognise(path))
-    return npu_onnx_list_files(path, error);
-  GPtrArray *names = g_ptr_array_new_with_free_func(g_free);
-  if (is_ir(path)) {
-    g_autofree gchar *weights = g_strdup_printf("%.*sbin", (gint)strlen(path) - 3, path);
-    if (g_file_test(weights, G_FILE_TEST_EXISTS))
-      g_ptr_array_add(names, g_path_get_basename(weights));
-  }
+  if (!is_ir(path))
+    return npu_tflite_recognise(path) ? g_ptr_array_new_with_free_func(g_free)
+                                      : npu_onnx_list_files(path, error);
+  GPtrArray *names = npu_maker_list_metadata_file(path, error);
+  g_autofree gchar *weights = g_strdup_printf("%.*sbin", (gint)strlen(path) - 3, path);
+  if (g_file_test(weights, G_FILE_TEST_EXISTS))
+    g_ptr_array_insert(names, 0, g_path_get_basename(weights));
   return names;
 }
 

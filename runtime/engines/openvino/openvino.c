@@ -30,7 +30,7 @@ static const NpuMakerOptions known[] = {
          "ENABLE_HYPER_THREADING EXECUTION_MODE_HINT "
          "GPU_DISABLE_WINOGRAD_CONVOLUTION GPU_ENABLE_LOOP_UNROLLING GPU_ENABLE_SDPA_OPTIMIZATION "
          "GPU_HOST_TASK_PRIORITY GPU_QUEUE_PRIORITY GPU_QUEUE_THROTTLE INFERENCE_NUM_THREADS "
-         "INFERENCE_PRECISION_HINT KV_CACHE_PRECISION LP_TRANSFORMS_MODE MODEL_PRIORITY "
+         "INFERENCE_PRECISION_HINT KV_CACHE_PRECISION MODEL_PRIORITY "
          "NPU_BYPASS_UMD_CACHING "
          "NPU_COMPILER_DYNAMIC_QUANTIZATION NPU_COMPILER_TYPE NPU_PLATFORM NPU_QDQ_OPTIMIZATION "
          "NPU_TILES NPU_TURBO "
@@ -210,20 +210,21 @@ static gint find_binding(const Copy *copy, const NpuEngineRequest *request, NpuD
                            : npu_maker_find_binding(request->outputs, request->n_outputs, name);
 }
 
+/* The inputs come last: an output that is also an input has one tensor for both. */
 static gboolean bind_all(const Copy *copy, Lane *lane, const NpuEngineRequest *request,
                          GError **error) {
-  for (guint i = 0; i < count_tensors(copy->ports, NPU_INPUT); i++) {
-    gint given = find_binding(copy, request, NPU_INPUT, i);
-    if (given < 0)
-      return npu_fail(error, NPU_ERROR_STATE, "the file has changed since it was described");
-    if (!bind(lane, NPU_INPUT, i, &request->inputs[given].desc, error))
-      return FALSE;
-  }
   for (guint i = 0; i < count_tensors(copy->ports, NPU_OUTPUT); i++) {
     gint given = find_binding(copy, request, NPU_OUTPUT, i);
     if (!(given >= 0 && request->outputs[given].desc.storage.addr
               ? bind(lane, NPU_OUTPUT, i, &request->outputs[given].desc, error)
               : bind_spare(lane, i, npu_model_info_get_tensor(copy->ports, NPU_OUTPUT, i), error)))
+      return FALSE;
+  }
+  for (guint i = 0; i < count_tensors(copy->ports, NPU_INPUT); i++) {
+    gint given = find_binding(copy, request, NPU_INPUT, i);
+    if (given < 0)
+      return npu_fail(error, NPU_ERROR_STATE, "the file has changed since it was described");
+    if (!bind(lane, NPU_INPUT, i, &request->inputs[given].desc, error))
       return FALSE;
   }
   return TRUE;

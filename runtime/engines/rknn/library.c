@@ -1,6 +1,7 @@
 #include "rknn/library.h"
 
 #include <pthread.h>
+#include <stdio_ext.h>
 
 #include "common/makers.h"
 #include "rknn/board.h"
@@ -73,14 +74,22 @@ gboolean npu_rknn_find_memory_calls(GError **error) {
   return found;
 }
 
-/* The library prints its errors, also for the questions that we ask by trying. */
+/* The library prints its errors, also for the questions that we ask by trying. Those are dropped;
+ * other threads wait to print, and lose nothing. */
 static void set_quiet(gboolean quiet) {
+  static gchar held[BUFSIZ];
+
   if (quiet) {
-    npu_maker_mute(stdout);
-    npu_maker_mute(stderr);
+    flockfile(stdout);
+    flockfile(stderr);
+    fflush(stdout);
+    setvbuf(stderr, held, _IOFBF, sizeof held);
   } else {
-    npu_maker_unmute(stderr);
-    npu_maker_unmute(stdout);
+    __fpurge(stdout);
+    __fpurge(stderr);
+    setvbuf(stderr, NULL, _IONBF, 0);
+    funlockfile(stderr);
+    funlockfile(stdout);
   }
 }
 
@@ -151,8 +160,8 @@ gboolean npu_rknn_open_model(const gchar *path, RknnContext *context, GError **e
   if (status >= 0)
     return TRUE;
   *context = 0;
-  return npu_fail(error, NPU_ERROR_ENGINE, "rknn_init: %s (status %d)\nhint: %s", explain(status),
-                  status, advise(status));
+  return npu_fail(error, status == RKNN_WRONG_CHIP ? NPU_ERROR_UNSUPPORTED : NPU_ERROR_ENGINE,
+                  "rknn_init: %s (status %d)\nhint: %s", explain(status), status, advise(status));
 }
 
 guint npu_rknn_count_cores(RknnContext context) {

@@ -169,6 +169,7 @@ const NpuEngine *npu_engine_get(void) {
       .run = run,
       .unload = unload,
       .get_option_kind = get_option_kind,
+      .list_files = npu_maker_list_metadata_file,
   };
   return &engine;
 }
