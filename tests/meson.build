@@ -1,7 +1,9 @@
-# Installed for those who write engines, so built even where the tests are not.
+# Installed for "gst-npu selftest" and for those who write engines, so built even where the other
+# tests are not.
 subdir('fixtures')
-conformance = executable('npu-conformance', 'model/conformance.c', dependencies: npu_dep,
-  install: true, install_dir: get_option('libdir') / 'gst-npu', install_rpath: '$ORIGIN/..')
+subdir('kernels')
+conformance = executable('npu-conformance', 'model/conformance.c', 'model/conformance-any.c',
+  dependencies: npu_dep, install: true, install_dir: get_option('libdir') / 'gst-npu', install_rpath: '$ORIGIN/..')
 
 check_dep = dependency('check', required: get_option('tests'))
 if not check_dep.found()
@@ -19,7 +21,6 @@ test_support_dep = declare_dependency(
   dependencies: [npu_dep, engine_dep, check_dep],
 )
 
-subdir('kernels')
 subdir('runtime')
 subdir('decode')
 subdir('track')

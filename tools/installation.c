@@ -32,13 +32,20 @@ gboolean installation_load_plugin(GError **error) {
   return plugin != NULL;
 }
 
-static gchar *find_script(const gchar *name) {
-  g_autofree gchar *uninstalled = find_from_program("scripts", name);
+static gboolean is_uninstalled(void) {
   g_autofree gchar *build_mark = find_from_program(".", "layout.h");
 
-  return g_file_test(build_mark, G_FILE_TEST_EXISTS)
-             ? g_steal_pointer(&uninstalled)
-             : find_from_program(DATADIR_FROM_BINDIR "/gst-npu/scripts", name);
+  return g_file_test(build_mark, G_FILE_TEST_EXISTS);
+}
+
+gchar *installation_find_test(const gchar *built, const gchar *installed) {
+  return is_uninstalled() ? find_from_program("../tests", built)
+                          : find_from_program(LIBDIR_FROM_BINDIR "/gst-npu", installed);
+}
+
+static gchar *find_script(const gchar *name) {
+  return is_uninstalled() ? find_from_program("scripts", name)
+                          : find_from_program(DATADIR_FROM_BINDIR "/gst-npu/scripts", name);
 }
 
 CliStatus installation_run_script(const gchar *name, gchar **arguments) {

@@ -6,6 +6,10 @@
 /* The path of @name in the folder of libraries. */
 gchar *installation_find_in_libdir(const gchar *name);
 
+/* The path of a test program or model: @built is its name in a build's folder of tests, and
+ * @installed its name in our private folder of libraries. */
+gchar *installation_find_test(const gchar *built, const gchar *installed);
+
 /* This program's own path. */
 gchar *installation_get_program(void);
 

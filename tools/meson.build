@@ -33,6 +33,7 @@ command_sources = files('../gst/stage/tensors-info.c', 'cli.c', 'installation.c'
 subdir('accuracy')
 subdir('commands')
 subdir('media')
+subdir('selftest')
 
 gst_npu = executable('gst-npu', command_sources,
   dependencies: [authoring_dep, npu_gst_dep, tools_deps, json_dep],

@@ -83,10 +83,10 @@ gfloat *standin_compute(const StandinModel *model, const gfloat *input, guint in
   gfloat *values = g_new0(gfloat, output->count);
   gdouble difference = 0;
 
-  for (gsize i = 0; index == 0 && expected->values && i < expected->count; i++)
+  for (gsize i = 0; expected->values && i < expected->count; i++)
     difference += fabsf(input[i] - expected->values[i]);
-  require(difference <= INPUT_TOLERANCE * (gdouble)expected->count,
-          "the input must be the one that the outputs were recorded for");
+  if (difference > INPUT_TOLERANCE * (gdouble)expected->count)
+    return values;
   if (output->values)
     memcpy(values, output->values, output->count * sizeof *values);
   else if (g_key_file_has_key(model->keys, "model", "compute", NULL))

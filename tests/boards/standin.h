@@ -5,7 +5,7 @@
  *
  *   [model]           compute=detector, for the arithmetic of detector.onnx; keys of the maker's
  *   [input NAME]      shape (NHWC); values: a file of the floats that the input must be close to
- *   [output NAME]     shape; values: a file of the floats to give
+ *   [output NAME]     shape; values: a file of the floats to give. Any other input gives zeros
  *
  * STANDIN_FAULT=CALL:STATUS:AFTER:COUNT makes COUNT calls of that name fail, after AFTER good ones.
  * The status "hang" never answers. STANDIN_LOG names a file that events are added to. */
@@ -44,7 +44,7 @@ const StandinModel *standin_find_model(gconstpointer bytes, gsize size);
 /* 0 for an absent key. */
 gint standin_get_number(const StandinModel *model, const gchar *group, const gchar *key);
 
-/* Checks the first input's values, and returns those of output @index. */
+/* The values of output @index, for those of the first input. */
 gfloat *standin_compute(const StandinModel *model, const gfloat *input, guint index);
 gint standin_quantise(const StandinTensor *tensor, gfloat value, gint lowest, gint highest);
 

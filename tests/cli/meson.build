@@ -8,7 +8,7 @@ foreach name, arguments : {
 }
   test(name, find_program('run-pytest.sh'),
     args: arguments + ['--build-dir=' + meson.project_build_root()],
-    depends: [gst_npu, conformance, loadables],
+    depends: [gst_npu, conformance, kernel_checks, loadables],
     env: dev_env,
     priority: 1,
     suite: name == 'cli' ? 'cli' : ['cli', 'slow'],

@@ -11,7 +11,10 @@ import standins
 from PIL import Image
 from test_real_models import iou
 
-CELLS = {"type": "yolov8", "labels": ["red", "green", "blue"], "threshold": 0.5}
+# With these stated, the planner makes no trial run, so a stand-in sees only the stream's calls.
+MEANING = {"scores": "probabilities", "box-units": "pixels", "box-format": "center-size"}
+CELLS = {"type": "yolov8", "labels": ["red", "green", "blue"], "threshold": 0.5, **MEANING}
+CLASSES = {"type": "classification", "scores": "probabilities"}
 ROUTES = {
     "rknn": ("m.rknn", {}),
     "rknn-native": ("m.rknn", {"native": "true"}),
@@ -126,7 +129,7 @@ def test_rows_of_an_odd_width_arrive_whole(npu, options):
     Image.fromarray(pixels[0]).save("a.png")
     scores = {"y": {"values": np.array([[0.1, 0.7, 0.2]])}}
     model = standins.write_model("m.rknn", {"chip": 3588}, {"x": {"values": pixels}}, scores)
-    manifest = write_manifest(model, options, {"type": "classification"}, range=[0, 255])
+    manifest = write_manifest(model, options, CLASSES, range=[0, 255])
     line = json.loads(npu("run", manifest, "-i", "a.png", "--json", "-").stdout)
     assert line["classes"][0]["class"] == 1
 
@@ -171,7 +174,8 @@ def test_the_simulators_outputs_decode_to_the_cpus_objects(
     assert [found["class"] for found in line["detections"]] == [f["class"] for f in expected]
     for found, wanted in zip(line["detections"], expected, strict=True):
         assert iou(found["box"], wanted["box"]) > (0.98 if case == "dog" else 0.8)
-    assert ("import" in events()) == native and "copied" not in events()
+    streaming = Path("events").read_text().rpartition("new context")[2]
+    assert ("import" in streaming) == native and "copied" not in streaming
     tiled = native and case in ("face-maps", "face-blocks")
     assert ("nc1hwc2" in npu("check", manifest).stdout) == tiled
 
@@ -194,7 +198,7 @@ def test_hailo_models_share_the_device(npu):
     scores = {"values": np.eye(3)[2].reshape(1, 1, 1, 3), "scale": 0.01, "zero_point": 144}
     inputs = {"net/input_layer1": {"shape": (1, 8, 8, 3), "scale": 1}}
     standins.write_model("b.hef", {}, inputs, {"net/fc1": {**scores, "order": standins.NC}})
-    second = write_manifest("b.hef", {}, {"type": "classification"}, "b.yaml")
+    second = write_manifest("b.hef", {}, CLASSES, "b.yaml")
     scene.picture().save("a.png")
     line = json.loads(npu("run", write_cells("hailo"), second, "-i", "a.png", "--json", "-").stdout)
     assert line["detections"][0]["classes"][0]["class"] == 2

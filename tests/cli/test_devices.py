@@ -32,7 +32,7 @@ def make_library(program):
 
 @pytest.fixture
 def devices(npu):
-    """devices("litert", env) gives each of its devices' descriptions, and its problems' under "-"."""
+    """devices("litert", env) gives the descriptions by device, and the problems under "-"."""
 
     def list_them(engine, env):
         found = {"-": ""}

@@ -145,6 +145,11 @@ def test_the_conformance_suite_runs(user, engine):
     assert "ok 1 " in user.run(suite, "onnxruntime", "--models", models, "-p", "/errors").stdout
 
 
+def test_the_selftest_finds_its_programs_and_models(user, engine):
+    report = user.run("gst-npu", "selftest").stdout
+    assert "passed   onnxruntime cpu" in report and "  preprocess" in report
+
+
 def test_folders_that_cannot_be_written_are_named(user):
     done = user.run("gst-npu", "install", "--system", "litert", status=1)
     assert f"cannot write in {user.find('libnpu.so').parent}/gst-npu/lib" in done.stderr

@@ -2,16 +2,22 @@
  * tests/fixtures/make_fixtures.py writes, or their twins in the engine's own format.
  *
  *   npu-conformance ENGINE --models FOLDER [--extension onnx] [--device NAME] [--option KEY=VALUE]
+ *
+ * "--model FILE" in place of "--models" is a brief check of a device with one file. If that is not
+ * the detector, its outputs can be compared only with each other.
  */
 #include <glib/gstdio.h>
-#include <npu/model.h>
 #include <stdatomic.h>
+
+#include "tests/model/conformance.h"
 
 #define SIDE 64
 #define CELLS 16
 #define TOLERANCE 0.02 /* room for a device that computes in half precision */
+#define SKIP_STATUS 77
+#define BRIEF_SECONDS 8
 
-static gchar *engine, *device, *folder, *extension, **option_words;
+static gchar *engine, *device, *folder, *only_model, *extension, **option_words;
 static GArray *options;
 
 typedef struct {
@@ -20,15 +26,6 @@ typedef struct {
   NpuJob *job;
   atomic_int n_calls;
 } Frame;
-
-#define assert_ok(call)                                                                            \
-  G_STMT_START {                                                                                   \
-    g_autoptr(GError) error = NULL;                                                                \
-    gboolean succeeded = !!(call);                                                                 \
-    g_assert_no_error(error);                                                                      \
-    g_assert_true(succeeded);                                                                      \
-  }                                                                                                \
-  G_STMT_END
 
 #define assert_fails(call)                                                                         \
   G_STMT_START {                                                                                   \
@@ -39,6 +36,9 @@ typedef struct {
   G_STMT_END
 
 static gchar *model_path(const gchar *name) {
+  if (only_model)
+    return g_str_equal(name, "detector") ? g_strdup(only_model)
+                                         : g_strconcat(only_model, "-", name, NULL);
   return g_strdup_printf("%s/%s.%s", folder, name, extension);
 }
 
@@ -266,29 +266,106 @@ static void add_if_present(const gchar *test, const gchar *name, GTestDataFunc f
   g_autofree gchar *path = model_path(name);
   if (g_file_test(path, G_FILE_TEST_EXISTS))
     g_test_add_data_func(test, name, func);
-  else
+  else if (!only_model)
     g_print("# %s is left out: there is no %s\n", test, path);
 }
 
 static gboolean parse_arguments(gint *argc, gchar ***argv) {
   const GOptionEntry entries[] = {
       {"models", 0, 0, G_OPTION_ARG_FILENAME, &folder, "Where the models are", "FOLDER"},
+      {"model", 0, 0, G_OPTION_ARG_FILENAME, &only_model, "Or one model, briefly", "FILE"},
       {"extension", 0, 0, G_OPTION_ARG_STRING, &extension, "Of their files (onnx)", "EXT"},
       {"device", 0, 0, G_OPTION_ARG_STRING, &device, "The engine's device", "NAME"},
       {"option", 0, 0, G_OPTION_ARG_STRING_ARRAY, &option_words, "For the engine", "KEY=VALUE"},
       {NULL}};
   g_autoptr(GOptionContext) context = g_option_context_new("ENGINE");
   g_option_context_add_main_entries(context, entries, NULL);
-  if (!g_option_context_parse(context, argc, argv, NULL) || *argc != 2 || !folder)
+  if (!g_option_context_parse(context, argc, argv, NULL) || *argc != 2 || !folder == !only_model)
     return FALSE;
   engine = (*argv)[1];
-  extension = extension ? extension : "onnx";
+  gchar *dot = only_model ? strrchr(only_model, '.') : NULL;
+  if (!extension)
+    extension = dot && !strchr(dot, '/') ? dot + 1 : "onnx";
   options = g_array_new(FALSE, FALSE, sizeof(NpuOption));
   for (gchar **word = option_words; word && *word; word++) {
     gchar *value = *word;
     NpuOption option = {strsep(&value, "=")};
     option.value = value;
     g_array_append_val(options, option);
+  }
+  return TRUE;
+}
+
+static void add_detector_tests(void) {
+  g_test_add_func("/description", test_description);
+  g_test_add_func("/core-modes", test_core_modes);
+  g_test_add_func("/own-form", test_own_form_is_not_converted);
+  g_test_add_data_func("/batch/repeated", "detector", test_batches);
+  add_if_present("/batch/free", "detector-batch", test_batches);
+  g_test_add_func("/free-output", test_free_output);
+  add_if_present("/quantised", "quantised", test_quantised);
+  g_test_add_func("/cancelling", test_cancelling);
+  g_test_add_func("/disposing", test_disposing);
+  g_test_add_func("/errors", test_errors);
+}
+
+static void test_any_model(gconstpointer mode) {
+  g_autoptr(NpuModel) model = launch("detector", GPOINTER_TO_UINT(mode));
+  check_any_model(model);
+}
+
+static gboolean is_detector(const NpuModel *model) {
+  return npu_model_get_n_tensors(model, NPU_OUTPUT) == 1 &&
+         g_str_equal(get_name(model, NPU_INPUT), "images") &&
+         npu_model_get_tensor(model, NPU_OUTPUT, 0)->logical.sizes[1] == 7 &&
+         npu_model_get_tensor(model, NPU_OUTPUT, 0)->logical.sizes[2] == CELLS;
+}
+
+static gboolean check_shapes_are_fixed(const NpuModel *model, GError **error) {
+  for (NpuDirection side = NPU_INPUT; side <= NPU_OUTPUT; side++) {
+    for (guint i = 0; i < npu_model_get_n_tensors(model, side); i++) {
+      if (npu_model_get_tensor(model, side, i)->storage.nbytes == 0) {
+        g_set_error(error, NPU_ERROR, NPU_ERROR_UNSUPPORTED, "\"%s\" has no fixed shape",
+                    npu_model_get_tensor_name(model, side, i));
+        return FALSE;
+      }
+    }
+  }
+  return TRUE;
+}
+
+/* Times a launch and a request, and adds those tests that then fit in BRIEF_SECONDS. */
+static gboolean add_brief_tests(NpuModel *model, GError **error) {
+  g_autoptr(GTimer) timer = g_timer_new();
+  NpuModelStats stats;
+  if (!check_shapes_are_fixed(model, error) || !npu_model_launch(model, error))
+    return FALSE;
+  gdouble loading = g_timer_elapsed(timer, NULL);
+  if (!npu_model_speed_run(model, 1, &stats, error))
+    return FALSE;
+  gdouble request = g_timer_elapsed(timer, NULL) - loading;
+  if (request < 0.2 && !npu_model_speed_run(model, 8, &stats, error))
+    return FALSE;
+  g_print("# note: %.1f requests a second\n", stats.rate);
+  if (npu_model_get_fallback(model))
+    g_print("# note: %s\n", npu_model_get_fallback(model));
+  request = MIN(request, 1 / stats.rate);
+
+  if (is_detector(model) && 10 * loading + 400 * request < BRIEF_SECONDS) {
+    add_detector_tests();
+  } else if (is_detector(model)) {
+    g_print("# note: too slow for the other tests\n");
+    g_test_add_func("/description", test_description);
+    g_test_add_func("/free-output", test_free_output);
+  } else if (loading + 9 * request < BRIEF_SECONDS) {
+    g_test_add_data_func("/any-model/single", GUINT_TO_POINTER(NPU_CORES_SINGLE), test_any_model);
+    if (2 * loading + 18 * request < BRIEF_SECONDS)
+      g_test_add_data_func("/any-model/global", GUINT_TO_POINTER(NPU_CORES_GLOBAL), test_any_model);
+  } else {
+    g_set_error(error, NPU_ERROR, NPU_ERROR_UNSUPPORTED,
+                "it runs, but is too slow to test: %.1f s to load, and %.1f s a request", loading,
+                request);
+    return FALSE;
   }
   return TRUE;
 }
@@ -302,19 +379,19 @@ int main(int argc, char **argv) {
   g_autofree gchar *path = model_path("detector");
   g_autoptr(GError) error = NULL;
   g_autoptr(NpuModel) model = open_path(path, &error);
-  if (g_error_matches(error, NPU_ERROR, NPU_ERROR_NOT_FOUND)) {
+  if (!only_model)
+    add_detector_tests();
+  else if (model && add_brief_tests(model, &error))
+    g_clear_pointer(&model, npu_model_unref);
+
+  if (g_error_matches(error, NPU_ERROR, NPU_ERROR_NOT_FOUND) ||
+      (only_model && g_error_matches(error, NPU_ERROR, NPU_ERROR_UNSUPPORTED))) {
     g_print("SKIP: %s\n", error->message);
-    return 77;
+    return SKIP_STATUS;
   }
-  g_test_add_func("/description", test_description);
-  g_test_add_func("/core-modes", test_core_modes);
-  g_test_add_func("/own-form", test_own_form_is_not_converted);
-  g_test_add_data_func("/batch/repeated", "detector", test_batches);
-  add_if_present("/batch/free", "detector-batch", test_batches);
-  g_test_add_func("/free-output", test_free_output);
-  add_if_present("/quantised", "quantised", test_quantised);
-  g_test_add_func("/cancelling", test_cancelling);
-  g_test_add_func("/disposing", test_disposing);
-  g_test_add_func("/errors", test_errors);
+  if (only_model && error) {
+    g_printerr("%s\n", error->message);
+    return 1;
+  }
   return g_test_run();
 }

@@ -13,5 +13,6 @@ command_sources += files(
   'pack.c',
   'pipeline.c',
   'run.c',
+  'selftest.c',
   'tune.c',
 )

@@ -1,0 +1,6 @@
+command_sources += files(
+  'child.c',
+  'devices.c',
+  'host.c',
+  'report.c',
+)
