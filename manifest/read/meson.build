@@ -4,6 +4,7 @@ manifest_sources += files(
   'decode.c',
   'fields.c',
   'heads.c',
+  'label-choices.c',
   'label-lines.c',
   'label-map.c',
   'label-sets.c',

@@ -7,6 +7,7 @@ manifest_sources += files(
   'check-kernel.c',
   'check-memory.c',
   'check.c',
+  'checker.c',
 )
 support_sources += files(
   'kinds.c',

@@ -28,19 +28,6 @@ const NpuModelInfo *npu_client_get_info(const NpuClient *client) {
   return client->info;
 }
 
-NpuClient *npu_client_ref(NpuClient *client) {
-  atomic_fetch_add(&client->refs, 1);
-  return client;
-}
-
-void npu_client_unref(NpuClient *client) {
-  if (atomic_fetch_sub(&client->refs, 1) != 1)
-    return;
-  npu_queue_unref(client->queue);
-  npu_model_info_free(client->info);
-  g_free(client);
-}
-
 /* Ends the jobs that the engine will not give back. */
 static gboolean abandon_jobs(NpuClient *client, GError **error) {
   guint n_jobs = client->jobs.length + client->n_stranded;

@@ -1,7 +1,6 @@
 /* Models whose tensors are those of a row of the stage table. */
 #include "runtime/model/model.h"
 #include "runtime/model/stale.h"
-#include "runtime/stage/row.h"
 #include "runtime/tensor/tensor.h"
 
 static const gchar **list_names(const NpuModelInfo *info, NpuDirection direction) {
@@ -54,62 +53,4 @@ gboolean npu_model_take_contract(NpuModel *model, GError **error) {
                       name);
   }
   return npu_model_bind_contract(model, error);
-}
-
-static const gchar *engine_name(const SimaPluginStageSpec *stage, guint name, guint in_model) {
-  return npu_stage_name(stage, in_model == NPU_NO_NAME ? name : in_model);
-}
-
-static NpuEngineContract read_inputs(const SimaPluginStageSpec *stage, NpuEngineTensor *tensors) {
-  guint64 end = 0;
-  for (guint i = 0; i < stage->logical_inputs_len; i++) {
-    const SimaPluginLogicalInput *input = &stage->logical_inputs[i];
-    tensors[i].name = engine_name(stage, input->name, input->engine_name);
-    tensors[i].desc = npu_stage_input_desc(stage, i, NULL);
-  }
-  for (guint segment = 0; segment < stage->physical_inputs_len; segment++) {
-    for (guint i = 0; i < stage->logical_inputs_len; i++)
-      if (stage->logical_inputs[i].physical_index == segment)
-        tensors[i].desc.storage.storage_offset_bytes += (gint64)end;
-    end += stage->physical_inputs[segment].size_bytes;
-  }
-  return (NpuEngineContract){tensors, stage->logical_inputs_len, end};
-}
-
-static NpuEngineContract read_outputs(const SimaPluginStageSpec *stage, NpuEngineTensor *tensors) {
-  g_autofree gint64 *starts = g_new0(gint64, stage->physical_outputs_len);
-  g_autofree gboolean *placed = g_new0(gboolean, stage->physical_outputs_len);
-  guint64 end = 0;
-  for (guint i = 0; i < stage->output_order_len; i++) {
-    guint segment = npu_stage_find_slot(stage, stage->output_order[i].output_slot)->physical_index;
-    if (placed[segment])
-      continue;
-    placed[segment] = TRUE;
-    starts[segment] = (gint64)end;
-    end += stage->physical_outputs[segment].size_bytes;
-  }
-  for (guint i = 0; i < stage->logical_outputs_len; i++) {
-    const SimaPluginLogicalTensor *output = &stage->logical_outputs[i];
-    tensors[i].name = engine_name(stage, output->name, output->engine_name);
-    tensors[i].desc = npu_stage_output_desc(stage, i, NULL);
-    tensors[i].flags = output->varies ? NPU_TENSOR_VARIES : 0;
-    tensors[i].desc.storage.storage_offset_bytes += starts[output->physical_index];
-  }
-  return (NpuEngineContract){tensors, stage->logical_outputs_len, end};
-}
-
-NpuModel *npu_model_new_for_stage(const SimaPluginStageSpec *stage, GError **error) {
-  if (stage->payload_kind != SIMA_PLUGIN_STAGE_PAYLOAD_PROCESSMLA ||
-      stage->logical_outputs_len == 0) {
-    g_set_error(error, NPU_ERROR, NPU_ERROR_INVALID, "stage \"%s\" does not run a model",
-                stage->logical_stage_id);
-    return NULL;
-  }
-  const SimaPluginProcessMlaStagePayload *payload = &stage->payload.processmla;
-  g_autofree NpuEngineTensor *inputs = g_new0(NpuEngineTensor, stage->logical_inputs_len);
-  g_autofree NpuEngineTensor *outputs = g_new0(NpuEngineTensor, stage->logical_outputs_len);
-  NpuEngineConfig config = {payload->model_path, payload->device, payload->options,
-                            payload->options_len,
-                            .contract = {read_inputs(stage, inputs), read_outputs(stage, outputs)}};
-  return npu_model_new_for_config(payload->engine, &config, error);
 }

@@ -1,5 +1,4 @@
 /* Turning a caller's descriptors into a job. */
-#include "runtime/model/lists.h"
 #include "runtime/model/model.h"
 
 /* A tensor whose axes have no meanings is in the order that the model shows. */

@@ -1,6 +1,6 @@
 /* Running one request on a lane. */
 #include "runtime/model/lane.h"
-#include "runtime/model/lists.h"
+#include "runtime/model/padding.h"
 #include "runtime/tensor/converter.h"
 #include "runtime/tensor/tensor.h"
 

@@ -35,6 +35,12 @@ gboolean npu_model_launch_for_trial(NpuModel *model, gboolean stateless);
 /* Whether a launch could leave operators to the CPU. */
 NPU_PRIVATE gboolean npu_model_can_fall_back(const NpuModel *model);
 
+/* Gives @memory, which is now freed with the model. */
+gpointer npu_model_keep(NpuModel *model, gpointer memory);
+
+/* Whether the tensor is a list of @model's stage. */
+gboolean npu_model_pads(const NpuModel *model, NpuDirection direction, guint index);
+
 /* Puts the model's path before the message, and returns FALSE. */
 gboolean npu_model_blame(const NpuModel *model, GError **error);
 /* Whether the model has yet to be launched. */

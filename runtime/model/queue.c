@@ -16,26 +16,6 @@ static _Thread_local NpuQueue *own_queue;
 /* The queue whose jobs this thread is ending. */
 static _Thread_local NpuQueue *ending_queue;
 
-NpuQueue *npu_queue_ref(NpuQueue *queue) {
-  atomic_fetch_add(&queue->refs, 1);
-  return queue;
-}
-
-void npu_queue_unref(NpuQueue *queue) {
-  if (atomic_fetch_sub(&queue->refs, 1) != 1)
-    return;
-  pthread_cond_destroy(&queue->work);
-  pthread_cond_destroy(&queue->alarm);
-  pthread_cond_destroy(&queue->changed);
-  pthread_mutex_destroy(&queue->lock);
-  for (guint i = 0; i < queue->n_seats; i++) {
-    g_ptr_array_unref(queue->seats[i].jobs);
-    g_ptr_array_unref(queue->seats[i].requests);
-  }
-  g_free(queue->seats);
-  g_free(queue);
-}
-
 gboolean npu_queue_is_calling_back(const NpuQueue *queue) {
   return own_queue == queue || ending_queue == queue;
 }

@@ -68,7 +68,7 @@ NpuDetection *npu_result_append(NpuResult *self, const NpuDetection *parts);
 const gchar *npu_intern_label(const gchar *label, gint class_id);
 
 /* Makes @self a detector's result, if it is not one. */
-void npu_result_ensure_detections(NpuResult *self);
+NPU_PRIVATE void npu_result_ensure_detections(NpuResult *self);
 
 /* Whether @result is of no kind, as that of a frame which no model has seen. */
 NPU_PRIVATE gboolean npu_result_is_blank(const NpuResult *result);

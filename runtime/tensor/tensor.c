@@ -1,9 +1,8 @@
-/* Dense tensors, comparisons and descriptions. */
+/* A tensor's type, shape and axes, and comparisons of two tensors. */
 #include "runtime/tensor/tensor.h"
 
 #include <string.h>
 
-#include "runtime/base/text.h"
 #include "runtime/kernels/tiling.h"
 
 static const gchar axis_letters[] = NPU_AXIS_LETTERS;
@@ -25,32 +24,6 @@ sima_ev_dtype npu_dtype_from_name(const gchar *name) {
       return dtypes[i].dtype;
   }
   return SIMA_EV_DTYPE_INVALID;
-}
-
-gboolean npu_tensor_init(sima_ev_tensor_desc *desc, guint32 dtype, guint rank, const gint64 *sizes,
-                         const gchar *axes, GError **error) {
-  /* Built aside, since @sizes may point into @desc. */
-  sima_ev_tensor_desc fresh = {
-      .dtype = dtype,
-      .storage.addr_space = SIMA_EV_ADDR_HOST,
-      .logical.rank = rank,
-  };
-
-  if (axes && (strlen(axes) != rank || strspn(axes, axis_letters) != rank)) {
-    g_set_error(error, NPU_ERROR, NPU_ERROR_INVALID,
-                "axes \"%s\" do not fit a shape of %u sizes\n"
-                "hint: give one of the letters N, C, D, H, W or ? for each size",
-                axes, rank);
-    return FALSE;
-  }
-  for (guint i = 0; i < MIN(rank, SIMA_EV_MAX_RANK); i++) {
-    fresh.logical.sizes[i] = sizes[i];
-    fresh.logical.axis_semantics[i] = axes ? strchr(axis_letters, axes[i]) - axis_letters : 0;
-  }
-  if (!npu_tensor_set_layout(&fresh, &(NpuLayout){NPU_LAYOUT_DENSE}, error))
-    return FALSE;
-  *desc = fresh;
-  return TRUE;
 }
 
 guint64 npu_tensor_count(const sima_ev_tensor_desc *desc) {
@@ -145,24 +118,4 @@ gchar *npu_tensor_axes_string(const sima_ev_tensor_desc *desc) {
     text[i] = axis_letters[axis <= SIMA_EV_AXIS_W ? axis : 0];
   }
   return g_strdup(text);
-}
-
-gchar *npu_tensor_to_string(const sima_ev_tensor_desc *desc) {
-  g_autofree gchar *shape = npu_tensor_shape_string(desc);
-  g_autofree gchar *axes = npu_tensor_axes_string(desc);
-  g_autofree gchar *layout = npu_tensor_layout_string(desc);
-  GString *text = g_string_new(NULL);
-
-  g_string_printf(text, "%s %s", npu_dtype_name(desc->dtype), shape);
-  if (axes[strspn(axes, "?")])
-    g_string_append_printf(text, " %s", axes);
-  g_string_append_printf(text, " %s", layout);
-  if (desc->quant.scheme == SIMA_EV_QUANT_PER_TENSOR_AFFINE) {
-    g_string_append(text, " scale ");
-    npu_text_append_float(text, desc->quant.scale);
-    g_string_append_printf(text, " zero-point %d", desc->quant.zero_point);
-  } else if (desc->quant.scheme == SIMA_EV_QUANT_PER_AXIS_AFFINE) {
-    g_string_append_printf(text, " quantised along axis %u", desc->quant.quant_axis);
-  }
-  return g_string_free(text, FALSE);
 }

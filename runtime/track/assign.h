@@ -3,8 +3,6 @@
 
 #include <glib.h>
 
-#include "runtime/base/private.h"
-
 #define NPU_MAX_CHOICES 16
 
 typedef struct {
@@ -19,8 +17,8 @@ typedef struct {
 } NpuAssignRow;
 
 /* Adds a choice of a column that @row does not have yet. A full row keeps its heaviest. */
-NPU_PRIVATE void npu_assign_offer(NpuAssignRow *row, guint column, gfloat weight);
+void npu_assign_offer(NpuAssignRow *row, guint column, gfloat weight);
 
 /* Gives each column to one row at most, so that the sum of the weights is greatest. To bound the
  * cost, a row looks no further than 64 rivals; past that the sum may fall short. */
-NPU_PRIVATE void npu_assign(NpuAssignRow *rows, guint n_rows, guint n_columns);
+void npu_assign(NpuAssignRow *rows, guint n_rows, guint n_columns);

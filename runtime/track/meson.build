@@ -1,4 +1,4 @@
-runtime_sources += files(
+support_sources += files(
   'assign.c',
   'leap.c',
   'look.c',

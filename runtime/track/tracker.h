@@ -4,8 +4,6 @@
 
 #include <npu/result.h>
 
-#include "runtime/base/private.h"
-
 /* Only a frame's first detections are followed, and as many lost tracks are kept. */
 #define NPU_MAX_TRACKED 4096
 
@@ -28,17 +26,16 @@ typedef struct {
   gdouble elapsed; /* seconds since the frame before */
 } NpuTrackFrame;
 
-NPU_PRIVATE NpuTracker *npu_tracker_new(void);
-NPU_PRIVATE void npu_tracker_free(NpuTracker *self);
+NpuTracker *npu_tracker_new(void);
+void npu_tracker_free(NpuTracker *self);
 
 /* Forgets every track. Their ids are not given again. */
-NPU_PRIVATE void npu_tracker_reset(NpuTracker *self);
+void npu_tracker_reset(NpuTracker *self);
 
 /* Takes the next frame. Gives a copy of @found with ids on its outermost detections or, if it is
  * not a detector's result, with predicted ones.
  * Returns: (transfer full) (nullable): NULL if there is nothing to predict from */
-NPU_PRIVATE NpuResult *npu_tracker_step(NpuTracker *self, const NpuResult *found,
-                                        const NpuTrackFrame *frame,
-                                        const NpuTrackSettings *settings);
+NpuResult *npu_tracker_step(NpuTracker *self, const NpuResult *found, const NpuTrackFrame *frame,
+                            const NpuTrackSettings *settings);
 
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(NpuTracker, npu_tracker_free)
