@@ -89,24 +89,42 @@ gboolean cli_parse_number(const gchar *option, const gchar *text, gdouble min, g
   return FALSE;
 }
 
-static NpuPlan *load_or_guess(const gchar *path, GError **error) {
+void cli_report_guesses(const gchar *path, const gchar *manifest) {
+  g_autofree gchar *guesses = npu_guess_list_guesses(manifest);
+
+  if (*guesses)
+    cli_message(
+        "%s is a model, so its manifest is guessed; \"gst-npu init\" prints it. To check:\n%s",
+        path, guesses);
+}
+
+/* With @pictures, a decoder is needed, so a doubt about it is an error. */
+static NpuPlan *load_or_guess(const gchar *path, const GPtrArray *pictures, GError **error) {
   if (!npu_guess_is_model(path))
     return npu_plan_load(path, error);
 
-  g_autofree gchar *text = npu_guess_manifest(path, NULL, error);
+  g_autofree gchar *doubt = NULL;
+  g_autofree gchar *text = npu_guess_manifest(
+      path, &(NpuGuessOptions){.pictures = pictures, .strict = pictures != NULL}, &doubt, error);
   if (!text)
     return NULL;
-  cli_message("%s is a model, so its manifest is guessed; \"gst-npu init\" prints it", path);
+  cli_report_guesses(path, text);
+  if (doubt)
+    cli_message("warning: %s", doubt);
   return npu_plan_load_text(text, -1, "(guessed manifest)", ".", error);
 }
 
-NpuPlan *cli_load_plan(const gchar *path, GError **error) {
-  NpuPlan *plan = load_or_guess(path, error);
+NpuPlan *cli_load_plan_for(const gchar *path, const GPtrArray *pictures, GError **error) {
+  NpuPlan *plan = load_or_guess(path, pictures, error);
   g_autofree const gchar **warnings = plan ? npu_plan_list_warnings(plan) : NULL;
 
   for (guint i = 0; warnings && warnings[i]; i++)
     cli_message("warning: %s: %s", path, warnings[i]);
   return plan;
+}
+
+NpuPlan *cli_load_plan(const gchar *path, GError **error) {
+  return cli_load_plan_for(path, NULL, error);
 }
 
 const SimaPluginBoxDecodeStagePayload *plan_get_decode(const NpuPlan *plan) {

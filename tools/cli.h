@@ -57,8 +57,14 @@ gboolean cli_parse_count(const gchar *option, const gchar *text, guint64 *value)
 gboolean cli_parse_number(const gchar *option, const gchar *text, gdouble min, gdouble max,
                           gdouble *value);
 
+/* Prints the guesses in the @manifest that was written for the model at @path, if it has any. */
+void cli_report_guesses(const gchar *path, const gchar *manifest);
+
 /* Plans a manifest, or a model's file with the manifest that "init" would print, and says so. */
 NpuPlan *cli_load_plan(const gchar *path, GError **error);
+/* The same for a command that needs results. A guess is tried on @pictures too, which may be empty,
+ * and one that leaves the decoder in doubt is an error. */
+NpuPlan *cli_load_plan_for(const gchar *path, const GPtrArray *pictures, GError **error);
 
 /* The decoder at the end of @plan, or NULL. */
 const SimaPluginBoxDecodeStagePayload *plan_get_decode(const NpuPlan *plan);

@@ -36,8 +36,9 @@ typedef struct {
   const gchar *type;
   /* The outputs have its own grid, priors or set of shapes, and are not merely wide enough. */
   gboolean distinctive;
-  /* It would use COCO's anchors, which nothing in the outputs confirms. */
-  gboolean usual_anchors;
+  /* Its rows carry the numbers of their classes. */
+  gboolean class_ids;
+  guint fit; /* higher is better, in steps of 1 */
 } NpuReading;
 
 /* The families that fit the heads, best first. @payload's decode_type is ignored.

@@ -121,8 +121,7 @@ typedef struct {
   guint named_heads;     /* how many names agree with the roles given to them */
   gboolean by_order;     /* some heads could be told apart only by their order */
   gboolean by_width;     /* any list of this width would fit as well */
-  gboolean usual_anchors;
-  gchar *problem; /* with NPU_FIT_NONE: something more useful to say than what is expected */
+  gchar *problem;        /* with NPU_FIT_NONE: something more useful to say than what is expected */
   const gchar *only_label; /* what a model of one class finds, if it has no labels */
   const gchar *note;       /* for the description */
 

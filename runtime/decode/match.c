@@ -16,7 +16,7 @@ typedef struct {
   guint fit;
   gboolean right_classes;
   guint named_heads;
-  gboolean distinctive, usual_anchors;
+  gboolean distinctive, class_ids;
 } Reading;
 
 void npu_head_plan_clear(NpuHeadPlan *plan) {
@@ -44,7 +44,7 @@ static void try_reading(NpuDecoder *self, Reading *reading) {
   reading->right_classes = !wanted || !self->plan.n_classes || self->plan.n_classes == wanted;
   reading->named_heads = self->plan.named_heads;
   reading->distinctive = reading->fit >= NPU_FIT_LIKELY && !self->plan.by_width;
-  reading->usual_anchors = self->plan.usual_anchors;
+  reading->class_ids = self->plan.levels->len && npu_level(self, 0)->fields[NPU_ROLE_CLASS_ID].head;
 }
 
 static gint compare_readings(gconstpointer first, gconstpointer second) {
@@ -96,7 +96,8 @@ GArray *npu_decoder_rank(NpuDecoder *self) {
 
   for (guint i = 0; i < readings->len; i++) {
     const Reading *reading = &g_array_index(readings, Reading, i);
-    NpuReading item = {reading->family->name, reading->distinctive, reading->usual_anchors};
+    NpuReading item = {reading->family->name, reading->distinctive, reading->class_ids,
+                       reading->fit};
 
     g_array_append_val(list, item);
   }

@@ -124,16 +124,20 @@ def test_detr(npu, onnxruntime, data, build_dir):
 
 
 def export(outputs, shape=(1, 3, 640, 640), first=(), extra=(), metadata=None, path="m.onnx"):
-    """A model whose outputs are zeros of those shapes. @first is operators with their constants."""
+    """A model with outputs of those shapes that finds nothing. @first is its first operators."""
     nodes, constants, edge = [], [], "pixel_values"
     for index, (operator, *values) in enumerate(first):
         names = [f"c{index}_{i}" for i in range(len(values))]
         constants += map(numpy_helper.from_array, values, names)
         nodes.append(helper.make_node(operator, [edge, *names], [edge := f"e{index}"]))
     nodes.append(helper.make_node("ReduceMean", [edge], ["mean"], keepdims=0))
+    nodes.append(helper.make_node("Sub", ["mean", "mean"], ["zero"]))
+    constants.append(numpy_helper.from_array(np.float32(9), "nine"))
+    nodes.append(helper.make_node("Sub", ["zero", "nine"], ["unlikely"]))
     for name, sizes in outputs.items():
+        fill = "unlikely" if name == "logits" and len(sizes) == 3 else "zero"
         constants.append(numpy_helper.from_array(np.array(sizes), f"{name}_shape"))
-        nodes.append(helper.make_node("Expand", ["mean", f"{name}_shape"], [name]))
+        nodes.append(helper.make_node("Expand", [fill, f"{name}_shape"], [name]))
     inputs = [("pixel_values", TensorProto.FLOAT, shape), *extra]
     graph = helper.make_graph(
         nodes,
@@ -186,7 +190,10 @@ def export_yolo(scores, turned=False, shape=(1, 3, 320, 320)):
     graph.node[0].input[0] = "sized"
     graph.node.insert(0, helper.make_node("Reshape", ["pixel_values", "size"], ["sized"]))
     joined = ["box", *(f"s{i}" for i in range(len(scores)))]
-    graph.node.extend(helper.make_node("Sigmoid", [f"p{s[1:]}"], [s]) for s in joined[1:])
+    graph.initializer.append(numpy_helper.from_array(np.float32(-9), "low"))
+    for name in joined[1:]:
+        graph.node.append(helper.make_node("Add", [f"p{name[1:]}", "low"], [f"{name}_logit"]))
+        graph.node.append(helper.make_node("Sigmoid", [f"{name}_logit"], [name]))
     order = [0, 2, 1] if turned else [0, 1, 2]
     graph.node.append(helper.make_node("Concat", joined, ["joined"], axis=1))
     graph.node.append(helper.make_node("Transpose", ["joined"], ["o"], perm=order))
@@ -260,7 +267,8 @@ def test_hugging_face_files_above_the_model(npu, onnxruntime):
     values, guesses = init(npu, model)
     assert "[1, 3, 96, 128]" in values["{name: pixel_values"]
     assert values["{name: pixel_mask"] == "shape: [1, 96, 128], value: 1}"
-    assert (values["type"], values["range"], values["scaling"]) == ("detr", "[0, 1]", "bicubic")
+    assert (values["type"], values["range"]) == ("detr", "[0, 1]")
+    assert values["scaling"] == "antialiased-bicubic"
     assert (values["mean"], values["std"]) == ("[0.1, 0.2, 0.3]", "[0.5, 0.5, 0.5]")
     assert not guesses & {"type", "labels", "mean", "std", "resize"}
     assert "nib" in npu("expand", "m.yaml").stdout

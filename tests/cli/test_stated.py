@@ -11,6 +11,7 @@ import scene
 import yaml
 from onnx import TensorProto, helper
 from test_engines import need as need
+from test_init import export, settings
 
 NAMES = ['men\'s "best"', "back\\slash\xa0", "\U0001f600 né: {x}"]
 ULTRALYTICS = {
@@ -107,3 +108,109 @@ def test_an_export_with_nms_never_gets_more_than_its_batch(npu, onnxruntime, nms
     scene.picture().save("a.png")
     (line,) = scene.parse_lines(npu("run", "m.yaml", "-i", "a.png").stdout)
     assert line["embedding"] == [most, 3, 8, 8]
+
+
+def init(npu, outputs, side=224, metadata=None, **files):
+    for name, content in files.items():
+        Path(f"{name}.json").write_text(json.dumps(content))
+    text = npu("init", export(outputs, (1, 3, side, side), metadata=metadata)).stdout
+    return settings(text)
+
+
+@pytest.mark.parametrize(
+    "keys, shape, family",
+    [
+        ({"args": {"nms": True}}, (1, 100, 6), "yolo26"),
+        ({"end2end": True, "description": "Ultralytics best model"}, (1, 100, 6), "yolo26"),
+        ({"args": {"nms": True}, "task": "obb"}, (1, 100, 7), "yolo26-obb"),
+        ({"head": "RTDETRDecoder"}, (1, 300, 6), "rt-detr"),
+        ({"task": "semantic"}, (1, 2, 8, 8), "semantic"),
+        ({}, (1, 6, 84), "yolov8"),
+    ],
+)
+def test_ultralytics_says_what_the_shape_does_not(npu, onnxruntime, keys, shape, family):
+    stated = {**ULTRALYTICS, "names": {0: "a", 1: "b"}, **keys}
+    values, guesses = init(npu, {"o": shape}, 64, {k: str(v) for k, v in stated.items()})
+    assert (values["type"], "type" in guesses) == (family, False)
+    assert values["resize"] == ("stretch" if family == "rt-detr" else "letterbox")
+
+
+def test_ultralytics_crops_a_classifier_with_antialiasing(npu, onnxruntime):
+    stated = {key: str(value) for key, value in {**ULTRALYTICS, "task": "classify"}.items()}
+    values, guesses = init(npu, {"o": (1, 3)}, 64, stated)
+    recipe = [values[key] for key in ("scaling", "resize", "crop-fraction", "range")]
+    assert (recipe, guesses) == (["antialiased-bilinear", "crop", "1", "[0, 1]"], set())
+
+
+@pytest.mark.parametrize("maker", ["Ultralytics", "config.json"])
+def test_a_task_that_cannot_be_decoded_is_named(npu, onnxruntime, maker):
+    """The map's shape would do for a segmenter."""
+    stated = {key: str(value) for key, value in {**ULTRALYTICS, "task": "flow"}.items()}
+    if maker == "config.json":
+        Path("config.json").write_text('{"architectures": ["PerceiverForOpticalFlow"]}')
+    export({"o": (1, 2, 64, 64)}, (1, 3, 64, 64), metadata=stated if maker == "Ultralytics" else {})
+    scene.picture().save("a.png")
+    message = npu("run", "m.onnx", "-i", "a.png", status=1).stderr
+    assert maker in message
+    assert 'flow", which gst-npu cannot decode' in message.lower()
+    assert "type" not in settings(npu("init", "m.onnx").stdout)[0]
+
+
+@pytest.mark.parametrize("part, task", [("det", "text detection"), ("rec", "text recognition")])
+def test_paddle_ocr_is_known_for_what_it_is(npu, onnxruntime, data, part, task):
+    assert task in npu("init", data / f"models/ocr/ch_PP-OCRv4_{part}_infer.onnx").stderr
+
+
+TIMM = {
+    "input_size": [3, 224, 224],
+    "test_input_size": [3, 288, 288],
+    "interpolation": "bicubic",
+    "crop_pct": 0.95,
+    "test_crop_pct": 1.0,
+    "mean": [0.1, 0.2, 0.3],
+    "std": [0.5, 0.5, 0.5],
+}
+
+
+@pytest.mark.parametrize(
+    "side, mode, width, expected",
+    [
+        (224, "center", 128, ["classification", "crop", "0.95"]),
+        (288, "center", 128, ["classification", "crop", "1"]),
+        (224, "squash", 100, ["embedding", "stretch", "0.95"]),
+    ],
+)
+def test_the_recipe_of_timm(npu, onnxruntime, side, mode, width, expected):
+    recipe = {**TIMM, "crop_mode": mode}
+    config = {"num_classes": 128, "num_features": 100, "pretrained_cfg": recipe}
+    values, guesses = init(npu, {"o": (1, width)}, side, config=config)
+    assert [values[key] for key in ("type", "resize", "crop-fraction")] == expected
+    assert (values["scaling"], values["mean"]) == ("antialiased-bicubic", "[0.1, 0.2, 0.3]")
+    assert not guesses
+
+
+SQUARE = {"height": 224, "width": 224}
+
+
+@pytest.mark.parametrize(
+    "kind, keys, expected",
+    [
+        ("ViT", {"size": SQUARE}, ("stretch", None, "antialiased-bilinear")),
+        ("ConvNext", {"size": 224, "crop_pct": 0.875}, ("crop", "0.875", "antialiased-bilinear")),
+        ("ConvNext", {"size": 384, "crop_pct": 0.875}, ("stretch", None, "antialiased-bilinear")),
+        (
+            "Bit",
+            {"size": {"shortest_edge": 256}, "crop_size": SQUARE},
+            ("crop", "0.875", "antialiased-bicubic"),
+        ),
+        ("DeiT", {"size": 256, "crop_size": 224}, ("stretch", "0.875", "antialiased-bicubic")),
+        ("EfficientNet", {"size": SQUARE}, ("stretch", None, "nearest")),
+    ],
+)
+def test_the_recipes_of_transformers(npu, onnxruntime, kind, keys, expected):
+    """Each class of preprocessor has its own defaults, and its own meaning for a size."""
+    keys = {"image_processor_type": f"{kind}ImageProcessor", **keys}
+    keys |= {"image_mean": [0.5] * 3, "image_std": [0.5] * 3}
+    values, _ = init(npu, {"logits": (1, 10)}, preprocessor_config=keys)
+    assert tuple(values.get(key) for key in ("resize", "crop-fraction", "scaling")) == expected
+    assert values["std"] == str([0.25 if kind == "EfficientNet" else 0.5] * 3)

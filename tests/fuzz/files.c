@@ -27,7 +27,8 @@
 /* As "gst-npu init" and "gst-npu pack" do. */
 static void look_at_model(const gchar *path) {
   GError *error = NULL;
-  g_autofree gchar *manifest = npu_guess_manifest(path, NULL, &error);
+  g_autofree gchar *doubt = NULL;
+  g_autofree gchar *manifest = npu_guess_manifest(path, &(NpuGuessOptions){0}, &doubt, &error);
   g_autoptr(NpuModel) model = npu_model_new(path, NULL, NULL, NULL, 0, NULL);
 
   fuzz_check(manifest != NULL, &error);

@@ -60,6 +60,8 @@ static void add_resize(const Setting *current, NpuResize resize, NpuAlign align,
   Setting setting = *current;
 
   setting.resize = resize;
+  if (resize != current->resize)
+    setting.crop_fraction = 0;
   if (resize == NPU_RESIZE_LETTERBOX) {
     setting.align = align;
     setting.pad = pad;

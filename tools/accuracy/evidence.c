@@ -190,6 +190,10 @@ gboolean evidence_gather(Evidence *self, NpuPlan *plan, const Exam *exam, GError
   return TRUE;
 }
 
+void evidence_init_empty(Evidence *self, guint count) {
+  *self = (Evidence){0, count, g_new0(gdouble, count)};
+}
+
 void evidence_clear(Evidence *self) {
   g_clear_pointer(&self->without, g_free);
 }

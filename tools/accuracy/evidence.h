@@ -24,6 +24,8 @@ typedef struct {
 } Evidence;
 
 gboolean evidence_gather(Evidence *self, NpuPlan *plan, const Exam *exam, GError **error);
+/* That of a plan which finds nothing in @count samples. */
+void evidence_init_empty(Evidence *self, guint count);
 void evidence_clear(Evidence *self);
 
 /* Whether @other falls short of @best by more than other pictures could easily undo, and by

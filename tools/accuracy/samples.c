@@ -4,11 +4,14 @@
 
 #include "runtime/base/private.h"
 #include "tools/cli.h"
+#include "tools/guess/guess.h"
+#include "tools/guess/judge.h"
 #include "tools/media/reader.h"
 
 /* How far into a clip or a stream the frames are taken from. */
 #define MAX_FRAMES 1800
 #define MAX_LIVE_FRAMES 150
+#define PEEKED_FRAME 15 /* a clip often starts with a fade */
 #define RGB_BYTES 3
 
 static void clear_sample(gpointer data) {
@@ -90,6 +93,54 @@ GArray *samples_take(const GPtrArray *inputs, guint count, GError **error) {
     return g_steal_pointer(&samples);
   g_set_error(error, NPU_ERROR, NPU_ERROR_IO, "no picture could be read");
   return NULL;
+}
+
+static NpuPicture *peek(const Input *input) {
+  g_autoptr(GError) error = NULL;
+  g_autoptr(Reader) reader = reader_new(input, NULL, &error);
+  g_autoptr(GstSample) rgb = NULL;
+  GstVideoInfo info;
+
+  for (guint i = 0; !error && i <= PEEKED_FRAME; i++) {
+    g_autoptr(GstSample) frame = reader_next(reader, &error);
+
+    if (!frame)
+      break;
+    if (i % PEEKED_FRAME == 0) {
+      g_clear_pointer(&rgb, gst_sample_unref);
+      rgb = copy_as_rgb(frame, &error);
+    }
+  }
+  if (!rgb || !gst_video_info_from_caps(&info, gst_sample_get_caps(rgb)))
+    return NULL;
+
+  NpuPicture *picture = npu_picture_new(info.width, info.height);
+  gsize row = (gsize)info.width * RGB_BYTES;
+  for (gsize y = 0; y < (gsize)info.height; y++)
+    gst_buffer_extract(gst_sample_get_buffer(rgb), y * info.stride[0], picture->pixels + y * row,
+                       row);
+  return picture;
+}
+
+/* What cannot be read is reported when its own turn comes. */
+GPtrArray *samples_peek(const GPtrArray *inputs) {
+  GPtrArray *pictures = g_ptr_array_new_with_free_func(g_free);
+  guint used = MIN(inputs->len, NPU_TRIAL_MAX_PICTURES);
+
+  for (guint i = 0; i < used; i++) {
+    const Input *input = inputs->pdata[(guint64)i * inputs->len / used];
+    NpuPicture *picture = input->finite && input->path ? peek(input) : NULL;
+
+    if (picture)
+      g_ptr_array_add(pictures, picture);
+  }
+  return pictures;
+}
+
+NpuPlan *samples_load_plan(const gchar *path, const GPtrArray *inputs, GError **error) {
+  g_autoptr(GPtrArray) pictures = npu_guess_is_model(path) ? samples_peek(inputs) : NULL;
+
+  return cli_load_plan_for(path, pictures, error);
 }
 
 GstSample *sample_mirror(const Sample *self) {

@@ -4,6 +4,7 @@
 #include "runtime/base/private.h"
 #include "tools/accuracy/classes.h"
 #include "tools/accuracy/precision.h"
+#include "tools/accuracy/samples.h"
 #include "tools/accuracy/trace.h"
 #include "tools/cli.h"
 #include "tools/media/claims.h"
@@ -134,17 +135,19 @@ static gboolean prepare(Eval *self, gchar **manifests, GError **error) {
   if (!self->set)
     return FALSE;
   keep_first_images(self->set, self->max_images);
+  if (!find_images(self, error))
+    return FALSE;
   for (; *manifests; manifests++) {
     Subject *subject = &self->subjects[self->n_subjects++];
 
-    *subject = (Subject){*manifests, self->set, cli_load_plan(*manifests, error)};
+    *subject = (Subject){*manifests, self->set, samples_load_plan(*manifests, self->inputs, error)};
     if (subject->plan)
       subject->classes = classes_match(subject->plan, subject->name, self->set, error);
     if (!subject->classes)
       return FALSE;
     classes_report(subject->classes, subject->name);
   }
-  return find_images(self, error) && (!options.results || open_results(self, error));
+  return !options.results || open_results(self, error);
 }
 
 static gboolean on_frame(const FeedFrame *frame, gpointer data, GError **error) {

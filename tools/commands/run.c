@@ -3,6 +3,7 @@
 #include "runtime/model/batch.h"
 #include "runtime/result/result.h"
 #include "runtime/secrets/secrets.h"
+#include "tools/accuracy/samples.h"
 #include "tools/cli.h"
 #include "tools/media/annotate.h"
 #include "tools/media/interrupt.h"
@@ -316,7 +317,7 @@ static void print_summary(const Run *run) {
 
 static gboolean load_plans(Run *run, gchar **manifests, GError **error) {
   for (gchar **manifest = manifests; *manifest; manifest++) {
-    NpuPlan *plan = cli_load_plan(*manifest, error);
+    NpuPlan *plan = samples_load_plan(*manifest, run->inputs, error);
 
     if (!plan)
       return FALSE;

@@ -11,6 +11,7 @@
 #include "tools/accuracy/evidence.h"
 #include "tools/cli.h"
 #include "tools/guess/guess.h"
+#include "tools/guess/judge.h"
 #include "tools/guess/rewrite.h"
 #include "tools/media/feed.h"
 
@@ -41,6 +42,7 @@ static const GOptionEntry entries[] = {
 typedef struct {
   Setting setting;
   Evidence evidence;
+  const gchar *fault; /* why its results are nonsense, or NULL */
 } Trial;
 
 typedef struct {
@@ -52,6 +54,8 @@ typedef struct {
   const NpuUsual *usual;
 
   GPtrArray *inputs;
+  GPtrArray *pictures; /* a few of them, for @judge */
+  NpuJudge *judge;
   GArray *samples;
   CocoSet *set;
   GHashTable *places; /* an Input to its image's place in the set */
@@ -75,6 +79,8 @@ static void tune_clear(Tune *self) {
   g_clear_pointer(&self->places, g_hash_table_unref);
   g_clear_pointer(&self->set, coco_free);
   g_clear_pointer(&self->samples, g_array_unref);
+  g_clear_pointer(&self->judge, npu_judge_free);
+  g_clear_pointer(&self->pictures, g_ptr_array_unref);
   g_clear_pointer(&self->inputs, g_ptr_array_unref);
   g_clear_pointer(&self->model, npu_model_unref);
   g_clear_pointer(&self->plan, npu_plan_unref);
@@ -84,13 +90,23 @@ static void tune_clear(Tune *self) {
 
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Tune, tune_clear)
 
+static gboolean find_inputs(Tune *self, GError **error) {
+  self->inputs = inputs_expand(options.inputs, error);
+  if (!self->inputs)
+    return FALSE;
+  self->pictures = samples_peek(self->inputs);
+  self->judge = npu_judge_new(self->pictures);
+  return TRUE;
+}
+
 static gboolean read_manifest(Tune *self, GError **error) {
   g_autofree gchar *path = npu_pack_find_manifest(self->name, error);
+  const NpuGuessOptions guess = {.pictures = self->pictures, .strict = TRUE};
 
   if (!path)
     return FALSE;
-  self->text =
-      npu_guess_is_model(path) ? npu_guess_manifest(path, NULL, error) : npu_text_read(path, error);
+  self->text = npu_guess_is_model(path) ? npu_guess_manifest(path, &guess, NULL, error)
+                                        : npu_text_read(path, error);
   self->folder = g_file_test(path, G_FILE_TEST_IS_REGULAR) && !g_str_equal(path, "/dev/stdin")
                      ? g_path_get_dirname(path)
                      : g_strdup(".");
@@ -108,6 +124,10 @@ static gboolean study_plan(Tune *self, GError **error) {
                     "%s gives no boxes, classes or masks, so there is no evidence to go by\n"
                     "hint: tune needs a \"decode\" section that finds those",
                     self->name);
+  gint64 widest = 0;
+  const SimaPluginStageSpec *last = &table->stages[table->stages_len - 1];
+  for (guint i = 0; i < last->logical_inputs_len; i++)
+    widest = MAX(widest, npu_usual_get_width(&last->logical_inputs[i].desc));
   for (guint i = 0; i < table->stages_len; i++) {
     const SimaPluginStageSpec *stage = &table->stages[i];
 
@@ -115,9 +135,9 @@ static gboolean study_plan(Tune *self, GError **error) {
       const sima_ev_tensor_desc *input = &stage->logical_outputs[0].desc;
 
       self->original = &stage->payload.processcvu;
-      self->usual =
-          npu_usual_find(decode->decode_type, npu_tensor_find_axis(input, SIMA_EV_AXIS_C) ==
-                                                  (gint)input->logical.rank - 1);
+      self->usual = npu_usual_find(
+          decode->decode_type,
+          npu_tensor_find_axis(input, SIMA_EV_AXIS_C) == (gint)input->logical.rank - 1, widest);
     } else if (stage->payload_kind == SIMA_PLUGIN_STAGE_PAYLOAD_PROCESSMLA && !self->model) {
       self->model = npu_model_new_for_stage(stage, error);
       if (!self->model || !npu_model_launch(self->model, error))
@@ -178,10 +198,9 @@ static gboolean take_labelled_samples(Tune *self, guint count, GError **error) {
 }
 
 static gboolean take_samples(Tune *self, guint count, GError **error) {
-  self->inputs = inputs_expand(options.inputs, error);
-  if (self->inputs && options.coco)
+  if (options.coco)
     return take_labelled_samples(self, count, error);
-  self->samples = self->inputs ? samples_take(self->inputs, count, error) : NULL;
+  self->samples = samples_take(self->inputs, count, error);
   return self->samples != NULL;
 }
 
@@ -199,10 +218,23 @@ static const Trial *try_setting(Tune *self, const Setting *setting, GError **err
       npu_manifest_set_preprocess(self->text, self->original, setting, COMMENT);
   g_autoptr(NpuPlan) plan = npu_plan_load_text(text, -1, self->name, self->folder,
                                                setting == self->original ? error : NULL);
+  g_autoptr(GError) failure = NULL;
   Trial trial = {*setting};
   cli_progress("trying setting %u", self->trials->len + 1);
-  if (!plan || !evidence_gather(&trial.evidence, plan, &exam, error))
+  if (!plan)
     return NULL;
+  /* Nonsense, too, can agree with its mirror image. Labels leave no such room. */
+  trial.fault = self->set ? NULL : npu_judge_try(self->judge, plan).fault;
+  if (!trial.fault && !evidence_gather(&trial.evidence, plan, &exam, &failure)) {
+    /* The pipeline has run with the first setting, so only the values can be at fault. */
+    if (self->trials->len == 0 || g_error_matches(failure, NPU_ERROR, NPU_ERROR_CANCELLED)) {
+      g_propagate_error(error, g_steal_pointer(&failure));
+      return NULL;
+    }
+    trial.fault = "its values cannot be decoded";
+  }
+  if (trial.fault)
+    evidence_init_empty(&trial.evidence, self->samples->len);
   g_ptr_array_add(self->trials, g_memdup2(&trial, sizeof trial));
   return self->trials->pdata[self->trials->len - 1];
 }
@@ -255,12 +287,13 @@ static void report(Tune *self, const Question *question, const GPtrArray *ranked
     gboolean close = ties(self, question, trial, best);
 
     tied += close;
-    fprintf(stderr, "  %s %.3f  %s%s%s\n",
+    fprintf(stderr, "  %s %.3f  %s%s%s%s%s\n",
             trial == choice ? "*"
             : close         ? "="
                             : " ",
             trial->evidence.score, text, trial == self->chosen ? " (the manifest's)" : "",
-            trial == usual ? " (usual for the family)" : "");
+            trial == usual ? " (usual for the family)" : "", trial->fault ? ": " : "",
+            trial->fault ? trial->fault : "");
   }
   if (tied > 1)
     fprintf(stderr, "  %u cannot be told apart on these pictures, so %s is taken\n", tied,
@@ -307,6 +340,26 @@ static gboolean search(Tune *self, GError **error) {
   return self->chosen != NULL;
 }
 
+/* Fails if most settings give nonsense, and the rest give nothing. */
+static gboolean check_sense(const Tune *self, GError **error) {
+  const gchar *fault = NULL;
+  guint faulty = 0;
+
+  if (self->chosen->evidence.score >= EVIDENCE_LEAST_SCORE)
+    return TRUE;
+  for (guint i = self->trials->len; i-- > 0;) {
+    const Trial *trial = self->trials->pdata[i];
+
+    fault = trial->fault ? trial->fault : fault;
+    faulty += trial->fault != NULL;
+  }
+  return 2 * faulty <= self->trials->len ||
+         npu_fail(error, NPU_ERROR_INVALID,
+                  "%s: every setting gives nonsense%s: %s\n"
+                  "hint: no preprocessing will cure that; check decode.type",
+                  self->name, faulty < self->trials->len ? " or nothing" : "", fault);
+}
+
 static void conclude(const Tune *self) {
   const Trial *first = self->trials->pdata[0];
 
@@ -334,8 +387,9 @@ static CliStatus run_command(gchar **arguments) {
   if (count > MAX_FRAMES)
     return cli_usage_error("--frames is %d at most, since the pictures are kept in memory",
                            MAX_FRAMES);
-  if (!feed_init(&error) || !read_manifest(&self, &error) || !study_plan(&self, &error) ||
-      !take_samples(&self, (guint)count, &error) || !search(&self, &error))
+  if (!feed_init(&error) || !find_inputs(&self, &error) || !read_manifest(&self, &error) ||
+      !study_plan(&self, &error) || !take_samples(&self, (guint)count, &error) ||
+      !search(&self, &error) || !check_sense(&self, &error))
     return cli_fail(error);
   conclude(&self);
 

@@ -37,7 +37,12 @@ static gboolean is_free(const sima_ev_strided_desc *shape, guint from) {
   return FALSE;
 }
 
-static guint get_side(const NpuDraft *self, sima_ev_axis_semantic axis) {
+gboolean npu_draft_has_free_size(const NpuDraft *self) {
+  return npu_shape_get(&self->shape, SIMA_EV_AXIS_W) == NPU_FREE_SIZE ||
+         npu_shape_get(&self->shape, SIMA_EV_AXIS_H) == NPU_FREE_SIZE;
+}
+
+guint npu_draft_get_side(const NpuDraft *self, sima_ev_axis_semantic axis) {
   gint64 size = npu_shape_get(&self->shape, axis);
 
   return size > 0 ? (guint)size : axis == SIMA_EV_AXIS_W ? self->width : self->height;
@@ -60,7 +65,9 @@ static void write_picture(GString *out, const NpuDraft *self) {
     gint64 size = shape->sizes[i];
 
     if (size == NPU_FREE_SIZE)
-      size = axis == SIMA_EV_AXIS_N ? 1 : axis == SIMA_EV_AXIS_C ? 3 : get_side(self, axis);
+      size = axis == SIMA_EV_AXIS_N   ? 1
+             : axis == SIMA_EV_AXIS_C ? 3
+                                      : npu_draft_get_side(self, axis);
     g_string_append_printf(out, "%s%" G_GINT64_FORMAT "%s", i ? ", " : ", shape: [", size,
                            i + 1 < shape->rank ? "" : "]");
   }
@@ -72,7 +79,8 @@ static void write_other_input(GString *out, const NpuDraft *self, guint index) {
   const sima_ev_strided_desc *shape = &npu_model_get_tensor(self->model, NPU_INPUT, index)->logical;
   g_autofree gchar *name =
       g_ascii_strdown(npu_model_get_tensor_name(self->model, NPU_INPUT, index), -1);
-  guint sides[] = {get_side(self, SIMA_EV_AXIS_H), get_side(self, SIMA_EV_AXIS_W)};
+  guint sides[] = {npu_draft_get_side(self, SIMA_EV_AXIS_H),
+                   npu_draft_get_side(self, SIMA_EV_AXIS_W)};
   gboolean mask = self->picture >= 0 && strstr(name, "mask") && shape->rank >= 3;
   gboolean pair = shape->rank > 0 && shape->sizes[shape->rank - 1] == 2;
   gboolean width_first = strstr(name, "target") != NULL; /* as RT-DETR has it */
@@ -129,7 +137,9 @@ static void write_preprocess(GString *out, const NpuDraft *self) {
   write_key(out, self, "color", self->why_color);
   write_key(out, self, "resize", self->why_resize);
   if (payload->scaling != NPU_SCALING_BILINEAR)
-    write_key(out, self, "scaling", "from preprocessor_config.json");
+    write_key(out, self, "scaling", self->why_scaling);
+  if (payload->crop_fraction > 0)
+    write_key(out, self, "crop-fraction", self->why_resize);
   if (payload->resize == NPU_RESIZE_LETTERBOX || payload->resize == NPU_RESIZE_NONE) {
     write_key(out, self, "align", self->why_resize);
     write_key(out, self, "pad", self->why_resize);
@@ -156,6 +166,10 @@ static void write_decode(GString *out, const NpuDraft *self) {
   }
   if (self->priors)
     write_text(out, "  priors", self->priors, NPU_GUESS "found beside the model");
+  if (self->anchors) {
+    g_string_append_printf(out, "  anchors: %s", self->anchors);
+    end_line(out, NPU_GUESS "the usual ones; take yours from the training");
+  }
   if (self->keypoints)
     write_number(out, "  num-keypoints", (gfloat)self->keypoints, "from the model's metadata");
   if (vector || embedding || g_str_equal(self->type, "semantic"))
@@ -195,4 +209,15 @@ const gchar *npu_draft_find_beside(const NpuDraft *self, const gchar *name) {
   const gchar *path = npu_arena_take(self->arena, g_build_filename(self->folder, name, NULL));
 
   return g_file_test(path, G_FILE_TEST_IS_REGULAR) ? path : NULL;
+}
+
+const gchar *npu_draft_find_priors(const NpuDraft *self) {
+  const gchar *const names[] = {npu_draft_printf(self, "%s.anchors.txt", self->stem),
+                                npu_draft_printf(self, "%s.priors.txt", self->stem),
+                                "box_priors.txt", "anchors.txt", "priors.txt"};
+  const gchar *path = NULL;
+
+  for (guint i = 0; !path && i < G_N_ELEMENTS(names); i++)
+    path = npu_draft_find_beside(self, names[i]);
+  return path;
 }

@@ -27,14 +27,15 @@ typedef struct {
   const gchar *why_size;
 
   SimaPluginProcessCvuStagePayload preprocess;
-  const gchar *why_color, *why_resize, *why_levels;
+  const gchar *why_color, *why_resize, *why_scaling, *why_levels;
 
   const gchar *type; /* NULL: no decode section */
   const gchar *why_type;
   const NpuUsual *usual;
   const gchar *labels; /* as YAML, or NULL */
   const gchar *why_labels;
-  const gchar *priors; /* a path, or NULL */
+  const gchar *priors;  /* a path, or NULL */
+  const gchar *anchors; /* the usual ones, as YAML; or NULL */
   guint keypoints;
 
   GString *remarks; /* comment lines for the top */
@@ -51,8 +52,13 @@ static inline gboolean npu_draft_has_channels_last(const NpuDraft *self) {
 /* draft.c */
 gchar *npu_draft_write(const NpuDraft *self);
 NpuPlan *npu_draft_plan(const NpuDraft *self, GError **error);
+gboolean npu_draft_has_free_size(const NpuDraft *self);
+/* The picture's width or height. */
+guint npu_draft_get_side(const NpuDraft *self, sima_ev_axis_semantic axis);
 /* The path of the file @name in the model's folder, or NULL if there is none. */
 const gchar *npu_draft_find_beside(const NpuDraft *self, const gchar *name);
+/* The path of a file of an SSD's priors beside the model, or NULL. */
+const gchar *npu_draft_find_priors(const NpuDraft *self);
 
 /* graph.c: what an ONNX graph and the input's quantisation show. */
 void npu_draft_read_levels(NpuDraft *self);
@@ -65,18 +71,3 @@ const gchar *npu_draft_recognise_yolo(const NpuDraft *self);
 gboolean npu_draft_gives_class_ids(const NpuDraft *self);
 /* The channels of the last convolution before the first output, or 0. */
 guint npu_draft_count_last_channels(const NpuDraft *self);
-
-/* exporters.c: what Ultralytics stores in a model, and Hugging Face beside it. */
-typedef struct {
-  const gchar *types[3]; /* patterns of the family, the narrowest first, then NULL */
-  const gchar *why_type;
-  guint classes;       /* of the stored names, or 0 */
-  const gchar *labels; /* the path of a file with names, or NULL */
-} NpuExported;
-
-/* Also sets the draft's size and keypoints, where those are stated. */
-NpuExported npu_draft_read_exporter(NpuDraft *self);
-void npu_draft_read_exporter_preprocess(NpuDraft *self);
-
-/* names.c: chooses labels for a draft that plans without any, with that many classes (or 0). */
-void npu_draft_find_labels(NpuDraft *self, const NpuExported *exported, guint classes);

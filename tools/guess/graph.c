@@ -2,6 +2,7 @@
 #include "tools/guess/draft.h"
 
 #include <math.h>
+#include <npu/engine.h>
 
 /* How far a walk along the graph goes. */
 #define MAX_STEPS 24
@@ -72,7 +73,7 @@ const gchar *npu_draft_recognise_yolo(const NpuDraft *self) {
 }
 
 gboolean npu_draft_gives_class_ids(const NpuDraft *self) {
-  for (guint i = 0; i < npu_model_get_n_tensors(self->model, NPU_OUTPUT); i++) {
+  for (guint i = 0; self->onnx && i < npu_model_get_n_tensors(self->model, NPU_OUTPUT); i++) {
     const NpuOnnxNode *node =
         npu_onnx_find_producer(self->onnx, npu_model_get_tensor_name(self->model, NPU_OUTPUT, i));
 
@@ -187,7 +188,10 @@ static void read_quantiser(NpuDraft *self) {
 void npu_draft_read_levels(NpuDraft *self) {
   const sima_ev_tensor_desc *desc = npu_model_get_tensor(self->model, NPU_INPUT, self->picture);
 
-  if (desc->dtype == SIMA_EV_DTYPE_UINT8 || desc->dtype == SIMA_EV_DTYPE_INT8)
+  if (npu_model_info_get_tensor(npu_model_get_info(self->model), NPU_INPUT, self->picture)->flags &
+      NPU_TENSOR_RAW_PIXELS)
+    set_levels(self, NPU_LEVELS_BYTES, "the normalisation is compiled into the model");
+  else if (desc->dtype == SIMA_EV_DTYPE_UINT8 || desc->dtype == SIMA_EV_DTYPE_INT8)
     read_bytes(self, desc);
   else if (desc->dtype == SIMA_EV_DTYPE_INT32)
     set_levels(self, NPU_LEVELS_BYTES, NPU_GUESS "an integer input takes the pixels' own values");

@@ -1,4 +1,4 @@
-/* Finds the picture and the family, and takes each setting from the best source that has it. */
+/* Opens a model, finds its picture and a size for it, and has the rest of a draft filled in. */
 #include "tools/guess/guess.h"
 
 #include <npu/engine.h>
@@ -6,10 +6,11 @@
 #include "manifest/pack/pack.h"
 #include "manifest/read/picture.h"
 #include "manifest/read/tensor.h"
-#include "runtime/base/text.h"
-#include "runtime/decode/decoder.h"
-#include "runtime/stage/row.h"
-#include "tools/guess/draft.h"
+#include "manifest/yaml/text.h"
+#include "tools/guess/choice.h"
+#include "tools/guess/names.h"
+#include "tools/guess/recipe.h"
+#include "tools/guess/runner.h"
 
 static void draft_clear(NpuDraft *self) {
   g_clear_pointer(&self->model, npu_model_unref);
@@ -67,25 +68,61 @@ static void find_picture(NpuDraft *self) {
   }
 }
 
-static gboolean has_free_size(const NpuDraft *self) {
-  return npu_shape_get(&self->shape, SIMA_EV_AXIS_W) == NPU_FREE_SIZE ||
-         npu_shape_get(&self->shape, SIMA_EV_AXIS_H) == NPU_FREE_SIZE;
+/* Whether the model loads, so that a failure to plan lies with the sizes that were tried. */
+static gboolean can_launch(const NpuDraft *self) {
+  g_autoptr(NpuModel) model = npu_model_new(self->path, self->engine, NULL, NULL, 0, NULL);
+
+  return model && npu_model_launch(model, NULL);
 }
 
-/* The family's habits first, and then what the files say over them. */
-static void choose_preprocess(NpuDraft *self) {
-  self->usual = npu_usual_find(self->type, npu_draft_has_channels_last(self));
-  self->preprocess = npu_usual_preprocess(self->usual);
-  self->why_color = self->why_resize = self->why_levels =
-      self->type ? npu_draft_printf(self, NPU_GUESS "usual for %s", self->type)
-                 : NPU_GUESS "the commonest";
-  if (npu_shape_get(&self->shape, SIMA_EV_AXIS_C) == 1) {
-    self->preprocess.color = NPU_COLOR_GRAY;
-    self->why_color = "the input has one channel";
-    npu_levels_apply(npu_levels_get(NPU_LEVELS_UNIT), &self->preprocess);
+/* Replaces an engine's complaint at a size of our own invention. */
+static void explain_failure(const NpuDraft *self, const gchar *path, GError **error) {
+  g_autoptr(GString) entries = g_string_new(NULL);
+
+  for (guint i = 0; i < npu_model_get_n_tensors(self->model, NPU_INPUT); i++) {
+    const sima_ev_strided_desc *shape = &npu_model_get_tensor(self->model, NPU_INPUT, i)->logical;
+    g_autoptr(GString) sizes = g_string_new(NULL);
+    gboolean any_free = FALSE;
+
+    for (guint axis = 0; axis < shape->rank; axis++) {
+      gboolean is_free = shape->sizes[axis] == NPU_FREE_SIZE;
+
+      g_string_append(sizes, axis ? ", " : "");
+      if (is_free && axis > 0)
+        g_string_append(sizes, "SIZE");
+      else
+        g_string_append_printf(sizes, "%" G_GINT64_FORMAT, is_free ? 1 : shape->sizes[axis]);
+      any_free |= is_free && (axis > 0 || shape->rank == 1);
+    }
+    if (any_free) {
+      g_autofree gchar *name =
+          npu_text_printable(npu_model_get_tensor_name(self->model, NPU_INPUT, i));
+
+      g_string_append_printf(entries, "%s{name: %s, shape: [%s]}", entries->len ? ", " : "", name,
+                             shape->rank == 1 ? "SIZE" : sizes->str);
+    }
   }
-  npu_draft_read_exporter_preprocess(self);
-  npu_draft_read_levels(self);
+  if (entries->len == 0 || !can_launch(self)) {
+    g_prefix_error(error, "%s: no manifest that was guessed will do for this model\n", path);
+    return;
+  }
+  g_clear_error(error);
+  g_set_error(error, NPU_ERROR, NPU_ERROR_INVALID,
+              "%s: the model leaves sizes free, and does not run with any that were tried\n"
+              "hint: write a manifest that sets model.inputs, with a number for each SIZE: "
+              "\"model: {path: %s, inputs: [%s]}\"",
+              path, path, entries->str);
+}
+
+/* Planning runs a model only if it must, to learn a size. */
+static NpuPlan *plan_and_run(const NpuDraft *self, GError **error) {
+  g_autoptr(NpuPlan) plan = npu_draft_plan(self, error);
+
+  if (!plan || !npu_plan_fails_to_run(plan))
+    return g_steal_pointer(&plan);
+  g_set_error(error, NPU_ERROR, NPU_ERROR_INVALID, "it does not run at %ux%u", self->width,
+              self->height);
+  return NULL;
 }
 
 /* With no decoder, to learn the outputs' shapes. A model of free size may still refuse some. */
@@ -93,116 +130,15 @@ static NpuPlan *plan_heads(NpuDraft *self, GError **error) {
   static const guint sides[] = {640, 224, 384, 518, 320, 416, 512, 256, 300};
   NpuPlan *plan = NULL;
 
-  choose_preprocess(self);
-  if (!has_free_size(self) || self->why_size)
+  npu_draft_set_type(self, NULL, NULL);
+  if (!npu_draft_has_free_size(self) || self->why_size)
     return npu_draft_plan(self, error);
   for (guint i = 0; !plan && i < G_N_ELEMENTS(sides); i++) {
     self->width = self->height = sides[i];
-    plan = npu_draft_plan(self, i == 0 ? error : NULL);
+    plan = plan_and_run(self, i == 0 ? error : NULL);
   }
   if (plan)
     g_clear_error(error);
-  return plan;
-}
-
-static const gchar **rank_types(const NpuDraft *self, NpuPlan *plan, guint classes) {
-  const SimaPluginStageSpec *infer = npu_stage_find(npu_plan_get_table(plan), "infer");
-  gint64 width = npu_shape_get(&self->shape, SIMA_EV_AXIS_W);
-  gint64 height = npu_shape_get(&self->shape, SIMA_EV_AXIS_H);
-  SimaPluginBoxDecodeStagePayload payload = {
-      .canvas_width = width > 0 ? (guint)width : self->width,
-      .canvas_height = height > 0 ? (guint)height : self->height,
-      .num_classes = classes,
-      .num_keypoints = self->keypoints,
-  };
-  sima_ev_tensor_desc heads[SIMA_EV_MAX_IO];
-  const gchar *names[SIMA_EV_MAX_IO];
-
-  for (guint i = 0; i < infer->logical_outputs_len; i++) {
-    heads[i] = npu_stage_output_desc(infer, i, NULL);
-    names[i] = npu_model_get_tensor_name(self->model, NPU_OUTPUT, i);
-  }
-
-  g_autoptr(GArray) readings =
-      npu_decoder_list_readings(&payload, heads, names, infer->logical_outputs_len);
-  const gchar **types = g_new0(const gchar *, readings->len + 1);
-  for (guint i = 0; i < readings->len; i++)
-    types[i] = g_array_index(readings, NpuReading, i).type;
-  return types;
-}
-
-/* One list of a YOLO's cells has the same shape with an objectness as with one more class or a
- * class id, in either axis order, so the graph decides. */
-static const gchar *tell_yolos_apart(const NpuDraft *self, const gchar *const *types) {
-  static const gchar *const alike[] = {"yolox", "yolov6", "yolov8", NULL};
-  const gchar *type;
-
-  if (!self->onnx || !types[0])
-    return NULL;
-  if ((g_strv_contains(alike, types[0]) || g_str_equal(types[0], "yolov5")) &&
-      npu_draft_gives_class_ids(self))
-    return "postprocessed";
-  if (npu_model_get_n_tensors(self->model, NPU_OUTPUT) != 1 || !g_strv_contains(alike, types[0]))
-    return NULL;
-  type = npu_draft_recognise_yolo(self);
-  if (type || g_str_equal(types[0], "yolov8"))
-    return type;
-  /* YOLOX starts by slicing the picture, or ends by turning its list; YOLOv6 does neither. */
-  return g_str_equal(npu_draft_get_first_operator(self), "Conv") &&
-                 g_str_equal(npu_draft_get_last_operator(self), "Concat")
-             ? "yolov6"
-             : "yolox";
-}
-
-static const gchar *find_priors(const NpuDraft *self) {
-  const gchar *const names[] = {npu_draft_printf(self, "%s.anchors.txt", self->stem),
-                                npu_draft_printf(self, "%s.priors.txt", self->stem),
-                                "box_priors.txt", "anchors.txt", "priors.txt"};
-  const gchar *path = NULL;
-
-  for (guint i = 0; !path && i < G_N_ELEMENTS(names); i++)
-    path = npu_draft_find_beside(self, names[i]);
-  return path;
-}
-
-static NpuPlan *try_type(NpuDraft *self, const gchar *type, const gchar *why) {
-  NpuPlan *plan = NULL;
-
-  self->type = type;
-  self->why_type = why;
-  choose_preprocess(self);
-  self->priors = g_str_equal(type, "ssd") ? find_priors(self) : NULL;
-  if (self->priors)
-    plan = npu_draft_plan(self, NULL);
-  if (plan)
-    return plan;
-  self->priors = NULL;
-  return npu_draft_plan(self, NULL);
-}
-
-/* Seven channels first are a detector's box and three classes, far more often than they are
- * finished, turned boxes. */
-static gboolean is_far_fetched(const NpuDraft *self, const gchar *type) {
-  const sima_ev_strided_desc *shape = &npu_model_get_tensor(self->model, NPU_OUTPUT, 0)->logical;
-
-  return g_str_equal(type, "yolo26-obb") && shape->rank == 3 && shape->sizes[1] == 7;
-}
-
-static NpuPlan *choose_type(NpuDraft *self, NpuPlan *heads, const NpuExported *exported) {
-  g_autofree const gchar **types = rank_types(self, heads, exported->classes);
-  const gchar *yolo = tell_yolos_apart(self, types);
-  NpuPlan *plan = NULL;
-
-  for (guint i = 0; !plan && exported->types[i]; i++)
-    plan = try_type(self, exported->types[i], exported->why_type);
-  if (!plan && yolo)
-    plan = try_type(self, yolo, NPU_GUESS "by the output's shape and the graph");
-  for (guint i = 0; !plan && types[i]; i++)
-    if (!is_far_fetched(self, types[i]))
-      plan = try_type(self, types[i], NPU_GUESS "by the outputs' shapes");
-  /* An SSD with priors of its own fits only once it has them. */
-  if (!plan && find_priors(self))
-    plan = try_type(self, "ssd", NPU_GUESS "by the priors beside the model");
   return plan;
 }
 
@@ -214,46 +150,113 @@ static void choose_size(NpuDraft *self) {
   self->width = self->height = self->usual->side;
   if (self->usual->side == 0)
     self->preprocess.resize = NPU_RESIZE_NONE;
-  plan = npu_draft_plan(self, NULL);
+  if (self->width == before.width)
+    return;
+  plan = self->width > 0 ? plan_and_run(self, NULL) : npu_draft_plan(self, NULL);
   if (!plan)
     *self = before;
 }
 
-static gboolean complete(NpuDraft *self, GError **error) {
+static gchar *describe_doubt(NpuDraft *self, const gchar *path, const NpuChoice *choice) {
+  g_autofree gchar *line = npu_text_printable(choice->doubt);
+
+  g_string_append_printf(self->remarks,
+                         "# No decoder fits for certain, so the pipeline ends in "
+                         "tensors:\n# %s.\n",
+                         line);
+  if (!choice->candidate) {
+    g_string_append(self->remarks, "# To decode them, add \"decode: {type: described}\" with a "
+                                   "description of the heads.\n");
+    return g_strdup_printf("%s: %s\nhint: \"gst-npu init\" prints a manifest that ends in tensors; "
+                           "to decode those, state decode.type there, such as \"described\"",
+                           path, line);
+  }
+  g_string_append_printf(self->remarks,
+                         "# If you know the type, state it, as in \"decode: {type: %s}\".\n",
+                         choice->candidate);
+  return g_strdup_printf("%s: %s\nhint: give pictures that show what it finds, or state "
+                         "decode.type in the manifest that \"gst-npu init\" prints, as in "
+                         "\"decode: {type: %s}\"",
+                         path, line, choice->candidate);
+}
+
+/* Wrong anchors give boxes in the right places but of the wrong sizes, which no trial can see. */
+static gchar *doubt_anchors(NpuDraft *self, const NpuPlan *plan, const gchar *path,
+                            gboolean assume) {
+  gchar *doubt = g_strdup_printf(
+      "%s: its outputs are the raw heads of \"yolov5\" or \"yolov7\", whose anchors are not in the "
+      "file\nhint: \"gst-npu init\" prints a manifest with the usual ones; check decode.anchors "
+      "there against the model's training",
+      path);
+
+  if (assume)
+    self->anchors = npu_arena_take(self->arena, npu_plan_write_anchors(plan));
+  else
+    npu_draft_set_type(self, NULL, NULL);
+  return doubt;
+}
+
+static gboolean complete(NpuDraft *self, const gchar *path, const NpuGuessOptions *options,
+                         gchar **doubt, GError **error) {
   NpuExported exported = npu_draft_read_exporter(self);
   g_autoptr(NpuPlan) heads = plan_heads(self, error);
-  g_autoptr(NpuPlan) plan = heads ? choose_type(self, heads, &exported) : NULL;
 
-  if (plan && has_free_size(self) && !self->why_size)
+  if (!heads)
+    return FALSE;
+
+  NpuChoice choice = npu_draft_choose_type(self, &exported, heads, options->pictures);
+  g_autoptr(NpuPlan) plan = choice.plan;
+  if (!plan)
+    *doubt = describe_doubt(self, path, &choice);
+  else if (npu_plan_needs_anchors(plan))
+    *doubt = doubt_anchors(self, plan, path, options->assume_anchors);
+  if (self->type && npu_draft_has_free_size(self) && !self->why_size)
     choose_size(self);
   if (!self->why_size)
     self->why_size = NPU_GUESS "the model leaves its size free";
-  if (plan) {
-    const SimaPluginStageSpec *decode = npu_stage_find(npu_plan_get_table(plan), "decode");
-
-    npu_draft_find_labels(self, &exported, decode->payload.boxdecode.num_classes);
-  } else {
-    self->type = NULL;
-    choose_preprocess(self);
-    g_string_append(self->remarks,
-                    "# No decoder fits this model's outputs, so the pipeline ends in tensors.\n");
-  }
-  return heads != NULL;
+  if (self->type)
+    npu_draft_find_labels(self, &exported, &choice);
+  return TRUE;
 }
 
-gchar *npu_guess_manifest(const gchar *path, const gchar *engine, GError **error) {
-  g_auto(NpuDraft) self = {
-      .arena = npu_arena_new(), .engine = engine, .picture = -1, .remarks = g_string_new(NULL)};
+gchar *npu_guess_manifest(const gchar *path, const NpuGuessOptions *options, gchar **doubt,
+                          GError **error) {
+  g_auto(NpuDraft) self = {.arena = npu_arena_new(),
+                           .engine = options->engine,
+                           .picture = -1,
+                           .remarks = g_string_new(NULL)};
   g_autoptr(NpuPlan) tensors = NULL;
+  g_autofree gchar *reason = NULL;
 
   if (!open_model(&self, path, error))
     return NULL;
   find_picture(&self);
   if (self.picture < 0)
     tensors = npu_draft_plan(&self, error);
-  if (self.picture < 0 ? !tensors : !complete(&self, error)) {
-    g_prefix_error(error, "%s: no manifest that was guessed will do for this model\n", path);
+  if (self.picture < 0 ? !tensors : !complete(&self, path, options, &reason, error)) {
+    explain_failure(&self, path, error);
     return NULL;
   }
+  if (options->strict && !reason && !self.type)
+    reason = g_strdup_printf("%s: none of its inputs is a picture\nhint: \"gst-npu init\" prints a "
+                             "manifest that starts from tensors",
+                             path);
+  if (options->strict && reason) {
+    g_set_error_literal(error, NPU_ERROR, NPU_ERROR_UNSUPPORTED, reason);
+    return NULL;
+  }
+  if (doubt)
+    *doubt = g_steal_pointer(&reason);
   return npu_draft_write(&self);
+}
+
+gchar *npu_guess_list_guesses(const gchar *manifest) {
+  g_auto(GStrv) lines = g_strsplit(manifest, "\n", -1);
+  GString *guesses = g_string_new(NULL);
+
+  for (gchar **line = lines; *line; line++) {
+    if (strstr(*line, "  # " NPU_GUESS))
+      g_string_append_printf(guesses, "%s\n", *line);
+  }
+  return g_string_free(guesses, FALSE);
 }

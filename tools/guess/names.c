@@ -1,8 +1,9 @@
-/* Finds names for a model's classes. The planner judges whether a source fits. */
-#include "tools/guess/draft.h"
+/* The planner judges whether a source of names fits. */
+#include "tools/guess/names.h"
 
 #include "runtime/base/text.h"
 #include "tools/emit/write.h"
+#include "tools/guess/recipe.h"
 
 #define MAX_LABEL_FILES 16
 
@@ -79,21 +80,78 @@ static gboolean try_built_in(NpuDraft *self, guint classes) {
            try_labels(self,
                       npu_draft_printf(self, "[%s%s]", classes == 2 ? "background, " : "", subject),
                       NPU_GUESS "what this family usually finds");
-  return classes == 0 && !map &&
-         try_labels(self, g_str_has_prefix(self->type, "ssd") ? "coco90" : "coco",
-                    NPU_GUESS "the outputs do not show how many classes there are");
+  return FALSE;
 }
 
-void npu_draft_find_labels(NpuDraft *self, const NpuExported *exported, guint classes) {
+/* TFLite's own post-processing drops the background, and numbers the rest from 0. Other makers'
+ * lists of boxes start from 0 or from 1. */
+static gboolean knows_first_id(const NpuDraft *self) {
+  if (g_str_equal(self->type, "ssd-postprocessed"))
+    return g_str_has_suffix(self->path, ".tflite");
+  return g_str_has_prefix(self->type, "yolo") || g_str_equal(self->type, "rt-detr") ||
+         g_str_equal(self->type, "paddle");
+}
+
+/* Such a file is numbered for the model before its post-processing. */
+static gboolean starts_with_background(const NpuDraft *self) {
+  g_autoptr(NpuPlan) plan = npu_draft_plan(self, NULL);
+  const SimaPluginBoxDecodeStagePayload *payload = plan ? npu_plan_get_decoder(plan) : NULL;
+  g_autofree gchar *first =
+      g_ascii_strdown(payload && payload->labels_len ? payload->labels[0] : "", -1);
+
+  return strstr(first, "background") || g_str_equal(first, "???") ||
+         g_str_equal(first, "unlabeled") || g_str_equal(first, "0");
+}
+
+/* Rows with class ids show neither how many classes there are nor the first one's number. But a
+ * model that gives our stop sign or our clock the number that COCO has for it knows COCO. */
+static gboolean try_recognised(NpuDraft *self, const NpuVerdict *verdict) {
+  static const struct {
+    const gchar *set;
+    gint sign, clock;
+  } numberings[] = {{"coco80", 11, 74}, {"coco90", 12, 84}, {"coco91", 13, 85}};
+
+  for (guint i = 0; i < G_N_ELEMENTS(numberings); i++) {
+    gboolean clock = verdict->clock_class == numberings[i].clock;
+    /* Class 12 is also the sign among 80 classes that count from 1. */
+    gboolean sign = verdict->sign_class == numberings[i].sign && (i != 1 || knows_first_id(self));
+
+    if (sign || clock)
+      return try_labels(self, numberings[i].set,
+                        npu_draft_printf(self, NPU_GUESS "it numbers a %s as COCO does",
+                                         sign ? "stop sign" : "clock"));
+  }
+  return FALSE;
+}
+
+static gboolean name_class_ids(NpuDraft *self, const NpuVerdict *verdict) {
+  if (knows_first_id(self) && try_usual_files(self) && !starts_with_background(self))
+    return TRUE;
+  self->labels = NULL;
+  return try_recognised(self, verdict);
+}
+
+void npu_draft_find_labels(NpuDraft *self, const NpuExported *exported, const NpuChoice *choice) {
+  guint classes = npu_plan_get_decoder(choice->plan)->num_classes;
+  gboolean map = g_str_equal(self->type, "semantic");
+
   if (g_str_equal(self->type, "embedding"))
     return;
   if (exported->classes > 0 && exported->classes == classes) {
     self->why_labels = npu_draft_printf(self, "the %u stored in the model are used", classes);
     return;
   }
-  if (classes == 0 && g_str_equal(self->type, "semantic"))
+  if (try_file(self, exported->labels, "from config.json"))
+    return;
+  if (classes == 0 && !map) {
+    if (!name_class_ids(self, &choice->verdict))
+      self->why_labels = "names.txt   # the model does not show how its classes are numbered, so "
+                         "they are shown as numbers";
+    return;
+  }
+  if (classes == 0)
     classes = npu_draft_count_last_channels(self);
-  if (!try_file(self, exported->labels, "from config.json") && !try_usual_files(self) &&
-      !try_built_in(self, classes) && !(classes > 2 && try_labels_folder(self)))
+  if (!try_usual_files(self) && !try_built_in(self, classes) &&
+      !(classes > 2 && try_labels_folder(self)))
     self->why_labels = "names.txt   # none were found, so classes are shown as numbers";
 }

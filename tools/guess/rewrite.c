@@ -54,6 +54,9 @@ static void write_changes(GString *out, const Edit *self, guint indent) {
   for (guint i = 0; i < self->keys->len; i++) {
     g_autofree gchar *value = npu_preprocess_write_key(self->to, self->keys->pdata[i]);
 
+    /* No value says that there is no crop: the key is left out. */
+    if (g_str_equal(self->keys->pdata[i], "crop-fraction") && self->to->crop_fraction == 0)
+      continue;
     g_string_append_printf(out, "%*s%s: %s  # %s\n", indent, "", (gchar *)self->keys->pdata[i],
                            value, self->comment);
   }

@@ -17,6 +17,8 @@ static const NpuLevels known_levels[NPU_N_LEVELS] = {
     [NPU_LEVELS_CENTRED_BYTES] = {{-128, 127}, {0, 0, 0}, {1, 1, 1}},
     [NPU_LEVELS_ULTRAFACE] = {{0, 255}, {127, 127, 127}, {128, 128, 128}},
     [NPU_LEVELS_CENTERNET] = {{0, 1}, {0.47f, 0.447f, 0.408f}, {0.278f, 0.274f, 0.289f}},
+    [NPU_LEVELS_SCRFD] = {{0, 255}, {127.5f, 127.5f, 127.5f}, {128, 128, 128}},
+    [NPU_LEVELS_RETINAFACE] = {{0, 255}, {123, 117, 104}, {1, 1, 1}},
 };
 
 /* The first row that matches counts. */
@@ -27,6 +29,16 @@ static const NpuUsual usuals[] = {
      0.6f, 0.3f, "face"},
     {"ultraface", NPU_LEVELS_ULTRAFACE, NPU_RESIZE_STRETCH, 320, .threshold = 0.6f, .iou = 0.3f,
      .subject = "face"},
+    {"scrfd", NPU_LEVELS_SCRFD, NPU_RESIZE_LETTERBOX, 640, NPU_COLOR_RGB, NPU_ALIGN_TOP_LEFT, TRUE,
+     .subject = "face"},
+    {"retinaface", NPU_LEVELS_RETINAFACE, NPU_RESIZE_LETTERBOX, 640, NPU_COLOR_BGR,
+     .black_border = TRUE},
+    {"blazeface", NPU_LEVELS_UNIT, NPU_RESIZE_LETTERBOX, 192, .black_border = TRUE,
+     .subject = "palm", .width = 18},
+    {"blazeface", NPU_LEVELS_SIGNED, NPU_RESIZE_LETTERBOX, 128, .black_border = TRUE,
+     .subject = "face"},
+    {"paddle", NPU_LEVELS_IMAGENET, NPU_RESIZE_STRETCH, 640, .varies = TRUE},
+    {"detection-output", NPU_LEVELS_BYTES, NPU_RESIZE_STRETCH, 300, NPU_COLOR_BGR, .varies = TRUE},
     {"nanodet*", NPU_LEVELS_IMAGENET_BYTES, NPU_RESIZE_LETTERBOX, 416, NPU_COLOR_BGR,
      .black_border = TRUE},
     {"picodet", NPU_LEVELS_IMAGENET, NPU_RESIZE_STRETCH, 416},
@@ -45,7 +57,8 @@ static const NpuUsual usuals[] = {
      .varies = TRUE},
     {"classification", NPU_LEVELS_SIGNED, NPU_RESIZE_STRETCH, 224, .tensorflow = TRUE,
      .varies = TRUE},
-    {"classification", NPU_LEVELS_IMAGENET, NPU_RESIZE_CROP, 224, .varies = TRUE},
+    {"classification", NPU_LEVELS_IMAGENET, NPU_RESIZE_CROP, 224, .varies = TRUE,
+     .torchvision = TRUE},
     {"embedding", NPU_LEVELS_SIGNED, NPU_RESIZE_STRETCH, 224, .tensorflow = TRUE, .varies = TRUE},
     {"embedding", NPU_LEVELS_IMAGENET, NPU_RESIZE_STRETCH, 224, .varies = TRUE},
     {"*", NPU_LEVELS_UNIT, NPU_RESIZE_LETTERBOX, 640},
@@ -65,11 +78,15 @@ void npu_levels_apply(const NpuLevels *levels, SimaPluginProcessCvuStagePayload 
   }
 }
 
-const NpuUsual *npu_usual_find(const gchar *type, gboolean channels_last) {
+gint64 npu_usual_get_width(const sima_ev_tensor_desc *output) {
+  return output->logical.rank > 0 ? output->logical.sizes[output->logical.rank - 1] : 0;
+}
+
+const NpuUsual *npu_usual_find(const gchar *type, gboolean channels_last, gint64 width) {
   const NpuUsual *usual = usuals;
 
   while (!g_pattern_match_simple(usual->types, type ? type : "") ||
-         (usual->tensorflow && !channels_last))
+         (usual->tensorflow && !channels_last) || (usual->width && usual->width != width))
     usual++;
   return usual;
 }
@@ -80,6 +97,8 @@ SimaPluginProcessCvuStagePayload npu_usual_preprocess(const NpuUsual *usual) {
       .resize = usual->resize,
       .align = usual->align,
       .pad = usual->black_border ? BLACK : GREY,
+      .scaling = usual->torchvision ? NPU_SCALING_ANTIALIASED_BILINEAR : NPU_SCALING_BILINEAR,
+      .crop_fraction = usual->torchvision ? 224 / 256.f : 0,
   };
 
   npu_levels_apply(npu_levels_get(usual->levels), &payload);
@@ -87,15 +106,16 @@ SimaPluginProcessCvuStagePayload npu_usual_preprocess(const NpuUsual *usual) {
 }
 
 const gchar *const *npu_preprocess_list_keys(void) {
-  static const gchar *const keys[] = {"color", "resize", "scaling", "align", "pad",
-                                      "range", "mean",   "std",     NULL};
+  static const gchar *const keys[] = {"color", "resize", "scaling", "crop-fraction", "align",
+                                      "pad",   "range",  "mean",    "std",           NULL};
 
   return keys;
 }
 
 gchar *npu_preprocess_write_key(const SimaPluginProcessCvuStagePayload *payload, const gchar *key) {
+  g_autofree gchar *member = g_strdelimit(g_strdup(key), "-", '_');
   GString *text = g_string_new(NULL);
 
-  npu_write_field(text, npu_field_find(npu_cvu_fields, key), payload);
+  npu_write_field(text, npu_field_find(npu_cvu_fields, member), payload);
   return g_string_free(text, FALSE);
 }

@@ -22,6 +22,8 @@ typedef enum {
   NPU_LEVELS_CENTRED_BYTES,
   NPU_LEVELS_ULTRAFACE,
   NPU_LEVELS_CENTERNET,
+  NPU_LEVELS_SCRFD,
+  NPU_LEVELS_RETINAFACE,
   NPU_N_LEVELS,
 } NpuLevelsKind;
 
@@ -42,10 +44,16 @@ typedef struct {
   const gchar *subject;  /* what it finds, if it has one class */
   gboolean tensorflow;   /* the row is for inputs with their channels last */
   gboolean varies; /* the family takes in models of many makers, so this is only the commonest */
+  guint width;     /* the row is for models whose widest output has this many columns */
+  gboolean torchvision; /* it is shrunk with antialiasing, and a margin is cut off */
 } NpuUsual;
 
-/* For the decoder family @type, which may be NULL. Never NULL. */
-const NpuUsual *npu_usual_find(const gchar *type, gboolean channels_last);
+/* The size of an output's last axis. */
+gint64 npu_usual_get_width(const sima_ev_tensor_desc *output);
+
+/* For the decoder family @type, which may be NULL, and the greatest width of the model's outputs.
+ * Never NULL. */
+const NpuUsual *npu_usual_find(const gchar *type, gboolean channels_last, gint64 width);
 
 SimaPluginProcessCvuStagePayload npu_usual_preprocess(const NpuUsual *usual);
 

@@ -29,7 +29,6 @@ static const gfloat *choose_anchors(NpuDecoder *self, guint n_strides) {
     return self->stated.anchors;
   if (self->stated.anchors_len == 0 && (n_strides == 3 || n_strides == 4)) {
     self->plan.note = "COCO's anchors";
-    self->plan.usual_anchors = TRUE;
     return n_strides == 4 ? p6_anchors : self->family->variant & V7 ? v7_anchors : v5_anchors;
   }
   self->plan.problem = g_strdup_printf(
