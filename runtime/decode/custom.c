@@ -15,7 +15,7 @@ struct NpuHeads {
   gfloat *rows[SIMA_EV_MAX_IO]; /* while decoding */
 };
 
-static void collect(NpuDecoder *self) {
+static gboolean collect(NpuDecoder *self, GError **error) {
   const Custom *custom = (const Custom *)self->family;
   NpuHeads heads = {self};
   guint total = 0;
@@ -27,6 +27,7 @@ static void collect(NpuDecoder *self) {
     heads.rows[i] = &g_array_index(self->floats, gfloat, at);
   g_array_set_size(self->boxes, 0);
   custom->decode(&heads, custom->user_data);
+  return TRUE;
 }
 
 static NpuEdges get_box(const NpuDecoder *self, const NpuCandidate *candidate) {

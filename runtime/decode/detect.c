@@ -61,10 +61,10 @@ NpuResult *npu_detect(NpuDecoder *self, GError **error) {
   NpuAnswer *scores = &self->answers[NPU_ASK_SCORES];
   gboolean agnostic = self->stated.agnostic_nms;
 
-  if (plan->collect)
-    plan->collect(self);
-  else
+  if (!plan->collect)
     npu_collect_candidates(self);
+  else if (!plan->collect(self, error))
+    return NULL;
   if (!npu_settle_from_frame(self, NPU_ASK_BOX_UNITS, NPU_ASK_KEYPOINT_UNITS, error))
     return NULL;
 

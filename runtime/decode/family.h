@@ -156,7 +156,7 @@ typedef struct {
   NpuHead *prototypes;
 
   /* Optional steps, for what no description can express. */
-  void (*collect)(NpuDecoder *self); /* in place of the shared scoring */
+  gboolean (*collect)(NpuDecoder *self, GError **error); /* in place of the shared scoring */
   NpuEdges (*get_box)(const NpuDecoder *self, const NpuCandidate *candidate);
   void (*complete)(NpuDecoder *self, const NpuCandidate *candidate, NpuDetection *detection);
   NpuResult *(*run)(NpuDecoder *self); /* in place of all of detection; in the canvas's pixels */
@@ -250,7 +250,7 @@ extern const NpuFamily npu_blazeface_families[], npu_centernet_families[], npu_d
     npu_finished_families[], npu_scrfd_families[], npu_detr_families[], npu_efficientdet_families[],
     npu_movenet_families[], npu_nanodet_families[], npu_postprocessed_families[],
     npu_semantic_families[], npu_ssd_families[], npu_vector_families[], npu_yolo_families[],
-    npu_yolov5_families[], npu_yolox_families[];
+    npu_yolov5_families[], npu_yolox_families[], npu_hailo_families[];
 
 /* decoder.c */
 

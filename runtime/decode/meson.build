@@ -14,6 +14,7 @@ runtime_sources += files(
   'families/detr.c',
   'families/efficientdet.c',
   'families/finished.c',
+  'families/hailo.c',
   'families/movenet.c',
   'families/nanodet.c',
   'families/postprocessed.c',

@@ -1,8 +1,8 @@
 /* A strict stand-in for libhailort.so, for models with one picture as their input; see standin.h.
  *
  * STANDIN_DEVICES is how many chips there are, and STANDIN_VERSION is 423 for 4.23. A tensor's
- * shape is 1, height, width, features; or for NMS 1, classes, 1 + 5 * boxes. It may name its "type"
- * and "order". With STANDIN_GATHER=N no frame is read until N are on the device. */
+ * shape is 1, height, width, features; or for NMS 1, classes, 1 + 5 * boxes, or 1, bytes. It may
+ * name its "type" and "order". With STANDIN_GATHER=N no frame is read until N are on the device. */
 #include <pthread.h>
 
 #include "tests/boards/hailo-types.h"
@@ -103,6 +103,8 @@ static hailo_vstream_info_t describe(const StandinModel *model, gboolean is_outp
   if (info.format.order == HAILO_FORMAT_ORDER_HAILO_NMS_BY_CLASS) {
     info.nms_shape.number_of_classes = tensor->sizes[1];
     info.nms_shape.max_bboxes_per_class = tensor->sizes[2] / 5;
+  } else if (info.format.order == HAILO_FORMAT_ORDER_HAILO_NMS_BY_SCORE) {
+    info.nms_shape.max_bboxes_total = tensor->sizes[1] / 22;
   } else {
     info.shape.height = tensor->sizes[1];
     info.shape.width = tensor->sizes[2];
@@ -131,6 +133,10 @@ static guint get_type(const hailo_vstream_info_t *info, const hailo_format_t *fo
 
 hailo_status hailo_get_vstream_frame_size(hailo_vstream_info_t *info, hailo_format_t *format,
                                           size_t *size) {
+  if (info->format.order == HAILO_FORMAT_ORDER_HAILO_NMS_BY_SCORE) {
+    *size = 2 + 22UL * info->nms_shape.max_bboxes_total;
+    return HAILO_SUCCESS;
+  }
   *size = info->format.order == HAILO_FORMAT_ORDER_HAILO_NMS_BY_CLASS
               ? info->nms_shape.number_of_classes * (1 + 5UL * info->nms_shape.max_bboxes_per_class)
               : (gsize)info->shape.height * info->shape.width * info->shape.features;
@@ -363,7 +369,9 @@ hailo_status hailo_vstream_read_raw_buffer(hailo_output_vstream handle, void *da
     return end_transfer(status);
   g_autofree gfloat *values = g_queue_pop_head(&stream->frames);
   for (gsize i = 0; i < tensor->count; i++) {
-    if (type == HAILO_FORMAT_TYPE_FLOAT32)
+    if (stream->params.user_buffer_format.order == HAILO_FORMAT_ORDER_HAILO_NMS_BY_SCORE)
+      ((guint8 *)data)[i] = (guint8)values[i];
+    else if (type == HAILO_FORMAT_TYPE_FLOAT32)
       ((gfloat *)data)[i] = values[i];
     else if (type == HAILO_FORMAT_TYPE_UINT16)
       ((guint16 *)data)[i] = (guint16)standin_quantise(tensor, values[i], 0, G_MAXUINT16);

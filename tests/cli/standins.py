@@ -2,13 +2,14 @@
 
 import hashlib
 import os
+import struct
 from pathlib import Path
 
 import numpy as np
 
 MAGIC = {".rknn": b"RKNN\0\0\0\0\6\0\0\0\0\0\0\0", ".hef": b"\1HEF\0\0\0\3"}
 UINT16, FLOAT32 = 2, 3
-NC, NV12, NMS_WITH_MASKS, NMS_BY_CLASS = 6, 13, 20, 22
+NC, NV12, NMS_WITH_MASKS, NMS_BY_CLASS, NMS_BY_SCORE = 6, 13, 20, 22, 23
 
 
 def write_model(path, model, inputs, outputs):
@@ -68,3 +69,12 @@ def nms_by_class(boxes, classes=80, most=100):
     values = np.full(classes * (1 + 5 * most), 0.99)
     values[: len(packed)] = packed
     return {"values": values.reshape(1, classes, -1), "type": FLOAT32, "order": NMS_BY_CLASS}
+
+
+def nms_by_score(boxes, most=100):
+    """The same boxes as records of 22 bytes, the best first."""
+    rows = [(*box, class_id) for class_id in boxes for box in boxes[class_id]]
+    packed = struct.pack("<H", len(rows))
+    packed += b"".join(struct.pack("<5fH", *row) for row in sorted(rows, key=lambda row: -row[4]))
+    values = np.frombuffer(packed.ljust(2 + 22 * most, b"\x3f"), np.uint8)
+    return {"values": values[None], "type": FLOAT32, "order": NMS_BY_SCORE}

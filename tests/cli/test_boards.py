@@ -205,6 +205,53 @@ def test_hailo_models_share_the_device(npu):
     assert events().count("new device") == 1 and events().count("new group") == 2
 
 
+BOXES = {
+    0: [(0.25, 0.125, 0.5, 0.25, 0.75), (0.25, 0.15625, 0.5, 0.25, 0.5)],
+    16: [(0.375, 0.5, 0.75, 1, 0.875)],
+    79: [(0.5, 0.5, 0.625, 0.75, 0.125)],
+}
+
+
+def write_nms_model(output, path="m.hef"):
+    Image.new("RGB", (256, 128)).save("a.png")
+    inputs = {"yolov8s/input_layer1": {"shape": (1, 64, 64, 3), "scale": 1}}
+    return standins.write_model(path, {}, inputs, {"yolov8s/yolov8_nms_postprocess": output})
+
+
+@pytest.mark.parametrize("pack", [standins.nms_by_class, standins.nms_by_score])
+def test_hailos_own_nms_is_read(npu, pack):
+    """The picture fills the middle half of the input's rows. The chip has done the suppression."""
+    decode = {"type": "hailo-nms", "labels": "coco"}
+    manifest = write_manifest(write_nms_model(pack(BOXES)), decode=decode, resize="letterbox")
+    assert [(d["label"], d["score"], d["box"]) for d in detect(npu, manifest, "a.png")] == [
+        ("dog", 0.875, [128, 32, 128, 96]),
+        ("person", 0.75, [32, 0, 32, 64]),
+        ("person", 0.5, [40, 0, 24, 64]),
+    ]
+
+
+@pytest.mark.parametrize(
+    ("pack", "count"),
+    [
+        *((standins.nms_by_class, count) for count in (101, -1, 0.5, np.nan)),
+        (standins.nms_by_score, 101),
+    ],
+)
+def test_a_count_that_does_not_fit_is_an_error(npu, pack, count):
+    output = pack(BOXES)
+    output["values"] = output["values"].copy()
+    output["values"].flat[0] = count
+    manifest = write_manifest(write_nms_model(output), decode={"type": "hailo-nms"})
+    assert "where it has room for 100" in npu("run", manifest, "-i", "a.png", status=1).stderr
+
+
+def test_hailos_nms_is_not_read_as_a_yolos_head(npu):
+    manifest = write_manifest(
+        write_nms_model(standins.nms_by_class(BOXES)), decode={"type": "yolov8"}
+    )
+    assert 'fit "type: hailo-nms"' in npu("check", manifest, status=1).stderr
+
+
 def test_hailo_keeps_many_outputs_apart(npu, data, onnxruntime):
     """YuNet's twelve, as bytes; but the boxes have no single scale, and so come as floats."""
     recorded = dict(np.load(data / "models/compiled/yunet_n_320_rk3588_i8.sim.npz"))

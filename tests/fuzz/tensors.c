@@ -376,8 +376,41 @@ static void make_decode_seeds(GPtrArray *seeds) {
     g_ptr_array_add(seeds, make_decode_seed(forms[i / 2], i % 2 == 1));
 }
 
+/* The first byte chooses the form, and the rest are the buffer, counts and all. */
+static void run_hailo_nms(const guint8 *data, gsize size) {
+  static const Head heads[] = {{3, SIMA_EV_DTYPE_FP32, .sizes = {1, 3, 11}},
+                               {2, SIMA_EV_DTYPE_UINT8, .sizes = {1, 68}}};
+  const Setting setting = {.canvas = {64, 64}, .n_heads = 1, .top_k = 3, .threshold = 70};
+  SimaPluginBoxDecodeStagePayload payload = {"hailo-nms", 64, 64};
+  sima_ev_tensor_desc desc;
+  guint8 form;
+
+  fuzz_take(&data, &size, &form, sizeof form);
+  payload.num_classes = form & 2 ? 3 : 0;
+  payload.class_offset = (gint8)form / 4;
+  make_head(&heads[form % 2], &desc);
+  g_autoptr(NpuDecoder) decoder =
+      npu_decoder_new(&payload, &desc, (const gchar *[]){"net/nms1"}, 1, NULL);
+  g_assert_nonnull(decoder);
+  fuzz_accept();
+  decode(decoder, &setting, &desc, data, size);
+}
+
+static void make_hailo_nms_seeds(GPtrArray *seeds) {
+  static const gfloat by_class[] = {1, 0.1f, 0.2f, 0.5f, 0.6f, 0.9f, 0};
+  static const guint8 starts[][3] = {{0}, {1, 2, 0}};
+
+  for (gsize form = 0; form < 2; form++) {
+    GByteArray *seed = g_byte_array_append(g_byte_array_new(), starts[form], 1 + 2 * form);
+
+    g_byte_array_append(seed, (const guint8 *)(by_class + form), sizeof by_class - 6 * form);
+    g_ptr_array_add(seeds, g_byte_array_free_to_bytes(seed));
+  }
+}
+
 const FuzzTarget fuzz_tensor_targets[] = {
     {"tensor", run_tensor, make_tensor_seeds},
     {"decode", run_decode, make_decode_seeds},
+    {"hailo-nms", run_hailo_nms, make_hailo_nms_seeds},
     {NULL},
 };

@@ -25,7 +25,7 @@ static void read_person(const NpuDecoder *self, guint person, gfloat values[PERS
 }
 
 /* A lone person scores the mean of the keypoints' scores. */
-static void collect(NpuDecoder *self) {
+static gboolean collect(NpuDecoder *self, GError **error) {
   gfloat values[PERSON_VALUES] = {0};
 
   for (guint person = 0; person < self->plan.n_candidates; person++) {
@@ -36,6 +36,7 @@ static void collect(NpuDecoder *self) {
     npu_activate(self, &candidate.score, 1);
     npu_offer(self, &candidate);
   }
+  return TRUE;
 }
 
 /* A lone person's box is the one around the keypoints. */
