@@ -34,6 +34,8 @@ json_dep = dependency('json-glib-1.0', include_type: 'system')
 curl_dep = dependency('libcurl', required: get_option('download'))
 archive_dep = dependency('libarchive', required: get_option('archive'))
 pango_dep = dependency('pangocairo', required: get_option('overlay'), include_type: 'system')
+mqtt_dep = dependency('libmosquitto', version: '>= 2.0', required: get_option('mqtt'))
+soup_dep = dependency('libsoup-3.0', required: get_option('page'), include_type: 'system')
 
 gst_deps = []
 have_gst = true
@@ -69,6 +71,8 @@ conf.set10('HAVE_CURL', curl_dep.found())
 conf.set10('HAVE_ARCHIVE', archive_dep.found())
 conf.set10('HAVE_SOURCE', have_source)
 conf.set10('HAVE_PANGO', pango_dep.found())
+conf.set10('HAVE_MQTT', mqtt_dep.found())
+conf.set10('HAVE_SOUP', soup_dep.found())
 configure_file(output: 'config.h', configuration: conf)
 
 # What a program needs to find the uninstalled plugin, engines and command.

@@ -87,4 +87,5 @@ endif
 if have_source
   subdir('source')
 endif
+subdir('events')
 subdir('plugin')

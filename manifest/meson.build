@@ -5,6 +5,8 @@ manifest_sources = files(
   'snapshot.c',
 )
 support_sources += files(
+  'broker-address.c',
+  'credentials.c',
   'plan-facts.c',
   'zones.c',
 )

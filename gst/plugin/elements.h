@@ -11,6 +11,8 @@ GType gst_npu_infer_get_type(void);
 GType gst_npu_track_get_type(void);
 GType gst_npu_zones_get_type(void);
 GType gst_npu_json_get_type(void);
+GType gst_npu_mqtt_sink_get_type(void);
+GType gst_npu_snapshot_get_type(void);
 GType gst_npu_overlay_get_type(void);
 
 /* Registers an element, and a debug category of the same name. */

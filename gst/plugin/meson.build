@@ -1,5 +1,4 @@
 plugin_sources += files(
-  '../events/stream-info.c',
   'boxdecode.c',
   'chain.c',
   'convert.c',
@@ -12,9 +11,15 @@ plugin_sources += files(
   'track.c',
   'zones.c',
 )
+if mqtt_dep.found()
+  plugin_sources += files('mqtt-sink.c')
+endif
+if have_source
+  plugin_sources += files('snapshot.c')
+endif
 
 loadables += shared_module('gstnpu', plugin_sources,
-  dependencies: [npu_gst_dep, pango_dep, source_deps],
+  dependencies: [npu_gst_dep, pango_dep, source_deps, mqtt_dep],
   c_args: '-DG_LOG_DOMAIN="npu"',
   install: true,
   install_dir: get_option('libdir') / 'gstreamer-1.0',

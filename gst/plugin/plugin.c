@@ -8,6 +8,7 @@ static const struct {
 } elements[] = {
 #if HAVE_SOURCE
     {"npusrc", gst_npu_src_get_type},
+    {"npusnapshot", gst_npu_snapshot_get_type},
 #endif
     {"npuprocesscvu", gst_npu_process_cvu_get_type},
     {"npuprocessmla", gst_npu_process_mla_get_type},
@@ -16,6 +17,9 @@ static const struct {
     {"nputrack", gst_npu_track_get_type},
     {"npuzones", gst_npu_zones_get_type},
     {"npujson", gst_npu_json_get_type},
+#if HAVE_MQTT
+    {"npumqttsink", gst_npu_mqtt_sink_get_type},
+#endif
 #if HAVE_PANGO
     {"npuoverlay", gst_npu_overlay_get_type},
 #endif

@@ -19,6 +19,23 @@ gchar *npu_text_from_utc(gint64 microseconds) {
   return g_strdup_printf("%s.%03dZ", seconds, (gint)(microseconds % G_USEC_PER_SEC / 1000));
 }
 
+gchar *npu_text_escape(const gchar *text, gsize max_bytes) {
+  g_autofree gchar *valid = g_utf8_make_valid(text, -1);
+  GString *out = g_string_new(NULL);
+
+  for (const gchar *at = valid; *at; at = g_utf8_next_char(at)) {
+    gunichar c = g_utf8_get_char(at);
+    gboolean plain = g_unichar_isalnum(c) || g_unichar_ismark(c) || c == '-' || c == '_';
+    gsize size = g_utf8_next_char(at) - at;
+
+    if (out->len + (plain ? size : 3 * size) > max_bytes)
+      break;
+    for (gsize i = 0; i < size; i++)
+      g_string_append_printf(out, plain ? "%c" : "%%%02X", (guchar)at[i]);
+  }
+  return g_string_free(out, FALSE);
+}
+
 gchar *npu_path_get_stem(const gchar *path) {
   gchar *name = g_path_get_basename(path);
   gchar *dot = strrchr(name, '.');

@@ -362,17 +362,31 @@ gchar *npu_result_to_json(const NpuResult *result) {
   return g_strconcat("{", fields->str + (fields->len ? strlen(", ") : 0), "}", NULL);
 }
 
-void npu_json_append_frame(GString *out, const NpuFrameInfo *info, const NpuResult *result) {
-  g_string_append(out, "{\"source\": ");
-  append_text(out, info->source);
-  g_string_append(out, ", \"frame\": ");
-  append_unsigned(out, info->frame, 0);
+static void append_times(GString *out, const NpuFrameInfo *info) {
   append_field(out, ", \"time\": ", info->time, FINE_DECIMALS);
   if (info->utc) {
     g_autofree gchar *utc = npu_text_from_utc(info->utc);
 
     g_string_append_printf(out, ", \"utc\": \"%s\"", utc);
   }
+}
+
+void npu_json_append_event(GString *out, const NpuFrameInfo *info, GVariant *event) {
+  append_container(out, event);
+  g_string_truncate(out, out->len - strlen("}"));
+  append_comma(out, g_variant_n_children(event));
+  g_string_append(out, "\"source\": ");
+  append_text(out, info->source);
+  append_times(out, info);
+  g_string_append_c(out, '}');
+}
+
+void npu_json_append_frame(GString *out, const NpuFrameInfo *info, const NpuResult *result) {
+  g_string_append(out, "{\"source\": ");
+  append_text(out, info->source);
+  g_string_append(out, ", \"frame\": ");
+  append_unsigned(out, info->frame, 0);
+  append_times(out, info);
   append_field(out, ", \"width\": ", info->width, 0);
   append_field(out, ", \"height\": ", info->height, 0);
   if (result)

@@ -1,4 +1,4 @@
-"""Real inference servers on loopback, from the environments that ./dev check installs."""
+"""Real servers on loopback. Those for inference are in environments that ./dev check installs."""
 
 import contextlib
 import http.client
