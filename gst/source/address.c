@@ -3,6 +3,7 @@
 #include <gst/gst.h>
 #include <sys/stat.h>
 
+#include "manifest/credentials.h"
 #include "runtime/base/private.h"
 #include "runtime/secrets/secrets.h"
 
@@ -83,6 +84,26 @@ static gboolean set_uri(NpuAddress *self, const gchar *uri, GError **error) {
   self->filled_uri = g_steal_pointer(&filled);
   self->name = g_steal_pointer(&name);
   self->rtsp = g_str_has_prefix(scheme, "rtsp");
+  return TRUE;
+}
+
+gboolean npu_address_add_credentials(NpuAddress *self, const gchar *path, GError **error) {
+  const gchar *host = strstr(self->filled_uri, "://") + strlen("://");
+  g_autofree gchar *user = NULL;
+  g_autofree gchar *password = NULL;
+
+  if (self->path || host[strcspn(host, "@/")] == '@')
+    return npu_fail(error, NPU_ERROR_INVALID,
+                    "cannot read %s: \"credentials\" are for a URI that names no user", self->name);
+  if (!npu_credentials_read(path, &user, &password, error))
+    return FALSE;
+
+  GString *uri = g_string_new_len(self->filled_uri, host - self->filled_uri);
+  g_string_append_c(g_string_append_uri_escaped(uri, user, NULL, FALSE), ':');
+  g_string_append_c(g_string_append_uri_escaped(uri, password, NULL, FALSE), '@');
+  g_string_append(uri, host);
+  g_free(self->filled_uri);
+  self->filled_uri = g_string_free(uri, FALSE);
   return TRUE;
 }
 

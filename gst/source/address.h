@@ -16,6 +16,9 @@ typedef struct {
 gboolean npu_address_parse(NpuAddress *self, const gchar *text, GError **error);
 void npu_address_clear(NpuAddress *self);
 
+/* Puts the user and the password from the file at @path into the filled URI. */
+gboolean npu_address_add_credentials(NpuAddress *self, const gchar *path, GError **error);
+
 /* The last part of its name, without a query. It is not empty and has no slash. */
 gchar *npu_address_get_basename(const NpuAddress *self);
 

@@ -33,6 +33,7 @@
 
 enum {
   PROP_URI = 1,
+  PROP_CREDENTIALS,
   PROP_FRAMES,
   PROP_CONNECT_TIMEOUT,
   PROP_STATS,
@@ -71,7 +72,7 @@ typedef struct {
   _Atomic gboolean reconfigured, cancelled;
 
   /* Guarded by the object lock. */
-  gchar *uri;
+  gchar *uri, *credentials;
   gchar *shown_uri; /* for the URI query */
   NpuReadMode frames;
   guint connect_timeout_ms;
@@ -442,13 +443,15 @@ static gboolean open_input(GstNpuSrc *self) {
 
   GST_OBJECT_LOCK(self);
   g_autofree gchar *uri = g_strdup(self->uri);
+  g_autofree gchar *credentials = g_strdup(self->credentials);
   input->mode = self->frames;
   self->duration = GST_CLOCK_TIME_NONE;
   GST_OBJECT_UNLOCK(self);
 
   if (!uri || !*uri)
     g_set_error(&error, NPU_ERROR, NPU_ERROR_INVALID, "npusrc needs a \"uri\", or a path there");
-  if (error || !npu_address_parse(&input->address, uri, &error)) {
+  if (error || !npu_address_parse(&input->address, uri, &error) ||
+      (credentials && !npu_address_add_credentials(&input->address, credentials, &error))) {
     npu_report_error(GST_ELEMENT(self), error);
     return FALSE;
   }
@@ -496,6 +499,10 @@ static void set_property(GObject *object, guint id, const GValue *value, GParamS
     g_free(self->uri);
     self->uri = g_value_dup_string(value);
     break;
+  case PROP_CREDENTIALS:
+    g_free(self->credentials);
+    self->credentials = g_value_dup_string(value);
+    break;
   case PROP_FRAMES:
     self->frames = g_value_get_enum(value);
     break;
@@ -515,6 +522,9 @@ static void get_property(GObject *object, guint id, GValue *value, GParamSpec *p
   switch (id) {
   case PROP_URI:
     g_value_set_string(value, self->uri);
+    break;
+  case PROP_CREDENTIALS:
+    g_value_set_string(value, self->credentials);
     break;
   case PROP_FRAMES:
     g_value_set_enum(value, (gint)self->frames);
@@ -537,6 +547,7 @@ static void finalize(GObject *object) {
   GstNpuSrc *self = (GstNpuSrc *)object;
 
   g_free(self->uri);
+  g_free(self->credentials);
   g_free(self->shown_uri);
   G_OBJECT_CLASS(PARENT)->finalize(object);
 }
@@ -547,6 +558,9 @@ static void install_properties(GObjectClass *klass) {
       [PROP_URI] =
           g_param_spec_string("uri", "URI", "The path or the URI of a video, an image or a camera",
                               NULL, flags | GST_PARAM_MUTABLE_READY),
+      [PROP_CREDENTIALS] = g_param_spec_string("credentials", "Credentials",
+                                               "A file that holds USER:PASSWORD for the URI", NULL,
+                                               flags | GST_PARAM_MUTABLE_READY),
       [PROP_FRAMES] = g_param_spec_enum("frames", "Frames", "Which frames to decode",
                                         g_enum_register_static("GstNpuFrames", frames_values),
                                         NPU_READ_ALL_FRAMES, flags | GST_PARAM_MUTABLE_READY),
