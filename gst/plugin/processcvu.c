@@ -13,6 +13,7 @@
 #include "gst/video/orientation.h"
 #include "gst/video/selection.h"
 #include "gst/video/turn.h"
+#include "runtime/cascade/cuts.h"
 #include "runtime/preprocess/preprocess.h"
 #include "runtime/stage/row.h"
 #include "runtime/tensor/tensor.h"
@@ -43,7 +44,9 @@ typedef struct {
   NpuSourceItem *items; /* @batch of them */
   NpuSelection selection;
   NpuOrientation orientation;
-  GByteArray *upright;    /* the pixels of a frame that had to be turned */
+  GByteArray *upright; /* the pixels of a frame that had to be turned */
+  NpuCutter cutter;
+  NpuRect readable;       /* the part of the upright frame that a cut may show */
   gboolean passes;        /* the gate has said that the next frame finds the engine busy */
   gint n_threads, policy; /* atomic */
 } GstNpuProcessCvu;
@@ -68,7 +71,14 @@ static gboolean open_preprocess(GstNpuStage *stage, GError **error) {
   self->selection.n_frames = 0;
   self->preprocess = npu_preprocess_new(&stage->row->payload.processcvu, &output,
                                         n_threads ? n_threads : g_get_num_processors(), error);
-  return self->preprocess != NULL;
+  if (!self->preprocess)
+    return FALSE;
+  self->cutter = (NpuCutter){
+      .payload = &stage->row->payload.processcvu,
+      .width = (gint)output.logical.sizes[npu_tensor_find_axis(&output, SIMA_EV_AXIS_W)],
+      .height = (gint)output.logical.sizes[npu_tensor_find_axis(&output, SIMA_EV_AXIS_H)],
+  };
+  return TRUE;
 }
 
 static void close_preprocess(GstNpuStage *stage) {
@@ -149,9 +159,14 @@ static gboolean write_item(GstNpuProcessCvu *self, const NpuImage *image, NpuRec
   }
   rect.x += picture.x;
   rect.y += picture.y;
-  if (!npu_preprocess_run(
-          self->preprocess, image, &rect, out->segments[row->logical_outputs[0].physical_index],
-          index, written[index].resized_width ? &written[index] : NULL, &item->preprocess, error))
+
+  gpointer segment = out->segments[row->logical_outputs[0].physical_index];
+  const NpuPreprocessMeta *previous = written[index].resized_width ? &written[index] : NULL;
+  if (item->region.cut.width > 0
+          ? !npu_preprocess_run_cut(self->preprocess, image, &self->readable, &item->region.cut,
+                                    segment, index, previous, &item->preprocess, error)
+          : !npu_preprocess_run(self->preprocess, image, &rect, segment, index, previous,
+                                &item->preprocess, error))
     return FALSE;
   written[index] = item->preprocess;
   move_origin(&item->preprocess, picture);
@@ -200,6 +215,30 @@ static GstFlowReturn write_batch(GstNpuProcessCvu *self, const NpuInputFrame *in
   return GST_FLOW_OK;
 }
 
+/* @image is @frame turned upright, and @picture is the part of it that results are measured in. */
+static gboolean plan_cuts(GstNpuProcessCvu *self, const GstVideoFrame *frame, const NpuImage *image,
+                          NpuRect picture, GError **error) {
+  GstVideoOrientationMethod turn = self->orientation.turn;
+  gint width = self->info.width, height = self->info.height;
+  NpuRect origin = npu_turn_rect(turn, (NpuRect){0, 0}, width, height);
+  NpuRect right = npu_turn_rect(turn, (NpuRect){1, 0}, width, height);
+  NpuRect below = npu_turn_rect(turn, (NpuRect){0, 1}, width, height);
+  gdouble aspect = (gdouble)image->format.par_n / image->format.par_d;
+
+  self->cutter = (NpuCutter){
+      self->cutter.payload,
+      self->cutter.width,
+      self->cutter.height,
+      {(right.x - origin.x) * aspect, (below.x - origin.x) * aspect,
+       (origin.x + picture.x) * aspect, right.y - origin.y, below.y - origin.y,
+       origin.y + picture.y},
+      aspect,
+  };
+  self->readable = npu_turn_rect(turn, npu_frame_get_crop(frame, &self->info), frame->info.width,
+                                 frame->info.height);
+  return npu_cuts_plan(&self->cutter, self->selection.regions, self->selection.earlier, error);
+}
+
 /* Pushes every batch but the last, which is @output. */
 static GstFlowReturn write_frame(GstNpuProcessCvu *self, const NpuInputFrame *input,
                                  const GstVideoFrame *frame, GstBuffer **output, GError **error) {
@@ -225,6 +264,8 @@ static GstFlowReturn write_frame(GstNpuProcessCvu *self, const NpuInputFrame *in
   npu_frame_to_image(frame, &image);
   if (regions->len && turn != GST_VIDEO_ORIENTATION_IDENTITY)
     npu_turn_image(turn, &image, self->upright);
+  if (regions->len && !plan_cuts(self, frame, &image, picture, error))
+    return GST_FLOW_ERROR;
   for (guint start = 0;; start += self->batch) {
     GstFlowReturn flow = write_batch(self, input, &image, picture, start, output, error);
 

@@ -29,7 +29,8 @@ typedef enum {
   NPU_RESIZE_LETTERBOX,
   NPU_RESIZE_STRETCH,
   NPU_RESIZE_CROP,
-  NPU_RESIZE_NONE, /* pad only */
+  NPU_RESIZE_NONE,       /* pad only */
+  NPU_RESIZE_FIT_HEIGHT, /* for a line of text: padded on the right, or cut into pieces */
 } NpuResize;
 
 typedef enum {
@@ -57,6 +58,21 @@ typedef struct {
 
 typedef SimaPluginQuantLikeStagePayload SimaPluginDetessDequantStagePayload;
 
+/* How a detection becomes the picture. Its box is turned, shifted, squared and scaled, in that
+ * order. At most one of the three lists is given. */
+typedef struct {
+  gboolean square;      /* the shorter side grows to the longer */
+  gfloat scale[2];      /* of the width and the height; 0 means 1 */
+  gfloat shift[2];      /* in the box's own width and height */
+  const guint *upright; /* two keypoints: the way from the first to the second is to point up */
+  guint upright_len;
+  const guint *level; /* likewise, to point right */
+  guint level_len;
+  /* In place of all the rest: x and y in the input's pixels, for each of the keypoints. */
+  const gfloat *fit_keypoints;
+  guint fit_keypoints_len;
+} NpuRegionShape;
+
 /* A pixel p becomes (range[0] + p * (range[1] - range[0]) / 255 - mean) / std, and is then stored
  * as the output's descriptor says: an integer tensor without quantisation holds that value,
  * rounded and saturated. The output's axes give the canvas and the batch. */
@@ -74,6 +90,7 @@ typedef struct {
   /* With a crop or a stretch: the frame is scaled to fit a canvas that is larger by this divisor,
    * and its centre is kept, with timm's and torchvision's rounding. 0 means none. */
   gfloat crop_fraction;
+  NpuRegionShape region;
 } SimaPluginProcessCvuStagePayload;
 
 typedef struct {

@@ -18,6 +18,7 @@ manifest_sources += files(
   'options.c',
   'picture.c',
   'priors.c',
+  'region.c',
   'short-contract.c',
   'short.c',
   'stored-names.c',

@@ -1,5 +1,6 @@
 #include "manifest/read/picture.h"
 
+#include "manifest/read/region.h"
 #include "manifest/yaml/text.h"
 #include "runtime/tensor/tensor.h"
 
@@ -11,6 +12,7 @@
 void npu_picture_read(const NpuNode *node, SimaPluginProcessCvuStagePayload *payload) {
   npu_fields_init(npu_cvu_fields, payload);
   npu_read_fields(node, npu_cvu_fields, payload);
+  npu_region_read(npu_node_get(node, "region"), &payload->region);
   if (payload->range[0] == payload->range[1]) {
     npu_node_fail(npu_node_get(node, "range"),
                   "maps every pixel to one value\nhint: the usual ranges are [0, 1] and [0, 255]");
@@ -21,7 +23,7 @@ void npu_picture_read(const NpuNode *node, SimaPluginProcessCvuStagePayload *pay
     npu_node_fail(npu_node_get(node, "crop-fraction"),
                   "cuts the picture's edges off, which \"resize: %s\" never does\n"
                   "hint: use \"resize: crop\", or remove this key",
-                  payload->resize == NPU_RESIZE_NONE ? "none" : "letterbox");
+                  npu_field_find(npu_cvu_fields, "resize")->names[payload->resize]);
     payload->crop_fraction = 0;
   }
   if (payload->std[0] == 0 || payload->std[1] == 0 || payload->std[2] == 0) {
@@ -132,6 +134,9 @@ gboolean npu_picture_fit(NpuReader *reader, const gchar *id, const NpuNode *node
                          gboolean check_range, SimaPluginProcessCvuStagePayload *payload) {
   gboolean sound = fit_color(reader, id, node, name, desc, payload);
 
+  sound &= npu_region_check_places(npu_node_get(node, "region"), &payload->region,
+                                   npu_shape_get(&desc->logical, SIMA_EV_AXIS_W),
+                                   npu_shape_get(&desc->logical, SIMA_EV_AXIS_H));
   if (payload->mean[0] > 2 * MAX(fabsf(payload->range[0]), fabsf(payload->range[1])))
     npu_builder_note(reader->builder, id,
                      "warning: the mean lies outside the range; one in pixel values needs "

@@ -16,6 +16,19 @@ const NpuField npu_quant_like_fields[] = {
 };
 #undef T
 
+#define T NpuRegionShape
+const NpuField npu_region_fields[] = {
+    {NPU_ONE(T, square, BOOL), .key = "square"},
+    {NPU_ARRAY(T, scale, FLOAT), .key = "scale", .custom = TRUE, .min = 0.0625, .max = 16},
+    {NPU_ARRAY(T, shift, FLOAT), .key = "shift", .min = -16, .max = 16},
+    {NPU_LIST(T, upright, UINT, guint), .key = "upright", .max = 4095},
+    {NPU_LIST(T, level, UINT, guint), .key = "level", .max = 4095},
+    {NPU_LIST(T, fit_keypoints, FLOAT, gfloat), .key = "fit-keypoints", .min = -65536,
+     .max = 65536},
+    {0},
+};
+#undef T
+
 #define T SimaPluginProcessCvuStagePayload
 #define CVU_CONVERSION_FIELDS                                                                      \
   {NPU_ENUM(T, quant.rounding, "SIMA_EV_ROUND_", ROUNDINGS), .key = "rounding"}, {                 \
@@ -26,7 +39,8 @@ const NpuField npu_cvu_fields[] = {
     {NPU_ENUM(T, graph_family, "NPU_GRAPH_", "preproc", "quant", "tess", "quanttess", "cast",
               "casttess", "detess", "dequant", "detesscast", "detessdequant")},
     {NPU_ENUM(T, color, "NPU_COLOR_", "rgb", "bgr", "gray"), .key = "color"},
-    {NPU_ENUM(T, resize, "NPU_RESIZE_", "letterbox", "stretch", "crop", "none"), .key = "resize"},
+    {NPU_ENUM(T, resize, "NPU_RESIZE_", "letterbox", "stretch", "crop", "none", "fit-height"),
+     .key = "resize"},
     {NPU_ONE(T, crop_fraction, FLOAT), .key = "crop-fraction", .min = NPU_LEAST_CROP_FRACTION,
      .max = 1},
     {NPU_ENUM(T, scaling, "NPU_SCALING_", "bilinear", "nearest", "bicubic", "area",
@@ -37,6 +51,7 @@ const NpuField npu_cvu_fields[] = {
     {NPU_ARRAY(T, range, FLOAT), .key = "range", .initial = {0, 1}},
     {NPU_ARRAY(T, mean, FLOAT), .key = "mean"},
     {NPU_ARRAY(T, std, FLOAT), .key = "std", .initial = {1, 1, 1}},
+    {NPU_ONE(T, region, STRUCT), .fields = npu_region_fields, .key = "region", .custom = TRUE},
     CVU_CONVERSION_FIELDS,
     {0},
 };

@@ -69,6 +69,7 @@ extern const NpuField npu_table_fields[];
 extern const NpuField npu_stage_fields[];
 extern const NpuField npu_segment_fields[];
 extern const NpuField npu_cvu_fields[];
+extern const NpuField npu_region_fields[];
 extern const NpuField npu_quant_like_fields[];
 extern const NpuField npu_mla_fields[];
 extern const NpuField npu_decode_fields[];

@@ -121,7 +121,8 @@ void npu_gather_add(NpuGather *self, const NpuRegion *region, NpuResult *found) 
   } else if (region->kind == NPU_REGION_DETECTION) {
     NpuDetection *parent = self->parents->pdata[region->index];
 
-    clip_detections(found, parent->oriented ? &bounds : &parent->box);
+    if (region->cut.width == 0)
+      clip_detections(found, &parent->box);
     attach(parent, found);
   } else if (found->detections) {
     clip_detections(found, &bounds);

@@ -12,7 +12,8 @@ NPU_PRIVATE void npu_gather_free(NpuGather *self);
 
 /* Takes @found, the only reference to a result in the frame's pixels.
  *
- * What is found in a detection goes into that detection, with boxes clipped to its own. Boxes from
+ * What is found in a detection goes into that detection, with boxes clipped to its own unless
+ * the model saw a cut. Boxes from
  * anywhere else join the frame's. Any other result of a fixed region or a slice goes into a new
  * detection, labelled "region", that covers it. */
 NPU_PRIVATE void npu_gather_add(NpuGather *self, const NpuRegion *region, NpuResult *found);

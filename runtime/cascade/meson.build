@@ -1,4 +1,5 @@
 runtime_sources += files(
+  'cuts.c',
   'gather.c',
   'regions.c',
 )

@@ -3,8 +3,7 @@
 
 #include <npu/result.h>
 
-#include "runtime/base/private.h"
-#include "runtime/kernels/image.h"
+#include "runtime/preprocess/meta.h"
 
 #define NPU_MAX_REGIONS 4096
 
@@ -19,6 +18,7 @@ typedef struct {
   NpuRegionKind kind;
   NpuRect rect;
   guint index; /* among the fixed regions, or in npu_result_flatten() of the earlier result */
+  NpuCut cut;  /* if it has a width, the model sees this in place of @rect */
 } NpuRegion;
 
 /* Reads "X,Y,WIDTH,HEIGHT;..." into an array of NpuRect. */

@@ -336,7 +336,18 @@ static NpuMapping find_mapping(const NpuDecoder *self, const NpuPreprocessMeta *
   if (!meta)
     return (NpuMapping){1, 1, 0, 0, (gint)self->width, (gint)self->height};
   return (NpuMapping){meta->affine[0], meta->affine[4],      meta->affine[2],
-                      meta->affine[5], meta->original_width, meta->original_height};
+                      meta->affine[5], meta->original_width, meta->original_height,
+                      meta->affine[1], meta->affine[3]};
+}
+
+/* The part of the canvas that may show the frame. */
+static NpuEdges find_frame(const NpuMapping *to, const NpuPreprocessMeta *meta) {
+  if (meta && npu_mapping_turns(to))
+    return (NpuEdges){meta->pad_left, meta->pad_top, meta->pad_left + meta->scaled_width,
+                      meta->pad_top + meta->scaled_height};
+  return (NpuEdges){-to->offset_x / to->scale_x, -to->offset_y / to->scale_y,
+                    (to->width - to->offset_x) / to->scale_x,
+                    (to->height - to->offset_y) / to->scale_y};
 }
 
 /* Whether the pictures of a batch share one list. */
@@ -351,7 +362,7 @@ NpuResult *npu_decoder_run(NpuDecoder *self, const gconstpointer *segments, guin
   NpuMapping to = find_mapping(self, meta);
 
   g_return_val_if_fail(item < self->heads[0].batch || shares_rows(self), npu_result_new());
-  g_return_val_if_fail(to.scale_x > 0 && to.scale_y > 0, npu_result_new());
+  g_return_val_if_fail(to.scale_x * to.scale_y > to.skew_x * to.skew_y, npu_result_new());
   for (guint i = 0; i < self->n_heads; i++) {
     NpuHead *head = &self->heads[i];
     head->data = (const guint8 *)segments[head->slot] + head->desc.storage.storage_offset_bytes;
@@ -359,9 +370,7 @@ NpuResult *npu_decoder_run(NpuDecoder *self, const gconstpointer *segments, guin
   }
   self->item = item;
   self->limits = *limits;
-  self->frame =
-      (NpuEdges){-to.offset_x / to.scale_x, -to.offset_y / to.scale_y,
-                 (to.width - to.offset_x) / to.scale_x, (to.height - to.offset_y) / to.scale_y};
+  self->frame = find_frame(&to, meta);
   g_array_set_size(self->candidates, 0);
   if (!npu_settle_from_frame(self, NPU_ASK_CLASS_IDS, NPU_ASK_SCORES, error))
     return NULL;

@@ -11,6 +11,7 @@ kernel_sources = files(
   'preprocess.c',
   'scan.c',
   'tiling.c',
+  'warp.c',
 )
 avx2_sources = files(
   'x86/convert.c',
@@ -18,6 +19,7 @@ avx2_sources = files(
   'x86/filter.c',
   'x86/preprocess.c',
   'x86/scan.c',
+  'x86/warp.c',
 )
 neon_sources = files(
   'arm/convert.c',
@@ -25,6 +27,7 @@ neon_sources = files(
   'arm/filter.c',
   'arm/preprocess.c',
   'arm/scan.c',
+  'arm/warp.c',
 )
 
 # Instrumented, they would take minutes to optimise.

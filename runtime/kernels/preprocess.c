@@ -143,6 +143,7 @@ static void draw_row(const NpuRow *row) {
 }
 
 void npu_preprocess_init_c(NpuPreprocessKernels *kernels) {
-  *kernels = (NpuPreprocessKernels){.draw_row = draw_row, .make_lines = make_lines};
+  *kernels =
+      (NpuPreprocessKernels){.draw_row = draw_row, .make_lines = make_lines, .warp = npu_warp_c};
   npu_filter_init_c(&kernels->filter);
 }

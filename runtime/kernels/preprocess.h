@@ -9,6 +9,7 @@
 
 #include "runtime/kernels/filter.h"
 #include "runtime/kernels/gather.h"
+#include "runtime/kernels/warp.h"
 
 #define NPU_CACHE_LINE 64
 
@@ -87,7 +88,9 @@ typedef struct {
   /* Resamples @part's top row, for @n pixels and up to a whole step. The order of the samples
    * within a step is known only to this instruction set's draw_row(). */
   void (*make_lines)(const NpuRowPart *part, int n, int16_t *const lines[]);
-  NpuFilterKernels filter; /* makes the samples of NPU_PARTS_NONE */
+  /* These two make the samples of NPU_PARTS_NONE. */
+  NpuFilterKernels filter;
+  NpuWarpFunc warp;
 } NpuPreprocessKernels;
 
 void npu_preprocess_init_c(NpuPreprocessKernels *kernels);

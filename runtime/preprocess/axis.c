@@ -19,8 +19,8 @@ static Line make_line(const NpuAxis *axis) {
       .last = end >> shift,
       .low = axis->start * unit + siting,
       .high = end * unit + siting,
-      .edge = (axis->start - 0.5) * unit + siting,
-      .step = axis->length / axis->scaled * unit,
+      .edge = (axis->from - 0.5) * unit + siting,
+      .step = axis->span / axis->scaled * unit,
   };
 }
 

@@ -7,8 +7,9 @@
 #include "runtime/kernels/gather.h"
 
 typedef struct {
-  gint start, length; /* of the region, in the frame's pixels */
-  gdouble scaled;     /* the region's length after scaling */
+  gint start, length; /* the frame's pixels that may be read */
+  gdouble from, span; /* what is scaled: the same, except for a cut */
+  gdouble scaled;     /* its length after scaling */
   gdouble cropped;    /* how much of that comes before the picture */
   gint count;         /* of the picture's pixels */
   gboolean halved;    /* the plane is subsampled chroma */

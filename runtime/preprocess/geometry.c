@@ -77,13 +77,17 @@ static void place(const SimaPluginProcessCvuStagePayload *payload, gdouble shown
     axis->scaled = side->canvas;
     break;
   case NPU_RESIZE_NONE:
-    axis->scaled = axis->length;
+    axis->scaled = MAX(nearbyint(axis->span), 1);
+    break;
+  case NPU_RESIZE_FIT_HEIGHT: /* PaddleOCR rounds up */
+    axis->scaled = CLAMP(ceil(exact - 1e-4), 1, side->canvas);
     break;
   }
   axis->count = (gint)MIN(axis->scaled, side->canvas);
-  side->pad = centred ? (side->canvas - axis->count) / 2 : 0;
+  side->pad =
+      centred && payload->resize != NPU_RESIZE_FIT_HEIGHT ? (side->canvas - axis->count) / 2 : 0;
   side->unit =
-      axis->length / (payload->resize == NPU_RESIZE_LETTERBOX && exact >= 1 ? exact : axis->scaled);
+      axis->span / (payload->resize == NPU_RESIZE_LETTERBOX && exact >= 1 ? exact : axis->scaled);
 }
 
 /* timm's size before the centre is cut. The slack keeps 224 / (224 / 232.0f) from being 231. */
@@ -95,14 +99,14 @@ static void keep_centre(gdouble scaled, NpuAxis *axis, Side *side) {
   axis->scaled = MAX(scaled, side->canvas);
   axis->cropped = nearbyint((axis->scaled - side->canvas) / 2);
   axis->count = side->canvas;
-  side->unit = axis->length / axis->scaled;
+  side->unit = axis->span / axis->scaled;
 }
 
 /* torchvision's Resize, for a square, truncates the longer side. timm's own, for the rest, rounds.
  */
 static void place_fraction(const SimaPluginProcessCvuStagePayload *payload, gdouble shown_width,
                            NpuGeometry *self, Side *x, Side *y) {
-  const gdouble shown_height = self->y.length;
+  const gdouble shown_height = self->y.span;
   gdouble width = size_before_crop(x->canvas, payload->crop_fraction);
   gdouble height = size_before_crop(y->canvas, payload->crop_fraction);
   if (payload->resize == NPU_RESIZE_CROP && width != height) {
@@ -126,31 +130,106 @@ static gboolean normalizes(const SimaPluginProcessCvuStagePayload *payload) {
   return payload->range[0] != 0 || payload->range[1] != 255;
 }
 
+static gdouble find_ratio(NpuResize resize, gdouble across, gdouble down) {
+  return resize == NPU_RESIZE_FIT_HEIGHT ? down
+         : resize == NPU_RESIZE_CROP     ? MAX(across, down)
+                                         : MIN(across, down);
+}
+
+/* Places the two spans. @slack enlarges the ratio. */
+static gboolean place_both(NpuGeometry *self, const SimaPluginProcessCvuStagePayload *payload,
+                           gdouble shown_width, gdouble slack, Side *x, Side *y, GError **error) {
+  const gdouble width = nearbyint(self->x.span), height = nearbyint(self->y.span);
+  if (payload->resize == NPU_RESIZE_NONE && (width > x->canvas || height > y->canvas))
+    return npu_fail(error, NPU_ERROR_INVALID,
+                    "a %.0fx%.0f picture does not fit the model's %dx%d input with "
+                    "\"resize: none\"\n"
+                    "hint: give the model a larger input, or use \"resize: letterbox\"",
+                    width, height, x->canvas, y->canvas);
+
+  const gdouble ratio =
+      find_ratio(payload->resize, x->canvas / shown_width, y->canvas / self->y.span) * (1 + slack);
+  if (payload->crop_fraction != 0) {
+    place_fraction(payload, shown_width, self, x, y);
+  } else {
+    place(payload, shown_width, ratio, &self->x, x);
+    place(payload, self->y.span, ratio, &self->y, y);
+  }
+  return TRUE;
+}
+
+/* Leaves to the border those pixels whose centres are outside what may be read. */
+static void trim(NpuAxis *axis, Side *side) {
+  const gdouble origin = (axis->start - axis->from) / side->unit - axis->cropped - 0.5;
+  const gint first = (gint)CLAMP(ceil(origin), 0, axis->count);
+  const gint end = (gint)CLAMP(ceil(origin + axis->length / side->unit), first, axis->count);
+  axis->cropped += first;
+  axis->count = end - first;
+  side->pad += first;
+}
+
+static gboolean place_cut(NpuGeometry *self, const SimaPluginProcessCvuStagePayload *payload,
+                          const NpuCut *cut, gdouble aspect, Side *x, Side *y, GError **error) {
+  static const SimaPluginProcessCvuStagePayload stretch = {.resize = NPU_RESIZE_STRETCH};
+  if (!npu_cut_is_sound(cut))
+    return npu_fail(error, NPU_ERROR_INVALID, "a cut of %gx%g at %g,%g is empty or too large",
+                    cut->width, cut->height, cut->x, cut->y);
+  self->x.from = (cut->x - cut->width / 2) / aspect;
+  self->x.span = cut->width / aspect;
+  self->y.from = cut->y - cut->height / 2;
+  self->y.span = cut->height;
+  /* No other library's rounding is to be matched here, so a side that fits loses no pixel. */
+  if (!place_both(self, cut->fills ? &stretch : payload, cut->width, 1e-12, x, y, error))
+    return FALSE;
+  x->unit = self->x.span / self->x.scaled;
+  y->unit = self->y.span / self->y.scaled;
+
+  NpuGeometry trimmed = *self;
+  Side sides[2] = {*x, *y};
+  trim(&trimmed.x, &sides[0]);
+  trim(&trimmed.y, &sides[1]);
+  /* The nearest pixel of a plain resize is half a step early, which a cut has no cause to be. */
+  self->warped = cut->angle != 0 || payload->scaling == NPU_SCALING_NEAREST || !trimmed.x.count ||
+                 !trimmed.y.count;
+  if (!self->warped) {
+    self->x = trimmed.x;
+    self->y = trimmed.y;
+    *x = sides[0];
+    *y = sides[1];
+  }
+  return TRUE;
+}
+
+/* Follows @affine by the turn about the cut's centre. */
+static void turn(gdouble affine[6], const NpuCut *cut, gdouble aspect) {
+  const gdouble cosine = cos(cut->angle), sine = sin(cut->angle);
+  affine[2] -= cut->x / aspect;
+  affine[5] -= cut->y;
+  for (gint i = 0; i < 3; i++) {
+    const gdouble x = affine[i] * aspect, y = affine[3 + i];
+    affine[i] = (x * cosine - y * sine) / aspect;
+    affine[3 + i] = x * sine + y * cosine;
+  }
+  affine[2] += cut->x / aspect;
+  affine[5] += cut->y;
+}
+
 gboolean npu_geometry_plan(NpuGeometry *self, const SimaPluginProcessCvuStagePayload *payload,
                            const sima_ev_tensor_desc *output, const NpuImageFormat *format,
-                           const NpuRect *region, GError **error) {
+                           const NpuRect *region, const NpuCut *cut, GError **error) {
   const NpuRect rect = region ? *region : (NpuRect){0, 0, format->width, format->height};
   Side x = {(gint)output->logical.sizes[npu_tensor_find_axis(output, SIMA_EV_AXIS_W)]};
   Side y = {(gint)output->logical.sizes[npu_tensor_find_axis(output, SIMA_EV_AXIS_H)]};
   if (!check_frame(format, &rect, error))
     return FALSE;
-  if (payload->resize == NPU_RESIZE_NONE && (rect.width > x.canvas || rect.height > y.canvas))
-    return npu_fail(error, NPU_ERROR_INVALID,
-                    "a %dx%d picture does not fit the model's %dx%d input with \"resize: none\"\n"
-                    "hint: give the model a larger input, or use \"resize: letterbox\"",
-                    rect.width, rect.height, x.canvas, y.canvas);
 
+  const gdouble aspect = (gdouble)format->par_n / format->par_d;
   const gdouble shown_width = (gdouble)rect.width * format->par_n / format->par_d;
-  const gdouble across = x.canvas / shown_width, down = (gdouble)y.canvas / rect.height;
-  const gdouble ratio = payload->resize == NPU_RESIZE_CROP ? MAX(across, down) : MIN(across, down);
-  self->x = (NpuAxis){.start = rect.x, .length = rect.width};
-  self->y = (NpuAxis){.start = rect.y, .length = rect.height};
-  if (payload->crop_fraction != 0) {
-    place_fraction(payload, shown_width, self, &x, &y);
-  } else {
-    place(payload, shown_width, ratio, &self->x, &x);
-    place(payload, rect.height, ratio, &self->y, &y);
-  }
+  *self = (NpuGeometry){.x = {rect.x, rect.width, rect.x, rect.width},
+                        .y = {rect.y, rect.height, rect.y, rect.height}};
+  if (cut ? !place_cut(self, payload, cut, aspect, &x, &y, error)
+          : !place_both(self, payload, shown_width, 0, &x, &y, error))
+    return FALSE;
   self->meta = (NpuPreprocessMeta){
       .region = rect,
       .original_width = format->width,
@@ -169,8 +248,11 @@ gboolean npu_geometry_plan(NpuGeometry *self, const SimaPluginProcessCvuStagePay
       .normalize = normalizes(payload),
       .quantize = output->quant.scheme != SIMA_EV_QUANT_NONE,
       .tessellate = output->physical_kind == SIMA_EV_LAYOUT_TILED,
-      .affine = {x.unit, 0, rect.x + (self->x.cropped - x.pad) * x.unit, 0, y.unit,
-                 rect.y + (self->y.cropped - y.pad) * y.unit},
+      .affine = {x.unit, 0, self->x.from + (self->x.cropped - x.pad) * x.unit, 0, y.unit,
+                 self->y.from + (self->y.cropped - y.pad) * y.unit},
+      .piece = cut ? cut->piece : (NpuPiece){0},
   };
+  if (cut && cut->angle != 0)
+    turn(self->meta.affine, cut, aspect);
   return TRUE;
 }

@@ -3,7 +3,9 @@ runtime_sources += files(
   'canvas.c',
   'encoder.c',
   'geometry.c',
+  'pixels.c',
   'preprocess.c',
   'source.c',
+  'warp.c',
   'workers.c',
 )

@@ -1,14 +1,19 @@
 #include "runtime/preprocess/preprocess.h"
 
+#include <math.h>
+#include <string.h>
+
 #include "runtime/base/cpu.h"
 #include "runtime/preprocess/encoder.h"
 #include "runtime/preprocess/source.h"
+#include "runtime/preprocess/warp.h"
 #include "runtime/preprocess/workers.h"
 #include "runtime/tensor/tensor.h"
 
 #define STAGED_ROWS 4
 #define TASK_ROWS 32
 #define PATTERN_BYTES 4096
+#define MAX_UPRIGHT_SIDE 4096
 
 /* What is kept for each layer of the canvas. */
 typedef struct {
@@ -34,6 +39,7 @@ struct NpuPreprocess {
   gboolean planned;
   NpuImageFormat format;
   NpuGeometry geometry;
+  NpuRoom upright_pixels, upright_samples; /* of a turned cut that is to be filtered */
 };
 
 static gint64 axis_size(const sima_ev_tensor_desc *desc, sima_ev_axis_semantic semantic) {
@@ -43,7 +49,7 @@ static gint64 axis_size(const sima_ev_tensor_desc *desc, sima_ev_axis_semantic s
 
 static gboolean check_stage(const SimaPluginProcessCvuStagePayload *payload,
                             const sima_ev_tensor_desc *output, GError **error) {
-  if ((guint)payload->color > NPU_COLOR_GRAY || (guint)payload->resize > NPU_RESIZE_NONE ||
+  if ((guint)payload->color > NPU_COLOR_GRAY || (guint)payload->resize > NPU_RESIZE_FIT_HEIGHT ||
       (guint)payload->scaling > NPU_SCALING_ANTIALIASED_BICUBIC ||
       (guint)payload->align > NPU_ALIGN_TOP_LEFT)
     return npu_fail(error, NPU_ERROR_INVALID,
@@ -128,6 +134,8 @@ void npu_preprocess_free(NpuPreprocess *self) {
     g_free(self->scratch[i].staged);
   }
   g_free(self->levels);
+  g_free(self->upright_pixels.data);
+  g_free(self->upright_samples.data);
   npu_canvas_clear(&self->canvas);
   g_free(self);
 }
@@ -138,7 +146,7 @@ gboolean npu_preprocess_describe(const SimaPluginProcessCvuStagePayload *payload
   const NpuImageFormat format = {NPU_PIXEL_RGB, width, height, .par_n = 1, .par_d = 1};
   NpuGeometry geometry;
   if (!check_stage(payload, output, error) ||
-      !npu_geometry_plan(&geometry, payload, output, &format, NULL, error))
+      !npu_geometry_plan(&geometry, payload, output, &format, NULL, NULL, error))
     return FALSE;
   *meta = geometry.meta;
   return TRUE;
@@ -157,11 +165,11 @@ static gboolean plan(NpuPreprocess *self, const NpuImage *image, const NpuRect *
   const NpuRect rect = region ? *region : (NpuRect){0, 0, format->width, format->height};
   if (self->planned && same_format(format, &self->format) &&
       npu_rect_equal(rect, self->geometry.meta.region))
-    return npu_source_check(image, error);
+    return npu_pixels_check(image, error);
 
-  self->planned =
-      npu_geometry_plan(&self->geometry, &self->payload, &self->output, format, &rect, error) &&
-      npu_source_check(image, error);
+  self->planned = npu_geometry_plan(&self->geometry, &self->payload, &self->output, format, &rect,
+                                    NULL, error) &&
+                  npu_pixels_check(image, error);
   if (self->planned) {
     self->format = *format;
     npu_source_plan(self->source, format, &self->geometry);
@@ -173,23 +181,54 @@ static gboolean plan(NpuPreprocess *self, const NpuImage *image, const NpuRect *
 typedef struct {
   const NpuPreprocess *self;
   const NpuImage *image;
+  const NpuWarp *warp; /* NULL where the source gives the rows */
   NpuSurface surfaces[3];
   NpuRect picture;
   gboolean border;
   gint task_rows;
 } Job;
 
-static void draw_row(const Job *job, guint thread, gint y, guint8 *const rows[3]) {
+/* The row's pixels from @first to before @end. */
+static void draw_span(const Job *job, guint thread, gint y, gint first, gint end,
+                      guint8 *const rows[3]) {
   const NpuPreprocess *self = job->self;
   const NpuEncoder *encoder = &self->encoder;
   NpuRow row = {.store = &encoder->store};
+  guint8 *starts[3] = {NULL};
+  for (gint i = 0; i < self->canvas.n_layers; i++)
+    starts[i] = rows[i] + first * self->canvas.layers[i].pixel_bytes;
   for (gsize c = 0; c < 3; c++)
     row.out[c] =
-        encoder->direct ? rows[c] : self->levels + ((gsize)3 * thread + c) * self->canvas.width;
-  npu_source_get_row(self->source, thread, job->image, y - job->picture.y, &row);
+        encoder->direct ? starts[c] : self->levels + ((gsize)3 * thread + c) * self->canvas.width;
+  if (job->warp)
+    npu_warp_get_row(job->warp, y, first, end, npu_source_get_samples(self->source, thread), &row);
+  else
+    npu_source_get_row(self->source, thread, job->image, y, &row);
   self->kernels->draw_row(&row);
   for (gint i = 0; i < self->canvas.n_layers && !encoder->direct; i++)
-    npu_encoder_write(encoder, &self->canvas.layers[i], row.out, rows[i], row.n);
+    npu_encoder_write(encoder, &self->canvas.layers[i], row.out, starts[i], row.n);
+}
+
+static void pad_span(const NpuPreprocess *self, gint first, gint end, guint8 *const rows[3]) {
+  for (gint i = 0; i < self->canvas.n_layers; i++) {
+    const Scratch *scratch = &self->scratch[i];
+    const gsize pixel = self->canvas.layers[i].pixel_bytes, size = end * pixel;
+    for (gsize at = first * pixel; at < size; at += scratch->pattern_size)
+      memcpy(rows[i] + at, scratch->pattern, MIN(scratch->pattern_size, size - at));
+  }
+}
+
+/* @y counts from the top of the picture. */
+static void draw_row(const Job *job, guint thread, gint y, guint8 *const rows[3]) {
+  gint first = 0, end = job->picture.width;
+  if (job->warp)
+    npu_warp_find_span(job->warp, y, &first, &end);
+  if (first < end)
+    draw_span(job, thread, y, first, end, rows);
+  if (end - first < job->picture.width) {
+    pad_span(job->self, 0, first, rows);
+    pad_span(job->self, end, job->picture.width, rows);
+  }
 }
 
 static guint8 *staged_row(const Scratch *scratch, guint thread, gint row) {
@@ -209,7 +248,7 @@ static void draw_rows(const Job *job, guint thread, NpuRect rect) {
                     ? staged_row(&scratch[i], thread, row)
                     : npu_surface_get_row(surface, rect.y + row) + rect.x * surface->pixel_bytes;
     }
-    draw_row(job, thread, rect.y + row, rows);
+    draw_row(job, thread, rect.y + row - job->picture.y, rows);
   }
   for (gint i = 0; i < n_layers; i++) {
     if (scratch[i].staged)
@@ -244,19 +283,17 @@ static void run_task(gpointer data, guint thread, guint task) {
     draw_rows(job, thread, (NpuRect){picture.x, y, picture.width, MIN(STAGED_ROWS, bottom - y)});
 }
 
-gboolean npu_preprocess_run(NpuPreprocess *self, const NpuImage *image, const NpuRect *region,
-                            gpointer segment, guint item, const NpuPreprocessMeta *previous,
-                            NpuPreprocessMeta *meta, GError **error) {
+/* @job has its source. */
+static gboolean draw(NpuPreprocess *self, Job job, gpointer segment, guint item,
+                     const NpuPreprocessMeta *previous, NpuPreprocessMeta *meta, GError **error) {
   const NpuCanvas *canvas = &self->canvas;
   if (item >= (guint)canvas->n_items)
     return npu_fail(error, NPU_ERROR_INVALID, "there is no item %u in a batch of %d", item,
                     canvas->n_items);
-  if (!plan(self, image, region, error))
-    return FALSE;
 
   guint8 *data = (guint8 *)segment + self->output.storage.storage_offset_bytes;
-  Job job = {self, image, .picture = npu_meta_picture(&self->geometry.meta),
-             .task_rows = self->n_threads > 1 ? TASK_ROWS : canvas->height};
+  job.picture = npu_meta_picture(&self->geometry.meta);
+  job.task_rows = self->n_threads > 1 ? TASK_ROWS : canvas->height;
   job.border = !previous || !npu_rect_equal(npu_meta_picture(previous), job.picture);
   for (gint i = 0; i < canvas->n_layers; i++)
     job.surfaces[i] = npu_canvas_get_surface(canvas, data, item, i);
@@ -267,4 +304,96 @@ gboolean npu_preprocess_run(NpuPreprocess *self, const NpuImage *image, const Np
                   (canvas->height + job.task_rows - 1) / job.task_rows);
   *meta = self->geometry.meta;
   return TRUE;
+}
+
+gboolean npu_preprocess_run(NpuPreprocess *self, const NpuImage *image, const NpuRect *region,
+                            gpointer segment, guint item, const NpuPreprocessMeta *previous,
+                            NpuPreprocessMeta *meta, GError **error) {
+  return plan(self, image, region, error) &&
+         draw(self, (Job){self, image}, segment, item, previous, meta, error);
+}
+
+/* For the picture, if it were @width by @height. */
+static gboolean plan_warp(const NpuPreprocess *self, const NpuImage *image, gint width, gint height,
+                          NpuWarp *warp, GError **error) {
+  const NpuPreprocessMeta *meta = &self->geometry.meta;
+  gdouble affine[6];
+  for (gint i = 0; i < 6; i += 3) {
+    const gdouble *along = meta->affine + i;
+    affine[i] = along[0] * meta->scaled_width / width;
+    affine[i + 1] = along[1] * meta->scaled_height / height;
+    affine[i + 2] = along[2] + along[0] * meta->pad_left + along[1] * meta->pad_top;
+  }
+  return npu_warp_plan(warp, self->kernels, image, self->payload.color,
+                       self->payload.scaling == NPU_SCALING_NEAREST, meta->region, affine, width,
+                       error);
+}
+
+/* How many pixels to take from the frame, along @axis, for the stage's filter to shrink. */
+static gint count_upright_pixels(const NpuPreprocess *self, const NpuAxis *axis) {
+  const NpuScaling scaling = self->payload.scaling;
+  const gdouble own = nearbyint(axis->count * axis->span / axis->scaled);
+  if (scaling == NPU_SCALING_BILINEAR || scaling == NPU_SCALING_NEAREST)
+    return axis->count;
+  return MAX((gint)MIN(own, MAX_UPRIGHT_SIDE), axis->count);
+}
+
+/* Makes an image of @warp's @height rows, and plans the source to scale that. */
+static NpuImage make_upright(NpuPreprocess *self, const NpuWarp *warp, gint height) {
+  static const NpuPixelFormat formats[] = {NPU_PIXEL_RGB, NPU_PIXEL_BGR, NPU_PIXEL_GRAY8};
+  const gint width = warp->width, n_channels = self->encoder.store.n_channels;
+  const NpuStore store = {NPU_STORE_FLIPPED, n_channels, .packed = n_channels == 3};
+  const gsize stride = (gsize)width * n_channels, length = width + NPU_PIXEL_STEP;
+  guint8 *pixels = npu_room_reserve(&self->upright_pixels, stride * height);
+  gint16 *line = npu_room_reserve(&self->upright_samples, 3 * length * sizeof *line);
+  const NpuImage image = {
+      {formats[self->payload.color], width, height, 1, 1, .full_range = TRUE},
+      {pixels},
+      {(ptrdiff_t)stride},
+  };
+
+  memset(pixels, (gint)lrintf(self->payload.pad), stride * height);
+  for (gint y = 0, first, end; y < height; y++, pixels += stride) {
+    npu_warp_find_span(warp, y, &first, &end);
+    if (first == end)
+      continue;
+    NpuRow row = {.store = &store, .out = {pixels + (gsize)first * n_channels}};
+    npu_warp_get_row(warp, y, first, end, (gint16 *[]){line, line + length, line + 2 * length},
+                     &row);
+    self->kernels->draw_row(&row);
+  }
+
+  const gint across = self->geometry.x.count, down = self->geometry.y.count;
+  npu_source_plan(self->source, &image.format,
+                  &(NpuGeometry){.x = {0, width, 0, width, across, .count = across},
+                                 .y = {0, height, 0, height, down, .count = down}});
+  return image;
+}
+
+gboolean npu_preprocess_run_cut(NpuPreprocess *self, const NpuImage *image, const NpuRect *bounds,
+                                const NpuCut *cut, gpointer segment, guint item,
+                                const NpuPreprocessMeta *previous, NpuPreprocessMeta *meta,
+                                GError **error) {
+  NpuGeometry *geometry = &self->geometry;
+  NpuWarp warp;
+
+  self->planned = FALSE;
+  if (!npu_geometry_plan(geometry, &self->payload, &self->output, &image->format, bounds, cut,
+                         error) ||
+      !npu_pixels_check(image, error))
+    return FALSE;
+  if (!geometry->warped) {
+    npu_source_plan(self->source, &image->format, geometry);
+    return draw(self, (Job){self, image}, segment, item, previous, meta, error);
+  }
+
+  const gint width = count_upright_pixels(self, &geometry->x);
+  const gint height = count_upright_pixels(self, &geometry->y);
+  if (!plan_warp(self, image, width, height, &warp, error))
+    return FALSE;
+  if (width == geometry->x.count && height == geometry->y.count)
+    return draw(self, (Job){self, image, &warp}, segment, item, previous, meta, error);
+
+  const NpuImage upright = make_upright(self, &warp, height);
+  return draw(self, (Job){self, &upright}, segment, item, previous, meta, error);
 }

@@ -30,6 +30,13 @@ NPU_PRIVATE gboolean npu_preprocess_run(NpuPreprocess *self, const NpuImage *ima
                                         const NpuPreprocessMeta *previous, NpuPreprocessMeta *meta,
                                         GError **error);
 
+/* The same, from @cut. What lies outside @bounds (NULL: the frame) is border. */
+NPU_PRIVATE gboolean npu_preprocess_run_cut(NpuPreprocess *self, const NpuImage *image,
+                                            const NpuRect *bounds, const NpuCut *cut,
+                                            gpointer segment, guint item,
+                                            const NpuPreprocessMeta *previous,
+                                            NpuPreprocessMeta *meta, GError **error);
+
 /* The meta that a whole RGB frame of square pixels would get, for a tensor made elsewhere. */
 NPU_PRIVATE gboolean npu_preprocess_describe(const SimaPluginProcessCvuStagePayload *payload,
                                              const sima_ev_tensor_desc *output, gint width,

@@ -1,44 +1,8 @@
 #include "runtime/preprocess/source.h"
 
-#include <math.h>
 #include <string.h>
 
-typedef enum {
-  MODEL_YUV,
-  MODEL_RGB,
-  MODEL_GRAY
-} ColorModel;
-
-/* Components that are sampled together. */
-typedef struct {
-  gint plane;
-  NpuPacking packing;
-} Part;
-
-/* The parts give Y, U, V or R, G, B in that order. All after the first are chroma. */
-typedef struct {
-  ColorModel model;
-  gint n_parts;
-  Part parts[3];
-  gboolean half_width, half_height;
-} Format;
-
-static const Format formats[] = {
-    [NPU_PIXEL_NV12] = {MODEL_YUV, 2, {{0, {1, 1}}, {1, {2, 2, {0, 1}}}}, TRUE, TRUE},
-    [NPU_PIXEL_NV21] = {MODEL_YUV, 2, {{0, {1, 1}}, {1, {2, 2, {1, 0}}}}, TRUE, TRUE},
-    [NPU_PIXEL_I420] = {MODEL_YUV, 3, {{0, {1, 1}}, {1, {1, 1}}, {2, {1, 1}}}, TRUE, TRUE},
-    [NPU_PIXEL_Y42B] = {MODEL_YUV, 3, {{0, {1, 1}}, {1, {1, 1}}, {2, {1, 1}}}, TRUE},
-    [NPU_PIXEL_Y444] = {MODEL_YUV, 3, {{0, {1, 1}}, {1, {1, 1}}, {2, {1, 1}}}},
-    [NPU_PIXEL_YUY2] = {MODEL_YUV, 2, {{0, {1, 2, {0}}}, {0, {2, 4, {1, 3}}}}, TRUE},
-    [NPU_PIXEL_UYVY] = {MODEL_YUV, 2, {{0, {1, 2, {1}}}, {0, {2, 4, {0, 2}}}}, TRUE},
-    [NPU_PIXEL_RGB] = {MODEL_RGB, 1, {{0, {3, 3, {0, 1, 2}}}}},
-    [NPU_PIXEL_BGR] = {MODEL_RGB, 1, {{0, {3, 3, {2, 1, 0}}}}},
-    [NPU_PIXEL_RGBX] = {MODEL_RGB, 1, {{0, {3, 4, {0, 1, 2}}}}},
-    [NPU_PIXEL_BGRX] = {MODEL_RGB, 1, {{0, {3, 4, {2, 1, 0}}}}},
-    [NPU_PIXEL_XRGB] = {MODEL_RGB, 1, {{0, {3, 4, {1, 2, 3}}}}},
-    [NPU_PIXEL_XBGR] = {MODEL_RGB, 1, {{0, {3, 4, {3, 2, 1}}}}},
-    [NPU_PIXEL_GRAY8] = {MODEL_GRAY, 1, {{0, {1, 1}}}},
-};
+#include "runtime/preprocess/pixels.h"
 
 /* How luma, or chroma, is resampled: by taps, or by filters. */
 typedef struct {
@@ -74,12 +38,11 @@ struct NpuSource {
   Scratch *scratch;
   gsize sums_length; /* of a line */
 
-  Format format; /* cut down, and in the order that the model's colour needs */
+  NpuPixels format;
   NpuParts kind;
   gint width, height; /* of the picture */
   gboolean filtered;
   Grid grids[2];
-  NpuMatrix matrix;
 };
 
 static gpointer align_to_line(guint8 *memory) {
@@ -126,80 +89,6 @@ void npu_source_free(NpuSource *self) {
   g_free(self);
 }
 
-static gint count_row_bytes(const Format *format, gint part, gint width) {
-  return (part > 0 && format->half_width ? (width + 1) / 2 : width) *
-         format->parts[part].packing.step;
-}
-
-gboolean npu_source_check(const NpuImage *image, GError **error) {
-  const gdouble kr = image->format.kr, kb = image->format.kb;
-  if ((guint)image->format.format >= G_N_ELEMENTS(formats))
-    return npu_fail(error, NPU_ERROR_INVALID, "%d is not a pixel format", image->format.format);
-  const Format *format = &formats[image->format.format];
-  if (format->model == MODEL_YUV && !(kr > 0 && kb > 0 && kr + kb <= 0.5))
-    return npu_fail(error, NPU_ERROR_INVALID,
-                    "the frame's luma weights are not those of a YUV matrix\n"
-                    "hint: state the colorimetry in the caps, such as bt601 or bt709");
-  for (gint i = 0; i < format->n_parts; i++) {
-    const gint plane = format->parts[i].plane;
-    const gint row_bytes = count_row_bytes(format, i, image->format.width);
-    if (!image->planes[plane])
-      return npu_fail(error, NPU_ERROR_INVALID, "the frame lacks plane %d", plane);
-    if (ABS(image->strides[plane]) < row_bytes)
-      return npu_fail(error, NPU_ERROR_INVALID,
-                      "plane %d of the frame has a stride of %td bytes, but its rows take %d",
-                      plane, image->strides[plane], row_bytes);
-  }
-  return TRUE;
-}
-
-static gint16 to_gain(gdouble gain) {
-  return (gint16)lrint(gain * NPU_GAIN_ONE);
-}
-
-static NpuMatrix plan_matrix(ColorModel model, NpuColor color, const NpuImageFormat *format) {
-  const gboolean full = format->full_range || model == MODEL_RGB;
-  const gdouble luma = full ? 1 : 255 / 219.0, chroma = full ? 2 : 2 * 255 / 224.0;
-  /* Samples are centred on level 128, and the extra half rounds to the nearest level. */
-  NpuMatrix matrix = {
-      .identity = model == MODEL_RGB && color != NPU_COLOR_GRAY,
-      .offset = (gint16)lrint(((full ? 128 : 128 - 16) * luma + 0.5) * NPU_OFFSET_ONE),
-      .gain = to_gain(model == MODEL_RGB ? 0.299 : luma),
-  };
-  if (model == MODEL_RGB) {
-    matrix.middle[0] = to_gain(0.587);
-    matrix.middle[1] = to_gain(0.114);
-  } else if (model == MODEL_YUV && color != NPU_COLOR_GRAY) {
-    const gdouble first = color == NPU_COLOR_BGR ? format->kb : format->kr;
-    const gdouble last = color == NPU_COLOR_BGR ? format->kr : format->kb, kg = 1 - first - last;
-    matrix.first = to_gain(chroma * (1 - first));
-    matrix.middle[0] = to_gain(-chroma * (1 - last) * last / kg);
-    matrix.middle[1] = to_gain(-chroma * (1 - first) * first / kg);
-    matrix.last = to_gain(chroma * (1 - last));
-  }
-  return matrix;
-}
-
-static void swap(gint *a, gint *b) {
-  const gint was = *a;
-  *a = *b;
-  *b = was;
-}
-
-/* Gray needs no chroma, and BGR is RGB with red and blue, or U and V, exchanged. */
-static Format adapt_format(Format format, NpuColor color) {
-  Part *parts = format.parts;
-  if (color == NPU_COLOR_GRAY)
-    format.n_parts = 1;
-  if (color == NPU_COLOR_BGR && format.model == MODEL_RGB)
-    swap(&parts[0].packing.offsets[0], &parts[0].packing.offsets[2]);
-  if (color == NPU_COLOR_BGR && format.n_parts == 2)
-    swap(&parts[1].packing.offsets[0], &parts[1].packing.offsets[1]);
-  if (color == NPU_COLOR_BGR && format.n_parts == 3)
-    swap(&parts[1].plane, &parts[2].plane);
-  return format;
-}
-
 static void plan_filters(NpuSource *self, Grid *grid, const NpuAxis *x, const NpuAxis *y) {
   gint first = G_MAXINT, end = 0;
   grid->across = npu_axis_plan_filter(x, self->scaling, &grid->across_room);
@@ -222,7 +111,7 @@ static void plan_filters(NpuSource *self, Grid *grid, const NpuAxis *x, const Np
 
 /* An average over two pixels needs no more than two taps. */
 static gboolean is_halved(const NpuAxis *axis) {
-  return axis->length == 2 * axis->scaled;
+  return axis->span == 2 * axis->scaled && axis->from == (gint)axis->from;
 }
 
 static gboolean needs_filters(NpuScaling scaling, const NpuAxis *x, const NpuAxis *y) {
@@ -231,9 +120,9 @@ static gboolean needs_filters(NpuScaling scaling, const NpuAxis *x, const NpuAxi
   case NPU_SCALING_ANTIALIASED_BICUBIC:
     return TRUE;
   case NPU_SCALING_ANTIALIASED_BILINEAR:
-    return x->length > x->scaled || y->length > y->scaled;
+    return x->span > x->scaled || y->span > y->scaled;
   case NPU_SCALING_AREA: /* as in OpenCV, it averages only when neither axis grows */
-    return x->length >= x->scaled && y->length >= y->scaled && !(is_halved(x) && is_halved(y));
+    return x->span >= x->scaled && y->span >= y->scaled && !(is_halved(x) && is_halved(y));
   default:
     return FALSE;
   }
@@ -241,7 +130,7 @@ static gboolean needs_filters(NpuScaling scaling, const NpuAxis *x, const NpuAxi
 
 static void plan_grid(NpuSource *self, gint part, gint width, const NpuAxis *x, const NpuAxis *y) {
   Grid *grid = &self->grids[part];
-  grid->row_bytes = count_row_bytes(&self->format, part, width);
+  grid->row_bytes = npu_pixels_count_row_bytes(&self->format, part, width);
   if (self->filtered) {
     plan_filters(self, grid, x, y);
     return;
@@ -262,19 +151,18 @@ static void plan_grid(NpuSource *self, gint part, gint width, const NpuAxis *x, 
 void npu_source_plan(NpuSource *self, const NpuImageFormat *format, const NpuGeometry *geometry) {
   static const NpuParts kinds[] = {NPU_PARTS_1, NPU_PARTS_1_2, NPU_PARTS_1_1_1};
   NpuAxis x = geometry->x, y = geometry->y;
-  self->format = adapt_format(formats[format->format], self->color);
-  self->matrix = plan_matrix(self->format.model, self->color, format);
+  self->format = npu_pixels_plan(format, self->color);
   self->width = x.count;
   self->height = y.count;
   self->filtered = needs_filters(self->scaling, &x, &y);
-  self->kind = self->filtered                    ? NPU_PARTS_NONE
-               : self->format.model == MODEL_RGB ? NPU_PARTS_3
-                                                 : kinds[self->format.n_parts - 1];
+  self->kind = self->filtered                        ? NPU_PARTS_NONE
+               : self->format.model == NPU_MODEL_RGB ? NPU_PARTS_3
+                                                     : kinds[self->format.n_parts - 1];
   /* Lines pay where the picture has more rows than the plane. */
   if (!self->filtered && self->kind != NPU_PARTS_1 && self->scaling != NPU_SCALING_NEAREST) {
-    if (y.length < y.scaled)
+    if (y.span < y.scaled)
       self->kind = NPU_PARTS_LINES;
-    else if (self->format.half_height && y.length < 1.6 * y.scaled)
+    else if (self->format.half_height && y.span < 1.6 * y.scaled)
       self->kind = NPU_PARTS_1_LINES;
   }
   plan_grid(self, 0, format->width, &x, &y);
@@ -289,7 +177,7 @@ void npu_source_plan(NpuSource *self, const NpuImageFormat *format, const NpuGeo
 
 /* What the picture's row @y reads, and the row before it does not. */
 static NpuPrefetch look_ahead(const NpuSource *self, const NpuImage *image, gint index, gint y) {
-  const Part *part = &self->format.parts[index];
+  const NpuPixelPart *part = &self->format.parts[index];
   const Grid *grid = &self->grids[index > 0];
   const NpuTap before = grid->rows[y - 1], tap = grid->rows[y];
   const gint first = MAX(tap.index, before.index + (before.weight ? 2 : 1));
@@ -352,7 +240,7 @@ static void filter_parts(const NpuSource *self, Scratch *scratch, const NpuImage
   gint n_lines = 0;
 
   for (gint i = first; i < (first ? self->format.n_parts : 1); i++, sums += length) {
-    const Part *part = &self->format.parts[i];
+    const NpuPixelPart *part = &self->format.parts[i];
     const gint step = part->packing.step;
     kernels->down(&grid->down, y, image->planes[part->plane] + (ptrdiff_t)grid->first_pixel * step,
                   image->strides[part->plane], grid->n_pixels * step, sums);
@@ -364,11 +252,15 @@ static void filter_parts(const NpuSource *self, Scratch *scratch, const NpuImage
   kernels->across(&grid->across, lines, n_lines, self->width, scratch->samples + first);
 }
 
+gint16 *const *npu_source_get_samples(const NpuSource *self, guint thread) {
+  return self->scratch[thread].samples;
+}
+
 void npu_source_get_row(const NpuSource *self, guint thread, const NpuImage *image, gint y,
                         NpuRow *row) {
   Scratch *scratch = &self->scratch[thread];
   row->kind = self->kind;
-  row->matrix = &self->matrix;
+  row->matrix = &self->format.matrix;
   row->n = self->width;
   for (gint c = 0; c < 3; c++)
     row->samples[c] = scratch->samples[c];

@@ -11,13 +11,13 @@ NpuSource *npu_source_new(const NpuPreprocessKernels *kernels, NpuColor color, N
                           gint width, gint height, guint n_threads);
 void npu_source_free(NpuSource *self);
 
-/* Whether @image has a known format, a sane matrix, and planes that hold its rows. */
-gboolean npu_source_check(const NpuImage *image, GError **error);
-
 void npu_source_plan(NpuSource *self, const NpuImageFormat *format, const NpuGeometry *geometry);
 
 /* Forgets what was kept of the last frame. */
 void npu_source_begin_frame(NpuSource *self);
+
+/* Three lines of the thread's, each of whole steps that hold the widest picture. */
+gint16 *const *npu_source_get_samples(const NpuSource *self, guint thread);
 
 /* Fills the input side of @row for the picture's row @y, until the thread's next call. */
 void npu_source_get_row(const NpuSource *self, guint thread, const NpuImage *image, gint y,

@@ -94,8 +94,10 @@ NpuArray *npu_array_move(NpuArray *self, const NpuMapping *mapping) {
   g_bytes_ref(moved->segment);
   g_ptr_array_ref(moved->parameters);
   for (guint i = 0; i < 3; i++) {
-    moved->transform[i] *= mapping->scale_x;
-    moved->transform[3 + i] *= mapping->scale_y;
+    gdouble x = self->transform[i], y = self->transform[3 + i];
+
+    moved->transform[i] = x * mapping->scale_x + y * mapping->skew_x;
+    moved->transform[3 + i] = y * mapping->scale_y + x * mapping->skew_y;
   }
   moved->transform[2] += mapping->offset_x;
   moved->transform[5] += mapping->offset_y;

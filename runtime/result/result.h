@@ -52,11 +52,17 @@ struct NpuResult {
   gboolean predicted, sealed;
 };
 
-/* x' = x * scale_x + offset_x with positive scales, into a frame of @width by @height. */
+/* x' = x * scale_x + y * skew_x + offset_x, and y' = y * scale_y + x * skew_y + offset_y, into a
+ * frame of @width by @height. It never mirrors. */
 typedef struct {
   gdouble scale_x, scale_y, offset_x, offset_y;
   gint width, height;
+  gdouble skew_x, skew_y;
 } NpuMapping;
+
+static inline gboolean npu_mapping_turns(const NpuMapping *self) {
+  return self->skew_x != 0 || self->skew_y != 0 || self->scale_x < 0;
+}
 
 /* Appends a detection. A NULL @label stands for the class's number.
  * Returns: (transfer none): the detection, for the caller to complete */
@@ -99,7 +105,8 @@ void npu_result_merge(NpuResult *self, NpuResult *from);
  * Returns: (transfer full) */
 NpuArray *npu_array_move(NpuArray *self, const NpuMapping *mapping);
 
-/* Moves everything in @self, clips boxes to the frame, and drops those with nothing left. */
+/* Moves everything in @self, clips boxes to the frame, and drops those with nothing left. A
+ * mapping that turns makes every box an oriented one. */
 NPU_PRIVATE void npu_result_map(NpuResult *self, const NpuMapping *mapping);
 NPU_PRIVATE NpuResult *npu_result_copy_mapped(const NpuResult *self, const NpuMapping *mapping);
 

@@ -52,6 +52,7 @@ PLACES = {
     "tensor": (TENSORS, ["model", "outputs", 0]),
     "short-preprocess": (SHORT, ["preprocess"]),
     "preprocess": (SECTIONS, ["preprocess"]),
+    "region": ({**SHORT, "preprocess": {"region": {}}}, ["preprocess", "region"]),
     "decode": (SHORT, ["decode"]),
     "head": (DESCRIBED, ["decode", "heads", 0]),
     "head-part-keys": (DESCRIBED, ["decode", "heads", 0, "holds", 0, "corners"]),
@@ -165,6 +166,7 @@ def test_both_know_the_same_ranges():
         if number.get("type") not in ("number", "integer"):
             continue
         count = {"range": 2, "variances": 2, "shape": 1, "anchors": 1}.get(key)
+        count = 2 if place == "region" and key != "scale" else count
         count = 8 if (place, key) == ("model-input", "strides") else count
         manifest = change(place, **{key: [-1e39] * count if count else -1e39})
         said = re.search(r"must be (a whole number )?from (\S+) to (\S+)", run(manifest).stderr)

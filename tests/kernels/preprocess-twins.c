@@ -10,7 +10,7 @@
 
 #define MAX_PIXELS 130
 #define ROOM ((size_t)1 << 16) /* a multiple of every page size */
-#define ROUNDS 12000
+#define ROUNDS 16000
 
 static NpuKernels twins[2];
 static uint8_t *areas[12];
@@ -41,12 +41,13 @@ static uint8_t *random_row(int area, size_t size) {
   return row;
 }
 
+static const NpuPacking packings[3][3] = {
+    {{1, 1}, {1, 2, {0}}, {1, 2, {1}}},
+    {{2, 2, {0, 1}}, {2, 2, {1, 0}}, {2, 4, {1, 3}}},
+    {{3, 3, {2, 1, 0}}, {3, 4, {0, 1, 2}}, {3, 4, {3, 2, 1}}},
+};
+
 static void make_part(int index, int n_components, int n, NpuRowPart *part) {
-  static const NpuPacking packings[3][3] = {
-      {{1, 1}, {1, 2, {0}}, {1, 2, {1}}},
-      {{2, 2, {0, 1}}, {2, 2, {1, 0}}, {2, 4, {1, 3}}},
-      {{3, 3, {2, 1, 0}}, {3, 4, {0, 1, 2}}, {3, 4, {3, 2, 1}}},
-  };
   static _Alignas(32) uint8_t memory[3][4096];
   static NpuGather gathers[3];
   const NpuPacking *packing = &packings[n_components - 1][pick(0, 2)];
@@ -213,6 +214,37 @@ static bool filters_across_agree(void) {
   return same;
 }
 
+/* Lines start inside the plane or near it, and often run off it. */
+static bool warps_agree(void) {
+  const int n = pick(1, 300), groups = (n + NPU_WARP_GROUP - 1) / NPU_WARP_GROUP;
+  NpuWarpLine line = {.width = pick_extreme(1, 40),
+                      .height = pick(1, 20),
+                      .packing = packings[pick(0, 2)][pick(0, 2)],
+                      .mask = pick(0, 3) ? -1 : -NPU_WARP_ONE};
+  const int row_bytes = line.width * line.packing.step, stride = row_bytes + pick(0, 9);
+  const ptrdiff_t last_row = (ptrdiff_t)(line.height - 1) * stride;
+  const int reach = pick(0, 19) ? NPU_WARP_ONE >> pick(0, 4) : INT32_MAX / 2;
+  int16_t *samples[2][3];
+  bool same = true;
+  line.stride = pick(0, 3) ? stride : -stride;
+  line.pixels = random_row(0, last_row + row_bytes) + (line.stride < 0 ? last_row : 0);
+  for (int axis = 0; axis < 2; axis++) {
+    line.start[axis] = pick(-NPU_WARP_ONE, (axis ? line.height : line.width) * NPU_WARP_ONE);
+    line.step[axis] = pick(-reach, reach);
+  }
+  for (int twin = 0; twin < 2; twin++) {
+    for (int c = 0; c < 3; c++)
+      samples[twin][c] =
+          c < line.packing.n_components
+              ? (int16_t *)random_row(3 + 3 * twin + c, sizeof(int16_t) * groups * NPU_WARP_GROUP)
+              : NULL;
+    twins[twin].preprocess.warp(&line, n, samples[twin]);
+  }
+  for (int c = 0; c < line.packing.n_components; c++)
+    same = same && memcmp(samples[0][c], samples[1][c], n * sizeof(int16_t)) == 0;
+  return same;
+}
+
 int main(void) {
   int failed = 0;
   npu_kernels_init(&twins[0], NPU_CPU_C);
@@ -220,7 +252,9 @@ int main(void) {
   for (size_t i = 0; i < sizeof areas / sizeof *areas; i++)
     areas[i] = new_area();
   for (int round = 0; round < ROUNDS; round++) {
-    const bool agree = round % 10 ? rows_agree() : filters_down_agree() && filters_across_agree();
+    const bool agree = round % 5 == 0   ? filters_down_agree() && filters_across_agree()
+                       : round % 5 == 1 ? warps_agree()
+                                        : rows_agree();
     if (!agree && failed++ < 10)
       printf("round %d: %s differs from C\n", round, npu_cpu_name(twins[1].cpu));
   }

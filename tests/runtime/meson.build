@@ -1,6 +1,6 @@
 test('converter-random', executable('converter-random', 'converter-random.c', 'oracle.c',
   dependencies: test_support_dep), timeout: 240)
-foreach name : ['preprocess', 'preprocess-output']
+foreach name : ['cuts', 'preprocess', 'preprocess-output']
   test(name, executable('test-' + name, 'test-@0@.c'.format(name), '../support/picture.c',
     dependencies: test_support_dep), timeout: 240)
 endforeach

@@ -256,6 +256,33 @@ static void convert(const NpuImageFormat *f, const gdouble in[3], gdouble out[4]
   out[3] = y;
 }
 
+static void find_neighbours(Terms *terms, const Scale *s, gdouble position) {
+  const gdouble at = to_component(s, position - s->start) - 0.5;
+  terms->n = 0;
+  add_term(terms, s, floor(at), 1 - (at - floor(at)));
+  add_term(terms, s, floor(at) + 1, at - floor(at));
+}
+
+void test_sample(const NpuImage *image, NpuRect bounds, gdouble x, gdouble y, gdouble out[4]) {
+  const NpuImageFormat *f = &image->format;
+  gdouble in[3] = {0, 128, 128};
+  for (gint c = 0; c < count_components(f->format); c++) {
+    Terms columns, rows;
+    find_neighbours(&columns,
+                    &(Scale){bounds.x, bounds.width, 0, x_subsampling(f->format, c), f->h_cosited},
+                    x);
+    find_neighbours(
+        &rows, &(Scale){bounds.y, bounds.height, 0, y_subsampling(f->format, c), f->v_cosited}, y);
+    in[c] = 0;
+    for (gint i = 0; i < 4; i++)
+      in[c] += rows.weights[i / 2] * columns.weights[i % 2] *
+               *test_image_at(image, c, columns.indices[i % 2], rows.indices[i / 2]);
+  }
+  convert(f, in, out);
+  for (gint c = 0; c < 4; c++)
+    out[c] = CLAMP(out[c], 0, 255);
+}
+
 gdouble *test_preprocess(const SimaPluginProcessCvuStagePayload *payload, const NpuImage *image,
                          const NpuRect *region, gint width, gint height) {
   const NpuImageFormat *format = &image->format;

@@ -33,4 +33,8 @@ NpuRect test_place(const SimaPluginProcessCvuStagePayload *payload, const NpuIma
 gdouble *test_preprocess(const SimaPluginProcessCvuStagePayload *payload, const NpuImage *image,
                          const NpuRect *region, gint width, gint height);
 
+/* Red, green, blue and gray at a point of @bounds, by bilinear interpolation. Whole numbers are the
+ * edges between pixels. */
+void test_sample(const NpuImage *image, NpuRect bounds, gdouble x, gdouble y, gdouble out[4]);
+
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(NpuImage, test_image_free)

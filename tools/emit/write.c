@@ -122,12 +122,31 @@ static void write_heads(GString *out, const SimaPluginBoxDecodeStagePayload *pay
   }
 }
 
+/* As a mapping of the members that are set. */
+static void write_members(GString *out, const NpuField *fields, gconstpointer data) {
+  const gchar *before = "";
+
+  g_string_append_c(out, '{');
+  for (const NpuField *field = fields; field->member; field++) {
+    if (npu_field_is_worth_writing(field, data)) {
+      g_string_append_printf(out, "%s%s: ", before, field->key);
+      npu_write_field(out, field, data);
+      before = ", ";
+    }
+  }
+  g_string_append_c(out, '}');
+}
+
 void npu_write_field(GString *out, const NpuField *field, gconstpointer parent) {
   const gchar *brackets = field->type == NPU_FIELD_STRUCT ? "{}" : "[]";
   gsize line = out->len;
 
   if (field == npu_field_find(npu_decode_fields, "heads")) {
     write_heads(out, parent);
+    return;
+  }
+  if (field->shape == NPU_SHAPE_ONE && field->type == NPU_FIELD_STRUCT) {
+    write_members(out, field->fields, npu_field_item(field, parent, 0));
     return;
   }
   if (field->shape == NPU_SHAPE_ONE) {

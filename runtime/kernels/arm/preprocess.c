@@ -288,5 +288,6 @@ INLINE void store_step(const Context *context, const NpuStore *to, Levels levels
 void npu_preprocess_init_neon(NpuPreprocessKernels *kernels) {
   kernels->draw_row = draw_row;
   kernels->make_lines = make_lines;
+  kernels->warp = npu_warp_neon;
   npu_filter_init_neon(&kernels->filter);
 }

@@ -345,5 +345,6 @@ INLINE void store_step(const Context *context, const NpuStore *to, Levels levels
 void npu_preprocess_init_avx2(NpuPreprocessKernels *kernels) {
   kernels->draw_row = draw_row;
   kernels->make_lines = make_lines;
+  kernels->warp = npu_warp_avx2;
   npu_filter_init_avx2(&kernels->filter);
 }

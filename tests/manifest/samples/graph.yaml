@@ -23,6 +23,7 @@ stages:
     color: bgr
     resize: crop
     crop-fraction: 0.875
+    region: {square: true, scale: 2.6, shift: [0, -0.5], upright: [0, 2]}
     scaling: antialiased-bicubic
     pad: 0
     range: [-1, 7.038531e-26]
