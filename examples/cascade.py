@@ -12,8 +12,7 @@ gi.require_versions({"Gst": "1.0", "Npu": "1.0"})
 from gi.repository import GLib, Gst, Npu
 
 PIPELINE = """
-uridecodebin name=source ! videoconvert ! videoflip video-direction=auto
-! npuinfer name=detector ! nputrack
+npusrc name=source ! npuinfer name=detector ! nputrack
 ! npuinfer name=classifier min-size=16 post-messages=true ! fakesink
 """
 
@@ -32,9 +31,8 @@ def report(seconds: float, result: Npu.Result) -> None:
 
 
 def run(detector: str, classifier: str, source: str) -> None:
-    uri = source if Gst.uri_is_valid(source) else Gst.filename_to_uri(source)
     pipeline = Gst.parse_launch(PIPELINE)
-    pipeline.get_by_name("source").props.uri = uri
+    pipeline.get_by_name("source").props.uri = source
     pipeline.get_by_name("detector").props.manifest = detector
     pipeline.get_by_name("classifier").props.manifest = classifier
 

@@ -5,8 +5,7 @@
 #include <npu/gst.h>
 
 #define PIPELINE                                                                                   \
-  "uridecodebin name=source ! videoconvert ! videoflip video-direction=auto ! "                    \
-  "npuinfer name=infer ! fakesink name=sink signal-handoffs=true"
+  "npusrc name=source ! npuinfer name=infer ! fakesink name=sink signal-handoffs=true"
 
 /* Runs in the streaming thread. To keep the result longer than the frame, take a reference. */
 static void on_frame(GstElement *sink, GstBuffer *frame, GstPad *pad, gpointer data) {
@@ -46,10 +45,8 @@ static gboolean run(const gchar *manifest, const gchar *input, GError **error) {
   if (!pipeline)
     return FALSE;
 
-  g_autofree gchar *uri =
-      gst_uri_is_valid(input) ? g_strdup(input) : gst_filename_to_uri(input, NULL);
   g_autoptr(GstElement) sink = gst_bin_get_by_name(GST_BIN(pipeline), "sink");
-  gst_child_proxy_set(GST_CHILD_PROXY(pipeline), "source::uri", uri, "infer::plan", plan, NULL);
+  gst_child_proxy_set(GST_CHILD_PROXY(pipeline), "source::uri", input, "infer::plan", plan, NULL);
   g_signal_connect(sink, "handoff", G_CALLBACK(on_frame), &n_frames);
   return play(pipeline, error);
 }

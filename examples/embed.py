@@ -12,10 +12,7 @@ import gi
 gi.require_versions({"Gst": "1.0", "Npu": "1.0"})
 from gi.repository import GLib, Gst, Npu
 
-PIPELINE = """
-uridecodebin name=source ! videoconvert ! videoflip video-direction=auto
-! npuinfer name=infer ! fakesink name=sink signal-handoffs=true
-"""
+PIPELINE = "npusrc name=source ! npuinfer name=infer ! fakesink name=sink signal-handoffs=true"
 frame_numbers = itertools.count()
 
 
@@ -33,9 +30,8 @@ def on_frame(sink: Gst.Element, frame: Gst.Buffer, pad: Gst.Pad) -> None:
 
 
 def run(manifest: str, source: str) -> None:
-    uri = source if Gst.uri_is_valid(source) else Gst.filename_to_uri(source)
     pipeline = Gst.parse_launch(PIPELINE)
-    pipeline.get_by_name("source").props.uri = uri
+    pipeline.get_by_name("source").props.uri = source
     pipeline.get_by_name("infer").props.plan = Npu.Plan.load(manifest)
     pipeline.get_by_name("sink").connect("handoff", on_frame)
 

@@ -14,8 +14,7 @@ WIDTH, HEIGHT = 640, 360
 
 # The model sees the whole frame. Drawing comes after scaling, so that labels stay readable.
 CAMERA = """
-uridecodebin name=source{i} ! videoconvert ! videoflip video-direction=auto
-! npuinfer name=infer{i} ! videoscale
+npusrc name=source{i} ! npuinfer name=infer{i} ! videoscale
 ! video/x-raw,height={height},pixel-aspect-ratio=1/1 ! npuoverlay ! queue ! grid.sink_{i}
 """
 SHOW = "autovideosink"
@@ -34,12 +33,11 @@ def build(manifest: str, sources: list[str], output: str | None) -> Gst.Pipeline
     if output:
         pipeline.get_by_name("file").props.location = output
     for i, source in enumerate(sources):
-        uri = source if Gst.uri_is_valid(source) else Gst.filename_to_uri(source)
-        pipeline.get_by_name(f"source{i}").props.uri = uri
+        pipeline.get_by_name(f"source{i}").props.uri = source
 
         infer = pipeline.get_by_name(f"infer{i}")
         infer.props.manifest = manifest
-        if not uri.startswith("file:"):  # A camera cannot wait for the engine.
+        if Gst.uri_is_valid(source) and not source.startswith("file:"):  # A camera cannot wait for the engine.
             Gst.util_set_object_arg(infer, "policy", "drop-oldest")
 
         cell = pipeline.get_by_name("grid").get_static_pad(f"sink_{i}")

@@ -40,7 +40,7 @@ static void print_frame(GstElement *sink, GstBuffer *frame, GstPad *pad, gpointe
 
 static gboolean play(const gchar *manifest, const gchar *file, GError **error) {
   g_autoptr(GstElement) pipeline =
-      gst_parse_launch_full("filesrc name=source ! decodebin ! npuinfer name=infer ! fakesink "
+      gst_parse_launch_full("npusrc name=source ! npuinfer name=infer ! fakesink "
                             "name=sink signal-handoffs=true",
                             NULL, GST_PARSE_FLAG_FATAL_ERRORS, error);
   if (!pipeline)
@@ -48,8 +48,8 @@ static gboolean play(const gchar *manifest, const gchar *file, GError **error) {
 
   g_autoptr(GstElement) sink = gst_bin_get_by_name(GST_BIN(pipeline), "sink");
   g_signal_connect(sink, "handoff", G_CALLBACK(print_frame), NULL);
-  gst_child_proxy_set(GST_CHILD_PROXY(pipeline), "source::location", file, "infer::manifest",
-                      manifest, NULL);
+  gst_child_proxy_set(GST_CHILD_PROXY(pipeline), "source::uri", file, "infer::manifest", manifest,
+                      NULL);
   gst_element_set_state(pipeline, GST_STATE_PLAYING);
 
   g_autoptr(GstMessage) end = gst_bus_timed_pop_filtered(

@@ -4,6 +4,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "gst/source/libav-pool.h"
 #include "gst/source/loss.h"
 #include "gst/source/range.h"
 #include "runtime/base/private.h"
@@ -151,9 +152,8 @@ static GstPadProbeReturn on_data(GstPad *pad, GstPadProbeInfo *info, gpointer da
   return is_buffer ? GST_PAD_PROBE_HANDLED : GST_PAD_PROBE_OK;
 }
 
-/* libav decodes straight into a pool that can pad its frames, and otherwise copies each one. No
- * other element is offered a pool: a V4L2 device that has none copies when its own buffers run low,
- * and so cannot be starved. */
+/* Only libav is offered a pool. A V4L2 device that is offered none copies a frame when its own
+ * buffers run low, and so cannot be starved. */
 static GstPadProbeReturn on_query(GstPad *pad, GstPadProbeInfo *info, gpointer offer_pool) {
   GstQuery *query = GST_PAD_PROBE_INFO_QUERY(info);
   GstVideoInfo video;
@@ -164,7 +164,7 @@ static GstPadProbeReturn on_query(GstPad *pad, GstPadProbeInfo *info, gpointer o
   gst_query_parse_allocation(query, &caps, NULL);
   gst_query_add_allocation_meta(query, GST_VIDEO_META_API_TYPE, NULL);
   if (offer_pool && caps && gst_video_info_from_caps(&video, caps)) {
-    g_autoptr(GstBufferPool) pool = gst_video_buffer_pool_new();
+    g_autoptr(GstBufferPool) pool = npu_libav_pool_new();
 
     gst_query_add_allocation_pool(query, pool, video.size, 0, 0);
   }

@@ -4,6 +4,7 @@ plugin_sources += files(
   'decoded.c',
   'decoder.c',
   'exif.c',
+  'libav-pool.c',
   'loss.c',
   'picture.c',
   'range.c',

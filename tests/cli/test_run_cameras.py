@@ -1,14 +1,17 @@
 """gst-npu run and RTSP cameras that come and go, against GStreamer's RTSP server."""
 
 import contextlib
+import functools
 import itertools
+import os
+import resource
 import signal
 import socket
 import subprocess
 from pathlib import Path
 
 import pytest
-from scene import picture
+from scene import parse_lines, picture
 from watch import inputs, watch
 
 PYTHON = "/usr/bin/python3"  # The distribution's, which has PyGObject.
@@ -139,3 +142,42 @@ def test_a_wrong_password_is_not_tried_again(npu, cells, new_server):
 )
 def test_awkward_passwords_are_hidden(npu, uri, shown):
     assert f"cannot read {shown}: " in npu("run", "any.yaml", "-i", uri, status=1).stderr
+
+
+def test_credentials_come_from_the_environment_or_a_file(npu, cells, new_server, monkeypatch):
+    server = new_server()
+    server.start()
+    Path("password").write_text("secret\n")
+    monkeypatch.setenv("NPU_CAMERA_USER", "me")
+    monkeypatch.setenv("NPU_CAMERA_PASSWORD_FILE", "password")
+    monkeypatch.setenv("GST_DEBUG", "npusrc:6")
+    uri = server.name("red").replace("://", "://{NPU_CAMERA_USER}:{NPU_CAMERA_PASSWORD}@")
+    done = npu("run", cells, "-i", uri, "-n", 1)
+    assert parse_lines(done.stdout)[0]["source"] == server.name("red")
+    assert "is decoded by" in done.stderr
+    assert "secret" not in done.stderr
+
+
+def test_cameras_that_differ_only_in_their_secrets_stay_apart(cells, new_server):
+    server = new_server()
+    server.start()
+    names = [f"{server.name('red')}?password={word}" for word in ("a", "b")]
+    with watch(cells, *log_in(*names)) as run:
+        run.wait(lambda: len({line["source"] for line in run.lines} | set(run.messages)) >= 2)
+    shown = f"{server.name('red')}?password="
+    assert f"{shown}#2" in str(run.lines) + str(run.messages)
+
+
+def test_descriptors_are_raised_or_the_run_is_refused(npu, cells):
+    """Each of these pipes and its pipeline takes a few."""
+    names = [f"pipe{i}" for i in range(12)]
+    for name in names:
+        os.mkfifo(name)
+    picture().save("a.png")
+
+    def run(limits, status):
+        limit = functools.partial(resource.setrlimit, resource.RLIMIT_NOFILE, limits)
+        return npu("run", cells, *inputs(*names, "a.png"), "-n", 1, status=status, preexec_fn=limit)
+
+    assert len(parse_lines(run((24, 1024), 0).stdout)) == 1
+    assert "13 streams may need" in run((24, 24), 1).stderr

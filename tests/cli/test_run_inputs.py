@@ -258,6 +258,8 @@ def test_unreadable_model(npu, cells, contents):
         ["-i", "a.png", "--batch-size", "100000"],
         ["-i", "a.png", "--policy", "drop"],
         ["-i", "a.png", "-o", "out.xyz"],
+        ["-i", "a.png", "-o", "rtsp://127.0.0.1:9/live"],
+        ["-i", "a.png", "--preset", "quick"],
         ["-i", "a.png", "-i", "a.png", "-o", "out.png"],
     ],
 )

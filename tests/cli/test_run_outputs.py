@@ -130,9 +130,9 @@ def test_unwritable_output(npu, cells, option, path, cause):
     assert cause in message
 
 
-def limit_files():
+def limit_files(size=1000):
     """As a disk that fills."""
-    resource.setrlimit(resource.RLIMIT_FSIZE, (1000, 1000))
+    resource.setrlimit(resource.RLIMIT_FSIZE, (size, size))
 
 
 @pytest.mark.parametrize(
@@ -158,6 +158,40 @@ def test_a_cameras_lines_outlast_a_full_disk(npu, cells):
     done = npu("run", cells, "-i", CAMERA, "--json", "out", status=1, preexec_fn=limit_files)
     assert done.stderr == "cannot write out: File too large\n"
     assert [line["frame"] for line in read_lines("out")][:3] == [0, 1, 2]
+
+
+def count_frames(cells, path):
+    """The end of the file may be cut short, which is a failure."""
+    return subprocess.run(["gst-npu", "run", cells, "-i", path], capture_output=True).stdout.count(
+        b"\n"
+    )
+
+
+def test_a_recording_outlasts_a_full_disk(npu, cells):
+    arguments = ["-i", "testbin://video,pattern=ball", "-o", "out.mp4", "--json", "-"]
+    done = npu("run", cells, *arguments, status=1, preexec_fn=lambda: limit_files(100_000))
+    assert "cannot write out.mp4" in done.stderr
+    assert count_frames(cells, "out.mp4") >= max(len(parse_lines(done.stdout)) - 30, 15)
+
+
+@pytest.mark.parametrize("name", ["out.mp4", "out.mkv"])
+def test_a_recording_outlasts_a_crash(cells, name):
+    with watch(cells, "-i", "testbin://video,pattern=ball", "-o", name, "--json", "-") as run:
+        run.wait(lambda: len(run.lines) >= 60)
+    assert count_frames(cells, name) >= 30
+    assert listing() == ["cells.onnx", "cells.yaml", name]
+
+
+def test_the_preset_reaches_the_encoder(npu, cells, launch):
+    """x264 notes its settings in the stream, and only its fastest preset goes without CABAC."""
+    write_clip(launch, "a.mp4", frames=2)
+    for arguments, cabac in [
+        (["-i", "a.mp4"], 1),
+        (["-i", "a.mp4", "--preset", "ultrafast"], 0),
+        (["-i", CAMERA, "-n", 2], 0),
+    ]:
+        npu("run", cells, *arguments, "-o", "out.mkv")
+        assert b"cabac=%d" % cabac in Path("out.mkv").read_bytes()
 
 
 def test_a_cameras_lines_can_be_followed(cells):

@@ -95,7 +95,7 @@ typedef struct {
 
   GMutex lock;
   Tally *slots, all;
-  gint64 reported;
+  gint64 reported, writing;
   gboolean warned;
 } Run;
 
@@ -269,17 +269,17 @@ static gboolean found_nothing(const Tally *tally) {
 
 static gboolean on_frame(guint slot, const FeedFrame *frame, gpointer data, GError **error) {
   Run *run = data;
+  gint64 start = g_get_monotonic_time();
 
   if (!outputs_write(run->outputs, slot, frame, error))
     return FALSE;
-  if (outputs_window_is_closed(run->outputs))
-    streams_stop(run->streams);
   count_frame(&run->slots[slot], frame);
   g_mutex_lock(&run->lock);
+  run->writing += g_get_monotonic_time() - start;
   count_frame(&run->all, frame);
   show_progress(run, frame);
   g_mutex_unlock(&run->lock);
-  return TRUE;
+  return !outputs_window_is_closed(run->outputs);
 }
 
 static gboolean on_end(guint slot, gpointer data, GError **error) {
@@ -312,7 +312,7 @@ static void print_summary(const Run *run) {
               all->detections, all->detections == 1 ? "" : "s", totals->dropped ? dropped : "",
               interrupt_has_come() ? " (interrupted)" : "", "input",
               1e3 * totals->reading / totals->frames, times, "output",
-              1e3 * totals->handling / totals->frames);
+              1e-3 * run->writing / all->frames);
 }
 
 static gboolean load_plans(Run *run, gchar **manifests, GError **error) {

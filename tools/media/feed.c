@@ -21,7 +21,10 @@ struct Feed {
   GPtrArray *inputs;
   guint position; /* of the input that is being read */
   guint64 max_frames, n_entered;
-  FeedFrame next;
+  FeedFrame next, current; /* to enter, and that has left */
+  GThread *reading;
+  GstClockTime started;
+  gboolean drained;
   _Atomic gboolean stopping, drops, all_read;
   FeedTotals totals;
 
@@ -89,6 +92,10 @@ static Pipe *build(const FeedSettings *settings, GError **error) {
   return pipe && pipe_start(pipe, error) ? g_steal_pointer(&pipe) : NULL;
 }
 
+static gboolean is_stopping(const Feed *self) {
+  return self->stopping || interrupt_has_come() || (self->settings.stop && *self->settings.stop);
+}
+
 static gdouble find_progress(const Feed *self, GstClockTime time) {
   gint64 duration;
   gboolean timed =
@@ -101,7 +108,7 @@ static gdouble find_progress(const Feed *self, GstClockTime time) {
 static GstPadProbeReturn note_frame(GstPad *pad, GstPadProbeInfo *info, gpointer data) {
   Feed *self = data;
 
-  if (interrupt_ends_wait(&self->stopping))
+  if (is_stopping(self))
     return GST_PAD_PROBE_DROP;
 
   g_autoptr(GstCaps) caps = gst_pad_get_current_caps(pad);
@@ -190,7 +197,7 @@ gboolean feed_push(Feed *self, GstSample *sample, const FeedFrame *frame) {
   self->next = (FeedFrame){frame->input, frame->index};
   return pipe_push(self->pipe, gst_sample_get_caps(sample),
                    gst_buffer_ref(gst_sample_get_buffer(sample)), NULL) &&
-         !interrupt_ends_wait(&self->stopping);
+         !is_stopping(self);
 }
 
 void feed_drain(Feed *self) {
@@ -214,7 +221,7 @@ static void choose_policy(Feed *self) {
 /* The source is stopped by an EOS event, which unlike a change of state is safe at any moment. */
 static void wait_for_end(Feed *self) {
   for (gboolean ended = FALSE, asked = FALSE; !ended;) {
-    if (!asked && interrupt_ends_wait(&self->stopping))
+    if (!asked && is_stopping(self))
       asked = gst_element_send_event(self->source, gst_event_new_eos());
     if (any_camera_answered)
       g_object_set(self->source, "connect-timeout", 0, NULL);
@@ -247,7 +254,7 @@ static void read_input(Feed *self, const Input *input) {
   g_autoptr(GError) error = pipe_take_source_error(self->pipe, self->next.index == 0);
   if (!pipe_check(self->pipe, NULL)) {
     feed_stop(self);
-  } else if (error && (!self->stopping || self->next.index == 0)) {
+  } else if (error && (!is_stopping(self) || self->next.index == 0)) {
     cli_message("%s", error->message);
     self->totals.bad_inputs++;
   }
@@ -257,8 +264,7 @@ static void read_inputs(Feed *self, gpointer unused) {
   g_autoptr(GstStructure) stats = NULL;
   guint64 time = 0;
 
-  for (; self->position < self->inputs->len && !interrupt_ends_wait(&self->stopping);
-       self->position++)
+  for (; self->position < self->inputs->len && !is_stopping(self); self->position++)
     read_input(self, self->inputs->pdata[self->position]);
   g_object_get(self->source, "stats", &stats, NULL);
   gst_structure_get_uint64(stats, "time", &time);
@@ -278,80 +284,14 @@ static gpointer read_all(gpointer data) {
   return NULL;
 }
 
-/* Frames leave in the order that they entered, so those ahead of @buffer were dropped. */
-static FeedFrame *find_frame(Feed *self, GstBuffer *buffer) {
-  g_mutex_lock(&self->lock);
-  while (self->drops && self->in_flight.length > 1 &&
-         ((FeedFrame *)self->in_flight.head->data)->time != GST_BUFFER_PTS(buffer)) {
-    g_free(g_queue_pop_head(&self->in_flight));
-    self->totals.dropped++;
-  }
-  FeedFrame *frame = g_queue_peek_head(&self->in_flight);
-  g_mutex_unlock(&self->lock);
-  return frame;
-}
-
-static gboolean handle(Feed *self, GstSample *sample, FeedFunc func, GError **error) {
-  GstClockTime start = gst_util_get_timestamp();
-  FeedFrame *frame = find_frame(self, gst_sample_get_buffer(sample));
-
-  frame->index -= self->totals.dropped;
-  frame->latency = start - frame->latency;
-  frame->sample = sample;
-  frame->result = npu_gst_buffer_get_result(gst_sample_get_buffer(sample));
-  gboolean ok = func(frame, self->data, error);
-  self->totals.handling += (gdouble)(gst_util_get_timestamp() - start) / GST_SECOND;
-
-  g_mutex_lock(&self->lock);
-  g_free(g_queue_pop_head(&self->in_flight));
-  g_cond_broadcast(&self->changed);
-  g_mutex_unlock(&self->lock);
-  return (++self->totals.frames != self->max_frames || !self->drops) && ok;
-}
-
-static void name_failed_frame(Feed *self, GError **error) {
-  g_mutex_lock(&self->lock);
-  const FeedFrame *frame = g_queue_peek_head(&self->in_flight);
-  if (frame && frame->input)
-    g_prefix_error(error, "stopped at frame %" G_GUINT64_FORMAT " of %s: ",
-                   frame->index - self->totals.dropped, frame->input->name);
-  g_mutex_unlock(&self->lock);
-}
-
-gboolean feed_run(Feed *self, void (*produce)(Feed *feed, gpointer data), FeedFunc func,
-                  gpointer data, GError **error) {
-  GstClockTime start = gst_util_get_timestamp();
-  GError *cause = NULL;
-  gboolean drained;
-
+static void start(Feed *self, void (*produce)(Feed *feed, gpointer data), gpointer data) {
   self->produce = produce;
   self->data = data;
-  GThread *reading = g_thread_new("read", read_all, self);
-  for (;;) {
-    g_autoptr(GstSample) sample = pipe_pull(self->pipe, NULL, &cause);
-
-    drained = !sample && !cause;
-    if (cause)
-      name_failed_frame(self, &cause);
-    if (!sample || !handle(self, sample, func, &cause))
-      break;
-  }
-  self->totals.seconds = (gdouble)(gst_util_get_timestamp() - start) / GST_SECOND;
-  for (guint i = 0; i < self->settings.n_plans; i++)
-    stage_times_add(self->totals.stages, i, get_model(self->pipe, i));
-
-  feed_stop(self);
-  if (!drained)
-    pipe_stop(self->pipe);
-  announce(self, &self->over, TRUE);
-  g_thread_join(reading);
-  if (cause)
-    g_propagate_error(error, cause);
-  return !cause;
+  self->started = gst_util_get_timestamp();
+  self->reading = g_thread_new("read", read_all, self);
 }
 
-gboolean feed_run_inputs(Feed *self, GPtrArray *inputs, guint64 max_frames, FeedFunc func,
-                         gpointer data, GError **error) {
+void feed_start(Feed *self, GPtrArray *inputs, guint64 max_frames) {
   GstElement *model = feed_get_element(self);
 
   self->inputs = inputs;
@@ -361,26 +301,91 @@ gboolean feed_run_inputs(Feed *self, GPtrArray *inputs, guint64 max_frames, Feed
     gst_util_set_object_arg(G_OBJECT(self->source), "frames", "key");
   gst_bin_add(GST_BIN(GST_ELEMENT_PARENT(model)), self->source);
   gst_element_link_pads_full(self->source, "src", model, "sink", GST_PAD_LINK_CHECK_NOTHING);
+  start(self, read_inputs, NULL);
+}
 
-  gboolean ok = feed_run(self, read_inputs, func, data, error);
-  gst_element_set_state(self->source, GST_STATE_NULL);
-  return ok;
+/* Frames leave in the order that they entered, so those ahead of @sample were dropped. With no
+ * sample, this gives the frame that failed, if there is one. */
+static FeedFrame *take_frame(Feed *self, GstSample *sample) {
+  g_mutex_lock(&self->lock);
+  FeedFrame *frame = g_queue_pop_head(&self->in_flight);
+  while (sample && self->drops && self->in_flight.length > 0 &&
+         frame->time != GST_BUFFER_PTS(gst_sample_get_buffer(sample))) {
+    g_free(frame);
+    frame = g_queue_pop_head(&self->in_flight);
+    self->totals.dropped++;
+  }
+  g_cond_broadcast(&self->changed);
+  g_mutex_unlock(&self->lock);
+  if (frame)
+    frame->index -= self->totals.dropped;
+  return frame;
+}
+
+const FeedFrame *feed_next(Feed *self, GError **error) {
+  GError *cause = NULL;
+
+  g_clear_pointer(&self->current.sample, gst_sample_unref);
+  if (self->drops && self->max_frames && self->totals.frames == self->max_frames)
+    return NULL;
+
+  GstSample *sample = pipe_pull(self->pipe, NULL, &cause);
+  g_autofree FeedFrame *frame = take_frame(self, sample);
+  self->drained = !sample && !cause;
+  if (cause && frame && frame->input)
+    g_prefix_error(&cause, "stopped at frame %" G_GUINT64_FORMAT " of %s: ", frame->index,
+                   frame->input->name);
+  if (cause)
+    g_propagate_error(error, cause);
+  if (!sample)
+    return NULL;
+  self->totals.frames++;
+  self->current = *frame;
+  self->current.latency = gst_util_get_timestamp() - frame->latency;
+  self->current.sample = sample;
+  self->current.result = npu_gst_buffer_get_result(gst_sample_get_buffer(sample));
+  return &self->current;
+}
+
+void feed_end(Feed *self) {
+  self->totals.seconds = (gdouble)(gst_util_get_timestamp() - self->started) / GST_SECOND;
+  for (guint i = 0; i < self->settings.n_plans; i++)
+    stage_times_read(self->totals.stages, i, get_model(self->pipe, i));
+  g_clear_pointer(&self->current.sample, gst_sample_unref);
+  feed_stop(self);
+  if (!self->drained)
+    pipe_stop(self->pipe);
+  announce(self, &self->over, TRUE);
+  g_thread_join(self->reading);
+  if (self->source)
+    gst_element_set_state(self->source, GST_STATE_NULL);
+}
+
+static gboolean take_all(Feed *self, FeedFunc func, gpointer data, GError **error) {
+  GError *cause = NULL;
+  const FeedFrame *frame;
+
+  do
+    frame = feed_next(self, &cause);
+  while (frame && func(frame, data, &cause));
+  feed_end(self);
+  if (cause)
+    g_propagate_error(error, cause);
+  return !cause;
+}
+
+gboolean feed_run(Feed *self, void (*produce)(Feed *feed, gpointer data), FeedFunc func,
+                  gpointer data, GError **error) {
+  start(self, produce, data);
+  return take_all(self, func, data, error);
+}
+
+gboolean feed_run_inputs(Feed *self, GPtrArray *inputs, guint64 max_frames, FeedFunc func,
+                         gpointer data, GError **error) {
+  feed_start(self, inputs, max_frames);
+  return take_all(self, func, data, error);
 }
 
 const FeedTotals *feed_get_totals(const Feed *self) {
   return &self->totals;
-}
-
-void feed_add_totals(Feed *self, FeedTotals *sum) {
-  sum->frames += self->totals.frames;
-  sum->dropped += self->totals.dropped;
-  sum->bad_inputs += self->totals.bad_inputs;
-  sum->reading += self->totals.reading;
-  sum->handling += self->totals.handling;
-  for (guint i = 0; i < sum->stages->len; i++) {
-    const StageTime *own = &g_array_index(self->totals.stages, StageTime, i);
-
-    g_array_index(sum->stages, StageTime, i).frames += own->frames;
-    g_array_index(sum->stages, StageTime, i).time += own->time;
-  }
 }

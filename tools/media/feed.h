@@ -1,4 +1,4 @@
-/* The pipeline of one stream, which calls back with each frame's result, in order:
+/* The pipeline of one stream, which gives each frame with its results, in order:
  *
  *   npusrc ! npuinfer [! nputrack] [! npuinfer]... [! npuoverlay] ! appsink
  *
@@ -26,7 +26,7 @@ typedef struct {
   const NpuResult *result; /* or NULL */
 } FeedFrame;
 
-/* Called on the thread that runs the feed; @frame lasts until it returns. FALSE ends the run. */
+/* FALSE ends the run. */
 typedef gboolean (*FeedFunc)(const FeedFrame *frame, gpointer data, GError **error);
 
 typedef struct {
@@ -35,7 +35,6 @@ typedef struct {
   guint bad_inputs; /* each has been reported */
   gdouble seconds;  /* from the first read to the last result */
   gdouble reading;  /* seconds that the source spent waiting for frames */
-  gdouble handling; /* seconds in the FeedFunc */
   GArray *stages;   /* StageTime */
 } FeedTotals;
 
@@ -46,6 +45,7 @@ typedef struct {
   gboolean draw;
   gboolean key_frames;
   const gchar *policy; /* npuinfer's, for inputs that are not files; NULL chooses by liveness */
+  const _Atomic gboolean *stop;    /* or NULL. Once it is true, no more is read */
   const GstStructure *first, *all; /* properties for the first npuinfer and for each; or NULL */
 } FeedSettings;
 
@@ -61,8 +61,17 @@ void feed_free(Feed *self);
 /* The first npuinfer element, for its properties. Returns: (transfer none) */
 GstElement *feed_get_element(Feed *self);
 
-/* Runs up to @max_frames frames (0: all) of @inputs, one input after another. An input that cannot
- * be read is reported and counted, and the rest go on. */
+/* Starts on up to @max_frames frames (0: all) of @inputs, one input after another. An input that
+ * cannot be read is reported and counted, and the rest go on. */
+void feed_start(Feed *self, GPtrArray *inputs, guint64 max_frames);
+
+/* Waits for a frame, which lasts until the next call. NULL with no error is the end. */
+const FeedFrame *feed_next(Feed *self, GError **error);
+
+/* Ends the run, and drops the frames that were not taken. */
+void feed_end(Feed *self);
+
+/* Does those three, and calls @func with each frame. */
 gboolean feed_run_inputs(Feed *self, GPtrArray *inputs, guint64 max_frames, FeedFunc func,
                          gpointer data, GError **error);
 
@@ -74,14 +83,13 @@ gboolean feed_run(Feed *self, void (*produce)(Feed *feed, gpointer data), FeedFu
 /* Of @frame, the input and the index are kept. */
 gboolean feed_push(Feed *self, GstSample *sample, const FeedFrame *frame);
 
-/* From @produce: waits until every frame pushed has been handled. */
+/* From @produce: waits until every frame pushed has come out. */
 void feed_drain(Feed *self);
 
 /* From any thread: reads no more. */
 void feed_stop(Feed *self);
 
-/* After the run. The second adds to @sum, which is for the same plans, all but the seconds. */
+/* After the run. */
 const FeedTotals *feed_get_totals(const Feed *self);
-void feed_add_totals(Feed *self, FeedTotals *sum);
 
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Feed, feed_free)

@@ -8,7 +8,9 @@
 
 /* Not the number of cores: the order of the lines must be the same on every machine. */
 #define MAX_FILES_AT_ONCE 16
-#define DESCRIPTORS_PER_STREAM 32
+/* An RTSP camera over UDP takes 14, and drawing and encoding take more. */
+#define DESCRIPTORS_PER_STREAM 15
+#define DESCRIPTORS_FOR_DRAWING 12
 #define SPARE_DESCRIPTORS 32
 
 typedef enum {
@@ -22,34 +24,27 @@ typedef struct {
   Streams *streams;
   guint index;
   Line line;
-  GThread *thread;
-  GCond turn;
-  GList link; /* in the turns */
-
-  /* Under the lock. */
-  GPtrArray *inputs; /* of its stream */
+  GPtrArray *inputs; /* of its stream; NULL if it has no more */
   Feed *feed;
   gdouble done; /* how many of those inputs */
 } Slot;
 
 struct Streams {
-  const FeedSettings *settings;
-  GPtrArray *slots;
-  guint n_inputs, n_streams;
+  FeedSettings settings;
+  GPtrArray *turns; /* for each thread, a GQueue of the slots that it serves */
+  guint n_slots, n_inputs, n_streams;
   gboolean finite;
   guint64 max_frames;
   const StreamFuncs *funcs;
   gpointer data;
+  _Atomic gboolean over;
 
   GMutex lock;
   GQueue waiting[N_LINES]; /* streams, as arrays of inputs */
-  GQueue turns;            /* slots; the first may deliver */
   Feed *keeper;            /* has ended, and keeps the models loaded for the streams to come */
-  guint n_broken;
   FeedTotals totals;
-  guint64 frames;
+  guint n_broken;
   gdouble done; /* inputs */
-  gboolean over;
   GError *error;
 };
 
@@ -59,22 +54,17 @@ static Line find_line(const Input *input) {
   return input->path || input->still ? LINE_FILES : LINE_DOWNLOADS;
 }
 
+/* The first queue is for the files. */
 static void add_slot(Streams *self, Line line, GPtrArray *inputs) {
-  Slot *slot = g_new(Slot, 1);
-
-  *slot = (Slot){self, self->slots->len, line, .link = {slot}, .inputs = inputs};
-  g_cond_init(&slot->turn);
-  g_ptr_array_add(self->slots, slot);
-  if (line == LINE_FILES)
-    g_queue_push_tail_link(&self->turns, &slot->link);
+  if (line != LINE_FILES)
+    g_ptr_array_add(self->turns, g_queue_new());
+  g_queue_push_tail(self->turns->pdata[line == LINE_FILES ? 0 : self->turns->len - 1],
+                    g_memdup2(&(Slot){self, self->n_slots++, line, inputs}, sizeof(Slot)));
 }
 
 static void slot_free(gpointer data) {
-  Slot *slot = data;
-
-  g_clear_pointer(&slot->inputs, g_ptr_array_unref);
-  g_cond_clear(&slot->turn);
-  g_free(slot);
+  g_clear_pointer(&((Slot *)data)->inputs, g_ptr_array_unref);
+  g_free(data);
 }
 
 static void form_streams(Streams *self, GPtrArray *inputs, gboolean in_sequence) {
@@ -102,23 +92,26 @@ static void form_streams(Streams *self, GPtrArray *inputs, gboolean in_sequence)
 /* GLib aborts the process when it cannot open a descriptor. */
 static gboolean check_descriptors(const Streams *self, GError **error) {
   glong limit = sysconf(_SC_OPEN_MAX);
-  glong needed = SPARE_DESCRIPTORS + (glong)self->slots->len * DESCRIPTORS_PER_STREAM;
+  glong each = DESCRIPTORS_PER_STREAM + (self->settings.draw ? DESCRIPTORS_FOR_DRAWING : 0);
+  glong needed = SPARE_DESCRIPTORS + self->n_slots * each;
 
   return limit < 0 || needed <= limit ||
          npu_fail(error, NPU_ERROR_LIMIT,
                   "%u streams may need %ld open files, and this process may have %ld\n"
                   "hint: raise the hard limit (ulimit -Hn, or LimitNOFILE for a service)",
-                  self->slots->len, needed, limit);
+                  self->n_slots, needed, limit);
 }
 
 Streams *streams_new(const FeedSettings *settings, GPtrArray *inputs, gboolean in_sequence,
                      GError **error) {
   Streams *self = g_new(Streams, 1);
 
-  *self = (Streams){settings, g_ptr_array_new_with_free_func(slot_free), .n_inputs = inputs->len,
+  *self = (Streams){*settings, g_ptr_array_new(), .n_inputs = inputs->len,
                     .finite = inputs_are_finite(inputs)};
   self->totals.stages = stage_times_new(settings->plans, settings->n_plans);
   g_mutex_init(&self->lock);
+  self->settings.stop = &self->over;
+  g_ptr_array_add(self->turns, g_queue_new());
   form_streams(self, inputs, in_sequence);
   if (check_descriptors(self, error))
     return self;
@@ -129,7 +122,9 @@ Streams *streams_new(const FeedSettings *settings, GPtrArray *inputs, gboolean i
 void streams_free(Streams *self) {
   for (guint i = 0; i < N_LINES; i++)
     g_queue_clear_full(&self->waiting[i], (GDestroyNotify)g_ptr_array_unref);
-  g_ptr_array_unref(self->slots);
+  for (guint i = 0; i < self->turns->len; i++)
+    g_queue_free_full(self->turns->pdata[i], slot_free);
+  g_ptr_array_unref(self->turns);
   g_clear_pointer(&self->keeper, feed_free);
   g_array_unref(self->totals.stages);
   g_mutex_clear(&self->lock);
@@ -137,53 +132,20 @@ void streams_free(Streams *self) {
 }
 
 guint streams_get_n_slots(const Streams *self) {
-  return self->slots->len;
+  return self->n_slots;
 }
 
 const FeedTotals *streams_get_totals(const Streams *self) {
   return &self->totals;
 }
 
-/* These five are called with the lock held. */
-
-static void stop(Streams *self) {
-  self->over = TRUE;
-  for (guint i = 0; i < self->slots->len; i++) {
-    Slot *slot = self->slots->pdata[i];
-
-    if (slot->feed)
-      feed_stop(slot->feed);
-    g_cond_signal(&slot->turn);
-  }
-}
-
-/* Takes @error. */
-static void fail(Streams *self, GError *error) {
+/* These two are called with the lock held. The first takes @error, which may be NULL. */
+static void stop(Streams *self, GError *error) {
   if (self->error)
-    g_error_free(error);
+    g_clear_error(&error);
   else
     self->error = error;
-  stop(self);
-}
-
-static gboolean wait_for_turn(Slot *slot) {
-  Streams *self = slot->streams;
-
-  while (slot->line == LINE_FILES && !self->over && self->turns.head != &slot->link)
-    g_cond_wait(&slot->turn, &self->lock);
-  return !self->over;
-}
-
-static void pass_turn(Slot *slot) {
-  GQueue *turns = &slot->streams->turns;
-
-  if (slot->line != LINE_FILES)
-    return;
-  g_queue_unlink(turns, &slot->link);
-  if (turns->head)
-    g_cond_signal(&((Slot *)turns->head->data)->turn);
-  if (slot->inputs)
-    g_queue_push_tail_link(turns, &slot->link);
+  self->over = TRUE;
 }
 
 static gdouble advance(Slot *slot, gdouble share) {
@@ -194,111 +156,111 @@ static gdouble advance(Slot *slot, gdouble share) {
   slot->done = done;
 
   gdouble progress = self->finite ? self->done / self->n_inputs : -1;
-  return self->max_frames ? MAX(progress, (gdouble)self->frames / self->max_frames) : progress;
+  return self->max_frames ? MAX(progress, (gdouble)self->totals.frames / self->max_frames)
+                          : progress;
 }
 
-void streams_stop(Streams *self) {
-  g_mutex_lock(&self->lock);
-  stop(self);
-  g_mutex_unlock(&self->lock);
-}
-
-static gboolean deliver(const FeedFrame *frame, gpointer data, GError **unused) {
-  Slot *slot = data;
+/* Returns whether the run goes on. */
+static gboolean deliver(Slot *slot, FeedFrame frame) {
   Streams *self = slot->streams;
-  FeedFrame delivered = *frame;
   GError *error = NULL;
 
   g_mutex_lock(&self->lock);
-  gboolean wanted = wait_for_turn(slot);
-  if (wanted && ++self->frames == self->max_frames)
-    stop(self);
-  delivered.progress = advance(slot, frame->progress);
+  gboolean wanted = !self->over;
+  if (wanted && ++self->totals.frames == self->max_frames)
+    stop(self, NULL);
+  frame.progress = advance(slot, frame.progress);
   g_mutex_unlock(&self->lock);
-  if (!wanted)
-    return FALSE;
-
-  gboolean ok = self->funcs->frame(slot->index, &delivered, self->data, &error);
-  g_mutex_lock(&self->lock);
-  if (!ok)
-    fail(self, error);
-  pass_turn(slot);
-  g_mutex_unlock(&self->lock);
-  return ok;
+  if (wanted && !self->funcs->frame(slot->index, &frame, self->data, &error)) {
+    g_mutex_lock(&self->lock);
+    stop(self, error);
+    g_mutex_unlock(&self->lock);
+  }
+  return !self->over;
 }
 
-static void run_stream(Slot *slot) {
+static void start_stream(Slot *slot) {
   Streams *self = slot->streams;
-  g_autoptr(GError) error = NULL;
-  g_autoptr(Feed) feed = feed_new_full(self->settings, &error);
+  GError *error = NULL;
 
+  slot->feed = feed_new_full(&self->settings, &error);
+  if (slot->feed) {
+    feed_start(slot->feed, slot->inputs, self->max_frames);
+    return;
+  }
   g_mutex_lock(&self->lock);
-  slot->feed = feed;
-  if (feed && self->over)
-    feed_stop(feed);
+  stop(self, error);
   g_mutex_unlock(&self->lock);
-  if (feed)
-    feed_run_inputs(feed, slot->inputs, self->max_frames, deliver, slot, &error);
+}
 
+/* @failure is why inference stopped, or NULL. The slot then takes a stream that waits. */
+static void end_stream(Slot *slot, GError *failure) {
+  Streams *self = slot->streams;
+  g_autoptr(Feed) feed = g_steal_pointer(&slot->feed);
+  const FeedTotals *totals = feed_get_totals(feed);
+  GError *error = NULL;
+
+  feed_end(feed);
   g_mutex_lock(&self->lock);
-  slot->feed = NULL;
-  if (feed)
-    feed_add_totals(feed, &self->totals);
-  if (feed && !error && !self->keeper && feed_get_totals(feed)->frames > 0)
+  gboolean broken = failure && !self->over;
+  self->totals.dropped += totals->dropped;
+  self->totals.reading += totals->reading;
+  self->totals.bad_inputs += totals->bad_inputs + broken;
+  stage_times_add(self->totals.stages, totals->stages);
+  if (!failure && !self->keeper && totals->frames > 0)
     self->keeper = g_steal_pointer(&feed);
-  gboolean broken = error && !self->over;
-  self->totals.bad_inputs += broken;
   if (broken && ++self->n_broken == self->n_streams)
-    fail(self, g_steal_pointer(&error));
-  g_mutex_unlock(&self->lock);
-  if (broken && error)
-    cli_message("%s", error->message);
-}
-
-static void end_stream(Slot *slot) {
-  Streams *self = slot->streams;
-  GError *error = NULL;
-
-  g_mutex_lock(&self->lock);
+    stop(self, g_error_copy(failure));
+  else if (broken)
+    cli_message("%s", failure->message);
   gboolean failed = self->error != NULL;
   g_mutex_unlock(&self->lock);
-  if (!failed)
-    self->funcs->end(slot->index, self->data, &error);
 
+  gboolean ok = failed || self->funcs->end(slot->index, self->data, &error);
   g_mutex_lock(&self->lock);
-  if (error)
-    fail(self, error);
-  gboolean go_on = wait_for_turn(slot) && !interrupt_has_come();
+  if (!ok)
+    stop(self, error);
   advance(slot, 1);
   g_ptr_array_unref(slot->inputs);
-  slot->inputs = go_on ? g_queue_pop_head(&self->waiting[slot->line]) : NULL;
+  slot->inputs =
+      self->over || interrupt_has_come() ? NULL : g_queue_pop_head(&self->waiting[slot->line]);
   slot->done = 0;
-  pass_turn(slot);
   g_mutex_unlock(&self->lock);
+  if (slot->inputs)
+    start_stream(slot);
 }
 
-static gpointer run_slot(gpointer data) {
-  Slot *slot = data;
+static gpointer serve(gpointer data) {
+  GQueue *turns = data;
 
-  while (slot->inputs) {
-    run_stream(slot);
-    end_stream(slot);
+  for (GList *link = turns->head; link; link = link->next)
+    start_stream(link->data);
+  for (Slot *slot; (slot = g_queue_pop_head(turns));) {
+    g_autoptr(GError) error = NULL;
+    const FeedFrame *frame =
+        slot->feed && !slot->streams->over ? feed_next(slot->feed, &error) : NULL;
+
+    if (slot->feed && (!frame || !deliver(slot, *frame)))
+      end_stream(slot, error);
+    if (slot->feed)
+      g_queue_push_tail(turns, slot);
+    else
+      slot_free(slot);
   }
   return NULL;
 }
 
 gboolean streams_run(Streams *self, guint64 max_frames, const StreamFuncs *funcs, gpointer data,
                      GError **error) {
+  g_autoptr(GPtrArray) threads = g_ptr_array_new();
+
   self->max_frames = max_frames;
   self->funcs = funcs;
   self->data = data;
-  for (guint i = 0; i < self->slots->len; i++) {
-    Slot *slot = self->slots->pdata[i];
-
-    slot->thread = g_thread_new("stream", run_slot, slot);
-  }
-  for (guint i = 0; i < self->slots->len; i++)
-    g_thread_join(((Slot *)self->slots->pdata[i])->thread);
+  for (guint i = 0; i < self->turns->len; i++)
+    g_ptr_array_add(threads, g_thread_new("stream", serve, self->turns->pdata[i]));
+  for (guint i = 0; i < threads->len; i++)
+    g_thread_join(threads->pdata[i]);
   if (!self->error)
     return TRUE;
   g_propagate_error(error, g_steal_pointer(&self->error));

@@ -1,8 +1,9 @@
 /* Runs many inputs at once on one loaded model.
  *
  * A stream is a video or a camera, or all of the images, and has a feed of its own. Streams run in
- * slots. The slots that read files of this machine take turns, a frame each, so the order of their
- * frames never depends on timing. Every other stream delivers its frames as they come.
+ * slots. One thread serves all the slots that read files of this machine, a frame from each in
+ * turn, so the order of their frames never depends on timing. Every other slot has a thread of its
+ * own.
  */
 #pragma once
 
@@ -10,7 +11,8 @@
 
 typedef struct Streams Streams;
 
-/* These are called on the slots' threads, several at once. A failure ends the whole run. */
+/* These are called on those threads, several at once. FALSE, with or without an error,
+ * ends the whole run. */
 typedef struct {
   /* The frame's progress is that of all the streams. */
   gboolean (*frame)(guint slot, const FeedFrame *frame, gpointer data, GError **error);
@@ -19,7 +21,7 @@ typedef struct {
 } StreamFuncs;
 
 /* With @in_sequence there is one slot, which reads the inputs in their order.
- * @settings and @inputs must outlive the result. */
+ * @inputs, and what @settings points to, must outlive the result. */
 Streams *streams_new(const FeedSettings *settings, GPtrArray *inputs, gboolean in_sequence,
                      GError **error);
 void streams_free(Streams *self);
@@ -30,9 +32,6 @@ guint streams_get_n_slots(const Streams *self);
  * as a bad input, and the rest go on; but it is an error if inference fails in every one. */
 gboolean streams_run(Streams *self, guint64 max_frames, const StreamFuncs *funcs, gpointer data,
                      GError **error);
-
-/* From any thread: delivers no more frames. */
-void streams_stop(Streams *self);
 
 /* After the run. A stream in which inference failed counts as a bad input. */
 const FeedTotals *streams_get_totals(const Streams *self);
