@@ -14,6 +14,8 @@
 #define RTSP_BACKLOG_MS 1000
 #define USUAL_FRAME_TIME (GST_SECOND / 25)
 
+#define NO_VIDEO "it holds no video or image, or none that the installed GStreamer plugins decode"
+
 #define SINK "fakesink name=sink sync=false async=false enable-last-sample=false"
 /* Other streams, such as sound, are neither decoded nor exposed. */
 #define FRAMES_LINE                                                                                \
@@ -47,6 +49,7 @@ struct NpuStreamDecoder {
   gboolean checks_loss, counts_packets;
   gboolean indexed; /* the container states true times and a true duration */
   guint n_videos;
+  GstPad *demuxer_pad; /* the first demuxer's sink, or NULL */
 };
 
 /* GStreamer's words for the first two speak of its own parts. For the rest, many elements keep the
@@ -63,9 +66,7 @@ static GError *explain(GstMessage *message) {
                                "it is not a video or an image of a known format");
   if (g_error_matches(error, GST_CORE_ERROR, GST_CORE_ERROR_MISSING_PLUGIN) ||
       g_error_matches(error, GST_STREAM_ERROR, GST_STREAM_ERROR_WRONG_TYPE))
-    return g_error_new_literal(
-        error->domain, error->code,
-        "it holds no video or image, or none that the installed GStreamer plugins decode");
+    return g_error_new_literal(error->domain, error->code, NO_VIDEO);
   if (cause && (error->domain == GST_RESOURCE_ERROR ||
                 g_error_matches(error, GST_STREAM_ERROR, GST_STREAM_ERROR_FAILED)))
     return g_error_new(error->domain, error->code, "%s (%s)", error->message, cause + 1);
@@ -233,6 +234,8 @@ static void on_element(GstBin *pipeline, GstBin *bin, GstElement *element, NpuSt
   } else if (is_of_class(element, "Demux")) {
     g_signal_connect(element, "pad-added", G_CALLBACK(on_track), self);
     g_mutex_lock(&self->lock);
+    if (!self->demuxer_pad)
+      self->demuxer_pad = gst_element_get_static_pad(element, "sink");
     self->indexed |= g_str_equal(name, "qtdemux") || g_str_equal(name, "matroskademux");
     g_mutex_unlock(&self->lock);
   }
@@ -340,6 +343,7 @@ void npu_stream_decoder_free(NpuStreamDecoder *self) {
   set_discarding(self, TRUE);
   gst_element_set_state(self->pipeline, GST_STATE_NULL);
   gst_object_unref(self->pad);
+  gst_clear_object(&self->demuxer_pad);
   gst_object_unref(self->pipeline);
   if (self->fifo >= 0)
     close(self->fifo);
@@ -404,6 +408,12 @@ static void stamp(NpuStreamDecoder *self, GstBuffer *buffer, gboolean indexed) {
   GST_BUFFER_PTS(buffer) = self->time;
 }
 
+/* decodebin swallows the error of a demuxer that gives up while it is still being plugged in. */
+static gboolean demuxer_gave_up(const NpuStreamDecoder *self) {
+  return self->demuxer_pad && self->loss.n_tracks == 0 &&
+         gst_pad_get_task_state(self->demuxer_pad) == GST_TASK_PAUSED;
+}
+
 /* With the lock held, says why no frame came. */
 static gboolean check_end(NpuStreamDecoder *self, GstClockTime patience, GError **error) {
   if (self->error) {
@@ -435,9 +445,12 @@ gboolean npu_stream_decoder_next(NpuStreamDecoder *self, GstClockTime patience,
   g_mutex_lock(&self->lock);
   for (GstClockTime waited = 0;
        !self->ready.buffer && !self->ended && !self->error && !*cancelled && waited < patience;) {
-    if (!g_cond_wait_until(&self->changed, &self->lock,
-                           g_get_monotonic_time() + GST_TIME_AS_USECONDS(POLL_INTERVAL)))
-      waited += POLL_INTERVAL;
+    if (g_cond_wait_until(&self->changed, &self->lock,
+                          g_get_monotonic_time() + GST_TIME_AS_USECONDS(POLL_INTERVAL)))
+      continue;
+    waited += POLL_INTERVAL;
+    if (!self->error && demuxer_gave_up(self))
+      g_set_error_literal(&self->error, NPU_ERROR, NPU_ERROR_INVALID, NO_VIDEO);
   }
   *frame = self->ready;
   self->ready = (NpuDecoded){0};
