@@ -37,7 +37,8 @@ def build(manifest: str, sources: list[str], output: str | None) -> Gst.Pipeline
 
         infer = pipeline.get_by_name(f"infer{i}")
         infer.props.manifest = manifest
-        if Gst.uri_is_valid(source) and not source.startswith("file:"):  # A camera cannot wait for the engine.
+        # A camera cannot wait for the engine.
+        if Gst.uri_is_valid(source) and not source.startswith("file:"):
             Gst.util_set_object_arg(infer, "policy", "drop-oldest")
 
         cell = pipeline.get_by_name("grid").get_static_pad(f"sink_{i}")

@@ -10,6 +10,8 @@ import signal
 import subprocess
 from pathlib import Path
 
+import numpy as np
+import onnx
 import pytest
 from PIL import Image
 from scene import (
@@ -96,6 +98,36 @@ def test_nothing_in_use_is_overwritten(npu, cells, arguments):
     before = {name: Path(name).read_bytes() for name in listing()}
     assert "it is also" in npu("run", cells, "-i", "a.png", *arguments, status=1).stderr
     assert {name: Path(name).read_bytes() for name in listing()} == before
+
+
+@pytest.mark.parametrize("victim", ["names.txt", "weights.bin"])
+def test_labels_and_weights_are_not_overwritten(npu, victim):
+    shape = [1, 3, 8, 8]
+    ports = [
+        [onnx.helper.make_tensor_value_info(n, 1, s)] for n, s in (("x", shape), ("y", [1, 3]))
+    ]
+    nodes = [
+        onnx.helper.make_node("Mul", ["x", "w"], ["m"]),
+        onnx.helper.make_node("ReduceMean", ["m"], ["y"], axes=[2, 3], keepdims=0),
+    ]
+    weights = [onnx.numpy_helper.from_array(np.ones(shape, np.float32), "w")]
+    graph = onnx.helper.make_graph(nodes, "g", *ports, weights)
+    model = onnx.helper.make_model(
+        graph, ir_version=8, opset_imports=[onnx.helper.make_opsetid("", 13)]
+    )
+    onnx.save(model, "m.onnx", save_as_external_data=True, location="weights.bin", size_threshold=0)
+    Path("names.txt").write_text("red\ngreen\nblue\n")
+    Path("m.yaml").write_text(
+        "model: {path: m.onnx}\npreprocess: {resize: stretch}\n"
+        "decode: {type: classification, labels: names.txt}\n"
+    )
+    picture().save("a.png")
+    Path("link.png").symlink_to(victim)
+    before = Path(victim).read_bytes()
+    for output in (["--json", victim], ["-o", "link.png"]):
+        said = npu("run", "m.yaml", "-i", "a.png", *output, status=1).stderr
+        assert "it is also a file of the model" in said
+    assert Path(victim).read_bytes() == before
 
 
 def test_an_old_file_is_replaced_through_its_link(npu, cells):

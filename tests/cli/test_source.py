@@ -70,7 +70,7 @@ def test_longer_sound_and_uneven_times_are_no_loss(npu, cells, launch):
         launch(
             f"videotestsrc num-buffers=20 ! identity drop-probability=0.5 ! {ENCODE} ! queue"
             f" ! {MUXERS[name[2:]]} name=mux ! filesink location={name}"
-            " audiotestsrc num-buffers=150 ! audioconvert ! avenc_aac ! mux."
+            " audiotestsrc num-buffers=60 ! audioconvert ! avenc_aac ! mux."
         )
     assert len(run(npu, cells, ["a.mp4", "a.mkv"])[0]) == 2
 
@@ -115,7 +115,7 @@ def test_fields_of_interlaced_hevc_become_frames(npu, cells, launch):
 
 
 def test_frames_are_the_decoders_own_pixels(launch, clips):
-    """libav pads its rows, and neither a sink that reads strides nor one that does not is misled."""
+    """libav pads its rows, which misleads no sink, whether it reads strides or not."""
     launch(f"filesrc location={clips}/a.mp4 ! decodebin ! filesink location=expected")
     launch(f"npusrc uri={clips}/a.mp4 ! filesink location=packed")
     launch(

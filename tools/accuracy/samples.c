@@ -6,7 +6,7 @@
 #include "tools/cli.h"
 #include "tools/guess/guess.h"
 #include "tools/guess/judge.h"
-#include "tools/media/reader.h"
+#include "tools/media/pipe.h"
 
 /* How far into a clip or a stream the frames are taken from. */
 #define MAX_FRAMES 1800
@@ -25,7 +25,7 @@ static GstSample *copy_as_rgb(GstSample *sample, GError **error) {
 
   if (!gst_video_info_from_caps(&info, gst_sample_get_caps(sample)) ||
       !gst_video_frame_map(&from, &info, gst_sample_get_buffer(sample), GST_MAP_READ)) {
-    g_set_error(error, NPU_ERROR, NPU_ERROR_IO, "its frames cannot be mapped");
+    g_set_error(error, NPU_ERROR, NPU_ERROR_IO, "a frame cannot be mapped");
     return NULL;
   }
   gst_video_info_set_format(&target, GST_VIDEO_FORMAT_RGB, info.width, info.height);
@@ -44,7 +44,7 @@ static GstSample *copy_as_rgb(GstSample *sample, GError **error) {
   }
   gst_video_frame_unmap(&from);
   if (!converter) {
-    g_set_error(error, NPU_ERROR, NPU_ERROR_UNSUPPORTED, "its frames cannot be made RGB");
+    g_set_error(error, NPU_ERROR, NPU_ERROR_UNSUPPORTED, "a frame cannot be made RGB");
     return NULL;
   }
   gst_video_converter_free(converter);
@@ -53,11 +53,11 @@ static GstSample *copy_as_rgb(GstSample *sample, GError **error) {
 
 /* The length is not known, so every other frame is dropped each time that there are too many. */
 static void take_frames(const Input *input, guint count, GArray *samples, GError **error) {
-  g_autoptr(Reader) reader = reader_new(input, NULL, error);
+  g_autoptr(Pipe) reader = pipe_new_reader(input, error);
   guint start = samples->len, step = 1;
 
-  for (guint i = 0; reader && i < (reader_is_live(reader) ? MAX_LIVE_FRAMES : MAX_FRAMES); i++) {
-    g_autoptr(GstSample) frame = reader_next(reader, error);
+  for (guint i = 0; reader && i < (input->finite ? MAX_FRAMES : MAX_LIVE_FRAMES); i++) {
+    g_autoptr(GstSample) frame = pipe_pull(reader, error);
     Sample sample = {input, frame && i % step == 0 ? copy_as_rgb(frame, error) : NULL};
 
     if (!frame || *error)
@@ -87,7 +87,7 @@ GArray *samples_take(const GPtrArray *inputs, guint count, GError **error) {
 
     take_frames(input, (count - samples->len) / (used - i), samples, &cause);
     if (cause)
-      cli_message("cannot read %s: %s", input->name, cause->message);
+      cli_message("%s", cause->message);
   }
   if (samples->len > 0)
     return g_steal_pointer(&samples);
@@ -97,12 +97,12 @@ GArray *samples_take(const GPtrArray *inputs, guint count, GError **error) {
 
 static NpuPicture *peek(const Input *input) {
   g_autoptr(GError) error = NULL;
-  g_autoptr(Reader) reader = reader_new(input, NULL, &error);
+  g_autoptr(Pipe) reader = pipe_new_reader(input, &error);
   g_autoptr(GstSample) rgb = NULL;
   GstVideoInfo info;
 
   for (guint i = 0; !error && i <= PEEKED_FRAME; i++) {
-    g_autoptr(GstSample) frame = reader_next(reader, &error);
+    g_autoptr(GstSample) frame = pipe_pull(reader, &error);
 
     if (!frame)
       break;

@@ -8,7 +8,6 @@
 #include "tools/cli.h"
 #include "tools/media/feed.h"
 #include "tools/media/pipe.h"
-#include "tools/media/reader.h"
 
 #define N_PATTERNS 16 /* frames in rotation, which together pass the caches */
 #define MIN_FRAMES 8
@@ -51,6 +50,7 @@ typedef struct {
   Bench *bench;
   gboolean one_at_a_time;
   Feed *feed;
+  GArray *stages;    /* StageTime */
   GArray *latencies; /* GstClockTime */
   gint64 deadline;
   gdouble busy_cores;
@@ -65,6 +65,7 @@ static void bench_clear(Bench *bench) {
 
 static void pass_clear(Pass *pass) {
   g_clear_pointer(&pass->feed, feed_free);
+  g_clear_pointer(&pass->stages, g_array_unref);
   g_clear_pointer(&pass->latencies, g_array_unref);
 }
 
@@ -138,7 +139,7 @@ static gboolean make_test_frames(Bench *bench, GError **error) {
   if (!pipe || !pipe_start(pipe, error))
     return FALSE;
   while (bench->samples->len < N_PATTERNS) {
-    GstSample *sample = pipe_pull(pipe, NULL, error);
+    GstSample *sample = pipe_pull(pipe, error);
 
     if (!sample)
       return FALSE;
@@ -185,7 +186,8 @@ static gboolean run_pass(Pass *pass, GError **error) {
   cli_progress("measuring the pipeline %s",
                pass->one_at_a_time ? "frame by frame" : "at full load");
   pass->latencies = g_array_new(FALSE, FALSE, sizeof(GstClockTime));
-  pass->feed = feed_new(bench->plan, error);
+  pass->stages = stage_times_new(&bench->plan, 1);
+  pass->feed = feed_new_full(&(FeedSettings){&bench->plan, 1, .stages = pass->stages}, error);
   if (!pass->feed)
     return FALSE;
   pass->deadline = g_get_monotonic_time() + (gint64)(bench->seconds * G_USEC_PER_SEC);
@@ -204,19 +206,17 @@ static gboolean run_pass(Pass *pass, GError **error) {
 
 /* Frame by frame, the first input's first frames are used again and again. */
 static gboolean keep_first_frames(Bench *bench, GError **error) {
-  const Input *input = bench->inputs->pdata[0];
-  g_autoptr(GError) cause = NULL;
-  g_autoptr(Reader) reader = reader_new(input, NULL, &cause);
+  g_autoptr(Pipe) reader = pipe_new_reader(bench->inputs->pdata[0], error);
 
   while (reader && bench->samples->len < N_PATTERNS) {
-    g_autoptr(GstSample) sample = reader_next(reader, &cause);
+    g_autoptr(GstSample) sample = pipe_pull(reader, error);
 
     if (!sample)
       break;
     g_autoptr(GstBuffer) copy = gst_buffer_copy_deep(gst_sample_get_buffer(sample));
     g_ptr_array_add(bench->samples, gst_sample_new(copy, gst_sample_get_caps(sample), NULL, NULL));
   }
-  return !cause || npu_fail(error, NPU_ERROR_IO, "cannot read %s: %s", input->name, cause->message);
+  return !*error;
 }
 
 /* The nearest rank, in milliseconds. */
@@ -238,7 +238,7 @@ static void append_latency(GString *text, const gchar *title, const Pass *pass) 
 static void append_limit(GString *text, const Pass *load, const Pass *single) {
   const Bench *bench = load->bench;
   const FeedTotals *totals = feed_get_totals(load->feed);
-  const GArray *stages = feed_get_totals(single->feed)->stages;
+  const GArray *stages = single->stages;
   const gchar *slowest = NULL;
   gdouble slowest_time = 0;
 
@@ -270,8 +270,7 @@ static void append_limit(GString *text, const Pass *load, const Pass *single) {
 static gchar *describe(const Pass *load, const Pass *single) {
   const Bench *bench = load->bench;
   GString *text = g_string_new(npu_plan_get_table(bench->plan)->name);
-  g_autofree gchar *times =
-      stage_times_describe(feed_get_totals(single->feed)->stages, single->latencies->len);
+  g_autofree gchar *times = stage_times_describe(single->stages, single->latencies->len);
   GstVideoInfo info;
 
   gst_video_info_from_caps(&info, gst_sample_get_caps(bench->samples->pdata[0]));

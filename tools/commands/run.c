@@ -5,7 +5,6 @@
 #include "runtime/secrets/secrets.h"
 #include "tools/accuracy/samples.h"
 #include "tools/cli.h"
-#include "tools/media/annotate.h"
 #include "tools/media/interrupt.h"
 #include "tools/media/outputs.h"
 #include "tools/media/streams.h"
@@ -89,7 +88,8 @@ typedef struct {
   OutputNames names;
   GPtrArray *inputs;
   NpuPlan *plans[MAX_MANIFESTS]; /* one for each manifest */
-  Streams *streams;
+  gchar **manifests;
+  FeedTotals totals;
   Outputs *outputs;
   gint64 started, ended;
 
@@ -101,10 +101,10 @@ typedef struct {
 
 static void run_clear(Run *run) {
   g_clear_pointer(&run->outputs, outputs_free);
-  g_clear_pointer(&run->streams, streams_free);
   for (guint i = 0; i < run->settings.n_plans; i++)
     npu_plan_unref(run->plans[i]);
   g_clear_pointer(&run->inputs, g_ptr_array_unref);
+  g_clear_pointer(&run->settings.stages, g_array_unref);
   gst_clear_structure(&run->first);
   gst_clear_structure(&run->each);
   g_free(run->slots);
@@ -176,7 +176,7 @@ static gboolean parse_options(Run *run) {
   }
   if (!check_is_path("-o", options.output) || !check_is_path("--json", options.json))
     return FALSE;
-  if (options.output && annotator_find_kind(options.output) == ANNOTATE_UNKNOWN) {
+  if (options.output && outputs_find_kind(options.output) == OUTPUT_NONE) {
     cli_usage_error("-o \"%s\" is not a known kind of video or image; a folder's name may end in /",
                     options.output);
     return FALSE;
@@ -209,8 +209,8 @@ static gboolean parse_options(Run *run) {
 static gboolean output_holds_inputs(const Run *run) {
   const Input *first = run->inputs->pdata[0];
 
-  return !options.output || annotator_find_kind(options.output) != ANNOTATE_IMAGE ||
-         run->max_frames == 1 || (run->inputs->len == 1 && first->still);
+  return outputs_find_kind(options.output) != OUTPUT_IMAGE || run->max_frames == 1 ||
+         (run->inputs->len == 1 && first->still);
 }
 
 static gboolean check_decodes(const gchar *manifest, NpuPlan *plan, GError **error) {
@@ -267,23 +267,21 @@ static gboolean found_nothing(const Tally *tally) {
   return tally->searched > 0 && tally->detections == 0;
 }
 
-static gboolean on_frame(guint slot, const FeedFrame *frame, gpointer data, GError **error) {
-  Run *run = data;
+static gboolean on_frame(Run *run, guint slot, const FeedFrame *frame, GError **error) {
   gint64 start = g_get_monotonic_time();
+  gboolean goes_on = outputs_write(run->outputs, slot, frame, error);
 
-  if (!outputs_write(run->outputs, slot, frame, error))
-    return FALSE;
   count_frame(&run->slots[slot], frame);
   g_mutex_lock(&run->lock);
-  run->writing += g_get_monotonic_time() - start;
+  run->ended = g_get_monotonic_time();
+  run->writing += run->ended - start;
   count_frame(&run->all, frame);
   show_progress(run, frame);
   g_mutex_unlock(&run->lock);
-  return !outputs_window_is_closed(run->outputs);
+  return goes_on;
 }
 
-static gboolean on_end(guint slot, gpointer data, GError **error) {
-  Run *run = data;
+static gboolean on_end(Run *run, guint slot, GError **error) {
   Tally tally = run->slots[slot];
 
   run->slots[slot] = (Tally){0};
@@ -297,11 +295,15 @@ static gboolean on_end(guint slot, gpointer data, GError **error) {
   return outputs_end_input(run->outputs, tally.input, error);
 }
 
+static gboolean on_news(guint slot, const FeedFrame *frame, gpointer run, GError **error) {
+  return frame ? on_frame(run, slot, frame, error) : on_end(run, slot, error);
+}
+
 static void print_summary(const Run *run) {
-  const FeedTotals *totals = streams_get_totals(run->streams);
+  const FeedTotals *totals = &run->totals;
   const Tally *all = &run->all;
   gdouble seconds = (gdouble)(run->ended - run->started) / G_USEC_PER_SEC;
-  g_autofree gchar *times = stage_times_describe(totals->stages, totals->frames);
+  g_autofree gchar *times = stage_times_describe(run->settings.stages, totals->frames);
   g_autofree gchar *dropped =
       g_strdup_printf(", %" G_GUINT64_FORMAT " frames dropped", totals->dropped);
 
@@ -328,34 +330,35 @@ static gboolean load_plans(Run *run, gchar **manifests, GError **error) {
   return TRUE;
 }
 
-static gboolean open_all(Run *run, gchar **manifests, GError **error) {
-  if (!load_plans(run, manifests, error))
-    return FALSE;
-  run->streams = streams_new(&run->settings, run->inputs,
-                             outputs_need_sequence(&run->names, run->inputs), error);
-  if (!run->streams)
-    return FALSE;
+static gboolean open_outputs(guint n_slots, gpointer data, GError **error) {
+  Run *run = data;
+  g_autoptr(GHashTable) claims = claim_inputs(run, run->manifests);
 
-  g_autoptr(GHashTable) claims = claim_inputs(run, manifests);
-  guint n_slots = streams_get_n_slots(run->streams);
   run->slots = g_new0(Tally, n_slots);
   run->outputs = outputs_new(&run->names, run->inputs, n_slots, claims, error);
+  run->started = g_get_monotonic_time();
   return run->outputs != NULL;
 }
 
 /* A run that gave no frame leaves old files as they were. */
 static gboolean process(Run *run, GError **error) {
-  static const StreamFuncs funcs = {on_frame, on_end};
+  run->settings.stages = stage_times_new(run->plans, run->settings.n_plans);
 
-  run->started = g_get_monotonic_time();
-  if (!streams_run(run->streams, run->max_frames, &funcs, run, error))
-    return FALSE;
-  run->ended = g_get_monotonic_time();
-  return run->all.frames == 0 || outputs_finish(run->outputs, error);
+  const StreamJob job = {
+      .feed = run->settings,
+      .inputs = run->inputs,
+      .in_sequence = outputs_need_sequence(&run->names, run->inputs),
+      .max_frames = run->max_frames,
+      .begin = open_outputs,
+      .take = on_news,
+      .data = run,
+  };
+  return streams_run(&job, &run->totals, error) &&
+         (run->all.frames == 0 || outputs_finish(run->outputs, error));
 }
 
 static CliStatus run_command(gchar **arguments) {
-  g_auto(Run) run = {0};
+  g_auto(Run) run = {.manifests = arguments};
   g_autoptr(GError) error = NULL;
 
   g_mutex_init(&run.lock);
@@ -369,7 +372,7 @@ static CliStatus run_command(gchar **arguments) {
   if (!output_holds_inputs(&run))
     return cli_usage_error("-o %s holds one picture; name a folder or a video, or add --frames 1",
                            options.output);
-  if (!open_all(&run, arguments, &error) || !process(&run, &error))
+  if (!load_plans(&run, arguments, &error) || !process(&run, &error))
     return cli_fail(error);
 
   cli_progress_end();
@@ -378,8 +381,7 @@ static CliStatus run_command(gchar **arguments) {
                     run.inputs->len > 1 ? "these inputs" : run.all.input->name);
   if (run.all.frames > 0 && !options.quiet)
     print_summary(&run);
-  outputs_linger(run.outputs);
-  return streams_get_totals(run.streams)->bad_inputs ? CLI_FAILED : CLI_OK;
+  return run.totals.bad_inputs ? CLI_FAILED : CLI_OK;
 }
 
 const CliCommand cli_run = {

@@ -10,12 +10,12 @@
 #include "tools/media/pipe.h"
 
 #define POLL_INTERVAL (50 * G_TIME_SPAN_MILLISECOND)
+#define DRAIN_INTERVAL (G_TIME_SPAN_MILLISECOND / 5)
 
 struct Feed {
   FeedSettings settings;
   Pipe *pipe;
   GstElement *source; /* NULL if the caller pushes the frames */
-  GstPad *entry;      /* the first model's sink pad */
   void (*produce)(Feed *feed, gpointer data);
   gpointer data;
   GPtrArray *inputs;
@@ -25,13 +25,10 @@ struct Feed {
   GThread *reading;
   GstClockTime started;
   gboolean drained;
-  _Atomic gboolean stopping, drops, all_read;
+  _Atomic gboolean stopping, drops, all_read, over;
   FeedTotals totals;
-
-  GMutex lock;
-  GCond changed;
-  GQueue in_flight; /* FeedFrame, whose latency is the time that it entered */
-  gboolean input_ended, over;
+  GAsyncQueue *in_flight; /* FeedFrame, whose latency is the time that it entered */
+  GAsyncQueue *ends;      /* gets an item when an input ends, and when the run does */
 };
 
 /* While no camera has answered, the addresses are more likely wrong than the cameras late. */
@@ -124,17 +121,8 @@ static GstPadProbeReturn note_frame(GstPad *pad, GstPadProbeInfo *info, gpointer
     any_camera_answered = TRUE;
   if (++self->n_entered == self->max_frames && !self->drops)
     feed_stop(self);
-  g_mutex_lock(&self->lock);
-  g_queue_push_tail(&self->in_flight, frame);
-  g_mutex_unlock(&self->lock);
+  g_async_queue_push(self->in_flight, frame);
   return GST_PAD_PROBE_OK;
-}
-
-static void announce(Feed *self, gboolean *flag, gboolean value) {
-  g_mutex_lock(&self->lock);
-  *flag = value;
-  g_cond_broadcast(&self->changed);
-  g_mutex_unlock(&self->lock);
 }
 
 /* The models see all the inputs as one stream, so that tracks go on through a folder of frames. */
@@ -144,7 +132,7 @@ static GstPadProbeReturn join_inputs(GstPad *pad, GstPadProbeInfo *info, gpointe
   g_autoptr(GstEvent) earlier = gst_pad_get_sticky_event(pad, type, 0);
 
   if (type == GST_EVENT_EOS && !self->all_read) {
-    announce(self, &self->input_ended, TRUE);
+    g_async_queue_push(self->ends, self);
     return GST_PAD_PROBE_DROP;
   }
   if (earlier && gst_event_get_structure(earlier) &&
@@ -160,13 +148,12 @@ Feed *feed_new_full(const FeedSettings *settings, GError **error) {
   if (!pipe)
     return NULL;
 
-  Feed *self = g_new(Feed, 1);
-  *self = (Feed){*settings, pipe, .entry = gst_element_get_static_pad(get_model(pipe, 0), "sink")};
-  self->totals.stages = stage_times_new(settings->plans, settings->n_plans);
-  g_mutex_init(&self->lock);
-  g_cond_init(&self->changed);
-  gst_pad_add_probe(self->entry, GST_PAD_PROBE_TYPE_BUFFER, note_frame, self, NULL);
-  gst_pad_add_probe(self->entry, GST_PAD_PROBE_TYPE_EVENT_DOWNSTREAM, join_inputs, self, NULL);
+  g_autoptr(GstPad) entry = gst_element_get_static_pad(get_model(pipe, 0), "sink");
+  Feed *self = g_memdup2(&(Feed){*settings, pipe}, sizeof(Feed));
+  self->in_flight = g_async_queue_new_full(g_free);
+  self->ends = g_async_queue_new();
+  gst_pad_add_probe(entry, GST_PAD_PROBE_TYPE_BUFFER, note_frame, self, NULL);
+  gst_pad_add_probe(entry, GST_PAD_PROBE_TYPE_EVENT_DOWNSTREAM, join_inputs, self, NULL);
   interrupt_catch();
   return self;
 }
@@ -177,11 +164,8 @@ Feed *feed_new(NpuPlan *plan, GError **error) {
 
 void feed_free(Feed *self) {
   pipe_free(self->pipe);
-  gst_object_unref(self->entry);
-  g_queue_clear_full(&self->in_flight, g_free);
-  g_array_unref(self->totals.stages);
-  g_mutex_clear(&self->lock);
-  g_cond_clear(&self->changed);
+  g_async_queue_unref(self->in_flight);
+  g_async_queue_unref(self->ends);
   g_free(self);
 }
 
@@ -201,10 +185,8 @@ gboolean feed_push(Feed *self, GstSample *sample, const FeedFrame *frame) {
 }
 
 void feed_drain(Feed *self) {
-  g_mutex_lock(&self->lock);
-  while (self->in_flight.length > 0 && !self->over)
-    g_cond_wait(&self->changed, &self->lock);
-  g_mutex_unlock(&self->lock);
+  while (g_async_queue_length(self->in_flight) > 0 && !self->over)
+    g_usleep(DRAIN_INTERVAL);
 }
 
 static void choose_policy(Feed *self) {
@@ -220,17 +202,14 @@ static void choose_policy(Feed *self) {
 
 /* The source is stopped by an EOS event, which unlike a change of state is safe at any moment. */
 static void wait_for_end(Feed *self) {
-  for (gboolean ended = FALSE, asked = FALSE; !ended;) {
+  gboolean asked = FALSE;
+
+  do {
     if (!asked && is_stopping(self))
       asked = gst_element_send_event(self->source, gst_event_new_eos());
     if (any_camera_answered)
       g_object_set(self->source, "connect-timeout", 0, NULL);
-    g_mutex_lock(&self->lock);
-    if (!self->input_ended && !self->over)
-      g_cond_wait_until(&self->changed, &self->lock, g_get_monotonic_time() + POLL_INTERVAL);
-    ended = self->input_ended || self->over;
-    g_mutex_unlock(&self->lock);
-  }
+  } while (!g_async_queue_timeout_pop(self->ends, POLL_INTERVAL));
 }
 
 static void read_input(Feed *self, const Input *input) {
@@ -238,7 +217,6 @@ static void read_input(Feed *self, const Input *input) {
   gulong hold = gst_pad_add_probe(pad, GST_PAD_PROBE_TYPE_BLOCK_DOWNSTREAM, NULL, NULL, NULL);
 
   /* Nothing may flow until the policy is set, which depends on what the source turns out to be. */
-  announce(self, &self->input_ended, FALSE);
   g_object_set(self->source, "uri", input->path ? input->path : input->uri, NULL);
   GstStateChangeReturn opened = gst_element_set_state(self->source, GST_STATE_PAUSED);
   self->next = (FeedFrame){input, .live = opened == GST_STATE_CHANGE_NO_PREROLL};
@@ -278,7 +256,7 @@ static gpointer read_all(gpointer data) {
   self->all_read = TRUE;
   /* Elements may take an end with no frames before it for a fault. */
   if (self->n_entered > 0)
-    gst_pad_send_event(self->entry, gst_event_new_eos());
+    pipe_push_end(self->pipe);
   else
     pipe_stop(self->pipe);
   return NULL;
@@ -307,16 +285,14 @@ void feed_start(Feed *self, GPtrArray *inputs, guint64 max_frames) {
 /* Frames leave in the order that they entered, so those ahead of @sample were dropped. With no
  * sample, this gives the frame that failed, if there is one. */
 static FeedFrame *take_frame(Feed *self, GstSample *sample) {
-  g_mutex_lock(&self->lock);
-  FeedFrame *frame = g_queue_pop_head(&self->in_flight);
-  while (sample && self->drops && self->in_flight.length > 0 &&
+  FeedFrame *frame = g_async_queue_try_pop(self->in_flight);
+
+  while (sample && self->drops && g_async_queue_length(self->in_flight) > 0 &&
          frame->time != GST_BUFFER_PTS(gst_sample_get_buffer(sample))) {
     g_free(frame);
-    frame = g_queue_pop_head(&self->in_flight);
+    frame = g_async_queue_pop(self->in_flight);
     self->totals.dropped++;
   }
-  g_cond_broadcast(&self->changed);
-  g_mutex_unlock(&self->lock);
   if (frame)
     frame->index -= self->totals.dropped;
   return frame;
@@ -326,10 +302,8 @@ const FeedFrame *feed_next(Feed *self, GError **error) {
   GError *cause = NULL;
 
   g_clear_pointer(&self->current.sample, gst_sample_unref);
-  if (self->drops && self->max_frames && self->totals.frames == self->max_frames)
-    return NULL;
 
-  GstSample *sample = pipe_pull(self->pipe, NULL, &cause);
+  GstSample *sample = pipe_pull(self->pipe, &cause);
   g_autofree FeedFrame *frame = take_frame(self, sample);
   self->drained = !sample && !cause;
   if (cause && frame && frame->input)
@@ -349,22 +323,26 @@ const FeedFrame *feed_next(Feed *self, GError **error) {
 
 void feed_end(Feed *self) {
   self->totals.seconds = (gdouble)(gst_util_get_timestamp() - self->started) / GST_SECOND;
-  for (guint i = 0; i < self->settings.n_plans; i++)
-    stage_times_read(self->totals.stages, i, get_model(self->pipe, i));
+  for (guint i = 0; self->settings.stages && i < self->settings.n_plans; i++)
+    stage_times_add(self->settings.stages, i, get_model(self->pipe, i));
   g_clear_pointer(&self->current.sample, gst_sample_unref);
   feed_stop(self);
   if (!self->drained)
     pipe_stop(self->pipe);
-  announce(self, &self->over, TRUE);
+  self->over = TRUE;
+  g_async_queue_push(self->ends, self);
   g_thread_join(self->reading);
   if (self->source)
     gst_element_set_state(self->source, GST_STATE_NULL);
 }
 
-static gboolean take_all(Feed *self, FeedFunc func, gpointer data, GError **error) {
+gboolean feed_run(Feed *self, void (*produce)(Feed *feed, gpointer data), FeedFunc func,
+                  gpointer data, GError **error) {
   GError *cause = NULL;
   const FeedFrame *frame;
 
+  if (!self->reading)
+    start(self, produce, data);
   do
     frame = feed_next(self, &cause);
   while (frame && func(frame, data, &cause));
@@ -374,16 +352,10 @@ static gboolean take_all(Feed *self, FeedFunc func, gpointer data, GError **erro
   return !cause;
 }
 
-gboolean feed_run(Feed *self, void (*produce)(Feed *feed, gpointer data), FeedFunc func,
-                  gpointer data, GError **error) {
-  start(self, produce, data);
-  return take_all(self, func, data, error);
-}
-
 gboolean feed_run_inputs(Feed *self, GPtrArray *inputs, guint64 max_frames, FeedFunc func,
                          gpointer data, GError **error) {
   feed_start(self, inputs, max_frames);
-  return take_all(self, func, data, error);
+  return feed_run(self, NULL, func, data, error);
 }
 
 const FeedTotals *feed_get_totals(const Feed *self) {

@@ -35,7 +35,6 @@ typedef struct {
   guint bad_inputs; /* each has been reported */
   gdouble seconds;  /* from the first read to the last result */
   gdouble reading;  /* seconds that the source spent waiting for frames */
-  GArray *stages;   /* StageTime */
 } FeedTotals;
 
 typedef struct {
@@ -47,6 +46,7 @@ typedef struct {
   const gchar *policy; /* npuinfer's, for inputs that are not files; NULL chooses by liveness */
   const _Atomic gboolean *stop;    /* or NULL. Once it is true, no more is read */
   const GstStructure *first, *all; /* properties for the first npuinfer and for each; or NULL */
+  GArray *stages; /* from stage_times_new(), to which the run adds its own; or NULL */
 } FeedSettings;
 
 /* Starts GStreamer. Call it before anything else in this folder. */

@@ -12,7 +12,7 @@
 
 /* The leaky queue keeps the grid in real time when an encoder cannot keep up. */
 #define GRID_LINE                                                                                  \
-  "compositor name=grid background=black start-time-selection=first latency=100000000 ! "          \
+  " background=black start-time-selection=first latency=100000000 ! "                              \
   "video/x-raw,format=I420,colorimetry=bt709,framerate=30/1,width=%u,height=%u ! "                 \
   "queue leaky=downstream max-size-buffers=2 ! appsink name=out"
 /* Scaling comes first, since the compositor would do it again for each frame that it repeats. */
@@ -37,7 +37,7 @@ static gpointer give_frames(gpointer data) {
   GError *error = NULL;
 
   for (FeedFrame frame = {&input, .live = TRUE};; frame.index++) {
-    g_autoptr(GstSample) sample = pipe_pull(self->pipe, NULL, &error);
+    g_autoptr(GstSample) sample = pipe_pull(self->pipe, &error);
 
     frame.sample = sample;
     frame.time = sample ? GST_BUFFER_PTS(gst_sample_get_buffer(sample)) : 0;
@@ -53,19 +53,16 @@ Grid *grid_new(guint n_tiles, FeedFunc func, gpointer data, GError **error) {
   guint columns = (guint)ceil(sqrt(n_tiles)), rows = (n_tiles + columns - 1) / columns;
   guint width = MAX(GST_ROUND_DOWN_2(WIDTH / columns), MIN_TILE_SIDE);
   guint height = MAX(GST_ROUND_DOWN_2(HEIGHT / columns), MIN_TILE_SIDE);
-  g_autoptr(GString) line = g_string_new(NULL);
+  g_autoptr(GString) line = g_string_new("compositor name=grid");
 
-  g_string_printf(line, GRID_LINE, columns * width, rows * height);
+  for (guint i = 0; i < n_tiles; i++)
+    g_string_append_printf(line, " sink_%u::xpos=%u sink_%u::ypos=%u", i, i % columns * width, i,
+                           i / columns * height);
+  g_string_append_printf(line, GRID_LINE, columns * width, rows * height);
   for (guint i = 0; i < n_tiles; i++)
     g_string_append_printf(line, TILE_LINE "sink_%u", i, width, height, i);
 
   g_autoptr(Pipe) pipe = pipe_new(line->str, error);
-  for (guint i = 0; pipe && i < n_tiles; i++) {
-    g_autofree gchar *name = g_strdup_printf("sink_%u", i);
-    g_autoptr(GstPad) pad = gst_element_get_static_pad(pipe_get(pipe, "grid"), name);
-
-    g_object_set(pad, "xpos", i % columns * width, "ypos", i / columns * height, NULL);
-  }
   if (!pipe || !pipe_start(pipe, error))
     return NULL;
 

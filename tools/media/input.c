@@ -34,16 +34,21 @@ static gchar *choose_name(const GPtrArray *inputs, const NpuAddress *address) {
   return name;
 }
 
-static void add(GPtrArray *inputs, const NpuAddress *address) {
-  g_autofree gchar *basename = npu_address_get_basename(address);
-  Input input = {choose_name(inputs, address), g_strdup(address->uri), g_strdup(address->path)};
+static gboolean add(GPtrArray *inputs, const gchar *text, GError **error) {
+  g_auto(NpuAddress) address = {0};
 
-  input.still = address->picture && !npu_path_has_extension(basename, "gif");
-  input.finite = address->picture ||
+  if (!npu_address_parse(&address, text, error))
+    return FALSE;
+
+  g_autofree gchar *basename = npu_address_get_basename(&address);
+  Input input = {choose_name(inputs, &address), g_strdup(address.uri), g_strdup(address.path)};
+  input.still = address.picture && !npu_path_has_extension(basename, "gif");
+  input.finite = address.picture ||
                  (input.path ? g_file_test(input.path, G_FILE_TEST_IS_REGULAR)
                              : g_str_has_prefix(g_uri_peek_scheme(input.uri), "http") &&
                                    npu_path_has_extension(basename, "avi m4v mkv mov mp4 webm"));
   g_ptr_array_add(inputs, g_memdup2(&input, sizeof input));
+  return TRUE;
 }
 
 static gboolean add_folder(GPtrArray *inputs, const gchar *folder, GError **error) {
@@ -64,13 +69,9 @@ static gboolean add_folder(GPtrArray *inputs, const gchar *folder, GError **erro
                     "hint: name each video and each subfolder with its own -i",
                     folder);
   npu_strings_sort(paths);
-  for (guint i = 0; i < paths->len; i++) {
-    g_auto(NpuAddress) address = {0};
-
-    if (!npu_address_parse(&address, paths->pdata[i], error))
+  for (guint i = 0; i < paths->len; i++)
+    if (!add(inputs, paths->pdata[i], error))
       return FALSE;
-    add(inputs, &address);
-  }
   return TRUE;
 }
 
@@ -83,8 +84,7 @@ static gboolean add_argument(GPtrArray *inputs, const gchar *argument, GError **
     return npu_fail(error, NPU_ERROR_IO, "cannot read %s: %s", address.name, g_strerror(errno));
   if (address.path && g_file_test(address.path, G_FILE_TEST_IS_DIR))
     return add_folder(inputs, address.path, error);
-  add(inputs, &address);
-  return TRUE;
+  return add(inputs, argument, error);
 }
 
 GPtrArray *inputs_expand(gchar **arguments, GError **error) {

@@ -34,7 +34,3 @@ void interrupt_catch(void) {
 gboolean interrupt_has_come(void) {
   return interrupted;
 }
-
-gboolean interrupt_ends_wait(const _Atomic gboolean *give_up) {
-  return give_up && (*give_up || interrupted);
-}

@@ -1,7 +1,7 @@
 command_sources += files(
   '../../gst/source/address.c',
-  'annotate.c',
   'claims.c',
+  'encoder.c',
   'feed.c',
   'grid.c',
   'input.c',
@@ -9,9 +9,7 @@ command_sources += files(
   'outfile.c',
   'outputs.c',
   'pipe.c',
-  'reader.c',
   'stage-times.c',
   'streams.c',
-  'video-file.c',
   'window.c',
 )

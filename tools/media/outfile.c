@@ -42,11 +42,9 @@ static int open_beside(Outfile *self, const struct stat *old) {
   g_autofree gchar *partial = g_build_filename(folder, ".gst-npu-XXXXXX", NULL);
   int fd = g_mkstemp_full(partial, O_WRONLY | O_CLOEXEC, 0666);
 
-  if (fd >= 0) {
-    self->partial = g_steal_pointer(&partial);
-    if (old)
-      fchmod(fd, old->st_mode & 0777);
-  }
+  if (fd >= 0 && old)
+    fchmod(fd, old->st_mode & 0777);
+  self->partial = fd >= 0 ? g_steal_pointer(&partial) : NULL;
   return fd;
 }
 
@@ -58,15 +56,10 @@ static int open_output(Outfile *self, const gchar *path) {
     return fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 0);
   if (exists && !S_ISREG(info.st_mode))
     return open(path, O_WRONLY | O_CLOEXEC);
-  if (exists) {
-    self->path = realpath(path, NULL);
-    return self->path && access(path, W_OK) == 0 ? open_beside(self, &info) : -1;
-  }
-  if (errno != ENOENT)
+  if (exists ? access(path, W_OK) != 0 : errno != ENOENT)
     return -1;
-
-  self->path = g_strdup(path);
-  return open_beside(self, NULL);
+  self->path = exists ? realpath(path, NULL) : g_strdup(path);
+  return self->path ? open_beside(self, exists ? &info : NULL) : -1;
 }
 
 Outfile *outfile_new(const gchar *path, OutfileMode mode, GError **error) {

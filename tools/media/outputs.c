@@ -1,7 +1,11 @@
 #include "tools/media/outputs.h"
 
+#include <errno.h>
+#include <unistd.h>
+
+#include "runtime/base/private.h"
 #include "runtime/result/json.h"
-#include "tools/media/annotate.h"
+#include "tools/media/encoder.h"
 #include "tools/media/grid.h"
 #include "tools/media/interrupt.h"
 #include "tools/media/outfile.h"
@@ -17,37 +21,98 @@ typedef struct {
 } Pace;
 
 struct Outputs {
-  Annotator *files; /* takes the inputs' frames */
-  Grid *grid;       /* or NULL, and the next two take the inputs' frames as well */
-  Annotator *video;
+  GHashTable *files; /* from each Input to its Encoder in a folder, or from NULL to an image's */
+  Grid *grid;        /* or NULL, and the next two take the inputs' frames themselves */
+  Encoder *video;
   Pipe *window;
   Pace *paces;
+  gboolean finished;
 
   GMutex lock;
   Outfile *json;
-  GString *line;
   GError *json_error; /* after which it gets no more lines */
 };
 
-static gboolean has_images(const GPtrArray *inputs) {
-  for (guint i = 0; i < inputs->len; i++)
-    if (((Input *)inputs->pdata[i])->still)
-      return TRUE;
-  return FALSE;
-}
-
-static gboolean is_one_video(const OutputNames *names) {
-  return names->annotated && annotator_find_kind(names->annotated) == ANNOTATE_VIDEO;
+OutputKind outputs_find_kind(const gchar *path) {
+  if (!path)
+    return OUTPUT_NONE;
+  if (g_str_has_suffix(path, "/") || g_file_test(path, G_FILE_TEST_IS_DIR) ||
+      (*path && !*npu_path_get_extension(path)))
+    return OUTPUT_FOLDER;
+  if (encoder_writes_video(path))
+    return OUTPUT_VIDEO;
+  return encoder_writes_image(path) ? OUTPUT_IMAGE : OUTPUT_NONE;
 }
 
 gboolean outputs_need_sequence(const OutputNames *names, const GPtrArray *inputs) {
-  return inputs_are_finite(inputs) && (is_one_video(names) || (names->show && has_images(inputs)));
+  gboolean joined = outputs_find_kind(names->annotated) == OUTPUT_VIDEO;
+
+  for (guint i = 0; i < inputs->len; i++)
+    joined |= names->show && ((Input *)inputs->pdata[i])->still;
+  return joined && inputs_are_finite(inputs);
+}
+
+/* The input's own name, if we can write that format and no other input has it. @counts holds the
+ * names given out, each with the last number tried for it. */
+static gchar *name_output(const Input *input, GHashTable *counts) {
+  g_autofree gchar *stem = input_get_basename(input);
+  const gchar *extension = npu_path_get_extension(stem);
+  gboolean writable = input->still ? encoder_writes_image(stem) : encoder_writes_video(stem);
+
+  if (*extension)
+    stem[extension - stem - 1] = '\0';
+  if (!writable)
+    extension = input->still ? "png" : "mp4";
+
+  g_autofree gchar *plain = g_strdup_printf("%s.%s", stem, extension);
+  gchar *name = g_strdup(plain);
+  guint number = MAX(GPOINTER_TO_UINT(g_hash_table_lookup(counts, plain)), 1);
+  while (g_hash_table_contains(counts, name)) {
+    g_free(name);
+    name = g_strdup_printf("%s-%u.%s", stem, ++number, extension);
+  }
+  g_hash_table_insert(counts, g_strdup(name), NULL);
+  g_hash_table_insert(counts, g_steal_pointer(&plain), GUINT_TO_POINTER(number));
+  return name;
+}
+
+static gboolean open_folder(Outputs *self, const OutputNames *names, GPtrArray *inputs,
+                            FileClaims *claims, GError **error) {
+  g_autoptr(GHashTable) counts = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+  const gchar *folder = names->annotated;
+
+  if (g_mkdir_with_parents(folder, 0777) != 0 || access(folder, W_OK | X_OK) != 0)
+    return npu_fail(error, NPU_ERROR_IO, "cannot write the folder %s: %s", folder,
+                    g_strerror(errno));
+  for (guint i = 0; i < inputs->len; i++) {
+    Input *input = inputs->pdata[i];
+    g_autofree gchar *name = name_output(input, counts);
+    g_autofree gchar *path = g_build_filename(folder, name, NULL);
+
+    if (!file_claims_add_output(claims, path, error))
+      return FALSE;
+    g_hash_table_insert(self->files, input, encoder_new(path, names->preset, !input->finite));
+  }
+  return TRUE;
+}
+
+static gboolean open_annotated(Outputs *self, const OutputNames *names, GPtrArray *inputs,
+                               FileClaims *claims, GError **error) {
+  if (outputs_find_kind(names->annotated) == OUTPUT_FOLDER)
+    return open_folder(self, names, inputs, claims, error);
+
+  Encoder *file = encoder_new(names->annotated, names->preset, !inputs_are_finite(inputs));
+  if (encoder_writes_video(names->annotated))
+    self->video = file;
+  else
+    g_hash_table_insert(self->files, NULL, file);
+  return file_claims_add_output(claims, names->annotated, error) && encoder_open(file, error);
 }
 
 static gboolean write_picture(const FeedFrame *frame, gpointer data, GError **error) {
   Outputs *self = data;
 
-  return (!self->video || annotator_write(self->video, frame, error)) &&
+  return (!self->video || encoder_write(self->video, frame, error)) &&
          (!self->window || window_show(self->window, frame->sample, error));
 }
 
@@ -60,13 +125,8 @@ static gboolean open_all(Outputs *self, const OutputNames *names, GPtrArray *inp
     if (!self->window)
       return FALSE;
   }
-  if (names->annotated) {
-    Annotator **annotator = is_one_video(names) ? &self->video : &self->files;
-
-    *annotator = annotator_new(names->annotated, names->preset, inputs, claims, error);
-    if (!*annotator)
-      return FALSE;
-  }
+  if (names->annotated && !open_annotated(self, names, inputs, claims, error))
+    return FALSE;
   if (n_slots > 1 && (self->video || self->window)) {
     self->grid = grid_new(n_slots, write_picture, self, error);
     if (!self->grid)
@@ -83,7 +143,7 @@ Outputs *outputs_new(const OutputNames *names, GPtrArray *inputs, guint n_slots,
   Outputs *self = g_new0(Outputs, 1);
 
   g_mutex_init(&self->lock);
-  self->line = g_string_new(NULL);
+  self->files = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)encoder_free);
   self->paces = g_new0(Pace, n_slots);
   if (open_all(self, names, inputs, n_slots, claims, error))
     return self;
@@ -93,32 +153,34 @@ Outputs *outputs_new(const OutputNames *names, GPtrArray *inputs, guint n_slots,
 
 void outputs_free(Outputs *self) {
   g_clear_pointer(&self->grid, grid_free);
+  if (self->finished && self->window && self->paces[0].still)
+    window_linger(self->window);
   g_clear_pointer(&self->window, pipe_free);
-  g_clear_pointer(&self->video, annotator_free);
+  g_clear_pointer(&self->video, encoder_free);
   g_free(self->paces);
-  g_clear_pointer(&self->files, annotator_free);
+  g_hash_table_unref(self->files);
   g_clear_pointer(&self->json, outfile_free);
   g_clear_error(&self->json_error);
-  g_string_free(self->line, TRUE);
   g_mutex_clear(&self->lock);
   g_free(self);
 }
 
 /* After Ctrl-C, a reader of the lines that has gone or is stuck must not cost the video. */
 static gboolean write_json(Outputs *self, const FeedFrame *frame, GError **error) {
+  g_autoptr(GString) line = g_string_sized_new(1024);
   const NpuFrameInfo info = {
       .source = frame->input->name,
       .frame = frame->index,
       .time = (gdouble)frame->time / GST_SECOND,
       .width = frame->width,
       .height = frame->height,
+      .utc = frame->live ? g_get_real_time() - (gint64)GST_TIME_AS_USECONDS(frame->latency) : 0,
   };
 
+  npu_json_append_frame(line, &info, frame->result);
   g_mutex_lock(&self->lock);
-  if (!self->json_error) {
-    npu_json_append_frame(g_string_truncate(self->line, 0), &info, frame->result);
-    outfile_write(self->json, self->line->str, self->line->len, &self->json_error);
-  }
+  if (!self->json_error)
+    outfile_write(self->json, line->str, line->len, &self->json_error);
   gboolean ok = !self->json_error || interrupt_has_come();
   if (!ok)
     g_propagate_error(error, g_error_copy(self->json_error));
@@ -138,26 +200,29 @@ static void keep_pace(Pace *last, const FeedFrame *frame) {
 }
 
 gboolean outputs_write(Outputs *self, guint slot, const FeedFrame *frame, GError **error) {
+  Encoder *own = g_hash_table_lookup(self->files, frame->input);
+  Encoder *file = own ? own : g_hash_table_lookup(self->files, NULL);
+
   if ((self->json && !write_json(self, frame, error)) ||
-      (self->files && !annotator_write(self->files, frame, error)))
+      (file && !encoder_write(file, frame, error)))
     return FALSE;
   if (!frame->live && (self->grid || self->window))
     keep_pace(&self->paces[slot], frame);
-  return self->grid ? grid_put(self->grid, slot, frame->sample, error)
-                    : write_picture(frame, self, error);
+  return (self->grid ? grid_put(self->grid, slot, frame->sample, error)
+                     : write_picture(frame, self, error)) &&
+         !(self->window && window_is_closed(self->window));
 }
 
 gboolean outputs_end_input(Outputs *self, const Input *input, GError **error) {
-  return !self->files || annotator_finish(self->files, input, error);
-}
+  Encoder *file = g_hash_table_lookup(self->files, input);
 
-gboolean outputs_window_is_closed(const Outputs *self) {
-  return self->window && window_is_closed(self->window);
+  return !file || encoder_finish(file, error);
 }
 
 gboolean outputs_finish(Outputs *self, GError **error) {
+  self->finished = TRUE;
   g_clear_pointer(&self->grid, grid_free);
-  if (self->video && !annotator_finish(self->video, NULL, error))
+  if (self->video && !encoder_finish(self->video, error))
     return FALSE;
   if (!self->json_error)
     return !self->json || outfile_commit(self->json, error);
@@ -166,9 +231,4 @@ gboolean outputs_finish(Outputs *self, GError **error) {
     return TRUE;
   g_propagate_error(error, g_steal_pointer(&self->json_error));
   return FALSE;
-}
-
-void outputs_linger(Outputs *self) {
-  if (self->window && self->paces[0].still)
-    window_linger(self->window);
 }

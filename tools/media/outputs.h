@@ -13,22 +13,27 @@ typedef struct {
   gboolean show;
 } OutputNames;
 
+typedef enum {
+  OUTPUT_NONE,
+  OUTPUT_VIDEO,  /* all inputs, one after another or in a grid */
+  OUTPUT_IMAGE,  /* one frame */
+  OUTPUT_FOLDER, /* a file for each input, of its name */
+} OutputKind;
+
+OutputKind outputs_find_kind(const gchar *annotated);
+
 /* Whether @inputs must come one after another, to make one video or a slide show. */
 gboolean outputs_need_sequence(const OutputNames *names, const GPtrArray *inputs);
 
-/* With several slots, a window or a single video holds a grid of them. */
+/* Fails at once if a file cannot be written, or is among @claims. */
 Outputs *outputs_new(const OutputNames *names, GPtrArray *inputs, guint n_slots, FileClaims *claims,
                      GError **error);
 
-/* Removes the files that are not finished, but for those of live inputs. */
+/* Removes the files that are not finished, but for those of live inputs. A last image lingers. */
 void outputs_free(Outputs *self);
 
-/* These three may be called from each slot's thread at once. */
+/* Each slot's thread may call these two at once. FALSE with no error: the window was closed. */
 gboolean outputs_write(Outputs *self, guint slot, const FeedFrame *frame, GError **error);
 gboolean outputs_end_input(Outputs *self, const Input *input, GError **error);
-gboolean outputs_window_is_closed(const Outputs *self);
 
 gboolean outputs_finish(Outputs *self, GError **error);
-
-/* As window_linger(), if a window shows an image. */
-void outputs_linger(Outputs *self);

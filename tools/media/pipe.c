@@ -3,24 +3,22 @@
 #include <errno.h>
 #include <gst/app/gstappsink.h>
 #include <gst/video/video.h>
+#include <stdatomic.h>
 
 #include "runtime/base/private.h"
 #include "tools/cli.h"
-#include "tools/media/interrupt.h"
 
 #define POLL_INTERVAL (50 * GST_MSECOND)
 
 struct Pipe {
   GstElement *pipeline;
-  GstPad *pad;   /* linked to "in" by the first push */
-  GstCaps *caps; /* the last pushed */
+  GstPad *entry;
   GstAppSink *sink;
+  GAsyncQueue *ends; /* gets an item for an EOS or an error */
 
   GMutex lock;
-  GCond changed;
   GError *error, *source_error; /* the first of each, since later ones are its echoes */
   GError *source_warning;
-  gboolean ended;
 };
 
 static gboolean is_from_our_plugin(GstMessage *message) {
@@ -48,15 +46,11 @@ static GError *explain(GstMessage *message) {
 
 /* Every stream that shares a model has the same to say about it, so a repeat is left out. */
 static void tell(const gchar *prefix, const GError *news) {
-  static GMutex lock;
-  static gchar *last;
+  static _Atomic guint last;
+  guint hash = g_str_hash(news->message);
 
-  g_mutex_lock(&lock);
-  if (g_strcmp0(last, news->message) != 0)
+  if (atomic_exchange(&last, hash) != hash)
     cli_message("%s%s", prefix, news->message);
-  g_free(last);
-  last = g_strdup(news->message);
-  g_mutex_unlock(&lock);
 }
 
 static GstBusSyncReply on_message(GstBus *bus, GstMessage *message, gpointer data) {
@@ -68,8 +62,6 @@ static GstBusSyncReply on_message(GstBus *bus, GstMessage *message, gpointer dat
   g_mutex_lock(&self->lock);
   if (GST_MESSAGE_TYPE(message) == GST_MESSAGE_ERROR && !*error) {
     *error = explain(message);
-  } else if (GST_MESSAGE_TYPE(message) == GST_MESSAGE_EOS) {
-    self->ended = TRUE;
   } else if (GST_MESSAGE_TYPE(message) == GST_MESSAGE_INFO && from_source) {
     gst_message_parse_info(message, &news, NULL);
     tell("", news);
@@ -79,7 +71,8 @@ static GstBusSyncReply on_message(GstBus *bus, GstMessage *message, gpointer dat
     if (from_source && !self->source_warning)
       self->source_warning = g_steal_pointer(&news);
   }
-  g_cond_broadcast(&self->changed);
+  if (GST_MESSAGE_TYPE(message) == GST_MESSAGE_EOS || self->error)
+    g_async_queue_push(self->ends, self);
   g_mutex_unlock(&self->lock);
   gst_message_unref(message);
   return GST_BUS_DROP;
@@ -137,9 +130,10 @@ Pipe *pipe_new(const gchar *description, GError **error) {
   Pipe *self = g_new0(Pipe, 1);
   self->pipeline = gst_object_ref_sink(pipeline);
   g_mutex_init(&self->lock);
-  g_cond_init(&self->changed);
+  self->ends = g_async_queue_new();
   gst_bus_set_sync_handler(bus, on_message, self, NULL);
   gst_element_set_bus(pipeline, bus);
+  self->entry = pipe_get(self, "in") ? pipe_get(self, "in")->sinkpads->data : NULL;
   self->sink = (GstAppSink *)pipe_get(self, "out");
   if (self->sink) {
     g_object_set(self->sink, "sync", FALSE, "async", FALSE, "enable-last-sample", FALSE,
@@ -150,16 +144,22 @@ Pipe *pipe_new(const gchar *description, GError **error) {
   return self;
 }
 
+Pipe *pipe_new_reader(const Input *input, GError **error) {
+  g_autoptr(Pipe) self = pipe_new("npusrc name=reader ! appsink name=out", error);
+
+  if (self)
+    g_object_set(pipe_get(self, "reader"), "uri", input->path ? input->path : input->uri, NULL);
+  return self && pipe_start(self, error) ? g_steal_pointer(&self) : NULL;
+}
+
 void pipe_free(Pipe *self) {
   pipe_stop(self);
   gst_clear_object(&self->pipeline);
-  gst_clear_object(&self->pad);
-  gst_clear_caps(&self->caps);
   g_clear_error(&self->error);
   g_clear_error(&self->source_error);
   g_clear_error(&self->source_warning);
   g_mutex_clear(&self->lock);
-  g_cond_clear(&self->changed);
+  g_async_queue_unref(self->ends);
   g_free(self);
 }
 
@@ -173,47 +173,39 @@ void pipe_stop(Pipe *self) {
   gst_element_set_state(self->pipeline, GST_STATE_NULL);
 }
 
-static void connect_input(Pipe *self, GstCaps *caps) {
-  g_autoptr(GstPad) pad = gst_element_get_static_pad(pipe_get(self, "in"), "sink");
+gboolean pipe_push(Pipe *self, GstCaps *caps, GstBuffer *buffer, GError **error) {
+  g_autoptr(GstCaps) last = gst_pad_get_current_caps(self->entry);
   GstSegment segment;
 
-  self->pad = gst_object_ref_sink(gst_pad_new("feed", GST_PAD_SRC));
-  gst_pad_link_full(self->pad, pad, GST_PAD_LINK_CHECK_NOTHING);
-  gst_pad_set_active(self->pad, TRUE);
   gst_segment_init(&segment, GST_FORMAT_TIME);
-  gst_pad_push_event(self->pad, gst_event_new_stream_start("gst-npu"));
-  gst_pad_push_event(self->pad, gst_event_new_caps(caps));
-  gst_pad_push_event(self->pad, gst_event_new_segment(&segment));
-}
+  if (!last)
+    gst_pad_send_event(self->entry, gst_event_new_stream_start("gst-npu"));
+  if (!last || !gst_caps_is_equal(caps, last))
+    gst_pad_send_event(self->entry, gst_event_new_caps(caps));
+  if (!last)
+    gst_pad_send_event(self->entry, gst_event_new_segment(&segment));
 
-gboolean pipe_push(Pipe *self, GstCaps *caps, GstBuffer *buffer, GError **error) {
-  if (!self->pad)
-    connect_input(self, caps);
-  else if (!gst_caps_is_equal(caps, self->caps))
-    gst_pad_push_event(self->pad, gst_event_new_caps(caps));
-  gst_caps_replace(&self->caps, caps);
-
-  GstFlowReturn flow = gst_pad_push(self->pad, buffer);
+  GstFlowReturn flow = gst_pad_chain(self->entry, buffer);
   return pipe_check(self, error) &&
          (flow == GST_FLOW_OK ||
           npu_fail(error, NPU_ERROR_FAILED, "a frame was refused (%s)", gst_flow_get_name(flow)));
 }
 
-GstSample *pipe_pull(Pipe *self, const _Atomic gboolean *give_up, GError **error) {
-  while (!interrupt_ends_wait(give_up)) {
+GstSample *pipe_pull(Pipe *self, GError **error) {
+  for (;;) {
     GstSample *sample = gst_app_sink_try_pull_sample(self->sink, POLL_INTERVAL);
 
     if (sample || !pipe_check(self, error) || gst_app_sink_is_eos(self->sink))
       return sample;
   }
-  return NULL;
+}
+
+void pipe_push_end(Pipe *self) {
+  gst_pad_send_event(self->entry, gst_event_new_eos());
 }
 
 gboolean pipe_finish(Pipe *self, GError **error) {
-  gst_pad_push_event(self->pad, gst_event_new_eos());
-  g_mutex_lock(&self->lock);
-  while (!self->ended && !self->error)
-    g_cond_wait(&self->changed, &self->lock);
-  g_mutex_unlock(&self->lock);
+  pipe_push_end(self);
+  g_async_queue_pop(self->ends);
   return pipe_check(self, error);
 }

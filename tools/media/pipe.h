@@ -4,10 +4,15 @@
 
 #include <gst/gst.h>
 
+#include "tools/media/input.h"
+
 typedef struct Pipe Pipe;
 
 /* @description is a launch line of our own. Users' text is set as properties, and never parsed. */
 Pipe *pipe_new(const gchar *description, GError **error);
+
+/* One that is started, and gives the frames of @input. */
+Pipe *pipe_new_reader(const Input *input, GError **error);
 void pipe_free(Pipe *self);
 
 /* Returns: (transfer none) */
@@ -25,9 +30,10 @@ GError *pipe_take_source_error(Pipe *self, gboolean or_warning);
 
 /* Waits for room. @buffer: (transfer full) */
 gboolean pipe_push(Pipe *self, GstCaps *caps, GstBuffer *buffer, GError **error);
+void pipe_push_end(Pipe *self);
 
-/* Waits for a frame. NULL with no error is the end, or that @give_up (nullable) ended the wait. */
-GstSample *pipe_pull(Pipe *self, const _Atomic gboolean *give_up, GError **error);
+/* Waits for a frame. NULL with no error is the end. */
+GstSample *pipe_pull(Pipe *self, GError **error);
 
 /* Ends the frames that were pushed, and waits until all of them are written. */
 gboolean pipe_finish(Pipe *self, GError **error);

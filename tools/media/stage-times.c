@@ -12,24 +12,20 @@ GArray *stage_times_new(NpuPlan *const *plans, guint n_plans) {
   return times;
 }
 
-void stage_times_read(GArray *times, guint plan, GstElement *infer) {
+void stage_times_add(GArray *times, guint plan, GstElement *infer) {
   g_autoptr(GstStructure) stats = NULL;
 
   g_object_get(infer, "stats", &stats, NULL);
   for (guint i = 0; i < times->len; i++) {
     StageTime *stage = &g_array_index(times, StageTime, i);
     const GValue *own = gst_structure_get_value(stats, stage->spec->logical_stage_id);
+    guint64 frames = 0, time = 0;
 
     if (stage->plan == plan && own)
-      gst_structure_get(gst_value_get_structure(own), "frames", G_TYPE_UINT64, &stage->frames,
-                        "time", G_TYPE_UINT64, &stage->time, NULL);
-  }
-}
-
-void stage_times_add(GArray *times, const GArray *other) {
-  for (guint i = 0; i < times->len; i++) {
-    g_array_index(times, StageTime, i).frames += g_array_index(other, StageTime, i).frames;
-    g_array_index(times, StageTime, i).time += g_array_index(other, StageTime, i).time;
+      gst_structure_get(gst_value_get_structure(own), "frames", G_TYPE_UINT64, &frames, "time",
+                        G_TYPE_UINT64, &time, NULL);
+    stage->frames += frames;
+    stage->time += time;
   }
 }
 

@@ -20,6 +20,8 @@ typedef enum {
   N_LINES
 } Line;
 
+typedef struct Streams Streams;
+
 typedef struct {
   Streams *streams;
   guint index;
@@ -30,13 +32,10 @@ typedef struct {
 } Slot;
 
 struct Streams {
-  FeedSettings settings;
+  StreamJob job;
   GPtrArray *turns; /* for each thread, a GQueue of the slots that it serves */
-  guint n_slots, n_inputs, n_streams;
+  guint n_slots, n_streams;
   gboolean finite;
-  guint64 max_frames;
-  const StreamFuncs *funcs;
-  gpointer data;
   _Atomic gboolean over;
 
   GMutex lock;
@@ -60,11 +59,6 @@ static void add_slot(Streams *self, Line line, GPtrArray *inputs) {
     g_ptr_array_add(self->turns, g_queue_new());
   g_queue_push_tail(self->turns->pdata[line == LINE_FILES ? 0 : self->turns->len - 1],
                     g_memdup2(&(Slot){self, self->n_slots++, line, inputs}, sizeof(Slot)));
-}
-
-static void slot_free(gpointer data) {
-  g_clear_pointer(&((Slot *)data)->inputs, g_ptr_array_unref);
-  g_free(data);
 }
 
 static void form_streams(Streams *self, GPtrArray *inputs, gboolean in_sequence) {
@@ -92,7 +86,7 @@ static void form_streams(Streams *self, GPtrArray *inputs, gboolean in_sequence)
 /* GLib aborts the process when it cannot open a descriptor. */
 static gboolean check_descriptors(const Streams *self, GError **error) {
   glong limit = sysconf(_SC_OPEN_MAX);
-  glong each = DESCRIPTORS_PER_STREAM + (self->settings.draw ? DESCRIPTORS_FOR_DRAWING : 0);
+  glong each = DESCRIPTORS_PER_STREAM + (self->job.feed.draw ? DESCRIPTORS_FOR_DRAWING : 0);
   glong needed = SPARE_DESCRIPTORS + self->n_slots * each;
 
   return limit < 0 || needed <= limit ||
@@ -102,52 +96,14 @@ static gboolean check_descriptors(const Streams *self, GError **error) {
                   self->n_slots, needed, limit);
 }
 
-Streams *streams_new(const FeedSettings *settings, GPtrArray *inputs, gboolean in_sequence,
-                     GError **error) {
-  Streams *self = g_new(Streams, 1);
-
-  *self = (Streams){*settings, g_ptr_array_new(), .n_inputs = inputs->len,
-                    .finite = inputs_are_finite(inputs)};
-  self->totals.stages = stage_times_new(settings->plans, settings->n_plans);
-  g_mutex_init(&self->lock);
-  self->settings.stop = &self->over;
-  g_ptr_array_add(self->turns, g_queue_new());
-  form_streams(self, inputs, in_sequence);
-  if (check_descriptors(self, error))
-    return self;
-  streams_free(self);
-  return NULL;
-}
-
-void streams_free(Streams *self) {
-  for (guint i = 0; i < N_LINES; i++)
-    g_queue_clear_full(&self->waiting[i], (GDestroyNotify)g_ptr_array_unref);
-  for (guint i = 0; i < self->turns->len; i++)
-    g_queue_free_full(self->turns->pdata[i], slot_free);
-  g_ptr_array_unref(self->turns);
-  g_clear_pointer(&self->keeper, feed_free);
-  g_array_unref(self->totals.stages);
-  g_mutex_clear(&self->lock);
-  g_free(self);
-}
-
-guint streams_get_n_slots(const Streams *self) {
-  return self->n_slots;
-}
-
-const FeedTotals *streams_get_totals(const Streams *self) {
-  return &self->totals;
-}
-
-/* These two are called with the lock held. The first takes @error, which may be NULL. */
+/* Takes @error, which may be NULL. The first is kept. */
 static void stop(Streams *self, GError *error) {
-  if (self->error)
+  if (!g_atomic_pointer_compare_and_exchange(&self->error, NULL, error))
     g_clear_error(&error);
-  else
-    self->error = error;
   self->over = TRUE;
 }
 
+/* Called with the lock held. */
 static gdouble advance(Slot *slot, gdouble share) {
   Streams *self = slot->streams;
   gdouble done = MAX(share * slot->inputs->len, slot->done);
@@ -155,9 +111,9 @@ static gdouble advance(Slot *slot, gdouble share) {
   self->done += done - slot->done;
   slot->done = done;
 
-  gdouble progress = self->finite ? self->done / self->n_inputs : -1;
-  return self->max_frames ? MAX(progress, (gdouble)self->totals.frames / self->max_frames)
-                          : progress;
+  gdouble progress = self->finite ? self->done / self->job.inputs->len : -1;
+  return self->job.max_frames ? MAX(progress, (gdouble)self->totals.frames / self->job.max_frames)
+                              : progress;
 }
 
 /* Returns whether the run goes on. */
@@ -167,15 +123,12 @@ static gboolean deliver(Slot *slot, FeedFrame frame) {
 
   g_mutex_lock(&self->lock);
   gboolean wanted = !self->over;
-  if (wanted && ++self->totals.frames == self->max_frames)
+  if (wanted && ++self->totals.frames == self->job.max_frames)
     stop(self, NULL);
   frame.progress = advance(slot, frame.progress);
   g_mutex_unlock(&self->lock);
-  if (wanted && !self->funcs->frame(slot->index, &frame, self->data, &error)) {
-    g_mutex_lock(&self->lock);
+  if (wanted && !self->job.take(slot->index, &frame, self->job.data, &error))
     stop(self, error);
-    g_mutex_unlock(&self->lock);
-  }
   return !self->over;
 }
 
@@ -183,14 +136,11 @@ static void start_stream(Slot *slot) {
   Streams *self = slot->streams;
   GError *error = NULL;
 
-  slot->feed = feed_new_full(&self->settings, &error);
-  if (slot->feed) {
-    feed_start(slot->feed, slot->inputs, self->max_frames);
-    return;
-  }
-  g_mutex_lock(&self->lock);
-  stop(self, error);
-  g_mutex_unlock(&self->lock);
+  slot->feed = slot->inputs && !self->over ? feed_new_full(&self->job.feed, &error) : NULL;
+  if (slot->feed)
+    feed_start(slot->feed, slot->inputs, self->job.max_frames);
+  else if (error)
+    stop(self, error);
 }
 
 /* @failure is why inference stopped, or NULL. The slot then takes a stream that waits. */
@@ -206,28 +156,22 @@ static void end_stream(Slot *slot, GError *failure) {
   self->totals.dropped += totals->dropped;
   self->totals.reading += totals->reading;
   self->totals.bad_inputs += totals->bad_inputs + broken;
-  stage_times_add(self->totals.stages, totals->stages);
   if (!failure && !self->keeper && totals->frames > 0)
     self->keeper = g_steal_pointer(&feed);
   if (broken && ++self->n_broken == self->n_streams)
     stop(self, g_error_copy(failure));
   else if (broken)
     cli_message("%s", failure->message);
-  gboolean failed = self->error != NULL;
-  g_mutex_unlock(&self->lock);
-
-  gboolean ok = failed || self->funcs->end(slot->index, self->data, &error);
-  g_mutex_lock(&self->lock);
-  if (!ok)
-    stop(self, error);
   advance(slot, 1);
   g_ptr_array_unref(slot->inputs);
   slot->inputs =
       self->over || interrupt_has_come() ? NULL : g_queue_pop_head(&self->waiting[slot->line]);
   slot->done = 0;
   g_mutex_unlock(&self->lock);
-  if (slot->inputs)
-    start_stream(slot);
+  if (!g_atomic_pointer_get(&self->error) &&
+      !self->job.take(slot->index, NULL, self->job.data, &error))
+    stop(self, error);
+  start_stream(slot);
 }
 
 static gpointer serve(gpointer data) {
@@ -242,27 +186,37 @@ static gpointer serve(gpointer data) {
 
     if (slot->feed && (!frame || !deliver(slot, *frame)))
       end_stream(slot, error);
-    if (slot->feed)
+    if (slot->feed) {
       g_queue_push_tail(turns, slot);
-    else
-      slot_free(slot);
+    } else {
+      g_clear_pointer(&slot->inputs, g_ptr_array_unref);
+      g_free(slot);
+    }
   }
   return NULL;
 }
 
-gboolean streams_run(Streams *self, guint64 max_frames, const StreamFuncs *funcs, gpointer data,
-                     GError **error) {
+gboolean streams_run(const StreamJob *job, FeedTotals *totals, GError **error) {
+  g_autoptr(GPtrArray) turns = g_ptr_array_new_with_free_func((GDestroyNotify)g_queue_free);
   g_autoptr(GPtrArray) threads = g_ptr_array_new();
+  Streams self = {*job, turns, .finite = inputs_are_finite(job->inputs)};
 
-  self->max_frames = max_frames;
-  self->funcs = funcs;
-  self->data = data;
-  for (guint i = 0; i < self->turns->len; i++)
-    g_ptr_array_add(threads, g_thread_new("stream", serve, self->turns->pdata[i]));
+  g_mutex_init(&self.lock);
+  self.job.feed.stop = &self.over;
+  g_ptr_array_add(turns, g_queue_new());
+  form_streams(&self, job->inputs, job->in_sequence);
+  self.over =
+      !check_descriptors(&self, &self.error) || !job->begin(self.n_slots, job->data, &self.error);
+  for (guint i = 0; i < turns->len; i++)
+    g_ptr_array_add(threads, g_thread_new("stream", serve, turns->pdata[i]));
   for (guint i = 0; i < threads->len; i++)
     g_thread_join(threads->pdata[i]);
-  if (!self->error)
-    return TRUE;
-  g_propagate_error(error, g_steal_pointer(&self->error));
-  return FALSE;
+  for (guint i = 0; i < N_LINES; i++)
+    g_queue_clear_full(&self.waiting[i], (GDestroyNotify)g_ptr_array_unref);
+  g_clear_pointer(&self.keeper, feed_free);
+  g_mutex_clear(&self.lock);
+  *totals = self.totals;
+  if (self.error)
+    g_propagate_error(error, self.error);
+  return !self.error;
 }

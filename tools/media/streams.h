@@ -9,29 +9,19 @@
 
 #include "tools/media/feed.h"
 
-typedef struct Streams Streams;
-
-/* These are called on those threads, several at once. FALSE, with or without an error,
- * ends the whole run. */
+/* A function that returns FALSE ends the run, with or without an error. */
 typedef struct {
-  /* The frame's progress is that of all the streams. */
-  gboolean (*frame)(guint slot, const FeedFrame *frame, gpointer data, GError **error);
-  /* The slot's stream has ended, and another may follow it. */
-  gboolean (*end)(guint slot, gpointer data, GError **error);
-} StreamFuncs;
+  FeedSettings feed;
+  GPtrArray *inputs;
+  gboolean in_sequence; /* there is one slot, which reads the inputs in their order */
+  guint64 max_frames;   /* in all; 0 is no limit */
+  gboolean (*begin)(guint n_slots, gpointer data, GError **error);
+  /* Called on the slots' threads. The frame's progress is that of all the streams. NULL ends the
+   * slot's stream, which another may follow. */
+  gboolean (*take)(guint slot, const FeedFrame *frame, gpointer data, GError **error);
+  gpointer data;
+} StreamJob;
 
-/* With @in_sequence there is one slot, which reads the inputs in their order.
- * @inputs, and what @settings points to, must outlive the result. */
-Streams *streams_new(const FeedSettings *settings, GPtrArray *inputs, gboolean in_sequence,
-                     GError **error);
-void streams_free(Streams *self);
-
-guint streams_get_n_slots(const Streams *self);
-
-/* Runs up to @max_frames frames in all (0: no limit). A stream that fails is reported and counted
- * as a bad input, and the rest go on; but it is an error if inference fails in every one. */
-gboolean streams_run(Streams *self, guint64 max_frames, const StreamFuncs *funcs, gpointer data,
-                     GError **error);
-
-/* After the run. A stream in which inference failed counts as a bad input. */
-const FeedTotals *streams_get_totals(const Streams *self);
+/* A stream that fails is reported and counted as a bad input, and the rest go on; but it is an
+ * error if inference fails in every one. */
+gboolean streams_run(const StreamJob *job, FeedTotals *totals, GError **error);

@@ -1,5 +1,6 @@
-#include "tools/media/video-file.h"
+#include "tools/media/encoder.h"
 
+#include <gdk-pixbuf/gdk-pixbuf.h>
 #include <gst/video/video.h>
 
 #include "runtime/base/private.h"
@@ -25,8 +26,9 @@ static const Container containers[] = {
     {"webm", "webmmux", ""},
 };
 
-struct VideoFile {
+struct Encoder {
   gchar *path;
+  const gchar *preset;
   gboolean live;
   Outfile *file;
   Pipe *pipe;
@@ -42,8 +44,22 @@ static const Container *find_container(const gchar *path) {
   return NULL;
 }
 
-gboolean video_file_supports(const gchar *path) {
+gboolean encoder_writes_video(const gchar *path) {
   return find_container(path) != NULL;
+}
+
+static const gchar *find_image_format(const gchar *path) {
+  static const gchar *const formats[][2] = {
+      {"bmp", "bmp"}, {"jpeg", "jpeg jpg jfif"}, {"png", "png"}, {"tiff", "tif tiff"}};
+
+  for (gsize i = 0; i < G_N_ELEMENTS(formats); i++)
+    if (npu_path_has_extension(path, formats[i][1]))
+      return formats[i][0];
+  return NULL;
+}
+
+gboolean encoder_writes_image(const gchar *path) {
+  return find_image_format(path) != NULL;
 }
 
 static gboolean is_installed(const gchar *element) {
@@ -51,9 +67,9 @@ static gboolean is_installed(const gchar *element) {
 }
 
 /* The best that is installed. A live encoder holds no frames back, which a crash would lose. */
-static gchar *describe_encoder(const VideoFile *self, const gchar *preset) {
-  if (!preset)
-    preset = self->live ? "ultrafast" : "veryfast";
+static gchar *describe_encoder(const Encoder *self) {
+  const gchar *preset = self->preset ? self->preset : self->live ? "ultrafast" : "veryfast";
+
   if (npu_path_has_extension(self->path, "webm"))
     return g_strdup_printf("vp8enc deadline=1 cpu-used=%d target-bitrate=8000000 %s",
                            g_str_equal(preset, "ultrafast") ? 16 : 4,
@@ -65,23 +81,20 @@ static gchar *describe_encoder(const VideoFile *self, const gchar *preset) {
                                               : "avenc_mpeg4 bitrate=8000000");
 }
 
-static gboolean name_the_file(const VideoFile *self, GError **error) {
+static gboolean name_the_file(const Encoder *self, GError **error) {
   g_prefix_error(error, "cannot write %s: ", self->path);
   return FALSE;
 }
 
-static gboolean start(VideoFile *self, const gchar *preset, GError **error) {
+static gboolean start_video(Encoder *self, GError **error) {
   const Container *container = find_container(self->path);
-  g_autofree gchar *encoder = describe_encoder(self, preset);
+  g_autofree gchar *encoder = describe_encoder(self);
   g_autofree gchar *description =
       g_strdup_printf("videoconvert name=in ! videoscale ! capsfilter name=format ! "
                       "queue max-size-buffers=4 max-size-bytes=0 max-size-time=0 ! %s ! %s %s ! "
                       "fdsink name=file sync=false async=false",
                       encoder, container->muxer, self->live ? container->live_settings : "");
 
-  self->file = outfile_new(self->path, self->live ? OUTFILE_GROWS : OUTFILE_WHOLE, error);
-  if (!self->file)
-    return FALSE;
   self->pipe = pipe_new(description, error);
   if (!self->pipe)
     return name_the_file(self, error);
@@ -89,28 +102,55 @@ static gboolean start(VideoFile *self, const gchar *preset, GError **error) {
   return pipe_start(self->pipe, error) || name_the_file(self, error);
 }
 
-VideoFile *video_file_new(const gchar *path, const gchar *preset, gboolean live, GError **error) {
-  VideoFile *self = g_new0(VideoFile, 1);
-
-  self->path = g_strdup(path);
-  self->live = live;
-  if (start(self, preset, error))
-    return self;
-  video_file_free(self);
-  return NULL;
+Encoder *encoder_new(const gchar *path, const gchar *preset, gboolean live) {
+  return g_memdup2(&(Encoder){g_strdup(path), preset, live && encoder_writes_video(path)},
+                   sizeof(Encoder));
 }
 
-void video_file_free(VideoFile *self) {
-  if (self->live && self->info.width && !video_file_finish(self, NULL))
-    outfile_reveal(self->file, NULL);
+void encoder_free(Encoder *self) {
+  if (self->live)
+    encoder_finish(self, NULL);
   g_clear_pointer(&self->pipe, pipe_free);
   g_clear_pointer(&self->file, outfile_free);
   g_free(self->path);
   g_free(self);
 }
 
+gboolean encoder_open(Encoder *self, GError **error) {
+  self->file = outfile_new(self->path, self->live ? OUTFILE_GROWS : OUTFILE_WHOLE, error);
+  return self->file && (encoder_writes_image(self->path) || start_video(self, error));
+}
+
+static gboolean write_image(Encoder *self, GstSample *sample, GError **error) {
+  g_autoptr(Outfile) file = g_steal_pointer(&self->file);
+  g_autoptr(GstCaps) caps = gst_caps_from_string("video/x-raw,format=RGB");
+  g_autoptr(GstSample) rgb =
+      gst_caps_can_intersect(caps, gst_sample_get_caps(sample))
+          ? gst_sample_ref(sample)
+          : gst_video_convert_sample(sample, caps, GST_CLOCK_TIME_NONE, NULL);
+  const gchar *format = find_image_format(self->path);
+  GstVideoFrame frame;
+  GstVideoInfo info;
+
+  if (!rgb || !gst_video_info_from_caps(&info, gst_sample_get_caps(rgb)) ||
+      !gst_video_frame_map(&frame, &info, gst_sample_get_buffer(rgb), GST_MAP_READ))
+    return npu_fail(error, NPU_ERROR_FAILED, "cannot write %s: the frame cannot be made RGB",
+                    self->path);
+
+  g_autoptr(GdkPixbuf) picture =
+      gdk_pixbuf_new_from_data(frame.data[0], GDK_COLORSPACE_RGB, FALSE, 8, info.width, info.height,
+                               GST_VIDEO_FRAME_PLANE_STRIDE(&frame, 0), NULL, NULL);
+  g_autofree gchar *data = NULL;
+  gsize size;
+  gboolean ok =
+      gdk_pixbuf_save_to_buffer(picture, &data, &size, format, error,
+                                g_str_equal(format, "jpeg") ? "quality" : NULL, "92", NULL);
+  gst_video_frame_unmap(&frame);
+  return ok && outfile_write(file, data, size, error) && outfile_commit(file, error);
+}
+
 /* Players all take 4:2:0, which needs even sides. */
-static void choose_format(VideoFile *self, const FeedFrame *frame) {
+static void choose_format(Encoder *self, const FeedFrame *frame) {
   GstVideoInfo source, *info = &self->info;
 
   gst_video_info_from_caps(&source, gst_sample_get_caps(frame->sample));
@@ -131,7 +171,7 @@ static void choose_format(VideoFile *self, const FeedFrame *frame) {
 }
 
 /* An input keeps its own pace, and follows the one before it. */
-static void stamp(VideoFile *self, const FeedFrame *frame, GstBuffer *buffer) {
+static void stamp(Encoder *self, const FeedFrame *frame, GstBuffer *buffer) {
   GstClockTime duration = GST_BUFFER_DURATION(buffer), time = self->end;
 
   if (frame->input->still)
@@ -149,7 +189,7 @@ static void stamp(VideoFile *self, const FeedFrame *frame, GstBuffer *buffer) {
   self->end = time + duration;
 }
 
-gboolean video_file_write(VideoFile *self, const FeedFrame *frame, GError **error) {
+static gboolean write_video(Encoder *self, const FeedFrame *frame, GError **error) {
   g_autoptr(GstCaps) caps = gst_caps_copy(gst_sample_get_caps(frame->sample));
   GstBuffer *buffer = gst_buffer_copy(gst_sample_get_buffer(frame->sample));
 
@@ -165,9 +205,22 @@ gboolean video_file_write(VideoFile *self, const FeedFrame *frame, GError **erro
          outfile_reveal(self->file, error);
 }
 
-gboolean video_file_finish(VideoFile *self, GError **error) {
-  if (!self->info.width)
+gboolean encoder_write(Encoder *self, const FeedFrame *frame, GError **error) {
+  if (frame->index > 0 &&
+      encoder_writes_image(self->path)) /* an image file keeps an animation's first frame */
     return TRUE;
-  return (pipe_finish(self->pipe, error) || name_the_file(self, error)) &&
-         outfile_commit(self->file, error);
+  return (self->file || encoder_open(self, error)) &&
+         (self->pipe ? write_video(self, frame, error) : write_image(self, frame->sample, error));
+}
+
+gboolean encoder_finish(Encoder *self, GError **error) {
+  g_autoptr(Outfile) file = g_steal_pointer(&self->file);
+  g_autoptr(Pipe) pipe = g_steal_pointer(&self->pipe);
+
+  if (!pipe || !self->info.width)
+    return TRUE;
+  if (pipe_finish(pipe, error))
+    return outfile_commit(file, error);
+  outfile_reveal(file, NULL);
+  return name_the_file(self, error);
 }
