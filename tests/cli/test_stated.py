@@ -214,3 +214,9 @@ def test_the_recipes_of_transformers(npu, onnxruntime, kind, keys, expected):
     values, _ = init(npu, {"logits": (1, 10)}, preprocessor_config=keys)
     assert tuple(values.get(key) for key in ("resize", "crop-fraction", "scaling")) == expected
     assert values["std"] == str([0.25 if kind == "EfficientNet" else 0.5] * 3)
+
+
+def test_an_encoder_of_transformers_gives_its_pooled_vector(npu, onnxruntime):
+    outputs = {"last_hidden_state": (1, 257, 384), "pooler_output": (1, 384)}
+    values, _ = init(npu, outputs, config={"architectures": ["Dinov2Model"]})
+    assert (values["type"], values["ignore"]) == ("embedding", "[last_hidden_state]")

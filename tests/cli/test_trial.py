@@ -227,6 +227,55 @@ def test_other_numbers_are_not_taken_for_classes(npu, onnxruntime, what, shape, 
     assert "classification" not in message
 
 
+@pytest.mark.parametrize("mix, picture", [(np.eye(3), True), (np.eye(3) - 1 / 3, False)])
+def test_three_channels_are_classes_only_if_they_compete(npu, onnxruntime, mix, picture):
+    g = Graph()
+    g.save({"o": (g("Conv", "x", np.float32(30 * mix).reshape(3, 3, 1, 1)), (1, 3, SIDE, SIDE))})
+    if picture:
+        assert "semantic" not in assert_refused(npu)
+    else:
+        assert settings(npu("init", "m.onnx").stdout)[0]["type"] == "semantic"
+
+
+def test_orders_that_found_nothing_are_each_listed(npu, onnxruntime):
+    write_constant((100, 7), 0)
+    message = assert_refused(npu)
+    assert all(f'"{family}"' in message for family in ("yolov7", "detection-output"))
+
+
+def test_a_name_that_spells_its_columns(npu, onnxruntime):
+    write_spotter({"batchno_classid_score_x1y1x2y2": ((100, 7), [0, 3, "score", *CORNERS])})
+    assert_finds_the_patch(npu, 3)
+
+
+@pytest.mark.parametrize("folded", [True, False])
+@pytest.mark.parametrize(
+    "mean, deviation, expected",
+    [
+        (115, 60, ("bgr", "[0, 255]", None)),
+        (0, 60, ("bgr", "[0, 255]", "[103.53, 116.28, 123.675]")),
+        (0, 1, ("rgb", "[0, 1]", "[0.485, 0.456, 0.406]")),
+    ],
+)
+def test_the_first_weights_show_the_range(npu, onnxruntime, folded, mean, deviation, expected):
+    """The normalisation has the statistics of training on pixels of that mean and deviation."""
+    random = np.random.default_rng(1)
+    weights = np.float32(random.normal(size=(16, 3, 3, 3)))
+    results = random.normal(mean, deviation, (1000, 27)) @ weights.reshape(16, -1).T
+    centre, spread = np.float32(results.mean(0)), np.float32(results.std(0))
+    shift = np.float32(random.normal(0, 0.3, 16))
+    g = Graph()
+    if folded:
+        edge = g("Conv", "x", weights / spread.reshape(-1, 1, 1, 1), shift - centre / spread)
+    else:
+        edge = g("BatchNormalization", g("Conv", "x", weights), [1] * 16, shift, centre, spread**2)
+    scores = g("Softmax", g("ReduceMean", g("Relu", edge), axes=[2, 3], keepdims=0))
+    g.save({"o": (scores, (1, 16))})
+    values, guesses = settings(npu("init", "m.onnx").stdout)
+    assert (values["color"], values["range"], values.get("mean")) == expected
+    assert "range" in guesses
+
+
 def test_a_softmax_makes_a_classifier_of_any_width(npu, onnxruntime):
     write_constant((1, 128), np.random.default_rng(1).dirichlet(np.ones(128)))
     assert settings(npu("init", "m.onnx").stdout)[0]["type"] == "classification"
@@ -265,6 +314,19 @@ def test_sizes_that_cannot_be_guessed_name_their_key(npu, onnxruntime):
 def test_face_detectors_are_known_by_their_shapes(npu, onnxruntime, family, side, outputs):
     export({f"o{i}": shape for i, shape in enumerate(outputs)}, (1, 3, side, side))
     assert settings(npu("init", "m.onnx").stdout)[0]["type"] == family
+
+
+@pytest.mark.parametrize("height, doubted", [(95, False), (190, True), (50, True)])
+def test_a_face_of_the_wrong_size_shows_other_priors(npu, onnxruntime, height, doubted):
+    """Our drawing's face is 95 pixels tall here, and near the 64-pixel prior of that row."""
+    row = 3200 + 2 * (10 * 20 + 7)
+    boxes, scores = np.zeros((1, 4200, 4), np.float32), np.tile(np.float32([1, 0]), (1, 4200, 1))
+    boxes[0, row, 2:], scores[0, row] = np.log(height / 64) / 0.2, [0.1, 0.9]
+    g = Graph()
+    zero = g("Mul", g("ReduceMax", "x", keepdims=0), 0)
+    values = [boxes, scores, np.zeros((1, 4200, 10), np.float32)]
+    g.save({f"o{i}": (g("Add", zero, v), v.shape) for i, v in enumerate(values)}, (1, 3, 320, 320))
+    assert ("decode.priors" in assert_refused(npu)) == doubted
 
 
 def find(npu, model, picture):

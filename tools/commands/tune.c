@@ -135,9 +135,7 @@ static gboolean study_plan(Tune *self, GError **error) {
       const sima_ev_tensor_desc *input = &stage->logical_outputs[0].desc;
 
       self->original = &stage->payload.processcvu;
-      self->usual = npu_usual_find(
-          decode->decode_type,
-          npu_tensor_find_axis(input, SIMA_EV_AXIS_C) == (gint)input->logical.rank - 1, widest);
+      self->usual = npu_usual_find(decode->decode_type, &input->logical, widest);
     } else if (stage->payload_kind == SIMA_PLUGIN_STAGE_PAYLOAD_PROCESSMLA && !self->model) {
       self->model = npu_model_new_for_stage(stage, error);
       if (!self->model || !npu_model_launch(self->model, error))

@@ -184,14 +184,26 @@ void npu_boxes_judge(const NpuBoxTally *tally, NpuVerdict *verdict) {
     verdict->proof = NPU_PROOF_WEAK;
 }
 
-gint npu_boxes_find_class(const NpuResult *result, gfloat x, gfloat y, gfloat reach) {
+static const NpuDetection *find_near(const NpuResult *result, gfloat x, gfloat y, gfloat reach) {
   for (guint i = 0; i < npu_boxes_count_confident(result); i++) {
     const NpuBox *box = &get_box(result, i)->box;
 
     if (hypotf(box->x + box->width / 2 - x, box->y + box->height / 2 - y) < reach)
-      return get_box(result, i)->class_id;
+      return get_box(result, i);
   }
-  return -1;
+  return NULL;
+}
+
+gint npu_boxes_find_class(const NpuResult *result, gfloat x, gfloat y, gfloat reach) {
+  const NpuDetection *found = find_near(result, x, y, reach);
+
+  return found ? found->class_id : -1;
+}
+
+gfloat npu_boxes_find_height(const NpuResult *result, gfloat x, gfloat y, gfloat reach) {
+  const NpuDetection *found = find_near(result, x, y, reach);
+
+  return found ? found->box.height : 0;
 }
 
 gboolean npu_boxes_misplace(const NpuResult *result, gint class_id, gfloat x, gfloat y,

@@ -63,6 +63,7 @@ static void read_names(Listing *self) {
       {"detection_boxes*", "ssd-postprocessed"},
       {"multiclass_nms*", "paddle"},
       {"detection_out*", "detection-output"},
+      {"batchno_classid_score_x1y1x2y2", "detection-output"},
       {0},
   };
   gboolean dets = FALSE, labels = FALSE, boxes = FALSE, scores = FALSE;

@@ -151,6 +151,22 @@ static void write_preprocess(GString *out, const NpuDraft *self) {
     write_key(out, self, "std", self->why_levels);
 }
 
+static void write_ignored(GString *out, const NpuDraft *self) {
+  const gchar *before = "  ignore: [";
+
+  for (guint i = 0; i < npu_model_get_n_tensors(self->model, NPU_OUTPUT); i++) {
+    const gchar *name = npu_model_get_tensor_name(self->model, NPU_OUTPUT, i);
+
+    if (!g_str_equal(name, self->only_output)) {
+      g_string_append(out, before);
+      npu_write_text(out, name);
+      before = ", ";
+    }
+  }
+  if (*before == ',')
+    g_string_append(out, "]\n");
+}
+
 static void write_decode(GString *out, const NpuDraft *self) {
   NpuDecodeLimits limits = npu_decoder_get_default_limits(self->type);
   gboolean vector = g_str_equal(self->type, "classification");
@@ -158,6 +174,8 @@ static void write_decode(GString *out, const NpuDraft *self) {
 
   g_string_append(out, "decode:\n");
   write_text(out, "  type", self->type, self->why_type);
+  if (self->only_output)
+    write_ignored(out, self);
   if (self->labels) {
     g_string_append_printf(out, "  labels: %s", self->labels);
     end_line(out, self->why_labels);

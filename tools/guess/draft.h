@@ -37,6 +37,7 @@ typedef struct {
   const gchar *priors;  /* a path, or NULL */
   const gchar *anchors; /* the usual ones, as YAML; or NULL */
   guint keypoints;
+  const gchar *only_output; /* the others are ignored; or NULL */
 
   GString *remarks; /* comment lines for the top */
 } NpuDraft;
@@ -44,10 +45,6 @@ typedef struct {
 /* Text that the draft keeps. */
 #define npu_draft_printf(draft, ...)                                                               \
   ((const gchar *)npu_arena_take((draft)->arena, g_strdup_printf(__VA_ARGS__)))
-
-static inline gboolean npu_draft_has_channels_last(const NpuDraft *self) {
-  return self->shape.axis_semantics[self->shape.rank - 1] == SIMA_EV_AXIS_C;
-}
 
 /* draft.c */
 gchar *npu_draft_write(const NpuDraft *self);
@@ -69,5 +66,7 @@ const gchar *npu_draft_get_last_operator(const NpuDraft *self);
 const gchar *npu_draft_recognise_yolo(const NpuDraft *self);
 /* Whether an output is, or ends with, the number of the best class. */
 gboolean npu_draft_gives_class_ids(const NpuDraft *self);
+/* Whether the last convolution before the first output is a transposed one. */
+gboolean npu_draft_ends_by_enlarging(const NpuDraft *self);
 /* The channels of the last convolution before the first output, or 0. */
 guint npu_draft_count_last_channels(const NpuDraft *self);

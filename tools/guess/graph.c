@@ -4,6 +4,8 @@
 #include <math.h>
 #include <npu/engine.h>
 
+#include "tools/guess/weights.h"
+
 /* How far a walk along the graph goes. */
 #define MAX_STEPS 24
 
@@ -32,6 +34,16 @@ static const NpuOnnxNode *get_last(const NpuDraft *self) {
 static const NpuOnnxNode *skip_forward(const NpuDraft *self, const NpuOnnxNode *node) {
   for (guint i = 0; i < MAX_STEPS && (keeps_values(node) || IS(node, "Transpose")); i++)
     node = npu_onnx_find_consumer(self->onnx, node->outputs[0]);
+  return node;
+}
+
+/* Past what only rearranges the picture. */
+static const NpuOnnxNode *get_first_to_compute(const NpuDraft *self) {
+  const NpuOnnxNode *node = skip_forward(self, get_first(self));
+
+  for (guint i = 0; i < MAX_STEPS && IS(node, "Slice", "Split", "Concat", "Pad", "SpaceToDepth");
+       i++)
+    node = skip_forward(self, npu_onnx_find_consumer(self->onnx, node->outputs[0]));
   return node;
 }
 
@@ -87,6 +99,14 @@ gboolean npu_draft_gives_class_ids(const NpuDraft *self) {
   return FALSE;
 }
 
+gboolean npu_draft_ends_by_enlarging(const NpuDraft *self) {
+  const NpuOnnxNode *node = get_last(self);
+
+  for (guint i = 0; i < MAX_STEPS && (keeps_values(node) || IS(node, "Sigmoid", "Add")); i++)
+    node = get_source(self, node, 0);
+  return IS(node, "ConvTranspose");
+}
+
 guint npu_draft_count_last_channels(const NpuDraft *self) {
   const NpuOnnxNode *node = get_last(self), *source;
   g_autoptr(GArray) bias = NULL;
@@ -117,7 +137,7 @@ static void set_levels(NpuDraft *self, NpuLevelsKind kind, const gchar *why) {
 /* A graph that starts with arithmetic normalises by itself, and the size of its first constant
  * shows whether it expects bytes. */
 static gboolean read_arithmetic(NpuDraft *self) {
-  const NpuOnnxNode *node = skip_forward(self, get_first(self));
+  const NpuOnnxNode *node = get_first_to_compute(self);
   gdouble value;
 
   if (!IS(node, "Sub", "Add", "Mul", "Div"))
@@ -130,6 +150,51 @@ static gboolean read_arithmetic(NpuDraft *self) {
   set_levels(self, (IS(node, "Mul") ? 1 / value : value) > 16 ? NPU_LEVELS_BYTES : NPU_LEVELS_UNIT,
              npu_draft_printf(self, NPU_GUESS "the graph normalises by itself, with %s", node->op));
   return TRUE;
+}
+
+/* A graph that reverses the channels takes OpenCV's order, for a network that takes RGB. */
+static void read_channel_order(NpuDraft *self) {
+  const NpuOnnxNode *split = skip_forward(self, get_first(self));
+  const NpuOnnxNode *join = IS(split, "Split") && split->n_outputs == 3
+                                ? npu_onnx_find_consumer(self->onnx, split->outputs[0])
+                                : NULL;
+
+  if (IS(join, "Concat") && join->n_inputs == 3 &&
+      g_str_equal(join->inputs[0], split->outputs[2]) &&
+      g_str_equal(join->inputs[2], split->outputs[0])) {
+    self->preprocess.color = NPU_COLOR_BGR;
+    self->why_color = NPU_GUESS "the graph reverses the channels";
+  }
+}
+
+/* The weights overrule a family's habit only where the two are a hundredfold apart. */
+static void read_weights(NpuDraft *self) {
+  static const gchar why[] = NPU_GUESS "by the first convolution's weights";
+  SimaPluginProcessCvuStagePayload *payload = &self->preprocess;
+  NpuPixels pixels = npu_weights_study(self->onnx, get_first_to_compute(self));
+  gboolean large = (payload->range[1] - payload->range[0]) / payload->std[0] > 16;
+  gboolean open = self->usual->varies || !self->type;
+  gboolean recolour =
+      payload->color != NPU_COLOR_GRAY && g_str_has_prefix(self->why_color, NPU_GUESS);
+
+  if ((pixels == NPU_PIXELS_BYTES || pixels == NPU_PIXELS_LARGE) && !large) {
+    gboolean whole =
+        g_strcmp0(self->type, "classification") == 0 || g_strcmp0(self->type, "embedding") == 0;
+
+    if (open && recolour) {
+      payload->color = NPU_COLOR_BGR;
+      self->why_color = NPU_GUESS "usual for a model that takes bytes";
+    }
+    set_levels(self, pixels == NPU_PIXELS_LARGE && whole ? NPU_LEVELS_CAFFE : NPU_LEVELS_BYTES,
+               why);
+  } else if (pixels >= NPU_PIXELS_CENTRED && g_strcmp0(self->type, "yolox") == 0) {
+    /* As its first release was trained. */
+    if (recolour)
+      payload->color = NPU_COLOR_RGB;
+    set_levels(self, NPU_LEVELS_IMAGENET, why);
+  } else if (pixels == NPU_PIXELS_CENTRED && self->usual->tensorflow) {
+    set_levels(self, NPU_LEVELS_SIGNED, why);
+  }
 }
 
 /* Calibration leaves 256 steps over the values that the model was given. */
@@ -188,6 +253,8 @@ static void read_quantiser(NpuDraft *self) {
 void npu_draft_read_levels(NpuDraft *self) {
   const sima_ev_tensor_desc *desc = npu_model_get_tensor(self->model, NPU_INPUT, self->picture);
 
+  if (g_str_has_prefix(self->why_color, NPU_GUESS))
+    read_channel_order(self);
   if (npu_model_info_get_tensor(npu_model_get_info(self->model), NPU_INPUT, self->picture)->flags &
       NPU_TENSOR_RAW_PIXELS)
     set_levels(self, NPU_LEVELS_BYTES, "the normalisation is compiled into the model");
@@ -195,6 +262,8 @@ void npu_draft_read_levels(NpuDraft *self) {
     read_bytes(self, desc);
   else if (desc->dtype == SIMA_EV_DTYPE_INT32)
     set_levels(self, NPU_LEVELS_BYTES, NPU_GUESS "an integer input takes the pixels' own values");
-  else if (!read_arithmetic(self) && g_str_has_prefix(self->why_levels, NPU_GUESS))
+  else if (!read_arithmetic(self) && g_str_has_prefix(self->why_levels, NPU_GUESS)) {
+    read_weights(self);
     read_quantiser(self);
+  }
 }

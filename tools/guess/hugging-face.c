@@ -59,6 +59,20 @@ static gboolean crops(const NpuNode *root) {
       IS(root, "DeiT", "Beit", "Bit", "CLIP", "Levit", "MobileNet", "MobileViT", "PoolFormer"));
 }
 
+/* An encoder gives its tokens too, beside the one vector that stands for the picture. */
+static void find_embedding(NpuDraft *self, NpuExported *exported) {
+  for (guint i = 0; i < npu_model_get_n_tensors(self->model, NPU_OUTPUT); i++) {
+    const gchar *name = npu_model_get_tensor_name(self->model, NPU_OUTPUT, i);
+
+    if (g_str_equal(name, "image_embeds") ||
+        (!self->only_output && g_str_equal(name, "pooler_output"))) {
+      self->only_output = name;
+      exported->source = CONFIG " and the outputs' names";
+      exported->task = exported->type = "embedding";
+    }
+  }
+}
+
 static void read_task(NpuDraft *self, const NpuNode *config, NpuExported *exported) {
   static const NpuRule types[] = {
       {"RTDetr*ForObjectDetection", "rt-detr"},
@@ -77,8 +91,11 @@ static void read_task(NpuDraft *self, const NpuNode *config, NpuExported *export
   const gchar *name = architecture ? architecture->text : NULL;
 
   /* A bare encoder, such as "ViTModel", names no task. */
-  if (!name || !g_pattern_match_simple("*For?*", name) || g_str_has_suffix(name, "Model"))
+  if (!name || !g_pattern_match_simple("*For?*", name) || g_str_has_suffix(name, "Model")) {
+    if (npu_model_get_n_tensors(self->model, NPU_INPUT) == 1)
+      find_embedding(self, exported);
     return;
+  }
   exported->source = CONFIG;
   exported->task = npu_arena_text(self->arena, name);
   exported->type = npu_rules_apply(types, name);

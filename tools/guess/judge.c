@@ -5,6 +5,7 @@
 #include "runtime/result/result.h"
 #include "runtime/stage/row.h"
 #include "runtime/tensor/tensor.h"
+#include "tools/emit/write.h"
 #include "tools/guess/runner.h"
 #include "tools/guess/usual.h"
 
@@ -14,6 +15,7 @@
 #define MAX_KEPT_BYTES ((gsize)128 << 20)
 #define MAX_ON_BLANK 5
 #define MAX_ON_SCENE 60
+#define MAX_FACE_RATIO 1.4f
 
 struct NpuJudge {
   const GPtrArray *pictures;
@@ -176,6 +178,20 @@ static void look_at_things(const Sitting *self, const NpuResult *result, NpuVerd
       npu_boxes_find_class(result, NPU_CLOCK_X * side, top + NPU_CLOCK_Y * side, side / 16);
 }
 
+/* These families' priors are not in the file, and others of the same count are in use. */
+static void look_at_face(const Sitting *self, const NpuResult *result, NpuVerdict *verdict) {
+  static const gchar *const types[] = {"retinaface", "ultraface", NULL};
+  gfloat side = (gfloat)get_scene_side(self), top = self->height - side;
+  gfloat ratio =
+      npu_boxes_find_height(result, NPU_FACE_X * side, top + NPU_FACE_Y * side, side / 6) /
+      (2 * NPU_FACE_RADIUS * side);
+
+  g_debug("the face's box has %.2f of its height", ratio);
+  if (ratio > 0 && MAX(ratio, 1 / ratio) > MAX_FACE_RATIO &&
+      g_strv_contains(types, self->stages.decode->payload.boxdecode.decode_type))
+    verdict->fault = "its box for a face has the wrong size, so it needs its own decode.priors";
+}
+
 /* FALSE ends the trial. */
 static gboolean try_picture(const Sitting *self, NpuDecoder *decoder, guint index,
                             NpuBoxTally *tally, NpuVerdict *verdict) {
@@ -190,6 +206,8 @@ static gboolean try_picture(const Sitting *self, NpuDecoder *decoder, guint inde
     verdict->fault = "it finds a crowd on a nearly empty picture";
   else if (index == NPU_SCENE_THINGS)
     look_at_things(self, before, verdict);
+  else if (index == NPU_SCENE_PORTRAIT)
+    look_at_face(self, before, verdict);
   if (verdict->fault || index == NPU_SCENE_BLANK || before->detections->len == 0)
     return !verdict->fault;
 
@@ -230,7 +248,7 @@ static NpuValueTally tally_values(const Sitting *self, guint classes) {
       sima_ev_tensor_desc output =
           npu_stage_input_desc(self->stages.decode, 0, outputs->segments[0]);
 
-      npu_values_tally(&tally, &output, classes);
+      npu_values_tally(&tally, &output, classes, i == NPU_SCENE_PORTRAIT);
     }
   }
   return tally;
@@ -273,11 +291,19 @@ NpuVerdict npu_judge_try(NpuJudge *self, const NpuPlan *plan) {
   return verdict;
 }
 
-static gboolean are_described_alike(const NpuDecoder *first, const NpuDecoder *second) {
-  g_autofree gchar *a = npu_decoder_describe(first);
-  g_autofree gchar *b = npu_decoder_describe(second);
+/* Every setting of the stage's decoder, in the terms of "described"; or NULL. */
+static gchar *describe(const NpuStages *stages, NpuDecoder *decoder) {
+  SimaPluginBoxDecodeStagePayload payload = stages->decode->payload.boxdecode;
 
-  return g_strcmp0(strchr(a, ','), strchr(b, ',')) == 0;
+  if (!npu_decoder_write_description(decoder, &payload))
+    return NULL;
+
+  GString *text = g_string_new(NULL);
+  for (const NpuField *field = npu_decode_fields; field->member; field++) {
+    npu_write_field(text, field, &payload);
+    g_string_append_c(text, '\n');
+  }
+  return g_string_free(text, FALSE);
 }
 
 gboolean npu_judge_agree(NpuJudge *self, const NpuPlan *first, const NpuPlan *second) {
@@ -303,5 +329,8 @@ gboolean npu_judge_agree(NpuJudge *self, const NpuPlan *first, const NpuPlan *se
       return FALSE;
     found |= a->detections->len > 0;
   }
-  return found || (one && two && are_described_alike(one, two));
+
+  g_autofree gchar *a = one && two && !found ? describe(&sitting.stages, one) : NULL;
+  g_autofree gchar *b = a ? describe(&other, two) : NULL;
+  return found || (b && g_str_equal(a, b));
 }

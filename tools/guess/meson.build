@@ -18,4 +18,5 @@ authoring_sources += files(
   'ultralytics.c',
   'usual.c',
   'values.c',
+  'weights.c',
 )

@@ -22,6 +22,10 @@ typedef enum {
 #define NPU_SIGN_RADIUS 0.215f
 #define NPU_CLOCK_X 0.75f
 #define NPU_CLOCK_Y 0.3f
+/* The same for the portrait's face, and half of its height. */
+#define NPU_FACE_X 0.5f
+#define NPU_FACE_Y 0.39f
+#define NPU_FACE_RADIUS 0.185f
 
 /* A black picture. */
 NpuPicture *npu_picture_new(gint width, gint height);

@@ -14,7 +14,7 @@ void npu_draft_set_type(NpuDraft *self, const gchar *type, const gchar *why) {
   self->type = type;
   self->why_type = why;
   self->priors = NULL;
-  self->usual = npu_usual_find(type, npu_draft_has_channels_last(self), widest);
+  self->usual = npu_usual_find(type, &self->shape, widest);
   self->preprocess = npu_usual_preprocess(self->usual);
   self->why_color = self->why_resize = self->why_scaling = self->why_levels =
       type ? npu_draft_printf(self, NPU_GUESS "usual for %s", type) : NPU_GUESS "the commonest";

@@ -1,5 +1,6 @@
 #include "tools/guess/usual.h"
 
+#include "manifest/read/tensor.h"
 #include "tools/emit/write.h"
 
 #define BLACK 0
@@ -55,6 +56,10 @@ static const NpuUsual usuals[] = {
      .tensorflow = TRUE, .varies = TRUE},
     {"semantic", NPU_LEVELS_IMAGENET, NPU_RESIZE_STRETCH, 512, .subject = "foreground",
      .varies = TRUE},
+    /* The size and the range of InsightFace's aligned faces. */
+    {"classification", NPU_LEVELS_SIGNED, NPU_RESIZE_STRETCH, 112, .varies = TRUE,
+     .only_side = 112},
+    {"embedding", NPU_LEVELS_SIGNED, NPU_RESIZE_STRETCH, 112, .varies = TRUE, .only_side = 112},
     {"classification", NPU_LEVELS_SIGNED, NPU_RESIZE_STRETCH, 224, .tensorflow = TRUE,
      .varies = TRUE},
     {"classification", NPU_LEVELS_IMAGENET, NPU_RESIZE_CROP, 224, .varies = TRUE,
@@ -82,11 +87,15 @@ gint64 npu_usual_get_width(const sima_ev_tensor_desc *output) {
   return output->logical.rank > 0 ? output->logical.sizes[output->logical.rank - 1] : 0;
 }
 
-const NpuUsual *npu_usual_find(const gchar *type, gboolean channels_last, gint64 width) {
+const NpuUsual *npu_usual_find(const gchar *type, const sima_ev_strided_desc *shape, gint64 width) {
   const NpuUsual *usual = usuals;
+  gboolean channels_last = shape->axis_semantics[shape->rank - 1] == SIMA_EV_AXIS_C;
+  gint64 side = npu_shape_get(shape, SIMA_EV_AXIS_H);
 
   while (!g_pattern_match_simple(usual->types, type ? type : "") ||
-         (usual->tensorflow && !channels_last) || (usual->width && usual->width != width))
+         (usual->tensorflow && !channels_last) || (usual->width && usual->width != width) ||
+         (usual->only_side &&
+          (usual->only_side != side || side != npu_shape_get(shape, SIMA_EV_AXIS_W))))
     usual++;
   return usual;
 }

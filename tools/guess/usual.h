@@ -45,15 +45,16 @@ typedef struct {
   gboolean tensorflow;   /* the row is for inputs with their channels last */
   gboolean varies; /* the family takes in models of many makers, so this is only the commonest */
   guint width;     /* the row is for models whose widest output has this many columns */
+  guint only_side; /* the row is for square inputs of this side */
   gboolean torchvision; /* it is shrunk with antialiasing, and a margin is cut off */
 } NpuUsual;
 
 /* The size of an output's last axis. */
 gint64 npu_usual_get_width(const sima_ev_tensor_desc *output);
 
-/* For the decoder family @type, which may be NULL, and the greatest width of the model's outputs.
- * Never NULL. */
-const NpuUsual *npu_usual_find(const gchar *type, gboolean channels_last, gint64 width);
+/* For the decoder family @type, which may be NULL, a picture's @shape with named axes, and the
+ * greatest width of the model's outputs. Never NULL. */
+const NpuUsual *npu_usual_find(const gchar *type, const sima_ev_strided_desc *shape, gint64 width);
 
 SimaPluginProcessCvuStagePayload npu_usual_preprocess(const NpuUsual *usual);
 

@@ -69,6 +69,26 @@ static gfloat *read_values(const sima_ev_tensor_desc *output) {
              : NULL;
 }
 
+/* The part of the three channels' variance that their mean has. One class's score rises where the
+ * others fall, which leaves little; brightness is most of a picture's. */
+static gdouble measure_common_part(const gfloat *values, gsize cells, gsize step) {
+  gdouble sums[4] = {0}, squares[4] = {0}, apart = 0;
+
+  for (gsize at = 0; at < cells; at++) {
+    const gfloat *cell = values + at / step * step * 3 + at % step;
+    const gdouble all[] = {cell[0], cell[step], cell[2 * step],
+                           ((gdouble)cell[0] + cell[step] + cell[2 * step]) / 3};
+
+    for (guint i = 0; i < 4; i++) {
+      sums[i] += all[i];
+      squares[i] += all[i] * all[i];
+    }
+  }
+  for (guint i = 0; i < 3; i++)
+    apart += (squares[i] - sums[i] * sums[i] / (gdouble)cells) / 3;
+  return (squares[3] - sums[3] * sums[3] / (gdouble)cells) / apart;
+}
+
 static void add_picture(NpuValueTally *tally, const gfloat *values, gsize cells, guint classes,
                         gsize step) {
   guint sampled = MIN(cells, MAX_CELLS), distributions = 0, units = 0, positive = 0, high = 0;
@@ -104,7 +124,8 @@ static void add_picture(NpuValueTally *tally, const gfloat *values, gsize cells,
   tally->confidence = MAX(tally->confidence, confidence / sampled);
 }
 
-void npu_values_tally(NpuValueTally *tally, const sima_ev_tensor_desc *output, guint classes) {
+void npu_values_tally(NpuValueTally *tally, const sima_ev_tensor_desc *output, guint classes,
+                      gboolean lifelike) {
   const sima_ev_strided_desc *shape = &output->logical;
   gsize step = classes > 1 ? find_step(output, classes) : 1;
   g_autofree gfloat *values = step ? read_values(output) : NULL;
@@ -117,6 +138,8 @@ void npu_values_tally(NpuValueTally *tally, const sima_ev_tensor_desc *output, g
   tally->classes = classes;
   if (values && cells > 0)
     add_picture(tally, values, cells, classes, step);
+  if (values && cells > 1 && classes == 3 && lifelike)
+    tally->coloured = measure_common_part(values, cells, step) > 0.6;
 }
 
 static gboolean are_within_one(const NpuValueTally *tally) {
@@ -160,6 +183,8 @@ void npu_values_judge_map(const NpuValueTally *tally, NpuVerdict *verdict) {
     verdict->proof = NPU_PROOF_STRONG;
   else if (tally->fractional && get_magnitude(tally) > GREATEST_MAP_LOGIT)
     verdict->fault = "its scores are out of range";
+  else if (tally->coloured)
+    verdict->fault = "its map looks like a picture";
   else if (tally->confidence < 0.2 + 0.8 / tally->classes || are_within_one(tally))
     verdict->fault = "no class stands out in its map";
 }

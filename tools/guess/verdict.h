@@ -51,6 +51,8 @@ gint npu_boxes_find_class(const NpuResult *result, gfloat x, gfloat y, gfloat re
  * which reaches @radius from a point. */
 gboolean npu_boxes_misplace(const NpuResult *result, gint class_id, gfloat x, gfloat y,
                             gfloat radius);
+/* The height of the best confident box that is centred within @reach of a point, or 0. */
+gfloat npu_boxes_find_height(const NpuResult *result, gfloat x, gfloat y, gfloat reach);
 /* Whether the best boxes of each are among the other's. */
 gboolean npu_boxes_agree(const NpuResult *a, const NpuResult *b, gfloat pixel);
 
@@ -64,12 +66,15 @@ typedef struct {
   guint distributions; /* pictures whose cells each add up to 1 */
   guint unit_vectors;
   guint filled;       /* pictures whose one score says "foreground" nearly everywhere */
+  gboolean coloured;  /* its three scores rise and fall together, as colours do */
   gdouble mean;       /* of all values, summed over the pictures */
   gdouble confidence; /* the highest mean of a cell's best softmax share in any picture */
 } NpuValueTally;
 
-/* Adds one picture's output, which has @classes scores in each cell. */
-void npu_values_tally(NpuValueTally *tally, const sima_ev_tensor_desc *output, guint classes);
+/* Adds one picture's output, which has @classes scores in each cell. A @lifelike picture has a
+ * photograph's muted colours. */
+void npu_values_tally(NpuValueTally *tally, const sima_ev_tensor_desc *output, guint classes,
+                      gboolean lifelike);
 /* Each sets the fault and the proof. */
 void npu_values_judge_vector(const NpuValueTally *tally, NpuVerdict *verdict);
 void npu_values_judge_map(const NpuValueTally *tally, NpuVerdict *verdict);
