@@ -159,6 +159,18 @@ static void add_video_source(Line *line) {
   line->video_added = TRUE;
 }
 
+static void add_sound_source(Line *line) {
+  const Input *input = take_input(line);
+
+  if (input) {
+    g_string_append(line->text, " uridecodebin");
+    add_property(line, "uri", input->uri);
+  } else {
+    g_string_append_printf(line->text, " audiotestsrc num-buffers=%d", TEST_FRAMES);
+  }
+  g_string_append(line->text, " ! audioconvert ! audioresample");
+}
+
 static void add_byte_source(Line *line, guint64 size) {
   const Input *input = take_input(line);
 
@@ -184,6 +196,8 @@ static gboolean add_feeder(Line *line, Stage *stage, guint pad) {
     return FALSE;
   if (npu_stage_is_preprocess(stage)) {
     add_video_source(line);
+  } else if (npu_stage_is_window(stage)) {
+    add_sound_source(line);
   } else if (!source) {
     add_byte_source(line, count_input_bytes(stage, pad));
   } else if (pad > 0 || source != stage - 1) {

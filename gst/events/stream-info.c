@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "gst/plugin/events.h"
+#include "gst/stage/caps.h"
 #include "runtime/secrets/secrets.h"
 
 void npu_stream_info_clear(NpuStreamInfo *self) {
@@ -11,7 +12,9 @@ void npu_stream_info_clear(NpuStreamInfo *self) {
 }
 
 gboolean npu_stream_info_set_caps(NpuStreamInfo *self, const GstCaps *caps) {
-  return gst_structure_get(gst_caps_get_structure(caps, 0), "width", G_TYPE_INT, &self->width,
+  self->width = self->height = 0;
+  return npu_caps_is(caps, NPU_SOUND_CAPS) ||
+         gst_structure_get(gst_caps_get_structure(caps, 0), "width", G_TYPE_INT, &self->width,
                            "height", G_TYPE_INT, &self->height, NULL);
 }
 
@@ -72,6 +75,9 @@ NpuFrameInfo npu_stream_info_next(NpuStreamInfo *self, GstPad *pad, const GstSeg
       .source = self->upstream,
       .frame = self->n_frames++,
       .time = GST_CLOCK_TIME_IS_VALID(time) ? (gdouble)time / GST_SECOND : NAN,
+      .duration = GST_BUFFER_DURATION_IS_VALID(frame)
+                      ? (gdouble)GST_BUFFER_DURATION(frame) / GST_SECOND
+                      : NAN,
       .width = self->width,
       .height = self->height,
       .utc = self->is_live ? npu_frame_get_utc(GST_PAD_PARENT(pad), segment, frame) : 0,

@@ -31,6 +31,7 @@ typedef struct {
   GstNpuStage stage;
   NpuDecoder *decoder;
   NpuVideoOutput video;
+  gboolean is_sound;
   gint width, height;         /* of the picture that the results are in */
   NpuTensorsInfo bbox;        /* one segment, when the output is BBOX bytes */
   NpuBufferPool *bbox_pool;   /* NULL when it is video */
@@ -102,6 +103,12 @@ static GstCaps *negotiate(GstNpuStage *stage, GError **error) {
   const SimaPluginBoxDecodeStagePayload *payload = &stage->row->payload.boxdecode;
 
   stage->has_own_meta = FALSE;
+  g_clear_pointer(&self->bbox_pool, npu_buffer_pool_free);
+  self->is_sound = npu_caps_is(stage->source, NPU_SOUND_CAPS);
+  if (self->is_sound) {
+    self->width = self->height = 0;
+    return gst_caps_ref(stage->source);
+  }
   if (stage->source ? !npu_video_output_set_caps(&self->video, stage->source, error)
                     : !describe_replay(self, error))
     return NULL;
@@ -109,7 +116,6 @@ static GstCaps *negotiate(GstNpuStage *stage, GError **error) {
     self->width = self->video.info.width;
     self->height = self->video.info.height;
   }
-  g_clear_pointer(&self->bbox_pool, npu_buffer_pool_free);
 
   g_autoptr(GstCaps) bbox =
       gst_caps_new_simple(NPU_BBOX_CAPS, "top-k", G_TYPE_INT, (gint)payload->top_k, "width",
@@ -157,8 +163,8 @@ static NpuResult *run_decoder(GstNpuBoxDecode *self, const NpuInputFrame *input,
     self->gather = npu_gather_new(source->earlier, self->width, self->height);
   for (guint i = 0; !input->skipped && i < source->n_items; i++) {
     const NpuSourceItem *item = &source->items[i];
-    NpuResult *found =
-        npu_decoder_run(self->decoder, segments, i, &item->preprocess, &limits, error);
+    NpuResult *found = npu_decoder_run(self->decoder, segments, i,
+                                       self->is_sound ? NULL : &item->preprocess, &limits, error);
 
     if (!found)
       return NULL;
@@ -215,7 +221,8 @@ static GstFlowReturn decode(GstNpuStage *stage, NpuInputFrame *taken, GstBuffer 
 
     /* The tensors hold the frame too, which would make it read-only. */
     g_clear_pointer(&input, npu_input_frame_free);
-    *output = npu_video_output_prepare(&self->video, stage->srcpad, frame, error);
+    *output = self->is_sound ? gst_buffer_make_writable(frame)
+                             : npu_video_output_prepare(&self->video, stage->srcpad, frame, error);
   }
   if (!*output)
     return GST_FLOW_ERROR;
@@ -315,7 +322,8 @@ static void gst_npu_box_decode_class_init(GstNpuBoxDecodeClass *klass) {
   klass->close = close_decoder;
   klass->negotiate = negotiate;
   klass->process = decode;
-  gst_npu_stage_class_describe(klass, NPU_TENSOR_SINK_CAPS, "video/x-raw; " NPU_BBOX_CAPS,
+  gst_npu_stage_class_describe(klass, NPU_TENSOR_SINK_CAPS,
+                               NPU_ANY_VIDEO_CAPS "; " NPU_BBOX_CAPS "; " NPU_SOUND_CAPS,
                                "NPU decoder", "Turns a model's heads into results on the frame");
   install_properties(G_OBJECT_CLASS(klass));
 }

@@ -2,7 +2,7 @@
 
 #include "runtime/stage/row.h"
 
-/* A stage, or the video, and where its consumers link. */
+/* A stage, or the media, and where its consumers link. */
 typedef struct {
   guint n_consumers;
   GstElement *output;
@@ -48,12 +48,12 @@ static gboolean link_consumer(GstBin *bin, const Producer *producer, GstElement 
   return queue && link_pad(producer->output, queue, 0, error) && link_pad(queue, to, pad, error);
 }
 
-/* The video is the producer after the last stage's. NULL for bytes from outside. */
+/* The media is the producer after the last stage's. NULL for bytes from outside. */
 static Producer *find_producer(const NpuStageTable *table, Producer *producers,
                                const SimaPluginStageSpec *row, guint pad) {
   const SimaPluginStageSpec *source = npu_stage_find_source(table, row, pad);
 
-  if (npu_stage_is_preprocess(row))
+  if (!row->logical_inputs_len)
     return &producers[table->stages_len];
   return source ? &producers[source - table->stages] : NULL;
 }
@@ -69,11 +69,12 @@ static gboolean count_consumers(const NpuStageTable *table, Producer *producers,
       if (producer)
         producer->n_consumers++;
       else if (pad == 0)
-        return npu_fail(error, NPU_ERROR_INVALID,
-                        "stage \"%s\" of \"%s\" starts from tensors, and npuinfer from video\n"
-                        "hint: give the manifest a preprocess, or use the elements that "
-                        "\"gst-npu pipeline\" prints",
-                        row->logical_stage_id, table->name);
+        return npu_fail(
+            error, NPU_ERROR_INVALID,
+            "stage \"%s\" of \"%s\" starts from tensors, and npuinfer from video or sound\n"
+            "hint: give the manifest a preprocess, or use the elements that "
+            "\"gst-npu pipeline\" prints",
+            row->logical_stage_id, table->name);
     }
   }
   return TRUE;
@@ -100,7 +101,7 @@ gboolean npu_chain_build(GstBin *bin, NpuPlan *plan, GstElement *video, GPtrArra
     g_ptr_array_add(stages, gst_object_ref(stage));
     /* The others take the plan from upstream, which may have fitted it to the frame's size. */
     g_object_set(stage, "stage-id", row->logical_stage_id, "plan",
-                 npu_stage_is_preprocess(row) ? plan : NULL, NULL);
+                 row->logical_inputs_len ? NULL : plan, NULL);
     for (guint pad = 0; pad < npu_stage_count_pads(row); pad++) {
       Producer *producer = find_producer(table, producers, row, pad);
 

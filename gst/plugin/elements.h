@@ -5,6 +5,7 @@
 
 GType gst_npu_src_get_type(void);
 GType gst_npu_process_cvu_get_type(void);
+GType gst_npu_window_get_type(void);
 GType gst_npu_process_mla_get_type(void);
 GType gst_npu_box_decode_get_type(void);
 GType gst_npu_infer_get_type(void);

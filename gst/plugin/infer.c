@@ -1,4 +1,4 @@
-/* npuinfer: a manifest's whole chain. Video goes in, and comes out with results.
+/* npuinfer: a manifest's whole chain. Video or sound goes in, and comes out with results.
  *
  *   gst-launch-1.0 uridecodebin uri=... ! npuinfer manifest=yolox.yaml ! npuoverlay \
  *     ! videoconvert ! autovideosink
@@ -7,6 +7,7 @@
 #include "gst/plugin/elements.h"
 #include "gst/stage/stage.h"
 #include "runtime/base/private.h"
+#include "runtime/stage/row.h"
 
 /* These properties of the stages are npuinfer's too. */
 static const struct {
@@ -44,12 +45,14 @@ typedef struct {
   GstBin bin;
   GstPad *sinkpad, *srcpad;
   NpuGate gate;
-  GstElement *convert; /* passes through the formats that the preprocess reads; may be NULL */
+  GstElement *convert; /* passes through what the first stage reads; NULL until the first start */
 
   /* Guarded by the object lock. */
   NpuPlanSource plan_source;
   GPtrArray *stages; /* replaced, never changed */
   GValue forwarded[N_FORWARDED];
+  NpuPolicy policy;
+  gboolean takes_sound;
 } GstNpuInfer;
 
 typedef GstBinClass GstNpuInferClass;
@@ -57,10 +60,11 @@ typedef GstBinClass GstNpuInferClass;
 G_DEFINE_TYPE(GstNpuInfer, gst_npu_infer, GST_TYPE_BIN)
 
 static GstStaticPadTemplate sink_template = GST_STATIC_PAD_TEMPLATE(
-    "sink", GST_PAD_SINK, GST_PAD_ALWAYS, GST_STATIC_CAPS(NPU_ANY_VIDEO_CAPS));
+    "sink", GST_PAD_SINK, GST_PAD_ALWAYS, GST_STATIC_CAPS(NPU_ANY_VIDEO_CAPS "; " NPU_SOUND_CAPS));
 static GstStaticPadTemplate src_template = GST_STATIC_PAD_TEMPLATE(
     "src", GST_PAD_SRC, GST_PAD_ALWAYS,
-    GST_STATIC_CAPS(NPU_ANY_VIDEO_CAPS "; " NPU_BBOX_CAPS "; " NPU_TENSOR_SRC_CAPS));
+    GST_STATIC_CAPS(NPU_ANY_VIDEO_CAPS "; " NPU_SOUND_CAPS "; " NPU_BBOX_CAPS
+                                       "; " NPU_TENSOR_SRC_CAPS));
 
 static GPtrArray *get_stages(GstNpuInfer *self) {
   GST_OBJECT_LOCK(self);
@@ -107,17 +111,11 @@ static void start_chain(GstNpuInfer *self) {
 }
 
 /* The last chain stays until the next is built, so that its statistics can be read. */
-static gboolean build_chain(GstNpuInfer *self, GError **error) {
+static gboolean build_chain(GstNpuInfer *self, NpuPlan *plan, GError **error) {
   g_autoptr(GPtrArray) stages = g_ptr_array_new_with_free_func(gst_object_unref);
 
-  if (!self->convert)
-    return npu_fail(error, NPU_ERROR_NOT_FOUND,
-                    "npuinfer needs the element videoconvert\nhint: install gst-plugins-base");
-
-  g_autoptr(NpuPlan) plan =
-      npu_plan_source_resolve(&self->plan_source, GST_ELEMENT(self), NULL, error);
   remove_chain(self);
-  if (!plan || !npu_chain_build(GST_BIN(self), plan, self->convert, stages, error))
+  if (!npu_chain_build(GST_BIN(self), plan, self->convert, stages, error))
     return FALSE;
 
   for (guint i = 0; i < stages->len; i++)
@@ -152,7 +150,8 @@ static GstPadProbeReturn swap_chain(GstPad *pad, GstPadProbeInfo *info, gpointer
     return GST_PAD_PROBE_OK;
 
   g_atomic_int_set(&self->plan_source.swapped, FALSE);
-  if (build_chain(self, &error))
+  g_autoptr(NpuPlan) plan = npu_plan_source_resolve(&self->plan_source, data, NULL, &error);
+  if (plan && build_chain(self, plan, &error))
     start_chain(self);
   else
     npu_report_error(GST_ELEMENT(self), error);
@@ -160,12 +159,57 @@ static GstPadProbeReturn swap_chain(GstPad *pad, GstPadProbeInfo *info, gpointer
   return GST_PAD_PROBE_OK;
 }
 
+/* Under the object lock. A model of sound needs every sample, so none is ever dropped. */
+static void apply_policy(GstNpuInfer *self) {
+  g_atomic_int_set(&self->gate.policy, self->takes_sound ? NPU_POLICY_BLOCK : self->policy);
+}
+
+static gboolean add_converter(GstNpuInfer *self, gboolean for_sound, GError **error) {
+  GstElement *convert =
+      for_sound ? gst_parse_bin_from_description_full("audioconvert ! audioresample", TRUE, NULL,
+                                                      GST_PARSE_FLAG_FATAL_ERRORS, NULL)
+                : gst_element_factory_make("videoconvert", "npu-videoconvert");
+
+  if (!convert)
+    return npu_fail(error, NPU_ERROR_NOT_FOUND, "npuinfer needs %s\nhint: install gst-plugins-base",
+                    for_sound ? "audioconvert and audioresample" : "the element videoconvert");
+
+  g_autoptr(GstPad) pad = gst_element_get_static_pad(convert, "sink");
+  g_autoptr(GstPad) converted = gst_element_get_static_pad(convert, "src");
+  self->convert = NULL; /* so that the old one goes with the chain */
+  remove_chain(self);
+  self->convert = convert;
+  gst_bin_add(GST_BIN(self), convert);
+  gst_ghost_pad_set_target(GST_GHOST_PAD(self->sinkpad), pad);
+  gst_pad_add_probe(converted, GST_PAD_PROBE_TYPE_BUFFER, swap_chain, self, NULL);
+  GST_OBJECT_LOCK(self);
+  self->takes_sound = for_sound;
+  apply_policy(self);
+  GST_OBJECT_UNLOCK(self);
+  return TRUE;
+}
+
+/* Only the plan tells whether video or sound comes, so until now the sink pad has taken both. */
+static gboolean start(GstNpuInfer *self, GError **error) {
+  g_autoptr(NpuPlan) plan =
+      npu_plan_source_resolve(&self->plan_source, GST_ELEMENT(self), NULL, error);
+
+  if (!plan)
+    return FALSE;
+
+  const SimaPluginStageSpec *entry = npu_stage_find_entry(npu_plan_get_table(plan));
+  gboolean for_sound = entry && npu_stage_is_window(entry);
+  return ((self->convert && for_sound == self->takes_sound) ||
+          add_converter(self, for_sound, error)) &&
+         build_chain(self, plan, error);
+}
+
 static GstStateChangeReturn change_state(GstElement *element, GstStateChange transition) {
   GstNpuInfer *self = (GstNpuInfer *)element;
   g_autoptr(GError) error = NULL;
 
   if (!npu_plan_source_change_state(&self->plan_source, element, transition, &error) ||
-      (transition == GST_STATE_CHANGE_READY_TO_PAUSED && !build_chain(self, &error))) {
+      (transition == GST_STATE_CHANGE_READY_TO_PAUSED && !start(self, &error))) {
     npu_plan_source_change_state(&self->plan_source, element, GST_STATE_CHANGE_PAUSED_TO_READY,
                                  NULL);
     npu_report_error(element, error);
@@ -209,10 +253,11 @@ static void set_property(GObject *object, guint id, const GValue *value, GParamS
     return;
   GST_OBJECT_LOCK(self);
   g_value_copy(value, &self->forwarded[id - PROP_FORWARDED]);
+  if (g_str_equal(pspec->name, "policy"))
+    self->policy = g_value_get_enum(value);
+  apply_policy(self);
   GST_OBJECT_UNLOCK(self);
   forward_property(self, id - PROP_FORWARDED);
-  if (g_str_equal(pspec->name, "policy"))
-    g_atomic_int_set(&self->gate.policy, g_value_get_enum(value));
 }
 
 static void get_property(GObject *object, guint id, GValue *value, GParamSpec *pspec) {
@@ -281,7 +326,7 @@ static void gst_npu_infer_class_init(GstNpuInferClass *klass) {
   gst_element_class_add_static_pad_template(element_class, &src_template);
   gst_element_class_set_static_metadata(
       element_class, "NPU inference chain", "Filter/Analyzer/Video",
-      "Runs all the stages of a manifest on video", NPU_ELEMENT_AUTHOR);
+      "Runs all the stages of a manifest on video or sound", NPU_ELEMENT_AUTHOR);
 
   npu_plan_source_install_properties(object_class);
   for (guint i = 0; i < N_FORWARDED; i++)
@@ -310,14 +355,4 @@ static void gst_npu_infer_init(GstNpuInfer *self) {
   self->sinkpad = add_ghost_pad(self, "sink");
   self->srcpad = add_ghost_pad(self, "src");
   npu_gate_init(&self->gate, self->sinkpad, on_drop);
-
-  self->convert = gst_element_factory_make("videoconvert", "npu-videoconvert");
-  if (self->convert) {
-    g_autoptr(GstPad) pad = gst_element_get_static_pad(self->convert, "sink");
-    g_autoptr(GstPad) converted = gst_element_get_static_pad(self->convert, "src");
-
-    gst_bin_add(GST_BIN(self), self->convert);
-    gst_ghost_pad_set_target(GST_GHOST_PAD(self->sinkpad), pad);
-    gst_pad_add_probe(converted, GST_PAD_PROBE_TYPE_BUFFER, swap_chain, self, NULL);
-  }
 }

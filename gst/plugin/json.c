@@ -30,7 +30,8 @@ typedef GstBaseTransformClass GstNpuJsonClass;
 G_DEFINE_TYPE(GstNpuJson, gst_npu_json, GST_TYPE_BASE_TRANSFORM)
 
 static GstStaticPadTemplate sink_template = GST_STATIC_PAD_TEMPLATE(
-    "sink", GST_PAD_SINK, GST_PAD_ALWAYS, GST_STATIC_CAPS(NPU_ANY_VIDEO_CAPS "; " NPU_BBOX_CAPS));
+    "sink", GST_PAD_SINK, GST_PAD_ALWAYS,
+    GST_STATIC_CAPS(NPU_ANY_VIDEO_CAPS "; " NPU_BBOX_CAPS "; " NPU_SOUND_CAPS));
 static GstStaticPadTemplate src_template =
     GST_STATIC_PAD_TEMPLATE("src", GST_PAD_SRC, GST_PAD_ALWAYS, GST_STATIC_CAPS(JSON_CAPS));
 

@@ -7,8 +7,10 @@ plugin_sources += files(
   'plugin.c',
   'processcvu.c',
   'processmla.c',
+  'state.c',
   'timing.c',
   'track.c',
+  'window.c',
   'zones.c',
 )
 if mqtt_dep.found()

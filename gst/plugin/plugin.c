@@ -11,6 +11,7 @@ static const struct {
     {"npusnapshot", gst_npu_snapshot_get_type},
 #endif
     {"npuprocesscvu", gst_npu_process_cvu_get_type},
+    {"npuwindow", gst_npu_window_get_type},
     {"npuprocessmla", gst_npu_process_mla_get_type},
     {"npuboxdecode", gst_npu_box_decode_get_type},
     {"npuinfer", gst_npu_infer_get_type},

@@ -6,6 +6,8 @@
 #include <npu/model.h>
 
 #include "gst/plugin/elements.h"
+#include "gst/plugin/events.h"
+#include "gst/plugin/state.h"
 #include "gst/plugin/timing.h"
 #include "gst/stage/allocator.h"
 #include "gst/stage/source-meta.h"
@@ -51,6 +53,7 @@ typedef struct {
   guint reserved;    /* the limit for which upstream was asked to allocate frames */
   guint batch;
   gint64 batch_wait_us;
+  NpuState *state; /* NULL until a model that has some gets a stream's first request */
 
   /* For the queue's thread: how long the requests of one frame have taken, and when the last ended.
    */
@@ -78,6 +81,8 @@ typedef struct {
   GstNpuProcessMla *self;
   NpuJob *job; /* the buffer's reference */
   NpuInputFrame *input;
+  NpuState *state;    /* may be NULL */
+  NpuOutputFrame out; /* which the job holds */
   GError *error;
   guint timeout_ms, n_in_flight;
   GstClockTime started;
@@ -94,6 +99,7 @@ static void request_clear(gpointer data) {
   Request *request = data;
 
   g_clear_pointer(&request->input, npu_input_frame_free);
+  g_clear_pointer(&request->state, npu_state_unref);
   g_clear_error(&request->error);
 }
 
@@ -141,6 +147,8 @@ static void on_job_ended(NpuJob *job, const GError *error, gpointer data) {
   } else {
     /* Now, so that the frame is writable by the time that it reaches the decoder. */
     g_clear_pointer(&request->input, npu_input_frame_free);
+    if (request->state && npu_buffer_begin_access(request->out.block, &request->error))
+      npu_state_write(request->state, request->out.segments);
     gst_npu_stage_count_frame(&self->stage, request->started);
   }
   GST_OBJECT_LOCK(self);
@@ -203,10 +211,8 @@ static void note_success(GstNpuProcessMla *self, const Request *request, GstBuff
                      npu_latency_add(&self->latency, self->frame_end - took, self->frame_end);
   GstClockTime latency = self->latency.value;
   GST_OBJECT_UNLOCK(self);
-  if (changed) {
-    NPU_LOG(INFO, self, "its latency is now %" GST_TIME_FORMAT, GST_TIME_ARGS(latency));
-    gst_element_post_message(GST_ELEMENT(self), gst_message_new_latency(GST_OBJECT(self)));
-  }
+  if (changed)
+    gst_npu_stage_set_latency(&self->stage, latency);
 }
 
 /* Takes @output. */
@@ -263,6 +269,9 @@ static NpuJob *new_job(GstNpuProcessMla *self, const NpuInputFrame *input,
     outputs[i].storage.alignment_bytes = 0;
   }
 
+  if (self->state)
+    npu_state_read(self->state, inputs);
+
   NpuJob *job = npu_job_new(self->model, inputs, row->logical_inputs_len, outputs,
                             row->logical_outputs_len, error);
   if (!job)
@@ -290,14 +299,46 @@ static void set_limits(GstNpuProcessMla *self, const NpuSource *source) {
   npu_pad_queue_set_limits(&self->queue, MAX(limit, queued), limit);
 }
 
+static void forget_state(GstNpuProcessMla *self, const gchar *reason) {
+  if (self->state)
+    NPU_LOG(INFO, self, "forgets the model's state at %s", reason);
+  g_clear_pointer(&self->state, npu_state_unref);
+}
+
+static void on_event(GstNpuStage *stage, GstEvent *event) {
+  if (GST_EVENT_TYPE(event) == GST_EVENT_FLUSH_STOP ||
+      npu_event_starts_other_stream(event, stage->input.stream_id))
+    forget_state((GstNpuProcessMla *)stage, GST_EVENT_TYPE_NAME(event));
+}
+
+static gboolean ensure_state(GstNpuProcessMla *self, const NpuSource *source, GError **error) {
+  const SimaPluginStageSpec *row = self->stage.row;
+
+  if (!row->payload.processmla.state_len)
+    return TRUE;
+  if (source && (source->n_items > 1 || !source->first || !source->last ||
+                 source->items->region.kind == NPU_REGION_DETECTION))
+    return npu_fail(
+        error, NPU_ERROR_UNSUPPORTED,
+        "the model of stage \"%s\" has state, which detections or regions would share\n"
+        "hint: run it on the whole frame, with operate-on=frame, or on one fixed region",
+        row->logical_stage_id);
+  if (!self->state)
+    self->state = npu_state_new(row, error);
+  return self->state != NULL;
+}
+
 static GstFlowReturn submit(GstNpuStage *stage, NpuInputFrame *taken, GstBuffer **output,
                             GError **error) {
   GstNpuProcessMla *self = (GstNpuProcessMla *)stage;
   g_autoptr(NpuInputFrame) input = taken;
   NpuOutputFrame out;
 
-  npu_pad_queue_has_room(&self->queue, TRUE, NULL);
-  if (gst_npu_stage_acquire(stage, input, &out, error) != GST_FLOW_OK)
+  /* With state there is room once the last request has ended, unless the stream has stopped. */
+  if (!npu_pad_queue_has_room(&self->queue, TRUE, NULL))
+    forget_state(self, "the end of the flow");
+  if (!ensure_state(self, npu_source_meta_get(input->buffer), error) ||
+      gst_npu_stage_acquire(stage, input, &out, error) != GST_FLOW_OK)
     return GST_FLOW_ERROR;
 
   g_autoptr(GstBuffer) buffer = out.buffer;
@@ -311,7 +352,12 @@ static GstFlowReturn submit(GstNpuStage *stage, NpuInputFrame *taken, GstBuffer 
   npu_allocator_end_access(buffer);
 
   Request *request = g_atomic_rc_box_new(Request);
-  *request = (Request){self, job, g_steal_pointer(&input), .started = gst_util_get_timestamp()};
+  *request = (Request){self,
+                       job,
+                       g_steal_pointer(&input),
+                       self->state ? npu_state_ref(self->state) : NULL,
+                       out,
+                       .started = gst_util_get_timestamp()};
   gst_mini_object_set_qdata(GST_MINI_OBJECT(buffer), request_quark, request, request_release);
   npu_job_set_callback(job, on_job_ended, g_atomic_rc_box_acquire(request), request_unref);
   GST_OBJECT_LOCK(self);
@@ -336,7 +382,7 @@ static gboolean open_model(GstNpuStage *stage, GError **error) {
 
   GST_OBJECT_LOCK(self);
   guint batch_size = self->batch_size;
-  self->fixed_limit = self->requests;
+  self->fixed_limit = stage->row->payload.processmla.state_len ? 1 : self->requests;
   self->batch_wait_us = (gint64)self->batch_timeout_ms * 1000;
   self->n_in_flight = self->n_served = self->total_fill = 0;
   self->latency = (NpuLatency){0};
@@ -385,25 +431,7 @@ static void close_model(GstNpuStage *stage) {
   if (self->model && !npu_model_dispose(self->model, DISPOSE_TIMEOUT_US, &error))
     GST_ELEMENT_WARNING(self, LIBRARY, SHUTDOWN, ("%s", error->message), (NULL));
   g_clear_pointer(&self->model, npu_model_unref);
-}
-
-static gboolean src_query(GstPad *pad, GstObject *parent, GstQuery *query) {
-  GstNpuProcessMla *self = (GstNpuProcessMla *)parent;
-  GstClockTime min, max;
-  gboolean live;
-
-  if (!gst_pad_query_default(pad, parent, query))
-    return FALSE;
-  if (GST_QUERY_TYPE(query) != GST_QUERY_LATENCY)
-    return TRUE;
-
-  GST_OBJECT_LOCK(self);
-  GstClockTime latency = self->latency.value;
-  GST_OBJECT_UNLOCK(self);
-  gst_query_parse_latency(query, &live, &min, &max);
-  gst_query_set_latency(query, live, min + latency,
-                        GST_CLOCK_TIME_IS_VALID(max) ? max + latency : max);
-  return TRUE;
+  forget_state(self, "the model's end");
 }
 
 static void set_property(GObject *object, guint id, const GValue *value, GParamSpec *pspec) {
@@ -477,6 +505,7 @@ static void gst_npu_process_mla_class_init(GstNpuProcessMlaClass *klass) {
   klass->open = open_model;
   klass->close = close_model;
   klass->process = submit;
+  klass->event = on_event;
   klass->add_stats = add_stats;
   gst_npu_stage_class_describe(klass, NPU_TENSOR_SINK_CAPS, NPU_TENSOR_SRC_CAPS, "NPU inference",
                                "Runs a model, with several requests in flight");
@@ -516,5 +545,4 @@ static void gst_npu_process_mla_init(GstNpuProcessMla *self) {
   g_cond_init(&self->request_ended);
   npu_pad_queue_init(&self->queue, GST_ELEMENT(self), &funcs, self);
   self->stage.queue = &self->queue;
-  gst_pad_set_query_function(self->stage.srcpad, src_query);
 }

@@ -22,6 +22,8 @@ enum {
   PROP_THRESHOLD = 1,
   PROP_IOU,
   PROP_MAX_AGE,
+  PROP_SIMILARITY,
+  PROP_MEMORY,
   PROP_POST_MESSAGES,
 };
 
@@ -120,6 +122,12 @@ static void set_property(GObject *object, guint id, const GValue *value, GParamS
   case PROP_MAX_AGE:
     self->settings.max_age = g_value_get_uint(value);
     break;
+  case PROP_SIMILARITY:
+    self->settings.similarity = g_value_get_double(value);
+    break;
+  case PROP_MEMORY:
+    self->settings.memory = g_value_get_uint(value);
+    break;
   case PROP_POST_MESSAGES:
     self->post_messages = g_value_get_boolean(value);
     break;
@@ -142,6 +150,12 @@ static void get_property(GObject *object, guint id, GValue *value, GParamSpec *p
     break;
   case PROP_MAX_AGE:
     g_value_set_uint(value, self->settings.max_age);
+    break;
+  case PROP_SIMILARITY:
+    g_value_set_double(value, self->settings.similarity);
+    break;
+  case PROP_MEMORY:
+    g_value_set_uint(value, self->settings.memory);
     break;
   case PROP_POST_MESSAGES:
     g_value_set_boolean(value, self->post_messages);
@@ -167,6 +181,13 @@ static void install_properties(GObjectClass *klass) {
       [PROP_MAX_AGE] = g_param_spec_uint(
           "max-age", "Maximum age", "Milliseconds for which a track outlives its last detection", 0,
           G_MAXUINT, defaults.max_age, flags),
+      [PROP_SIMILARITY] = g_param_spec_double(
+          "similarity", "Similarity",
+          "The least cosine similarity of embeddings that gives a lost track its id back", 0, 1,
+          defaults.similarity, flags),
+      [PROP_MEMORY] = g_param_spec_uint(
+          "memory", "Memory", "Milliseconds for which a lost track can be known by its embedding",
+          0, G_MAXUINT, defaults.memory, flags),
       [PROP_POST_MESSAGES] = g_param_spec_boolean(
           "post-messages", "Post messages",
           "Whether to post each result on the bus, as \"npu-result\"", FALSE, flags),

@@ -16,7 +16,8 @@ static GstStructure *structure_to_video(const GstStructure *from) {
   if (gst_structure_has_name(from, "video/x-raw"))
     return gst_structure_copy(from);
 
-  GstStructure *video = gst_structure_new_empty("video/x-raw");
+  gboolean is_sound = gst_structure_has_field(from, SOURCE_PREFIX "rate");
+  GstStructure *video = gst_structure_new_empty(is_sound ? NPU_SOUND_CAPS : "video/x-raw");
   for (gint i = 0; i < gst_structure_n_fields(from); i++) {
     const gchar *field = gst_structure_nth_field_name(from, i);
 
@@ -81,8 +82,8 @@ GstCaps *npu_caps_from_video(const GstCaps *video) {
 }
 
 GstCaps *npu_caps_get_source(const GstCaps *caps) {
-  if (!caps)
-    return NULL;
+  if (!caps || npu_caps_is(caps, NPU_SOUND_CAPS))
+    return caps ? gst_caps_copy(caps) : NULL;
 
   g_autoptr(GstCaps) video = npu_caps_to_video(caps);
   if (gst_caps_is_empty(video) ||

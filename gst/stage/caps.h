@@ -11,6 +11,7 @@
 
 #define NPU_TENSOR_CAPS "application/x-npu-tensors"
 #define NPU_NNSTREAMER_CAPS "other/tensors"
+#define NPU_SOUND_CAPS "audio/x-raw"
 #define NPU_BBOX_CAPS "application/x-npu-bbox"
 #define NPU_TENSOR_SRC_CAPS NPU_TENSOR_CAPS "; " NPU_NNSTREAMER_CAPS ", format=static"
 #define NPU_TENSOR_SINK_CAPS NPU_TENSOR_CAPS "; " NPU_NNSTREAMER_CAPS "; application/octet-stream"
@@ -36,7 +37,7 @@ GstCaps *npu_caps_to_video(const GstCaps *caps);
 /* Caps for any tensors made from @video. */
 GstCaps *npu_caps_from_video(const GstCaps *video);
 
-/* The fixed video caps that fixed @caps are or carry; NULL if there is no video. */
+/* The video or sound that fixed @caps are or carry, or NULL. */
 GstCaps *npu_caps_get_source(const GstCaps *caps);
 
 /* Fixed caps for @info. @source may be NULL. */

@@ -51,9 +51,11 @@ gboolean npu_link_check_input(const NpuInput *input, const SimaPluginStageSpec *
   g_autoptr(GstCaps) wanted = NULL;
   gboolean fits;
 
-  if (npu_stage_is_preprocess(row)) {
-    wanted = gst_caps_new_empty_simple("video/x-raw");
-    fits = npu_caps_is(given, "video/x-raw");
+  if (!row->logical_inputs_len) {
+    const gchar *medium = npu_stage_is_window(row) ? NPU_SOUND_CAPS : "video/x-raw";
+
+    wanted = gst_caps_new_empty_simple(medium);
+    fits = npu_caps_is(given, medium);
   } else if (npu_caps_is(given, NPU_NNSTREAMER_CAPS)) {
     wanted = npu_nnstreamer_caps_from_info(info, given, given);
     fits = !npu_nnstreamer_find_obstacle(info) && gst_caps_can_intersect(given, wanted);

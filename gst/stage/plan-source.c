@@ -10,6 +10,7 @@
 #include "runtime/model/zeros.h"
 #include "runtime/preprocess/preprocess.h"
 #include "runtime/stage/row.h"
+#include "runtime/tensor/tensor.h"
 
 #define TRIAL_TIMEOUT_US (60 * (gint64)G_USEC_PER_SEC)
 
@@ -62,16 +63,25 @@ static const SimaPluginStageSpec *last_stage(NpuPlan *plan) {
   return &table->stages[table->stages_len - 1];
 }
 
+/* 0 for tensors, -1 for video, and for sound the bytes in a second. */
+static gint64 describe_start(NpuPlan *plan) {
+  const SimaPluginStageSpec *row = npu_stage_find_entry(npu_plan_get_table(plan));
+
+  if (!row || !npu_stage_is_window(row))
+    return row ? -1 : 0;
+  return (gint64)(row->payload.window.rate * npu_dtype_size(row->logical_outputs->desc.dtype));
+}
+
 /* The elements around the stages have been linked for what the old plan takes and gives. */
 static gboolean check_ends(NpuPlan *old, NpuPlan *plan, GError **error) {
-  if (npu_stage_is_preprocess(npu_plan_get_table(old)->stages) ==
-          npu_stage_is_preprocess(npu_plan_get_table(plan)->stages) &&
+  if (describe_start(old) == describe_start(plan) &&
       !last_stage(old)->logical_outputs_len == !last_stage(plan)->logical_outputs_len)
     return TRUE;
-  return npu_fail(error, NPU_ERROR_INVALID,
-                  "\"%s\" does not start and end as \"%s\" does\n"
-                  "hint: both need a preprocess or neither, and likewise a decode",
-                  npu_plan_get_table(plan)->name, npu_plan_get_table(old)->name);
+  return npu_fail(
+      error, NPU_ERROR_INVALID,
+      "\"%s\" does not start and end as \"%s\" does\n"
+      "hint: both must take video, tensors or the same sound, and have a decode or none",
+      npu_plan_get_table(plan)->name, npu_plan_get_table(old)->name);
 }
 
 /* The elements from the plan's start to its end, as in a launch line. */

@@ -68,6 +68,14 @@ static GstFlowReturn fail(GstNpuStage *stage, const GError *error, GstFlowReturn
   return flow;
 }
 
+void gst_npu_stage_set_latency(GstNpuStage *stage, GstClockTime latency) {
+  NPU_LOG(INFO, stage, "its latency is now %" GST_TIME_FORMAT, GST_TIME_ARGS(latency));
+  GST_OBJECT_LOCK(stage);
+  stage->latency = latency;
+  GST_OBJECT_UNLOCK(stage);
+  gst_element_post_message(GST_ELEMENT(stage), gst_message_new_latency(GST_OBJECT(stage)));
+}
+
 GstClockTime gst_npu_stage_count_frame(GstNpuStage *stage, GstClockTime started) {
   GstClockTime time = gst_util_get_timestamp() - started;
 
@@ -156,7 +164,7 @@ static const SimaPluginStageSpec *find_row(GstNpuStage *stage, NpuPlan **plan, G
       npu_caps_get_source(npu_caps_is(caps, NPU_NNSTREAMER_CAPS) ? upstream_video : caps);
 
   *plan = npu_plan_source_resolve(&stage->plan_source, GST_ELEMENT(stage), upstream, error);
-  if (*plan && *plan != upstream && stage->source &&
+  if (*plan && *plan != upstream && npu_caps_is(stage->source, "video/x-raw") &&
       gst_video_info_from_caps(&video, stage->source)) {
     g_autoptr(NpuPlan) general = *plan;
 
@@ -486,6 +494,21 @@ static gboolean sink_query(GstPad *pad, GstObject *parent, GstQuery *query) {
   return gst_pad_query_default(pad, parent, query);
 }
 
+static gboolean src_query(GstPad *pad, GstObject *parent, GstQuery *query) {
+  gboolean answered = gst_pad_query_default(pad, parent, query), live;
+  GstClockTime min, max;
+
+  if (!answered || GST_QUERY_TYPE(query) != GST_QUERY_LATENCY)
+    return answered;
+
+  GST_OBJECT_LOCK(parent);
+  GstClockTime own = GST_NPU_STAGE(parent)->latency;
+  GST_OBJECT_UNLOCK(parent);
+  gst_query_parse_latency(query, &live, &min, &max);
+  gst_query_set_latency(query, live, min + own, GST_CLOCK_TIME_IS_VALID(max) ? max + own : max);
+  return TRUE;
+}
+
 /* The element */
 
 static GstPad *new_sink_pad(GstPadTemplate *template, const gchar *name) {
@@ -523,7 +546,7 @@ static void release_pad(GstElement *element, GstPad *pad) {
 /* Fails at once for a kind of memory that the machine lacks. */
 static gboolean start(GstNpuStage *stage, GError **error) {
   GST_OBJECT_LOCK(stage);
-  stage->n_frames = stage->n_dropped = stage->busy_time = 0;
+  stage->n_frames = stage->n_dropped = stage->busy_time = stage->latency = 0;
   g_autoptr(NpuBuffer) trial = npu_buffer_new(stage->memory, 1, error);
   GST_OBJECT_UNLOCK(stage);
   return trial != NULL;
@@ -706,6 +729,7 @@ static void instance_init(GTypeInstance *instance, gpointer klass) {
       gst_pad_new_from_template(gst_element_class_get_pad_template(klass, "src"), "src");
   gst_pad_use_fixed_caps(stage->srcpad);
   gst_pad_set_event_function(stage->srcpad, src_event);
+  gst_pad_set_query_function(stage->srcpad, src_query);
   gst_element_add_pad(GST_ELEMENT(stage), stage->srcpad);
 }
 

@@ -21,7 +21,7 @@ typedef struct {
   NpuInput input;
   NpuPlan *plan;
   const SimaPluginStageSpec *row;
-  GstCaps *source;         /* the video that the input is or came from, or NULL */
+  GstCaps *source;         /* the video or sound that the input is or came from, or NULL */
   gboolean gated_upstream; /* set by a bin that applies the policy itself */
 
   /* A subclass sets these. */
@@ -49,7 +49,7 @@ typedef struct {
   NpuMemoryKind memory;
   gboolean flushing;
   guint64 n_frames, n_dropped;
-  GstClockTime busy_time;
+  GstClockTime busy_time, latency;
 } GstNpuStage;
 
 typedef struct {
@@ -88,6 +88,9 @@ GstFlowReturn gst_npu_stage_acquire(GstNpuStage *stage, const NpuInputFrame *inp
 
 /* Takes @buffer, and pushes it on the source pad at once. */
 GstFlowReturn gst_npu_stage_push(GstNpuStage *stage, GstBuffer *buffer);
+
+/* Says how long the stage holds a frame back. From any thread. */
+void gst_npu_stage_set_latency(GstNpuStage *stage, GstClockTime latency);
 
 /* Counts a frame in the statistics, and gives its time. From any thread, as is the next. */
 GstClockTime gst_npu_stage_count_frame(GstNpuStage *stage, GstClockTime started);

@@ -110,9 +110,10 @@ typedef enum {
   SIMA_PLUGIN_STAGE_PAYLOAD_TESS,
   SIMA_PLUGIN_STAGE_PAYLOAD_DEQUANT,
   SIMA_PLUGIN_STAGE_PAYLOAD_QUANTTESS,
+  SIMA_PLUGIN_STAGE_PAYLOAD_WINDOW,
 } SimaPluginStagePayloadKind;
 
-/* One stage. A preprocess reads video, so it has no inputs here; a decoder has no outputs. */
+/* One stage. One that reads video or sound has no inputs here; a decoder has no outputs. */
 typedef struct {
   const gchar *element_name;     /* the element's name in a pipeline */
   const gchar *logical_stage_id; /* what bindings and the stage-id property refer to */
@@ -146,6 +147,7 @@ typedef struct {
     SimaPluginQuantLikeStagePayload tess;
     SimaPluginQuantLikeStagePayload dequant;
     SimaPluginQuantLikeStagePayload quanttess;
+    NpuWindowStagePayload window;
     guint64 reserved[64];
   } payload;
 } SimaPluginStageSpec;

@@ -98,6 +98,14 @@ typedef struct {
   const gchar *value;
 } NpuOption;
 
+/* What a model writes to @output, it reads from @input at the same stream's next request. Both are
+ * names of the stage's logical tensors. The input is optional, and so starts as its value or zeros.
+ */
+typedef struct {
+  const gchar *output;
+  const gchar *input;
+} NpuStateLink;
+
 /* The stage's logical tensors are the contract: what the device reads and writes. */
 typedef struct {
   const gchar *model_path; /* NULL for a stage that only a board can run */
@@ -105,7 +113,16 @@ typedef struct {
   const gchar *device;     /* NULL: the engine's default */
   const NpuOption *options;
   guint options_len;
+  const NpuStateLink *state;
+  guint state_len;
 } SimaPluginProcessMlaStagePayload;
+
+/* Sound of one channel, cut into windows. A window is the stage's one output, of float32 or int16.
+ * It ends in @hop new samples, and starts with those that came before them. */
+typedef struct {
+  guint rate; /* samples in a second */
+  guint hop;  /* 0: the whole window */
+} NpuWindowStagePayload;
 
 /* In a head that lists its candidates, which axis is the inner one. */
 typedef enum {

@@ -228,6 +228,7 @@ gboolean npu_decode_section_plan(NpuDecodeSection *self, NpuReader *reader,
   g_autoptr(NpuDecoder) decoder = NULL;
   g_autoptr(GArray) stored = g_array_new(FALSE, FALSE, sizeof(NpuLabels));
   g_autofree gchar *description = NULL;
+  const SimaPluginStageSpec *entry = npu_stage_find_entry(npu_builder_get_table(reader->builder));
   guint faults = reader->document->n_faults;
   guint head;
 
@@ -235,6 +236,9 @@ gboolean npu_decode_section_plan(NpuDecodeSection *self, NpuReader *reader,
     heads.descs[i] = npu_stage_input_desc(row, i, NULL);
     heads.names[i] = npu_stage_name(row, row->logical_inputs[i].name);
   }
+  /* The results of sound have no place. */
+  if (entry && npu_stage_is_window(entry))
+    payload->canvas_width = payload->canvas_height = 1;
   if (canvas && payload->canvas_width == 0)
     payload->canvas_width = (guint)npu_shape_get(canvas, SIMA_EV_AXIS_W);
   if (canvas && payload->canvas_height == 0)

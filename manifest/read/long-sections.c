@@ -144,6 +144,8 @@ SimaPluginStageSpec *npu_long_begin_decode(NpuReader *reader, const NpuNode *sec
         .name = name, .source_stage = last->logical_stage_id, .source_tensor = name};
     sima_ev_tensor_desc desc;
 
+    if (npu_long_is_state(last, name))
+      continue;
     if (skip) {
       desc = npu_stage_input_desc(last, slot, NULL);
       draft.desc = &desc;

@@ -101,9 +101,18 @@ const NpuNode *npu_long_input_source(const NpuNode *entry) {
   return entry && entry->kind == NPU_NODE_SCALAR ? entry : npu_node_get(entry, "from");
 }
 
+static gboolean reads_tensors(const NpuLongStage *self) {
+  return self->kernel->graph_family != NPU_GRAPH_PREPROC &&
+         !g_str_equal(self->kernel->name, "window");
+}
+
+gboolean npu_long_is_state(const SimaPluginStageSpec *source, const gchar *output) {
+  return source->payload_kind == SIMA_PLUGIN_STAGE_PAYLOAD_PROCESSMLA &&
+         npu_state_find_output(&source->payload.processmla, output);
+}
+
 gboolean npu_long_stage_follows(const NpuLongStage *self) {
-  return self->previous && self->kernel->graph_family != NPU_GRAPH_PREPROC &&
-         !npu_node_get(self->node, "inputs");
+  return self->previous && reads_tensors(self) && !npu_node_get(self->node, "inputs");
 }
 
 /* An input whose name the model lacks feeds the model's input in the same place. */
@@ -169,7 +178,7 @@ static gboolean add_all_outputs_of(NpuLongStage *self, const NpuNode *entry, Npu
   for (guint i = 0; sound && i < source->output_order_len; i++) {
     draft.source_tensor =
         npu_stage_name(source, source->logical_outputs[source->output_order[i].output_slot].name);
-    sound = add_output_of(self, entry, draft);
+    sound = npu_long_is_state(source, draft.source_tensor) || add_output_of(self, entry, draft);
   }
   return sound;
 }
@@ -181,6 +190,7 @@ static gboolean add_outside_input(NpuLongStage *self, const NpuNode *entry, NpuT
 
   if (!npu_node_require(entry, "name", "NAME"))
     return FALSE;
+  draft.optional |= npu_state_find_input(&self->model.payload, draft.name) != NULL;
   index = self->model.model
               ? npu_model_find_tensor(self->model.model, NPU_INPUT, npu_contract_name(entry)->text)
               : -1;
@@ -219,7 +229,7 @@ gboolean npu_long_read_inputs(NpuLongStage *self) {
 
   if (npu_long_stage_follows(self))
     return add_all_outputs_of(self, NULL, (NpuTensorDraft){.source_stage = self->previous});
-  if (self->kernel->graph_family != NPU_GRAPH_PREPROC && npu_node_count(list) == 0)
+  if (reads_tensors(self) && npu_node_count(list) == 0)
     return npu_node_fail(self->node,
                          "has no inputs\n"
                          "hint: add \"inputs: [{name: x, dtype: float32, shape: [1, 8]}]\"");
@@ -265,6 +275,11 @@ static gboolean derive_output(NpuLongStage *self, guint index, NpuEnd *end) {
   if (self->kernel->graph_family == NPU_GRAPH_PREPROC) {
     end->name = "image";
     return read_picture(end->node, &end->desc);
+  }
+  if (npu_stage_is_window(row)) {
+    end->name = "sound";
+    return npu_node_require(end->node, "shape", "[1, 512]") &&
+           npu_read_tensor(end->node, &end->desc);
   }
   return npu_node_require(end->node, "name", "NAME") && npu_read_tensor(end->node, &end->desc) &&
          npu_contract_read_varies(end);

@@ -247,7 +247,12 @@ static gboolean name_stage(Graph *graph, guint index) {
 
 static void check_root(const NpuNode *root) {
   npu_node_check_keys(
-      root, NPU_KEYS("version", "name", "stages", "preprocess", "decode", "fuse", "model"), NULL);
+      root, NPU_KEYS("version", "name", "stages", "preprocess", "decode", "fuse", "model", "audio"),
+      NULL);
+  if (npu_node_get(root, "audio"))
+    npu_node_fail(npu_node_get(root, "audio"),
+                  "belongs to the short form, but \"stages\" to the long one\n"
+                  "hint: its keys go in a stage whose kernel is window");
   if (npu_node_get(root, "model"))
     npu_node_fail(npu_node_get(root, "model"),
                   "belongs to the short form, but \"stages\" to the long one\n"

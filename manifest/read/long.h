@@ -27,6 +27,9 @@ const NpuNode *npu_long_input_source(const NpuNode *entry);
 /* Whether the stage reads every output of the one above it, as it does by default. */
 gboolean npu_long_stage_follows(const NpuLongStage *self);
 
+/* Whether @output goes back into @source's model. A later stage reads it only if it names it. */
+gboolean npu_long_is_state(const SimaPluginStageSpec *source, const gchar *output);
+
 /* The "preprocess" and "decode" sections, when they stand beside the stages. */
 
 /* Chooses how the section joins the @count stages, and adds its stage if that comes first. */

@@ -21,6 +21,7 @@ manifest_sources += files(
   'region.c',
   'short-contract.c',
   'short.c',
+  'state.c',
   'stored-names.c',
   'tensor.c',
   'trial.c',

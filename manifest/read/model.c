@@ -131,7 +131,8 @@ gboolean npu_model_section_read(NpuModelSection *self, const NpuNode *node,
   const NpuNode *options = npu_node_get(node, "options");
 
   self->node = node;
-  if (!npu_read_fields(node, npu_mla_fields, payload))
+  if (!npu_read_fields(node, npu_mla_fields, payload) ||
+      !npu_read_state(npu_node_get(node, "state"), payload))
     return FALSE;
   payload->engine = lower(node->document, payload->engine);
   payload->device = lower(node->document, payload->device);

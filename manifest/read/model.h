@@ -44,6 +44,12 @@ void npu_model_section_clear(NpuModelSection *self);
 gboolean npu_read_options(const NpuNode *node, const NpuEngine *engine,
                           SimaPluginProcessMlaStagePayload *payload);
 
+/* Reads "state", which may be absent, into @payload. */
+gboolean npu_read_state(const NpuNode *list, SimaPluginProcessMlaStagePayload *payload);
+
+/* Fails if the state names a tensor that is not among one side's @ends. */
+gboolean npu_state_check_names(const NpuModelSection *self, NpuDirection side, const NpuEnds *ends);
+
 /* Asks the runtime whether the model can serve the stage that has just ended. */
 gboolean npu_model_section_verify(const NpuModelSection *self, NpuReader *reader);
 

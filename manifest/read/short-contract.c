@@ -2,17 +2,22 @@
 #include "manifest/read/picture.h"
 #include "manifest/read/short.h"
 
+#include "runtime/stage/row.h"
 #include "runtime/tensor/tensor.h"
 
 #define NOMINAL_FRAME 320
+
+gboolean npu_short_form_is_unfed(const NpuShortForm *self, const NpuEnd *end) {
+  return npu_node_get(end->node, "value") || npu_state_find_input(&self->model.payload, end->name);
+}
 
 static gboolean is_picture(const NpuShortForm *self, const NpuEnd *end, guint32 dtype,
                            sima_ev_strided_desc *shape) {
   sima_ev_strided_desc named = *shape;
   gint64 channels;
 
-  if (self->picture || self->from_tensors || npu_node_get(end->node, "value") ||
-      !npu_picture_name_axes(&named))
+  if (self->picture || self->from_tensors || self->audio_node ||
+      npu_short_form_is_unfed(self, end) || !npu_picture_name_axes(&named))
     return FALSE;
   channels = npu_shape_get(&named, SIMA_EV_AXIS_C);
   /* With no preprocess section, only what is plainly a picture counts. */
@@ -78,7 +83,10 @@ static gboolean check_fixed(const NpuShortForm *self, const NpuEnd *end,
 
   for (guint i = 0; i < shape->rank; i++) {
     if (shape->sizes[i] == NPU_FREE_SIZE) {
-      example.sizes[i] = end == self->picture ? 640 : 1;
+      example.sizes[i] = end == self->picture ? 640
+                         : self->audio_node && !npu_short_form_is_unfed(self, end)
+                             ? MAX(self->window.hop, 512)
+                             : 1;
       fixed = FALSE;
     }
   }
@@ -117,7 +125,8 @@ static gboolean ask_model(NpuShortForm *self, const NpuNode *inputs, const NpuNo
   gboolean selected = npu_contract_select(&self->model, outputs, FALSE);
   gboolean sound = TRUE;
 
-  if (!npu_contract_match(&self->model, NPU_INPUT, inputs, &self->inputs))
+  if (!npu_contract_match(&self->model, NPU_INPUT, inputs, &self->inputs) ||
+      !npu_state_check_names(&self->model, NPU_INPUT, &self->inputs))
     return FALSE;
   for (guint i = 0; i < self->inputs.count; i++)
     sound = read_input(self, i) && sound;
@@ -140,7 +149,8 @@ static gboolean read_stated(const NpuNode *list, NpuEnds *ends) {
 }
 
 static gboolean take_as_written(NpuShortForm *self, const NpuNode *inputs, const NpuNode *outputs) {
-  gboolean sound = read_stated(inputs, &self->inputs);
+  gboolean sound = read_stated(inputs, &self->inputs) &&
+                   npu_state_check_names(&self->model, NPU_INPUT, &self->inputs);
 
   for (guint i = 0; sound && i < self->inputs.count; i++) {
     NpuEnd *end = &self->inputs.ends[i];
@@ -154,12 +164,23 @@ static gboolean take_as_written(NpuShortForm *self, const NpuNode *inputs, const
   return read_stated(outputs, &self->outputs) && sound;
 }
 
-static gboolean check_inputs_are_fed(const NpuShortForm *self) {
+static void find_sound(NpuShortForm *self) {
+  for (const NpuEnd *end = self->inputs.ends; end < self->inputs.ends + self->inputs.count; end++) {
+    if (!self->sound && !npu_short_form_is_unfed(self, end))
+      self->sound = end;
+  }
+}
+
+static gboolean check_inputs_are_fed(NpuShortForm *self) {
   NpuDocument *document = self->reader->document;
   gboolean sound = TRUE;
 
   if (self->inputs.count == 0)
     return npu_node_fail(self->model.node, "has no inputs");
+  if (self->audio_node)
+    find_sound(self);
+  if (self->audio_node && !self->sound)
+    return npu_node_fail(self->audio_node, "has nothing to feed: each input has a value or state");
   if (!self->picture && self->preprocess_node)
     return npu_node_fail(self->preprocess_node,
                          "needs an input that is a picture, but \"%s\" is %s\n"
@@ -167,14 +188,16 @@ static gboolean check_inputs_are_fed(const NpuShortForm *self) {
                          "from tensors",
                          self->inputs.ends[0].name,
                          npu_shape_text(document, &self->inputs.ends[0].desc.logical));
-  for (guint i = 0; self->picture && i < self->inputs.count; i++) {
+  for (guint i = 0; (self->picture || self->sound) && i < self->inputs.count; i++) {
     const NpuEnd *end = &self->inputs.ends[i];
 
-    if (end != self->picture && !npu_node_get(end->node, "value"))
+    if (end != self->picture && end != self->sound && !npu_short_form_is_unfed(self, end))
       sound = npu_node_fail(end->node ? end->node : self->model.node,
                             "has nothing to feed input \"%s\" %s\n"
-                            "hint: add \"inputs: [{name: %s, value: NUMBERS}]\" to model",
-                            end->name, npu_shape_text(document, &end->desc.logical), end->name);
+                            "hint: add \"inputs: [{name: %s, value: NUMBERS}]\" to model; or, if "
+                            "an output goes back to it, \"state: [{output: NAME, input: %s}]\"",
+                            end->name, npu_shape_text(document, &end->desc.logical), end->name,
+                            end->name);
   }
   return sound;
 }
@@ -185,5 +208,6 @@ gboolean npu_short_form_read_contract(NpuShortForm *self) {
 
   return (self->model.model ? ask_model(self, inputs, outputs)
                             : take_as_written(self, inputs, outputs)) &&
+         npu_state_check_names(&self->model, NPU_OUTPUT, &self->outputs) &&
          check_inputs_are_fed(self);
 }

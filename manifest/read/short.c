@@ -35,6 +35,17 @@ static void read_preprocess(NpuShortForm *self, const NpuNode *node) {
   npu_picture_read(self->preprocess_node, &self->preprocess);
 }
 
+static gboolean read_audio(NpuShortForm *self, const NpuNode *node) {
+  if (!node)
+    return TRUE;
+  if (npu_node_get(self->reader->document->root, "preprocess"))
+    return npu_node_fail(node, "is for sound, and \"preprocess\" for pictures\nhint: keep one");
+  self->audio_node = node;
+  return npu_node_check_keys(node, npu_field_keys(node->document, npu_window_fields), NULL) &&
+         npu_node_require(node, "rate", "16000") &&
+         npu_read_fields(node, npu_window_fields, &self->window);
+}
+
 static gboolean read_sections(NpuShortForm *self) {
   NpuDocument *document = self->reader->document;
   const NpuNode *root = document->root;
@@ -44,11 +55,13 @@ static gboolean read_sections(NpuShortForm *self) {
   const NpuNode *outputs = npu_node_get(model, "outputs");
 
   npu_node_check_keys(
-      root, NPU_KEYS("version", "name", "model", "preprocess", "decode", "fuse", "stages"), NULL);
+      root, NPU_KEYS("version", "name", "model", "preprocess", "audio", "decode", "fuse", "stages"),
+      NULL);
   read_preprocess(self, npu_node_get(root, "preprocess"));
   if (npu_node_check_keys(decode, npu_field_keys(document, npu_decode_fields), NULL))
     npu_decode_section_read(&self->decode, decode);
-  return npu_node_check_keys(model, npu_field_keys(document, npu_mla_fields), npu_download_keys,
+  return read_audio(self, npu_node_get(root, "audio")) &&
+         npu_node_check_keys(model, npu_field_keys(document, npu_mla_fields), npu_download_keys,
                              NPU_KEYS("inputs", "outputs"), NULL) &&
          check_entries(inputs, NPU_KEYS("name", "value")) &&
          check_entries(outputs, NPU_KEYS("name", "varies")) &&
@@ -70,6 +83,7 @@ static void add_input(NpuShortForm *self, const NpuEnd *end, const gchar *source
                           .origin = end->node,
                           .source_stage = source,
                           .source_tensor = end->name,
+                          .optional = !source && npu_short_form_is_unfed(self, end),
                           .value = value};
 
   npu_builder_add_input(self->reader->builder, &draft, NULL);
@@ -84,8 +98,11 @@ static void add_output(NpuShortForm *self, const NpuEnd *end, const sima_ev_tens
   npu_builder_add_output(self->reader->builder, &draft, NULL);
 }
 
-static gboolean is_constant(const NpuEnd *end) {
-  return npu_node_get(end->node, "value") != NULL;
+/* Whether @end passes between the model and another stage. */
+static gboolean is_passed(const NpuShortForm *self, NpuDirection side, const NpuEnd *end) {
+  return side == NPU_INPUT
+             ? !npu_short_form_is_unfed(self, end)
+             : !self->decode.node || !npu_state_find_output(&self->model.payload, end->name);
 }
 
 static gboolean find_host_form(const NpuShortForm *self, const NpuEnd *end,
@@ -110,7 +127,7 @@ static gboolean add_conversion(NpuShortForm *self, NpuDirection side, const gcha
 
     if (!find_host_form(self, &ends->ends[i], &hosts[i]))
       return FALSE;
-    if (!is_constant(&ends->ends[i]))
+    if (is_passed(self, side, &ends->ends[i]))
       steps |= side == NPU_INPUT ? npu_conversion_steps(&hosts[i], device)
                                  : npu_conversion_steps(device, &hosts[i]);
   }
@@ -120,7 +137,7 @@ static gboolean add_conversion(NpuShortForm *self, NpuDirection side, const gcha
   if (side == NPU_INPUT)
     *(SimaPluginQuantLikeStagePayload *)npu_stage_quant_payload(row) = self->preprocess.quant;
   for (guint i = 0; i < ends->count; i++) {
-    if (is_constant(&ends->ends[i]))
+    if (!is_passed(self, side, &ends->ends[i]))
       continue;
     add_input(self, &ends->ends[i], *source, &hosts[i], NULL);
     add_output(self, &ends->ends[i], side == NPU_INPUT ? &ends->ends[i].desc : &hosts[i]);
@@ -183,18 +200,30 @@ static gboolean add_preprocess(NpuShortForm *self, const gchar **source) {
   return direct || add_conversion(self, NPU_INPUT, source);
 }
 
+static gboolean add_window(NpuShortForm *self, const gchar **source) {
+  sima_ev_tensor_desc host;
+
+  if (!find_host_form(self, self->sound, &host))
+    return FALSE;
+  begin(self, "window", "window", self->audio_node)->payload.window = self->window;
+  add_output(self, self->sound, &host);
+  npu_builder_end_stage(self->reader->builder);
+  *source = "window";
+  return TRUE;
+}
+
 static gboolean add_infer(NpuShortForm *self, const gchar *source) {
   SimaPluginStageSpec *row = begin(self, "infer", "infer", self->model.node);
 
   row->payload.processmla = self->model.payload;
   for (guint i = 0; i < self->inputs.count; i++) {
     const NpuEnd *end = &self->inputs.ends[i];
-    gconstpointer value =
-        is_constant(end) ? npu_read_constant(npu_node_get(end->node, "value"), &end->desc) : NULL;
+    const NpuNode *stated = npu_node_get(end->node, "value");
+    gconstpointer value = stated ? npu_read_constant(stated, &end->desc) : NULL;
 
-    if (is_constant(end) && !value)
+    if (stated && !value)
       return FALSE;
-    add_input(self, end, value ? NULL : source, &end->desc, value);
+    add_input(self, end, is_passed(self, NPU_INPUT, end) ? source : NULL, &end->desc, value);
   }
   for (guint i = 0; i < self->outputs.count; i++)
     add_output(self, &self->outputs.ends[i], &self->outputs.ends[i].desc);
@@ -207,8 +236,10 @@ static gboolean add_decode(NpuShortForm *self, const gchar *source) {
   const gchar *fused = name_conversion(self->outputs.ends, self->outputs.count, NPU_OUTPUT);
   sima_ev_strided_desc canvas = (self->picture ? self->picture : self->inputs.ends)->desc.logical;
 
-  for (guint i = 0; i < self->outputs.count; i++)
-    add_input(self, &self->outputs.ends[i], source, NULL, NULL);
+  for (guint i = 0; i < self->outputs.count; i++) {
+    if (is_passed(self, NPU_OUTPUT, &self->outputs.ends[i]))
+      add_input(self, &self->outputs.ends[i], source, NULL, NULL);
+  }
   if (self->picture)
     npu_decode_require_mapping(row);
   if (!npu_decode_section_plan(&self->decode, self->reader, row,
@@ -224,7 +255,8 @@ static gboolean add_decode(NpuShortForm *self, const gchar *source) {
 static gboolean add_stages(NpuShortForm *self) {
   const gchar *source = NULL;
 
-  if (!(self->picture ? add_preprocess(self, &source) : add_conversion(self, NPU_INPUT, &source)) ||
+  if ((self->sound && !add_window(self, &source)) ||
+      !(self->picture ? add_preprocess(self, &source) : add_conversion(self, NPU_INPUT, &source)) ||
       !add_infer(self, source))
     return FALSE;
   source = "infer";

@@ -10,11 +10,17 @@ typedef struct {
   const NpuNode *preprocess_node; /* may be NULL */
   gboolean from_tensors;          /* "preprocess: none" */
   SimaPluginProcessCvuStagePayload preprocess;
+  const NpuNode *audio_node; /* may be NULL */
+  NpuWindowStagePayload window;
   NpuModelSection model;
   NpuDecodeSection decode; /* its node may be NULL */
   NpuEnds inputs, outputs;
   const NpuEnd *picture; /* the input that video feeds, or NULL */
+  const NpuEnd *sound;   /* likewise */
 } NpuShortForm;
 
-/* Fills the inputs, the outputs and the picture, from the model and from what is stated. */
+/* Whether no stage feeds the input @end: it is a constant, or holds state. */
+gboolean npu_short_form_is_unfed(const NpuShortForm *self, const NpuEnd *end);
+
+/* Fills the inputs, the outputs and what feeds them, from the model and from what is stated. */
 gboolean npu_short_form_read_contract(NpuShortForm *self);

@@ -56,8 +56,8 @@ static gboolean add_inputs(NpuTrial *self, const SimaPluginStageSpec *infer,
   for (guint i = 0; i < infer->logical_inputs_len; i++) {
     const SimaPluginLogicalInput *input = &infer->logical_inputs[i];
     sima_ev_tensor_desc desc = npu_stage_input_desc(infer, i, NULL);
-    gboolean is_picture =
-        !self->canvas && !input->value_len && npu_tensor_count(&desc) == npu_tensor_count(canvas);
+    gboolean is_picture = !self->canvas && infer->input_bindings[i].required &&
+                          npu_tensor_count(&desc) == npu_tensor_count(canvas);
     guint8 *segment =
         add_tensor(self, NPU_INPUT, name_in_model(infer, input->name, input->engine_name),
                    is_picture ? *canvas : desc);

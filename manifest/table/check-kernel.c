@@ -104,6 +104,63 @@ static void check_conversion(NpuChecker *self, const NpuKernelKind *kernel) {
                    npu_kernel_kind_for_steps(kernel->steps & ~unused)->name);
 }
 
+static void check_window(NpuChecker *self) {
+  const SimaPluginStageSpec *stage = self->stage;
+  const NpuWindowStagePayload *payload = &stage->payload.window;
+
+  if (stage->logical_inputs_len != 0 || stage->logical_outputs_len != 1 || payload->rate == 0 ||
+      payload->rate > NPU_MAX_RATE) {
+    npu_check_fail(self, NPU_PART_STAGE, 0,
+                   "window has a rate and one output, and reads sound in place of inputs\n"
+                   "hint: state the rate that the model was trained on, as in \"rate: 16000\"");
+    return;
+  }
+
+  const sima_ev_tensor_desc *desc = &stage->logical_outputs->desc;
+  g_autofree gchar *text = npu_tensor_to_string(desc);
+  gint64 longest = 1;
+  for (guint i = 0; i < desc->logical.rank; i++)
+    longest = MAX(longest, desc->logical.sizes[i]);
+  if ((desc->dtype != SIMA_EV_DTYPE_FP32 && desc->dtype != SIMA_EV_DTYPE_INT16) ||
+      desc->quant.scheme != SIMA_EV_QUANT_NONE || !npu_tensor_is_dense(desc) ||
+      npu_tensor_count(desc) != (guint64)longest)
+    npu_check_fail(self, NPU_PART_OUTPUT, 0,
+                   "a window is one row of float32 or int16 samples, but this is %s\n"
+                   "hint: a model that takes a spectrogram or several channels cannot start from "
+                   "sound",
+                   text);
+  else if (payload->hop > longest || longest == 1)
+    npu_check_fail(self, NPU_PART_OUTPUT, 0,
+                   "a window of %" G_GINT64_FORMAT " is too short for a hop of %u samples\n"
+                   "hint: the window's length is the shape of the model's input",
+                   longest, MAX(payload->hop, 2));
+}
+
+static void check_state(NpuChecker *self, const NpuStateLink *link) {
+  const SimaPluginStageSpec *stage = self->stage;
+  gint output = npu_stage_index_output(stage, link->output);
+  gint input = npu_stage_index_input(stage, link->input);
+  g_autoptr(GError) error = NULL;
+
+  if (output < 0 || input < 0) {
+    npu_check_fail(self, NPU_PART_STAGE, 0, "its state names an %s that it does not have",
+                   output < 0 ? "output" : "input");
+    return;
+  }
+
+  sima_ev_tensor_desc from = npu_stage_output_desc(stage, (guint)output, NULL);
+  sima_ev_tensor_desc to = npu_stage_input_desc(stage, (guint)input, NULL);
+  g_autoptr(NpuConverter) converter =
+      npu_converter_new(&from, &to, SIMA_EV_ROUND_DEFAULT, 0, &error);
+  if (!converter)
+    npu_check_fail(self, NPU_PART_INPUT, (guint)input, "it cannot hold the state \"%s\": %s",
+                   link->output, error->message);
+  else if (npu_state_find_input(&stage->payload.processmla, link->input) != link ||
+           stage->input_bindings_len <= (guint)input || stage->input_bindings[input].required)
+    npu_check_fail(self, NPU_PART_INPUT, (guint)input,
+                   "it holds state, so nothing else may feed it");
+}
+
 static void check_infer(NpuChecker *self) {
   const SimaPluginStageSpec *stage = self->stage;
   const SimaPluginProcessMlaStagePayload *payload = &stage->payload.processmla;
@@ -116,6 +173,10 @@ static void check_infer(NpuChecker *self) {
       return;
     }
   }
+  if (payload->state_len > 0 && !payload->state)
+    npu_check_fail(self, NPU_PART_STAGE, 0, "state is NULL, but has a length");
+  for (guint i = 0; payload->state && i < payload->state_len; i++)
+    check_state(self, &payload->state[i]);
 }
 
 static void check_decode(NpuChecker *self) {
@@ -151,6 +212,8 @@ void npu_check_kernel(NpuChecker *self) {
     check_decode(self);
   else if (npu_stage_is_preprocess(self->stage))
     check_preprocess(self);
+  else if (npu_stage_is_window(self->stage))
+    check_window(self);
   else
     check_conversion(self, npu_kernel_kind_find(self->stage->kernel_kind));
 }

@@ -8,6 +8,7 @@
 /* Conversions are listed simplest first. */
 static const NpuKernelKind kernels[] = {
     {"preproc", "npuprocesscvu", NPU_GRAPH_PREPROC, 0},
+    {"window", "npuwindow", -1, 0},
     {"infer", "npuprocessmla", -1, 0},
     {"boxdecode", "npuboxdecode", -1, 0},
     {"cast", "npuprocesscvu", NPU_GRAPH_CAST, NPU_STEP_CAST},
@@ -23,8 +24,8 @@ static const NpuKernelKind kernels[] = {
 
 /* In the order of SimaPluginStagePayloadKind, after NONE. */
 static const gchar *const elements[] = {
-    "npuprocesscvu", "npuprocessmla", "npuboxdecode", "npudetessdequant", "npuquant", "nputess",
-    "npudequant",    "npuquanttess",  NULL,
+    "npuprocesscvu", "npuprocessmla", "npuboxdecode", "npudetessdequant", "npuquant",
+    "nputess",       "npudequant",    "npuquanttess", "npuwindow",        NULL,
 };
 
 const NpuKernelKind *npu_kernel_kind_find(const gchar *name) {

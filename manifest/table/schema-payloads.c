@@ -65,6 +65,12 @@ static const NpuField option_fields[] = {
     {0},
 };
 
+static const NpuField state_fields[] = {
+    {NPU_ONE(NpuStateLink, output, TEXT)},
+    {NPU_ONE(NpuStateLink, input, TEXT)},
+    {0},
+};
+
 #define T SimaPluginProcessMlaStagePayload
 const NpuField npu_mla_fields[] = {
     {NPU_ONE(T, model_path, TEXT), .key = "path", .custom = TRUE},
@@ -72,9 +78,17 @@ const NpuField npu_mla_fields[] = {
     {NPU_ONE(T, device, TEXT), .key = "device"},
     {NPU_LIST(T, options, STRUCT, NpuOption), .fields = option_fields, .key = "options",
      .custom = TRUE},
+    {NPU_LIST(T, state, STRUCT, NpuStateLink), .fields = state_fields, .key = "state",
+     .custom = TRUE},
     {0},
 };
 #undef T
+
+const NpuField npu_window_fields[] = {
+    {NPU_ONE(NpuWindowStagePayload, rate, UINT), .key = "rate", .min = 1, .max = NPU_MAX_RATE},
+    {NPU_ONE(NpuWindowStagePayload, hop, UINT), .key = "hop", .min = 1, .max = G_MAXINT},
+    {0},
+};
 
 #define T NpuHeadPart
 const NpuField npu_head_part_fields[] = {
@@ -159,6 +173,8 @@ const NpuField *npu_payload_fields(const SimaPluginStageSpec *stage) {
     return npu_mla_fields;
   case SIMA_PLUGIN_STAGE_PAYLOAD_BOXDECODE:
     return npu_decode_fields;
+  case SIMA_PLUGIN_STAGE_PAYLOAD_WINDOW:
+    return npu_window_fields;
   default:
     return npu_quant_like_fields;
   }

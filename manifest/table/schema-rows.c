@@ -148,6 +148,7 @@ DEFINE_IS(quant, QUANT)
 DEFINE_IS(tess, TESS)
 DEFINE_IS(dequant, DEQUANT)
 DEFINE_IS(quanttess, QUANTTESS)
+DEFINE_IS(window, WINDOW)
 
 const NpuField npu_stage_fields[] = {
     {NPU_ONE(T, element_name, TEXT)},
@@ -164,7 +165,7 @@ const NpuField npu_stage_fields[] = {
     {NPU_LIST(T, output_quant, STRUCT, SimaPluginQuantSpec), .fields = quant_spec_fields},
     {NPU_LIST(T, required_preprocess_meta_fields, TEXT, gchar *const)},
     {NPU_ENUM(T, payload_kind, "SIMA_PLUGIN_STAGE_PAYLOAD_", "none", "processcvu", "processmla",
-              "boxdecode", "detessdequant", "quant", "tess", "dequant", "quanttess")},
+              "boxdecode", "detessdequant", "quant", "tess", "dequant", "quanttess", "window")},
     {PAYLOAD(processcvu, npu_cvu_fields)},
     {PAYLOAD(processmla, npu_mla_fields)},
     {PAYLOAD(boxdecode, npu_decode_fields)},
@@ -173,6 +174,7 @@ const NpuField npu_stage_fields[] = {
     {PAYLOAD(tess, npu_quant_like_fields)},
     {PAYLOAD(dequant, npu_quant_like_fields)},
     {PAYLOAD(quanttess, npu_quant_like_fields)},
+    {PAYLOAD(window, npu_window_fields)},
     {0},
 };
 #undef T

@@ -72,6 +72,7 @@ extern const NpuField npu_cvu_fields[];
 extern const NpuField npu_region_fields[];
 extern const NpuField npu_quant_like_fields[];
 extern const NpuField npu_mla_fields[];
+extern const NpuField npu_window_fields[];
 extern const NpuField npu_decode_fields[];
 extern const NpuField npu_head_part_fields[];
 

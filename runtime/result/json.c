@@ -387,8 +387,12 @@ void npu_json_append_frame(GString *out, const NpuFrameInfo *info, const NpuResu
   g_string_append(out, ", \"frame\": ");
   append_unsigned(out, info->frame, 0);
   append_times(out, info);
-  append_field(out, ", \"width\": ", info->width, 0);
-  append_field(out, ", \"height\": ", info->height, 0);
+  if (info->width) {
+    append_field(out, ", \"width\": ", info->width, 0);
+    append_field(out, ", \"height\": ", info->height, 0);
+  } else {
+    append_field(out, ", \"duration\": ", info->duration, FINE_DECIMALS);
+  }
   if (result)
     append_outermost(out, result);
   g_string_append(out, "}\n");

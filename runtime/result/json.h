@@ -10,7 +10,8 @@ typedef struct {
   guint64 frame;
   gdouble time; /* seconds; NAN is written as null */
   gint width, height;
-  gint64 utc; /* when a live frame was taken, in microseconds since 1970; else 0 */
+  gint64 utc;       /* when a live frame was taken, in microseconds since 1970; else 0 */
+  gdouble duration; /* seconds; written only for sound, whose width is 0 */
 } NpuFrameInfo;
 
 /* Appends an object with the fields of @event, an a{sv}, and its frame's source and times. */

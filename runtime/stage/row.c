@@ -53,6 +53,52 @@ gboolean npu_stage_is_preprocess(const SimaPluginStageSpec *stage) {
          stage->payload.processcvu.graph_family == NPU_GRAPH_PREPROC;
 }
 
+gboolean npu_stage_is_window(const SimaPluginStageSpec *stage) {
+  return stage->payload_kind == SIMA_PLUGIN_STAGE_PAYLOAD_WINDOW;
+}
+
+const SimaPluginStageSpec *npu_stage_find_entry(const NpuStageTable *table) {
+  for (guint i = 0; i < table->stages_len; i++) {
+    if (npu_stage_is_preprocess(&table->stages[i]) || npu_stage_is_window(&table->stages[i]))
+      return &table->stages[i];
+  }
+  return NULL;
+}
+
+gint npu_stage_index_input(const SimaPluginStageSpec *stage, const gchar *name) {
+  for (guint i = 0; i < stage->logical_inputs_len; i++) {
+    if (g_strcmp0(npu_stage_name(stage, stage->logical_inputs[i].name), name) == 0)
+      return (gint)i;
+  }
+  return -1;
+}
+
+gint npu_stage_index_output(const SimaPluginStageSpec *stage, const gchar *name) {
+  for (guint i = 0; i < stage->logical_outputs_len; i++) {
+    if (g_strcmp0(npu_stage_name(stage, stage->logical_outputs[i].name), name) == 0)
+      return (gint)i;
+  }
+  return -1;
+}
+
+const NpuStateLink *npu_state_find_input(const SimaPluginProcessMlaStagePayload *model,
+                                         const gchar *name) {
+  for (guint i = 0; i < model->state_len; i++) {
+    if (g_strcmp0(model->state[i].input, name) == 0)
+      return &model->state[i];
+  }
+  return NULL;
+}
+
+const NpuStateLink *npu_state_find_output(const SimaPluginProcessMlaStagePayload *model,
+                                          const gchar *name) {
+  for (guint i = 0; i < model->state_len; i++) {
+    if (g_strcmp0(model->state[i].output, name) == 0)
+      return &model->state[i];
+  }
+  return NULL;
+}
+
 const SimaPluginQuantLikeStagePayload *npu_stage_quant_payload(const SimaPluginStageSpec *stage) {
   switch (stage->payload_kind) {
   case SIMA_PLUGIN_STAGE_PAYLOAD_PROCESSCVU:

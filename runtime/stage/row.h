@@ -5,6 +5,8 @@
 
 #include "runtime/base/private.h"
 
+#define NPU_MAX_RATE 768000
+
 /* NULL for NPU_NO_NAME. */
 const gchar *npu_stage_name(const SimaPluginStageSpec *stage, guint index);
 
@@ -23,6 +25,22 @@ const SimaPluginLogicalTensor *npu_stage_find_slot(const SimaPluginStageSpec *st
 
 /* Whether the stage turns video into a tensor. */
 gboolean npu_stage_is_preprocess(const SimaPluginStageSpec *stage);
+
+/* Whether it turns sound into tensors. */
+gboolean npu_stage_is_window(const SimaPluginStageSpec *stage);
+
+/* The table's first stage that reads video or sound, or NULL if it starts from tensors. */
+const SimaPluginStageSpec *npu_stage_find_entry(const NpuStageTable *table);
+
+/* The index of the logical tensor of that name, or -1. */
+gint npu_stage_index_input(const SimaPluginStageSpec *stage, const gchar *name);
+gint npu_stage_index_output(const SimaPluginStageSpec *stage, const gchar *name);
+
+/* The model's state that has this input, or this output; or NULL. */
+const NpuStateLink *npu_state_find_input(const SimaPluginProcessMlaStagePayload *model,
+                                         const gchar *name);
+const NpuStateLink *npu_state_find_output(const SimaPluginProcessMlaStagePayload *model,
+                                          const gchar *name);
 
 /* How a preprocess or a conversion rounds; NULL for other stages. */
 const SimaPluginQuantLikeStagePayload *npu_stage_quant_payload(const SimaPluginStageSpec *stage);

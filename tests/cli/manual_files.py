@@ -102,7 +102,18 @@ def write_blank(path, picture, **outputs):
     g.save(path, **outputs)
 
 
+def write_silero():
+    """Has the real one's tensors."""
+    g = Graph(input=[1, 576], state=[2, 1, 128], sr=[])
+    g.op("Sigmoid", g.op("ReduceMean", "input", axes=[1]), name="output")
+    g.op("Identity", "state", name="stateN")
+    g.save("silero_vad_16k_op15.onnx", output=[1, 1], stateN=[2, 1, 128])
+    page = (Path(__file__).parents[2] / "docs/sound.md").read_text()
+    Path("silero.yaml").write_text(re.search(r"```yaml\n(.*?)```", page, re.S)[1])
+
+
 def write_models(fixtures):
+    write_silero()
     write_blank("FastestDet.onnx", [1, 3, 352, 352], output=[1, 85, 22, 22])
     write_yolox("yolox_nano.onnx")
     write_yolov8("yolov8n.onnx")
@@ -140,6 +151,7 @@ def write_media(launch):
     scene.picture().save("a.png")
     scene.write_clip(launch, "street.mp4", frames=3)
     shutil.copyfile("street.mp4", "video.mp4")
+    launch("audiotestsrc num-buffers=3 ! wavenc ! filesink location=talk.wav")
     labels = {"images": [], "annotations": [], "categories": [{"id": 3, "name": "car"}]}
     Path("photos").mkdir()
     for i in range(3):

@@ -43,6 +43,16 @@ SECTIONS = {
 }
 HOLDS = [{"corners": {}}, "classes"]
 DESCRIBED = {**SHORT, "decode": {"type": "described", "heads": [{"output": "y", "holds": HOLDS}]}}
+WAVE = {"name": "x", "dtype": "float32", "shape": [1, 8]}
+SOUND = {
+    "model": {
+        "inputs": [WAVE, {**WAVE, "name": "h"}],
+        "outputs": [{**WAVE, "name": "y"}],
+        "state": [{"output": "y", "input": "h"}],
+    },
+    "audio": {"rate": 8000},
+}
+WINDOW = {"stages": [{"kernel": "window", "rate": 8000, "outputs": [WAVE]}]}
 
 # Each mapping of the schema: a valid manifest that has one, and the way to it.
 PLACES = {
@@ -53,6 +63,9 @@ PLACES = {
     "short-preprocess": (SHORT, ["preprocess"]),
     "preprocess": (SECTIONS, ["preprocess"]),
     "region": ({**SHORT, "preprocess": {"region": {}}}, ["preprocess", "region"]),
+    "audio": (SOUND, ["audio"]),
+    "state": (SOUND, ["model", "state", 0]),
+    "window-stage": (WINDOW, ["stages", 0]),
     "decode": (SHORT, ["decode"]),
     "head": (DESCRIBED, ["decode", "heads", 0]),
     "head-part-keys": (DESCRIBED, ["decode", "heads", 0, "holds", 0, "corners"]),
@@ -148,7 +161,7 @@ def test_both_know_the_same_keys(place):
 
 def test_both_know_the_same_words():
     # These name what the manifest or the machine holds.
-    open_ended = {"keep", "labels", "output-order", "from", "inputs"}
+    open_ended = {"keep", "labels", "output-order", "from", "inputs", "input", "output"}
     for place, key, schema in each_key():
         if key not in open_ended or place == "head-part-keys":
             words = offered(change(place, **{key: UNKNOWN}))

@@ -9,7 +9,7 @@ rig_lib = static_library('npu-test-rig', 'rig.c', 'stream.c', 'subjects.c', 'tsa
   '../../gst/plugin/timing.c', '../../gst/video/turn.c',
   dependencies: rig_deps)
 
-stream_tests = ['dumps', 'failures', 'live', 'streams']
+stream_tests = ['dumps', 'failures', 'live', 'state', 'streams']
 element_tests = {}
 foreach name : [
   'batches',
@@ -24,6 +24,7 @@ foreach name : [
   'outputs',
   'regions',
   'requests',
+  'state',
   'streams',
   'tensors',
   'track',

@@ -12,6 +12,7 @@ command_sources += files(
   'install.c',
   'pack.c',
   'pipeline.c',
+  'run-sound.c',
   'run.c',
   'selftest.c',
   'tune.c',

@@ -5,6 +5,7 @@
 #include "runtime/secrets/secrets.h"
 #include "tools/accuracy/samples.h"
 #include "tools/cli.h"
+#include "tools/commands/run-sound.h"
 #include "tools/media/interrupt.h"
 #include "tools/media/outputs.h"
 #include "tools/media/streams.h"
@@ -357,6 +358,19 @@ static gboolean process(Run *run, GError **error) {
          (run->all.frames == 0 || outputs_finish(run->outputs, error));
 }
 
+static CliStatus run_on_sound(const Run *run, gchar **manifests) {
+  g_autoptr(GHashTable) claims = claim_inputs(run, manifests);
+
+  if (run->settings.n_plans > 1 || options.output || options.show || options.track ||
+      options.interval || run->settings.key_frames)
+    return cli_usage_error("%s starts from sound, so it runs alone and writes only JSON, with no "
+                           "option that is about pictures",
+                           manifests[0]);
+  return sound_run(&(SoundRun){run->plans[0], run->first, run->each, run->inputs, run->names.json,
+                               run->max_frames, options.quiet},
+                   claims);
+}
+
 static CliStatus run_command(gchar **arguments) {
   g_auto(Run) run = {.manifests = arguments};
   g_autoptr(GError) error = NULL;
@@ -372,7 +386,11 @@ static CliStatus run_command(gchar **arguments) {
   if (!output_holds_inputs(&run))
     return cli_usage_error("-o %s holds one picture; name a folder or a video, or add --frames 1",
                            options.output);
-  if (!load_plans(&run, arguments, &error) || !process(&run, &error))
+  if (!load_plans(&run, arguments, &error))
+    return cli_fail(error);
+  if (plan_takes_sound(run.plans[0]))
+    return run_on_sound(&run, arguments);
+  if (!process(&run, &error))
     return cli_fail(error);
 
   cli_progress_end();

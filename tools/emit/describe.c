@@ -54,13 +54,19 @@ static void append_tensor(GString *out, const gchar *side, const gchar *name,
 static void append_inputs(GString *out, const SimaPluginStageSpec *stage) {
   if (npu_stage_is_preprocess(stage))
     g_string_append(out, "  in  video\n");
+  if (npu_stage_is_window(stage))
+    g_string_append(out, "  in  sound\n");
   for (guint i = 0; i < stage->logical_inputs_len; i++) {
     const SimaPluginInputBinding *binding = &stage->input_bindings[i];
     const gchar *source = npu_stage_name(stage, binding->source_stage);
     sima_ev_tensor_desc desc = npu_stage_input_desc(stage, i, NULL);
 
     append_tensor(out, "in", npu_stage_name(stage, stage->logical_inputs[i].name), &desc);
-    if (stage->logical_inputs[i].value_len > 0)
+    if (stage->payload_kind == SIMA_PLUGIN_STAGE_PAYLOAD_PROCESSMLA &&
+        npu_state_find_input(&stage->payload.processmla,
+                             npu_stage_name(stage, stage->logical_inputs[i].name)))
+      g_string_append(out, ", state");
+    else if (stage->logical_inputs[i].value_len > 0)
       g_string_append(out, ", a constant");
     else if (source)
       g_string_append_printf(out, ", from %s", source);
@@ -74,7 +80,8 @@ static void append_inputs(GString *out, const SimaPluginStageSpec *stage) {
   }
 }
 
-static void append_outputs(GString *out, const SimaPluginStageSpec *stage) {
+static void append_outputs(GString *out, const NpuStageTable *table,
+                           const SimaPluginStageSpec *stage) {
   for (guint i = 0; i < stage->output_order_len; i++) {
     const SimaPluginLogicalTensor *output =
         npu_stage_find_slot(stage, stage->output_order[i].output_slot);
@@ -90,7 +97,8 @@ static void append_outputs(GString *out, const SimaPluginStageSpec *stage) {
     g_string_append_c(out, '\n');
   }
   if (stage->payload_kind == SIMA_PLUGIN_STAGE_PAYLOAD_BOXDECODE)
-    g_string_append(out, "  out the video, with results\n");
+    g_string_append_printf(out, "  out the %s, with results\n",
+                           npu_stage_is_window(table->stages) ? "sound" : "video");
 }
 
 /* The keys that take the place of a decoder's type, for a user who must depart from it. */
@@ -150,7 +158,7 @@ gchar *npu_plan_describe(const NpuPlan *plan) {
                            stage->plugin_kind, stage->kernel_kind);
     append_settings(out, stage);
     append_inputs(out, stage);
-    append_outputs(out, stage);
+    append_outputs(out, table, stage);
     for (guint j = 0; plan->notes && j < plan->notes->len; j += 2) {
       if (g_str_equal(plan->notes->pdata[j], stage->logical_stage_id))
         g_string_append_printf(out, "  - %s\n", (const gchar *)plan->notes->pdata[j + 1]);

@@ -46,6 +46,8 @@ static void put_inputs(GString *out, const NpuStageTable *table, guint index) {
 
   if (npu_stage_is_preprocess(stage))
     g_string_append_printf(out, "  video [shape=plaintext];\n  video -> stage%u;\n", index);
+  if (npu_stage_is_window(stage))
+    g_string_append_printf(out, "  sound [shape=plaintext];\n  sound -> stage%u;\n", index);
   for (guint i = 0; i < stage->logical_inputs_len; i++) {
     const SimaPluginInputBinding *binding = &stage->input_bindings[i];
     const SimaPluginStageSpec *source = npu_stage_find_source(table, stage, binding->sink_pad);

@@ -72,7 +72,7 @@ static void write_item(GString *out, const NpuField *field, gconstpointer item) 
   case NPU_FIELD_TEXT:
     npu_write_text(out, *(const gchar *const *)item);
     break;
-  case NPU_FIELD_STRUCT: /* options; heads are written apart */
+  case NPU_FIELD_STRUCT: /* options; the others are written apart */
     npu_write_text(out, option->key);
     g_string_append(out, ": ");
     npu_write_text(out, option->value);
@@ -137,12 +137,26 @@ static void write_members(GString *out, const NpuField *fields, gconstpointer da
   g_string_append_c(out, '}');
 }
 
+static void write_state(GString *out, const SimaPluginProcessMlaStagePayload *payload) {
+  for (guint i = 0; i < payload->state_len; i++) {
+    g_string_append(out, i > 0 ? "}, {output: " : "[{output: ");
+    npu_write_text(out, payload->state[i].output);
+    g_string_append(out, ", input: ");
+    npu_write_text(out, payload->state[i].input);
+  }
+  g_string_append(out, "}]");
+}
+
 void npu_write_field(GString *out, const NpuField *field, gconstpointer parent) {
   const gchar *brackets = field->type == NPU_FIELD_STRUCT ? "{}" : "[]";
   gsize line = out->len;
 
   if (field == npu_field_find(npu_decode_fields, "heads")) {
     write_heads(out, parent);
+    return;
+  }
+  if (field == npu_field_find(npu_mla_fields, "state")) {
+    write_state(out, parent);
     return;
   }
   if (field->shape == NPU_SHAPE_ONE && field->type == NPU_FIELD_STRUCT) {
