@@ -184,10 +184,13 @@ GArray *npu_candidates_list(NpuDraft *draft, const NpuExported *exported, const 
   self->payload.canvas_height = npu_draft_get_side(draft, SIMA_EV_AXIS_H);
   self->payload.num_classes = exported->classes;
   self->payload.num_keypoints = draft->keypoints;
-  self->n_heads = infer->logical_outputs_len;
-  for (guint i = 0; i < self->n_heads; i++) {
-    self->heads[i] = npu_stage_output_desc(infer, i, NULL);
-    self->names[i] = npu_model_get_tensor_name(draft->model, NPU_OUTPUT, i);
+  for (guint i = 0; i < infer->logical_outputs_len; i++) {
+    const gchar *name = npu_model_get_tensor_name(draft->model, NPU_OUTPUT, i);
+
+    if (npu_draft_feeds_back(draft, name))
+      continue;
+    self->heads[self->n_heads] = npu_stage_output_desc(infer, i, NULL);
+    self->names[self->n_heads++] = name;
   }
   self->candidates = g_array_new(FALSE, FALSE, sizeof(NpuCandidateType));
   g_array_set_clear_func(self->candidates, clear_candidate);

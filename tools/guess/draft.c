@@ -48,6 +48,14 @@ guint npu_draft_get_side(const NpuDraft *self, sima_ev_axis_semantic axis) {
   return size > 0 ? (guint)size : axis == SIMA_EV_AXIS_W ? self->width : self->height;
 }
 
+gboolean npu_draft_feeds_back(const NpuDraft *self, const gchar *output) {
+  for (guint i = 0; i < G_N_ELEMENTS(self->state); i++) {
+    if (g_strcmp0(self->state[i], output) == 0)
+      return TRUE;
+  }
+  return FALSE;
+}
+
 static void begin_input(GString *out, const NpuDraft *self, guint index) {
   g_string_append(out, "    - {name: ");
   npu_write_text(out, npu_model_get_tensor_name(self->model, NPU_INPUT, index));
@@ -84,26 +92,48 @@ static void write_other_input(GString *out, const NpuDraft *self, guint index) {
   gboolean mask = self->picture >= 0 && strstr(name, "mask") && shape->rank >= 3;
   gboolean pair = shape->rank > 0 && shape->sizes[shape->rank - 1] == 2;
   gboolean width_first = strstr(name, "target") != NULL; /* as RT-DETR has it */
+  gboolean rate = self->sound.rate && g_str_equal(name, "sr");
+  gboolean constant = rate || (self->picture >= 0 && !self->state[index]);
 
-  if (self->picture < 0 && !is_free(shape, 0))
+  if (!constant && !is_free(shape, 0))
     return;
   begin_input(out, self, index);
   for (guint i = 0; is_free(shape, 0) && i < shape->rank; i++) {
     gint64 fill = mask && i + 2 >= shape->rank ? sides[i + 2 - shape->rank] : 1;
 
+    if (self->sound.rate && index == 0 && i == 1)
+      fill = self->window;
     g_string_append_printf(out, "%s%" G_GINT64_FORMAT "%s", i ? ", " : ", shape: [",
                            shape->sizes[i] == NPU_FREE_SIZE ? fill : shape->sizes[i],
                            i + 1 < shape->rank ? "" : "]");
   }
-  if (self->picture < 0)
+  if (!constant)
     g_string_append(out, "}");
+  else if (rate)
+    g_string_append_printf(out, ", value: %u}", self->sound.rate);
   else if (pair && (strstr(name, "size") || strstr(name, "shape")))
     g_string_append_printf(out, ", value: [%u, %u]}", sides[width_first], sides[!width_first]);
   else
     g_string_append_printf(out, ", value: %d}",
                            mask || strstr(name, "scale") || strstr(name, "ratio"));
-  end_line(out, self->picture < 0 ? NPU_GUESS "the model leaves a size free"
-                                  : NPU_GUESS "a constant, by the input's name");
+  end_line(out, !constant ? NPU_GUESS "the model leaves a size free"
+                          : NPU_GUESS "a constant, by the input's name");
+}
+
+static void write_state(GString *out, const NpuDraft *self) {
+  const gchar *heading = "  state:\n";
+
+  for (guint i = 0; i < G_N_ELEMENTS(self->state); i++) {
+    if (!self->state[i])
+      continue;
+    g_string_append_printf(out, "%s    - {output: ", heading);
+    npu_write_text(out, self->state[i]);
+    g_string_append(out, ", input: ");
+    npu_write_text(out, npu_model_get_tensor_name(self->model, NPU_INPUT, i));
+    g_string_append_c(out, '}');
+    end_line(out, NPU_GUESS "by their names and shapes");
+    heading = "";
+  }
 }
 
 static void write_model(GString *out, const NpuDraft *self) {
@@ -121,6 +151,7 @@ static void write_model(GString *out, const NpuDraft *self) {
       write_other_input(inputs, self, i);
   }
   g_string_append(out, inputs->len > empty ? inputs->str : "");
+  write_state(out, self);
 }
 
 static void write_key(GString *out, const NpuDraft *self, const gchar *key, const gchar *why) {
@@ -140,15 +171,20 @@ static void write_preprocess(GString *out, const NpuDraft *self) {
     write_key(out, self, "scaling", self->why_scaling);
   if (payload->crop_fraction > 0)
     write_key(out, self, "crop-fraction", self->why_resize);
-  if (payload->resize == NPU_RESIZE_LETTERBOX || payload->resize == NPU_RESIZE_NONE) {
+  if (payload->resize == NPU_RESIZE_LETTERBOX || payload->resize == NPU_RESIZE_NONE)
     write_key(out, self, "align", self->why_resize);
+  if (payload->resize != NPU_RESIZE_STRETCH && payload->resize != NPU_RESIZE_CROP)
     write_key(out, self, "pad", self->why_resize);
-  }
   write_key(out, self, "range", self->why_levels);
   if (payload->mean[0] != 0 || payload->mean[1] != 0 || payload->mean[2] != 0)
     write_key(out, self, "mean", self->why_levels);
   if (payload->std[0] != 1 || payload->std[1] != 1 || payload->std[2] != 1)
     write_key(out, self, "std", self->why_levels);
+}
+
+static void write_audio(GString *out, const NpuDraft *self) {
+  g_string_append_printf(out, "audio: {rate: %u, hop: %u}", self->sound.rate, self->sound.hop);
+  end_line(out, self->why_type);
 }
 
 static void write_ignored(GString *out, const NpuDraft *self) {
@@ -182,6 +218,8 @@ static void write_decode(GString *out, const NpuDraft *self) {
   } else if (self->why_labels && !embedding) {
     g_string_append_printf(out, "  # labels: %s\n", self->why_labels);
   }
+  if (self->sound.rate)
+    write_text(out, "  scores", "probabilities", self->why_type);
   if (self->priors)
     write_text(out, "  priors", self->priors, NPU_GUESS "found beside the model");
   if (self->anchors) {
@@ -190,7 +228,7 @@ static void write_decode(GString *out, const NpuDraft *self) {
   }
   if (self->keypoints)
     write_number(out, "  num-keypoints", (gfloat)self->keypoints, "from the model's metadata");
-  if (vector || embedding || g_str_equal(self->type, "semantic"))
+  if (vector || embedding || g_str_equal(self->type, "semantic") || self->usual->boxless)
     return;
   write_number(out, "  threshold",
                self->usual->threshold > 0 ? self->usual->threshold : limits.threshold,
@@ -210,6 +248,8 @@ gchar *npu_draft_write(const NpuDraft *self) {
   write_model(out, self);
   if (self->picture >= 0)
     write_preprocess(out, self);
+  else if (self->sound.rate)
+    write_audio(out, self);
   else
     g_string_append(out, "preprocess: none  # no input is a picture, so it starts from tensors\n");
   if (self->type)

@@ -26,6 +26,11 @@ typedef struct {
   guint width, height; /* for free sizes; 0 if they follow the frame */
   const gchar *why_size;
 
+  const gchar
+      *state[SIMA_EV_MAX_IO];  /* for each input, the output that is fed back to it, or NULL */
+  NpuWindowStagePayload sound; /* its rate is 0 unless the first input takes sound */
+  guint window;                /* that input's samples */
+
   SimaPluginProcessCvuStagePayload preprocess;
   const gchar *why_color, *why_resize, *why_scaling, *why_levels;
 
@@ -50,6 +55,7 @@ typedef struct {
 gchar *npu_draft_write(const NpuDraft *self);
 NpuPlan *npu_draft_plan(const NpuDraft *self, GError **error);
 gboolean npu_draft_has_free_size(const NpuDraft *self);
+gboolean npu_draft_feeds_back(const NpuDraft *self, const gchar *output);
 /* The picture's width or height. */
 guint npu_draft_get_side(const NpuDraft *self, sima_ev_axis_semantic axis);
 /* The path of the file @name in the model's folder, or NULL if there is none. */

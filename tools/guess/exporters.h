@@ -21,11 +21,16 @@ typedef struct {
 NpuExported npu_draft_read_exporter(NpuDraft *self);
 void npu_draft_read_exporter_preprocess(NpuDraft *self);
 
-/* ultralytics.c, timm.c, hugging-face.c: each returns FALSE for another maker's model. */
+/* ultralytics.c, paddle.c, timm.c, hugging-face.c: each returns FALSE for another maker's model. */
 
 gboolean npu_ultralytics_read(NpuDraft *self, NpuExported *exported);
 gboolean npu_ultralytics_read_preprocess(NpuDraft *self);
+gboolean npu_paddle_read(NpuDraft *self, NpuExported *exported);
+gboolean npu_paddle_read_preprocess(NpuDraft *self);
 gboolean npu_timm_read(NpuDraft *self, NpuExported *exported);
 gboolean npu_timm_read_preprocess(NpuDraft *self);
 gboolean npu_hugging_face_read(NpuDraft *self, NpuExported *exported);
 gboolean npu_hugging_face_read_preprocess(NpuDraft *self);
+
+/* silero.c: completes the draft of that model, whose state has been found, and leaves any other. */
+void npu_silero_read(NpuDraft *self);

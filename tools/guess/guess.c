@@ -11,6 +11,7 @@
 #include "tools/guess/names.h"
 #include "tools/guess/recipe.h"
 #include "tools/guess/runner.h"
+#include "tools/guess/state.h"
 
 static void draft_clear(NpuDraft *self) {
   g_clear_pointer(&self->model, npu_model_unref);
@@ -219,21 +220,39 @@ static gboolean complete(NpuDraft *self, const gchar *path, const NpuGuessOption
   return TRUE;
 }
 
+static gboolean fill(NpuDraft *self, const gchar *path, const NpuGuessOptions *options,
+                     gchar **doubt, GError **error) {
+  if (self->picture >= 0)
+    return complete(self, path, options, doubt, error);
+  npu_silero_read(self);
+
+  g_autoptr(NpuPlan) plan = npu_draft_plan(self, error);
+  return plan != NULL;
+}
+
+/* What grows with each request, as a language model's cache does, cannot be fed back. */
+static gboolean fill_with_any_state(NpuDraft *self, const gchar *path,
+                                    const NpuGuessOptions *options, gchar **doubt, GError **error) {
+  const NpuDraft without = *self;
+
+  if (npu_draft_find_state(self) && fill(self, path, options, doubt, NULL))
+    return TRUE;
+  *self = without;
+  return fill(self, path, options, doubt, error);
+}
+
 gchar *npu_guess_manifest(const gchar *path, const NpuGuessOptions *options, gchar **doubt,
                           GError **error) {
   g_auto(NpuDraft) self = {.arena = npu_arena_new(),
                            .engine = options->engine,
                            .picture = -1,
                            .remarks = g_string_new(NULL)};
-  g_autoptr(NpuPlan) tensors = NULL;
   g_autofree gchar *reason = NULL;
 
   if (!open_model(&self, path, error))
     return NULL;
   find_picture(&self);
-  if (self.picture < 0)
-    tensors = npu_draft_plan(&self, error);
-  if (self.picture < 0 ? !tensors : !complete(&self, path, options, &reason, error)) {
+  if (!fill_with_any_state(&self, path, options, &reason, error)) {
     explain_failure(&self, path, error);
     return NULL;
   }

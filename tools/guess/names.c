@@ -135,7 +135,8 @@ void npu_draft_find_labels(NpuDraft *self, const NpuExported *exported, const Np
   guint classes = npu_plan_get_decoder(choice->plan)->num_classes;
   gboolean map = g_str_equal(self->type, "semantic");
 
-  if (g_str_equal(self->type, "embedding"))
+  if (g_str_equal(self->type, "embedding") || g_str_equal(self->type, "db-text") ||
+      self->usual->boxless)
     return;
   if (exported->classes > 0 && exported->classes == classes) {
     self->why_labels = npu_draft_printf(self, "the %u stored in the model are used", classes);

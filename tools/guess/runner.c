@@ -11,11 +11,12 @@
 static gint find_output(const NpuStages *self, guint head) {
   const gchar *name = npu_stage_name(self->decode, self->decode->logical_inputs[head].name);
 
-  for (guint i = 0; i < self->infer->logical_outputs_len; i++) {
-    if (g_strcmp0(npu_stage_name(self->infer, self->infer->logical_outputs[i].name), name) == 0)
-      return (gint)i;
-  }
-  return -1;
+  return npu_stage_index_output(self->infer, name);
+}
+
+static gboolean is_state(const SimaPluginStageSpec *infer, guint input) {
+  return npu_state_find_input(&infer->payload.processmla,
+                              npu_stage_name(infer, infer->logical_inputs[input].name)) != NULL;
 }
 
 gboolean npu_stages_find(NpuStages *self, const NpuPlan *plan) {
@@ -42,7 +43,7 @@ gboolean npu_stages_find(NpuStages *self, const NpuPlan *plan) {
       return FALSE;
   }
   for (guint i = 0; i < self->infer->logical_inputs_len; i++)
-    pictures += self->infer->logical_inputs[i].value_len == 0;
+    pictures += self->infer->logical_inputs[i].value_len == 0 && !is_state(self->infer, i);
   return pictures == 1;
 }
 
@@ -118,6 +119,12 @@ NpuOutputs *npu_outputs_compute(const NpuStages *stages, NpuModel *model, const 
     inputs[i].storage.alignment_bytes = 0;
     if (constant->value_len)
       inputs[i].storage.storage_offset_bytes = 0;
+    /* Each picture is the first of a stream. */
+    if (!constant->value_len && is_state(infer, i)) {
+      inputs[i] = npu_stage_input_desc(infer, i, NULL);
+      if (!add_segment(self, &inputs[i], error))
+        return NULL;
+    }
   }
   for (guint i = 0; i < infer->logical_outputs_len; i++)
     outputs[i] = npu_stage_output_desc(infer, i, NULL);

@@ -5,6 +5,7 @@
 
 #define BLACK 0
 #define GREY 114
+#define MIDDLE 127.5f
 
 static const NpuLevels known_levels[NPU_N_LEVELS] = {
     [NPU_LEVELS_UNIT] = {{0, 1}, {0, 0, 0}, {1, 1, 1}},
@@ -51,6 +52,9 @@ static const NpuUsual usuals[] = {
     {"*detr", NPU_LEVELS_IMAGENET, NPU_RESIZE_STRETCH, 800, .iou = 1},
     {"centernet", NPU_LEVELS_CENTERNET, NPU_RESIZE_LETTERBOX, 512, NPU_COLOR_BGR,
      .black_border = TRUE},
+    {"db-text", NPU_LEVELS_SIGNED, NPU_RESIZE_LETTERBOX, 960, NPU_COLOR_BGR, NPU_ALIGN_TOP_LEFT},
+    {"ctc", NPU_LEVELS_SIGNED, NPU_RESIZE_FIT_HEIGHT, 320, NPU_COLOR_BGR, .boxless = TRUE},
+    {"depth", NPU_LEVELS_IMAGENET, NPU_RESIZE_STRETCH, 518, .varies = TRUE, .boxless = TRUE},
     {"movenet", NPU_LEVELS_BYTES, NPU_RESIZE_STRETCH, 256, .subject = "person"},
     {"semantic", NPU_LEVELS_UNIT, NPU_RESIZE_STRETCH, 512, .subject = "foreground",
      .tensorflow = TRUE, .varies = TRUE},
@@ -105,7 +109,9 @@ SimaPluginProcessCvuStagePayload npu_usual_preprocess(const NpuUsual *usual) {
       .color = usual->color,
       .resize = usual->resize,
       .align = usual->align,
-      .pad = usual->black_border ? BLACK : GREY,
+      .pad = usual->resize == NPU_RESIZE_FIT_HEIGHT ? MIDDLE
+             : usual->black_border                  ? BLACK
+                                                    : GREY,
       .scaling = usual->torchvision ? NPU_SCALING_ANTIALIASED_BILINEAR : NPU_SCALING_BILINEAR,
       .crop_fraction = usual->torchvision ? 224 / 256.f : 0,
   };

@@ -43,9 +43,10 @@ typedef struct {
   gfloat threshold, iou; /* 0: the decoder's default */
   const gchar *subject;  /* what it finds, if it has one class */
   gboolean tensorflow;   /* the row is for inputs with their channels last */
-  gboolean varies; /* the family takes in models of many makers, so this is only the commonest */
-  guint width;     /* the row is for models whose widest output has this many columns */
-  guint only_side; /* the row is for square inputs of this side */
+  gboolean varies;  /* the family takes in models of many makers, so this is only the commonest */
+  guint width;      /* the row is for models whose widest output has this many columns */
+  guint only_side;  /* the row is for square inputs of this side */
+  gboolean boxless; /* it has no threshold or overlap to set */
   gboolean torchvision; /* it is shrunk with antialiasing, and a margin is cut off */
 } NpuUsual;
 
