@@ -13,6 +13,7 @@ command_sources += files(
   'pack.c',
   'pipeline.c',
   'run-sound.c',
+  'run-filters.c',
   'run.c',
   'selftest.c',
   'tune.c',

@@ -5,6 +5,7 @@
 #include "runtime/secrets/secrets.h"
 #include "tools/accuracy/samples.h"
 #include "tools/cli.h"
+#include "tools/commands/run-filters.h"
 #include "tools/commands/run-sound.h"
 #include "tools/media/interrupt.h"
 #include "tools/media/outputs.h"
@@ -22,6 +23,7 @@ static struct {
   gchar *threshold;
   gchar *iou;
   gboolean track;
+  RunFilters filters;
   gchar *interval;
   gchar *policy;
   gchar *batch_size;
@@ -54,6 +56,12 @@ static const GOptionEntry entries[] = {
      "The overlap that suppresses a box, in place of the manifest's", "0..1"},
     {"track", 0, 0, G_OPTION_ARG_NONE, &options.track,
      "Follow the first model's detections from frame to frame, and give each an id"},
+    {"filter-labels", 0, 0, G_OPTION_ARG_STRING_ARRAY, &options.filters.labels,
+     "Run later models only on detections with these labels; once, or once for each later model",
+     "LABEL,..."},
+    {"min-size", 0, 0, G_OPTION_ARG_STRING_ARRAY, &options.filters.sizes,
+     "Run later models only on detections at least N pixels wide and high; once, or once for each",
+     "N"},
     {"interval", 0, 0, G_OPTION_ARG_STRING, &options.interval,
      "Run the first model on every Nth frame of each input (default: 1)", "N"},
     {"policy", 0, 0, G_OPTION_ARG_STRING, &options.policy,
@@ -85,6 +93,7 @@ typedef struct {
 typedef struct {
   guint64 max_frames;
   GstStructure *first, *each; /* properties of the first npuinfer, and of each */
+  GstStructure *later[MAX_MANIFESTS - 1];
   FeedSettings settings;
   OutputNames names;
   GPtrArray *inputs;
@@ -108,6 +117,8 @@ static void run_clear(Run *run) {
   g_clear_pointer(&run->settings.stages, g_array_unref);
   gst_clear_structure(&run->first);
   gst_clear_structure(&run->each);
+  for (guint i = 0; i < G_N_ELEMENTS(run->later); i++)
+    gst_clear_structure(&run->later[i]);
   g_free(run->slots);
   g_mutex_clear(&run->lock);
 }
@@ -194,7 +205,12 @@ static gboolean parse_options(Run *run) {
       .policy = options.policy,
       .first = run->first,
       .all = run->each,
+      .later = run->later,
   };
+  if (!run_filters_check(&options.filters, g_strv_length(run->manifests)))
+    return FALSE;
+  for (guint i = 1; run->manifests[i]; i++)
+    run->later[i - 1] = run_filters_get_properties(&options.filters, i);
   return parse_frames(run) && parse_share(run->first, "--threshold", options.threshold) &&
          parse_share(run->first, "--iou", options.iou) &&
          parse_count(run->first, "--interval", options.interval, G_MAXINT) &&
@@ -328,7 +344,7 @@ static gboolean load_plans(Run *run, gchar **manifests, GError **error) {
     if (!check_decodes(*manifest, plan, error))
       return FALSE;
   }
-  return TRUE;
+  return run_filters_check_labels(&options.filters, run->plans, run->settings.n_plans, error);
 }
 
 static gboolean open_outputs(guint n_slots, gpointer data, GError **error) {

@@ -85,6 +85,8 @@ static Pipe *build(const FeedSettings *settings, GError **error) {
       gst_structure_foreach(settings->all, set_property, get_model(pipe, i));
     if (settings->first && i == 0)
       gst_structure_foreach(settings->first, set_property, get_model(pipe, i));
+    if (settings->later && i > 0)
+      gst_structure_foreach(settings->later[i - 1], set_property, get_model(pipe, i));
   }
   return pipe && pipe_start(pipe, error) ? g_steal_pointer(&pipe) : NULL;
 }

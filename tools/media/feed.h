@@ -46,6 +46,7 @@ typedef struct {
   const gchar *policy; /* npuinfer's, for inputs that are not files; NULL chooses by liveness */
   const _Atomic gboolean *stop;    /* or NULL. Once it is true, no more is read */
   const GstStructure *first, *all; /* properties for the first npuinfer and for each; or NULL */
+  GstStructure *const *later;      /* properties for each npuinfer after the first; or NULL */
   GArray *stages; /* from stage_times_new(), to which the run adds its own; or NULL */
 } FeedSettings;
 
