@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "benchmarks/preprocess/crops.h"
 #include "benchmarks/preprocess/element.h"
 #include "benchmarks/preprocess/nnstreamer.h"
 #include "runtime/preprocess/preprocess.h"
@@ -44,6 +45,14 @@ static const Scene scenes[] = {
     {"upscale-nv12", NPU_PIXEL_NV12, 320, 240, NPU_RESIZE_LETTERBOX, 640, 1},
     {"upscale-nv12", NPU_PIXEL_NV12, 320, 240, NPU_RESIZE_LETTERBOX, 416, 1},
     {"crop-1080p-nv12", NPU_PIXEL_NV12, 1920, 1080, NPU_RESIZE_CROP, 224, 1},
+};
+
+static const Scene filtered_scenes[] = {
+    {"1080p-nv12", NPU_PIXEL_NV12, 1920, 1080, NPU_RESIZE_LETTERBOX, 640, 1.2},
+    {"1080p-nv12", NPU_PIXEL_NV12, 1920, 1080, NPU_RESIZE_LETTERBOX, 416, 1.2},
+    {"1080p-i420", NPU_PIXEL_I420, 1920, 1080, NPU_RESIZE_LETTERBOX, 640, 1.2},
+    {"720p-nv12", NPU_PIXEL_NV12, 1280, 720, NPU_RESIZE_LETTERBOX, 640, 1.2},
+    {"720p-i420", NPU_PIXEL_I420, 1280, 720, NPU_RESIZE_LETTERBOX, 224, 1.2},
 };
 
 static gpointer new_pages(gsize size) {
@@ -123,8 +132,6 @@ typedef struct {
   gpointer state;
   NpuPreprocess *ours;
   NpuPreprocessMeta meta;
-  NpuRect region;  /* empty: the whole frame */
-  gboolean moving; /* the region differs from call to call */
 } Contender;
 
 static void run_contender(gpointer data, guint turn) {
@@ -136,9 +143,8 @@ static void run_contender(gpointer data, guint turn) {
     self->peer->run(self->state, frame, self->tensor);
     return;
   }
-  self->region.x = self->moving ? (gint)turn % 64 : 0;
   g_autoptr(GError) error = NULL;
-  npu_preprocess_run(self->ours, frame, self->region.width ? &self->region : NULL, self->tensor, 0,
+  npu_preprocess_run(self->ours, frame, NULL, self->tensor, 0,
                      self->redraw || !self->meta.scaled_width ? NULL : &self->meta, &self->meta,
                      &error);
   bench_check(error);
@@ -357,39 +363,30 @@ static void compare_outputs(const Scene *scene) {
   work_free(work);
 }
 
-static void compare_scalings(const Scene *scene) {
-  static const gchar *const names[] = {
-      "bilinear", "nearest", "bicubic", "area", "antialiased-bilinear", "antialiased-bicubic"};
-  BenchGroup *group = bench_group_new("preprocess/scalings");
+/* Beside each peer that has the filter. */
+static void compare_scaling(const Scene *scene, NpuScaling scaling) {
+  static const struct {
+    const gchar *name;
+    const Peer *peers[4];
+  } filters[] = {
+      [NPU_SCALING_BICUBIC] = {"bicubic", {&peer_opencv}},
+      [NPU_SCALING_AREA] = {"area", {&peer_libyuv, &peer_opencv, &peer_swscale}},
+      [NPU_SCALING_ANTIALIASED_BILINEAR] = {"antialiased-bilinear", {&peer_zimg, &peer_swscale}},
+      [NPU_SCALING_ANTIALIASED_BICUBIC] = {"antialiased-bicubic", {&peer_zimg, &peer_swscale}},
+  };
+  BenchGroup *group = bench_group_new("preprocess/scaling/%s/%s/%d", filters[scaling].name,
+                                      scene->name, scene->side);
   if (!group)
     return;
   Work *work = work_new(scene, FALSE);
   const sima_ev_tensor_desc desc = describe(work);
-  SimaPluginProcessCvuStagePayload payload = work->payload;
-  for (payload.scaling = 0; payload.scaling < G_N_ELEMENTS(names); payload.scaling++) {
-    g_autofree gdouble *expected = new_reference(work, &payload);
-    add(group, names[payload.scaling], new_ours(work, &payload, &desc, 1), expected);
-  }
+  work->payload.scaling = scaling;
+  g_autofree gdouble *expected = new_reference(work, &work->payload);
+  BenchCase *ours = add(group, "gst-npu", new_ours(work, &work->payload, &desc, 1), expected);
+  for (const Peer *const *peer = filters[scaling].peers; *peer; peer++)
+    add(group, (*peer)->name, new_peer(work, *peer), expected);
   bench_group_run(group);
-  work_free(work);
-}
-
-/* What a cascade pays to plan each crop. */
-static void compare_regions(void) {
-  static const Scene scene = {"", NPU_PIXEL_NV12, 1920, 1080, NPU_RESIZE_STRETCH, 160};
-  BenchGroup *group = bench_group_new("preprocess/regions");
-  if (!group)
-    return;
-  Work *work = work_new(&scene, FALSE);
-  const sima_ev_tensor_desc desc = describe(work);
-  for (gint moving = 0; moving < 2; moving++) {
-    Contender *contender = new_ours(work, &work->payload, &desc, 1);
-    contender->region = (NpuRect){0, 0, 300, 300};
-    contender->moving = moving;
-    add(group, moving ? "300x300 to 160, planned each time" : "300x300 to 160, planned once",
-        contender, NULL);
-  }
-  bench_group_run(group);
+  bench_expect_faster(group, ours, NULL, scene->target);
   work_free(work);
 }
 
@@ -419,6 +416,10 @@ void bench_preprocess(void) {
       compare_threads(&scenes[i]);
   }
   compare_outputs(scenes);
-  compare_scalings(scenes);
-  compare_regions();
+  for (NpuScaling scaling = NPU_SCALING_BICUBIC; scaling <= NPU_SCALING_ANTIALIASED_BICUBIC;
+       scaling++) {
+    for (gsize i = 0; i < G_N_ELEMENTS(filtered_scenes); i++)
+      compare_scaling(&filtered_scenes[i], scaling);
+  }
+  compare_crops();
 }

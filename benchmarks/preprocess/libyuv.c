@@ -1,4 +1,5 @@
-/* Scales first, then converts two rows at a time so that they stay in the cache. */
+/* Scales first, unless the size is right, then converts two rows at a time so that they stay in the
+ * cache. */
 #include <libyuv.h>
 
 #include "benchmarks/preprocess/work.h"
@@ -26,68 +27,82 @@ static void destroy(gpointer state) {
   g_free(self);
 }
 
-static void scale(const State *self, const NpuImage *frame) {
+static NpuImage scale(const State *self, const NpuImage *frame) {
   const Work *work = self->work;
   const gint w = work->from.width, h = work->from.height, tw = work->to.width, th = work->to.height;
   const gint stride = (gint)frame->strides[0], chroma_stride = (gint)frame->strides[1];
+  const enum FilterMode filter =
+      work->payload.scaling == NPU_SCALING_AREA ? kFilterBox : kFilterBilinear;
   const guint8 *first = work_get_plane(work, frame, 0);
   guint8 *y = self->scaled, *u = y + (gsize)tw * th, *v = u + (gsize)tw * th / 4;
   guint8 *whole_uv = self->whole + (gsize)w * h;
   switch (frame->format.format) {
   case NPU_PIXEL_NV12:
+    /* NV12Scale() has no box for chroma at most ratios, and blends two pixels instead. */
     NV12Scale(first, stride, work_get_plane(work, frame, 1), chroma_stride, w, h, y, tw, u, tw, tw,
-              th, kFilterBilinear);
-    break;
+              th, filter);
+    return (NpuImage){{NPU_PIXEL_NV12}, {y, u}, {tw, tw}};
   case NPU_PIXEL_I420:
     I420Scale(first, stride, work_get_plane(work, frame, 1), chroma_stride,
               work_get_plane(work, frame, 2), chroma_stride, w, h, y, tw, u, tw / 2, v, tw / 2, tw,
-              th, kFilterBilinear);
-    break;
+              th, filter);
+    return (NpuImage){{NPU_PIXEL_I420}, {y, u, v}, {tw, tw / 2, tw / 2}};
   case NPU_PIXEL_YUY2:
     YUY2ToNV12(first, stride, self->whole, w, whole_uv, w, w, h);
-    NV12Scale(self->whole, w, whole_uv, w, w, h, y, tw, u, tw, tw, th, kFilterBilinear);
-    break;
+    NV12Scale(self->whole, w, whole_uv, w, w, h, y, tw, u, tw, tw, th, filter);
+    return (NpuImage){{NPU_PIXEL_NV12}, {y, u}, {tw, tw}};
   default:
     RGB24ToARGB(first, stride, self->whole, 4 * w, w, h);
-    ARGBScale(self->whole, 4 * w, w, h, self->scaled, 4 * tw, tw, th, kFilterBilinear);
+    ARGBScale(self->whole, 4 * w, w, h, y, 4 * tw, tw, th, filter);
+    return (NpuImage){{NPU_PIXEL_BGRX}, {y}, {(ptrdiff_t)4 * tw}};
   }
 }
 
 /* Rows @row and @row + 1, as BGRx for floats and as RGB for bytes. */
-static const guint8 *convert(const State *self, NpuPixelFormat format, gsize row) {
-  const gint w = self->work->to.width;
-  const gsize area = (gsize)w * self->work->to.height;
-  const guint8 *y = self->scaled + row * w, *uv = self->scaled + area + row * w / 2;
-  const guint8 *u = self->scaled + area + row * w / 4, *v = u + area / 4;
-  const gboolean floats = self->work->floats;
-  if (format == NPU_PIXEL_BGR && floats)
-    return self->scaled + row * w * 4;
-  if (format == NPU_PIXEL_BGR)
-    ARGBToRAW(self->scaled + row * w * 4, 4 * w, self->rows, 3 * w, w, 2);
-  else if (format == NPU_PIXEL_I420 && floats)
-    H420ToARGB(y, w, u, w / 2, v, w / 2, self->rows, 4 * w, w, 2);
-  else if (format == NPU_PIXEL_I420)
-    H420ToRAW(y, w, u, w / 2, v, w / 2, self->rows, 3 * w, w, 2);
-  else if (floats)
-    NV12ToARGBMatrix(y, w, uv, w, self->rows, 4 * w, &kYuvH709Constants, w, 2);
-  else
-    NV21ToRGB24Matrix(y, w, uv, w, self->rows, 3 * w, &kYvuH709Constants, w, 2);
-  return self->rows;
+static const guint8 *convert(const Work *work, const NpuImage *picture, gint row, guint8 *rows) {
+  const NpuPixelFormat format = picture->format.format;
+  const gint w = work->to.width, stride = (gint)picture->strides[0];
+  const gint half = (gint)picture->strides[1];
+  const guint8 *y = picture->planes[0] + row * picture->strides[0];
+  if (format == NPU_PIXEL_BGRX && work->floats)
+    return y;
+  if (format == NPU_PIXEL_BGRX) {
+    ARGBToRAW(y, stride, rows, 3 * w, w, 2);
+  } else if (format == NPU_PIXEL_BGR && work->floats) {
+    RGB24ToARGB(y, stride, rows, 4 * w, w, 2);
+  } else if (format == NPU_PIXEL_BGR) {
+    RAWToRGB24(y, stride, rows, 3 * w, w, 2);
+  } else if (format == NPU_PIXEL_I420) {
+    const ptrdiff_t at = row / 2 * picture->strides[1];
+    (work->floats ? H420ToARGB : H420ToRAW)(y, stride, picture->planes[1] + at, half,
+                                            picture->planes[2] + at, half, rows,
+                                            (work->floats ? 4 : 3) * w, w, 2);
+  } else {
+    const guint8 *uv = picture->planes[1] + row / 2 * picture->strides[1];
+    if (work->floats)
+      NV12ToARGBMatrix(y, stride, uv, half, rows, 4 * w, &kYuvH709Constants, w, 2);
+    else
+      NV21ToRGB24Matrix(y, stride, uv, half, rows, 3 * w, &kYvuH709Constants, w, 2);
+  }
+  return rows;
+}
+
+void work_convert(const Work *work, const NpuImage *picture, guint8 *rows, guint8 *tensor) {
+  for (gint y = 0; y < work->to.height; y += 2) {
+    const guint8 *two = convert(work, picture, y, rows);
+    for (gint i = 0; i < 2; i++) {
+      if (work->floats)
+        work_store_bgrx(work, (const guint32 *)two + (gsize)i * work->to.width, tensor, y + i);
+      else
+        work_store_rgb(work, two + (gsize)i * 3 * work->to.width, tensor, y + i);
+    }
+  }
 }
 
 static void run(gpointer state, const NpuImage *frame, guint8 *tensor) {
   const State *self = state;
-  const Work *work = self->work;
-  scale(self, frame);
-  for (gint y = 0; y < work->to.height; y += 2) {
-    const guint8 *rows = convert(self, frame->format.format, y);
-    for (gint i = 0; i < 2; i++) {
-      if (work->floats)
-        work_store_bgrx(work, (const guint32 *)rows + (gsize)i * work->to.width, tensor, y + i);
-      else
-        work_store_rgb(work, rows + (gsize)i * 3 * work->to.width, tensor, y + i);
-    }
-  }
+  const NpuImage picture = work_is_unscaled(self->work) ? *frame : scale(self, frame);
+  work_convert(self->work, &picture, self->rows, tensor);
 }
 
 const Peer peer_libyuv = {"libyuv", create, run, destroy};

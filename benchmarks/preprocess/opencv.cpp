@@ -24,7 +24,14 @@ void resize_plane(const Work *work, const NpuImage *frame, int plane, int type,
                   const cv::Size &fewer, cv::Mat &out) {
   const cv::Mat in(work->from.height / fewer.height, work->from.width / fewer.width, type,
                    const_cast<guint8 *>(work_get_plane(work, frame, plane)), frame->strides[plane]);
-  cv::resize(in, out, {work->to.width / fewer.width, work->to.height / fewer.height});
+  const int filter = work->payload.scaling == NPU_SCALING_AREA      ? cv::INTER_AREA
+                     : work->payload.scaling == NPU_SCALING_BICUBIC ? cv::INTER_CUBIC
+                                                                    : cv::INTER_LINEAR;
+  if (work_is_unscaled(work) && frame->format.format != NPU_PIXEL_I420)
+    out = in;
+  else
+    cv::resize(in, out, {work->to.width / fewer.width, work->to.height / fewer.height}, 0, 0,
+               filter);
 }
 
 /* Leaves BGRx for floats, and RGB for bytes. */

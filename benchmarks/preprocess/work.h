@@ -20,6 +20,11 @@ typedef struct {
   NpuRect from, to; /* the part of a frame that is shown, in even pixels, and where */
 } Work;
 
+static inline gboolean work_is_unscaled(const Work *work) {
+  const NpuImageFormat *format = &work->frames->format;
+  return work->to.width == format->width && work->to.height == format->height;
+}
+
 /* A way to do the work. The functions of a peer write only the picture. */
 typedef struct {
   const gchar *name;
@@ -29,6 +34,11 @@ typedef struct {
 } Peer;
 
 extern const Peer peer_libyuv, peer_opencv, peer_gstreamer, peer_floor;
+/* These two take NV12 and I420. They scale its planes, and leave the colours to libyuv. */
+extern const Peer peer_zimg, peer_swscale;
+
+/* Converts @picture, which has the size of @work->to, with libyuv. @rows holds two of BGRx. */
+void work_convert(const Work *work, const NpuImage *picture, guint8 *rows, guint8 *tensor);
 
 /* The loops that peers lack, compiled for this very processor. @y is a row of the picture. */
 void work_fill_border(const Work *work, guint8 *tensor);
