@@ -61,14 +61,17 @@ INLINE uint8x16_t fetch_pairs(const uint8_t *row, const int32_t *at) {
 
 /* Four bytes from each of eight places. */
 INLINE uint8x16x2_t fetch_words(const uint8_t *row, const int32_t *at) {
-  uint32x4_t words[2] = {0};
+  uint32x4_t low = vdupq_n_u32(0), high = low;
 #pragma GCC unroll 8
   for (int i = 0; i < 8; i++) {
     uint32_t word;
     memcpy(&word, row + at[i], sizeof word);
-    words[i / 4][i % 4] = word;
+    if (i < 4)
+      low[i] = word;
+    else
+      high[i - 4] = word;
   }
-  return (uint8x16x2_t){{vreinterpretq_u8_u32(words[0]), vreinterpretq_u8_u32(words[1])}};
+  return (uint8x16x2_t){{vreinterpretq_u8_u32(low), vreinterpretq_u8_u32(high)}};
 }
 
 /* Each component of eight pixels, blended with that of the pixel to the right, as level * 128. */
