@@ -5,9 +5,11 @@
 arm_packages=(
   libc6-dev libstdc++6 check libyaml-dev libjson-glib-dev libyajl-dev libcurl4-openssl-dev libarchive-dev
   libgstreamer1.0-dev libgstreamer-plugins-base1.0-dev libpango1.0-dev libgdk-pixbuf-2.0-dev
-  libmosquitto-dev libsoup-3.0-dev
+  libjpeg-dev libmosquitto-dev libsoup-3.0-dev
   gstreamer1.0-tools gstreamer1.0-plugins-base gstreamer1.0-plugins-good fonts-dejavu-core
 )
+# What they depend on, but no build or test uses. It would be most of the root.
+arm_unused='^(libgl1-mesa-dri|mesa-libgallium|libllvm|libz3|(lib)?perl|(lib)?python3|systemd)'
 # Debian's other plugins take minutes to scan under emulation.
 arm_plugins=(
   app autodetect compositor coreelements coretracers imagefreeze jpeg multifile playback png
@@ -38,10 +40,12 @@ APT::Sandbox::User "$(id -un)"; Acquire::Languages "none"; Debug::NoLocking "tru
 Dir::State "$folder"; Dir::State::status "$folder/status"; Dir::Cache "$folder";
 Dir::Etc::SourceList "$folder/sources.list"; Dir::Etc::SourceParts "-";
 END
-  # The system's settings are read after APT_CONFIG, and a container's empty its cache.
-  local apt=(env "APT_CONFIG=$folder/apt.conf" apt-get -qq)
-  "${apt[@]}" -c <(echo '#clear APT::Update::Post-Invoke; #clear APT::Update::Post-Invoke-Success;') update &&
-    "${apt[@]}" install -y --download-only "${@:3}"
+  # The system's settings are read after APT_CONFIG, and a container's turn off its cache.
+  local apt=(env "APT_CONFIG=$folder/apt.conf" apt-get -qq -o Dir::Cache::pkgcache=packages.bin
+    -o Acquire::GzipIndexes=false)
+  "${apt[@]}" -c <(echo '#clear APT::Update::Post-Invoke; #clear APT::Update::Post-Invoke-Success;') update || return
+  "${apt[@]}" install --simulate "${@:3}" | sed -n 's/^Inst \(\S*\) (\(\S*\).*/\1=\2/p' |
+    grep -vE "$arm_unused" | (cd "$folder/archives" && xargs "${apt[@]}" download)
 }
 
 # unpack_arm_package ROOT FILE. The package's records are kept too, for dpkg-shlibdeps.
@@ -58,6 +62,7 @@ unpack_arm_package() {
 Architecture: \${Architecture}\nMaintainer: -\nDescription: -\n\n" "$2" >>"$info/../status"
 }
 
+# The root's headers and libraries come before those of the compiler, which are Debian 12's.
 write_cross_file() {
   local libraries=$1/usr/lib/aarch64-linux-gnu
   cat <<END
@@ -66,15 +71,16 @@ c = 'aarch64-linux-gnu-gcc'
 ar = 'aarch64-linux-gnu-ar'
 strip = 'aarch64-linux-gnu-strip'
 pkgconfig = 'pkg-config'
-exe_wrapper = '$1/run'
+exe_wrapper = '$1/emulate'
 
 [properties]
 sys_root = '$1'
-runner = '$1/run'
+runner = '$1/emulate'
 pkg_config_libdir = ['$libraries/pkgconfig', '$1/usr/share/pkgconfig']
 
 [built-in options]
-c_args = ['-march=armv8-a', '--sysroot=$1', '-idirafter', '$1/usr/include/aarch64-linux-gnu']
+c_args = ['-march=armv8-a', '--sysroot=$1', '-isystem$1/usr/include/aarch64-linux-gnu',
+  '-isystem$1/usr/include']
 c_link_args = ['--sysroot=$1', '-B$libraries', '-Wl,-rpath-link=$libraries']
 
 [host_machine]
@@ -94,11 +100,14 @@ exec qemu-aarch64 -cpu cortex-a53 -L '$1' "\$@"
 END
 }
 
+list_arm_wheels() {
+  grep -oE '"(onnxruntime|ai-edge-litert)==[0-9.]+"' "$root/tools/scripts/install.py" | tr -d '"'
+}
+
 install_arm_engines() {
   local wheel work=$1/wheels
   make_venv
-  for wheel in $(grep -oE '"(onnxruntime|ai-edge-litert)==[0-9.]+"' "$root/tools/scripts/install.py" |
-    tr -d '"' | sort -u); do
+  for wheel in $(list_arm_wheels); do
     "$venv/bin/python" -m pip install --quiet --disable-pip-version-check --no-compile --no-deps \
       --only-binary :all: --upgrade --python-version 3.11 --target "$work" \
       --platform={manylinux_2_27_aarch64,manylinux_2_28_aarch64} "$wheel" 2>&1 || return
@@ -134,14 +143,15 @@ install_arm_root() {
     echo
   done >"$folder/proc/cpuinfo"
   install_arm_engines "$folder" || die "cannot get the arm64 engines"
-  write_cross_file "$folder" >"$folder/cross.ini"
-  write_runner "$folder" >"$folder/run"
-  chmod +x "$folder/run"
   touch "$folder/ready"
 }
 
 # need_arm_root SUITE [PACKAGE...]: sets arm_root.
 need_arm_root() {
-  arm_root=$cache/arm64/$1-$(sha256sum <"$root/scripts/arm-root.sh" | cut -c1-16)
-  locked "$cache/arm64" install_arm_root "$arm_root" "$1" "${arm_packages[@]}" "${@:2}"
+  local contents
+  contents="$* ${arm_packages[*]} $arm_unused ${arm_plugins[*]} $(list_arm_wheels)"
+  arm_root=$cache/arm64/$1/$(sha256sum <<<"$contents" | cut -c1-16)
+  locked "$cache/arm64/$1" install_arm_root "$arm_root" "$1" "${arm_packages[@]}" "${@:2}"
+  write_cross_file "$arm_root" >"$arm_root/cross.ini"
+  install <(write_runner "$arm_root") "$arm_root/emulate"
 }

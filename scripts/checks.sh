@@ -32,7 +32,7 @@ build_arm() {
   need_arm_root "$1" "${more[@]}"
   arm_build=$build_dir/arm64-$1
   # The kernels are always optimised. The rest builds in half the time without that.
-  build_dir=$arm_build build all --cross-file "$arm_root/cross.ini" -Dwerror=true \
+  build_dir=$arm_build build arm-tests --cross-file "$arm_root/cross.ini" -Dwerror=true \
     -Doptimization=0 -Ddebug=false -Dtests=enabled -D{tools,overlay,remote}=enabled
 }
 

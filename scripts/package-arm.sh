@@ -23,5 +23,5 @@ cd "$work"
 dpkg-deb --extract gst-npu_*_arm64.deb unpacked
 dpkg-deb --field gst-npu_*_arm64.deb Architecture Depends
 GST_REGISTRY=$work/registry.bin "$checkout/tests/arm/yolox.py" \
-  "$arm_root/run" unpacked/usr/bin/gst-npu || [ $? = 77 ]
+  "$arm_root/emulate" unpacked/usr/bin/gst-npu || [ $? = 77 ]
 echo "The package is $(realpath gst-npu_*_arm64.deb)"
