@@ -81,6 +81,7 @@ static void run_tflite(const guint8 *data, gsize size) {
 
   g_bytes_unref(npu_tflite_copy_lists_out(contents));
   g_free(npu_tflite_list_custom_operators(path));
+  npu_tflite_multiplies_bytes(path);
   if (!fuzz_check(npu_tflite_describe(path, info, &error), &error))
     return;
   fuzz_accept();

@@ -17,7 +17,8 @@ enum {
   OPERATOR_OLD_CODE = 0,
   OPERATOR_CUSTOM_NAME = 1,
   OPERATOR_CODE = 3,
-  STEP_INPUTS = 1, /* a step is what the schema calls an Operator */
+  STEP_CODE = 0, /* a step is what the schema calls an Operator */
+  STEP_INPUTS = 1,
   STEP_OUTPUTS = 2,
   STEP_OPTIONS_OFFSET = 9,
   BUFFER_OFFSET = 1,

@@ -184,3 +184,33 @@ gchar *npu_tflite_list_custom_operators(const gchar *path) {
   }
   return g_string_free(list, list->len == 0);
 }
+
+gboolean npu_tflite_multiplies_bytes(const gchar *path) {
+  enum {
+    CONV_2D = 3,
+    FULLY_CONNECTED = 9,
+    UINT8 = 3,
+    INT8 = 9,
+  };
+  File file;
+  g_autoptr(GMappedFile) mapped = open_file(path, &file, NULL);
+  if (!mapped)
+    return FALSE;
+  guint64 model = read_number(&file, 0, 4);
+  guint64 graph = table_at(&file, get_vector(&file, model, MODEL_GRAPHS, 4), 0);
+  Vector codes = get_vector(&file, model, MODEL_OPERATOR_CODES, 4);
+  Vector steps = get_vector(&file, graph, GRAPH_STEPS, 4);
+  Vector tensors = get_vector(&file, graph, GRAPH_TENSORS, 4);
+  for (guint i = 0; i < steps.length; i++) {
+    guint64 step = table_at(&file, steps, i);
+    guint64 entry = table_at(&file, codes, get_number(&file, step, STEP_CODE, 4));
+    guint64 code = get_number(&file, entry, OPERATOR_OLD_CODE, 1);
+    if (code != CONV_2D && code != FULLY_CONNECTED)
+      continue;
+    guint64 input = number_at(&file, get_vector(&file, step, STEP_INPUTS, 4), 0, 4);
+    guint64 type = get_number(&file, table_at(&file, tensors, input), TENSOR_TYPE, 1);
+    if (type == UINT8 || type == INT8)
+      return TRUE;
+  }
+  return FALSE;
+}

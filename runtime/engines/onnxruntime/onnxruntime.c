@@ -74,6 +74,9 @@ static gboolean configure(OrtSessionOptions *options, const NpuEngineConfig *con
       npu_ort_call(error, SetSessionLogSeverityLevel, options, NPU_ORT_LOGGING_LEVEL_WARNING) &&
       npu_ort_call(error, SetIntraOpNumThreads, options, (int)n_threads) &&
       npu_ort_call(error, AddSessionConfigEntry, options, "session.intra_op.allow_spinning", "0");
+  /* Or 8-bit sums saturate on an x86 processor with no VNNI. On others it changes nothing. */
+  if (ok && !find_device(config))
+    ok = npu_ort_call(error, AddSessionConfigEntry, options, "session.x64quantprecision", "1");
   for (guint i = 0; ok && i < config->n_options; i++) {
     const NpuOption *option = &config->options[i];
     if (g_str_has_prefix(option->key, NPU_ORT_CONFIG_PREFIX))

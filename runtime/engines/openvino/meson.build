@@ -1,5 +1,6 @@
 if get_option('openvino').allowed()
   engines += {'openvino': declare_dependency(sources: files(
+    'hazards.c',
     'library.c',
     'model.c',
     'openvino.c',

@@ -3,6 +3,7 @@
 
 #include "common/makers.h"
 #include "common/options.h"
+#include "openvino/hazards.h"
 #include "openvino/model.h"
 
 #define MAX_PROPERTIES 32
@@ -24,7 +25,8 @@ typedef struct {
 
 /* The properties that are plain values, from the headers in openvino/runtime. */
 static const NpuMakerOptions known[] = {
-    {"", "cache ACTIVATIONS_SCALE_FACTOR ALLOW_AUTO_BATCHING AUTO_BATCH_TIMEOUT CACHE_MODE "
+    {"", "cache saturation "
+         "ACTIVATIONS_SCALE_FACTOR ALLOW_AUTO_BATCHING AUTO_BATCH_TIMEOUT CACHE_MODE "
          "COMPILATION_NUM_THREADS CPU_DENORMALS_OPTIMIZATION CPU_SPARSE_WEIGHTS_DECOMPRESSION_RATE "
          "DYNAMIC_QUANTIZATION_GROUP_SIZE ENABLE_CPU_PINNING ENABLE_CPU_RESERVATION "
          "ENABLE_HYPER_THREADING EXECUTION_MODE_HINT "
@@ -53,7 +55,8 @@ static gboolean check_options(const NpuEngineConfig *config, GError **error) {
 static gboolean describe(const NpuEngineConfig *config, NpuModelInfo *info, GError **error) {
   if (!config->path)
     return npu_fail(error, NPU_ERROR_INVALID, "engine \"openvino\" needs a model file");
-  return check_options(config, error) && npu_ov_describe(config, info, error);
+  return check_options(config, error) && npu_ov_describe(config, info, error) &&
+         npu_ov_check_hazards(config, error);
 }
 
 static void set_property(GHashTable *properties, const gchar *key, const gchar *value) {
@@ -80,7 +83,7 @@ static GHashTable *choose_properties(const NpuEngineConfig *config, guint n_thre
     set_property(properties, "ALLOW_AUTO_BATCHING", "NO");
   }
   for (guint i = 0; i < config->n_options; i++)
-    if (!g_str_equal(config->options[i].key, "cache"))
+    if (g_ascii_isupper(*config->options[i].key))
       set_property(properties, config->options[i].key, config->options[i].value);
   return properties;
 }
