@@ -7,6 +7,8 @@ foreach library, source : {'rknnrt': 'rknn-standin.c', 'hailort': 'hailo-standin
   loadables += shared_module(library, source, include_directories: npu_inc, link_with: standin_lib,
     dependencies: standin_deps)
 endforeach
+loadables += shared_module('heap-standin', 'heap-standin.c', include_directories: npu_inc,
+  dependencies: glib_deps)
 
 test('board-diagnosis', executable('test-diagnosis', 'test-diagnosis.c',
     '../../runtime/engines/hailo/board.c', '../../runtime/engines/rknn/board.c',

@@ -5,6 +5,7 @@
  * The NPU's memory is apart from the CPU's, and only rknn_mem_sync() moves bytes between them.
  * A memfd stands for a dma-buf. */
 #include <math.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "tests/boards/rknn-types.h"
@@ -247,6 +248,17 @@ static void write_output(const Context *context, const rknn_tensor_attr *attribu
   }
 }
 
+static void check_usable(const Memory *memory) {
+  struct stat status;
+
+  require(standin_is_live(memory, "memory"), "every tensor needs live memory");
+  if (fstat(memory->mem.fd, &status) != 0)
+    return;
+  require((status.st_mode & ALLPERMS) != STANDIN_CPU_IS_IN, "the CPU's access must have ended");
+  if ((status.st_mode & ALLPERMS) == STANDIN_CPU_IS_OUT)
+    standin_log("dma-buf");
+}
+
 int rknn_run(rknn_context handle, rknn_run_extend *more) {
   g_autoptr(Context) context = enter(handle);
   const Binding *input = &context->bound[0][0];
@@ -256,12 +268,12 @@ int rknn_run(rknn_context handle, rknn_run_extend *more) {
   context->state = RAN;
   if (!input->memory)
     return 0;
-  require(standin_is_live(input->memory, "memory"), "the input's memory must be live");
+  check_usable(input->memory);
   read_picture(context, input->memory->on_device, input->attribute.type, input->attribute.w_stride);
   for (guint i = 0; i < context->model->n_tensors[1]; i++) {
     const Binding *output = &context->bound[1][i];
 
-    require(standin_is_live(output->memory, "memory"), "every output needs live memory");
+    check_usable(output->memory);
     write_output(context, &output->attribute, output->memory->on_device);
   }
   return 0;

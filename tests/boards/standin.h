@@ -15,6 +15,10 @@
 
 #define STANDIN_HANG G_MAXINT
 
+/* The permissions of a buffer from heap-standin.c. */
+#define STANDIN_CPU_IS_OUT 0600
+#define STANDIN_CPU_IS_IN 0700
+
 /* A caller that breaks the library's rules ends the process. */
 #define require(condition, rule)                                                                   \
   G_STMT_START {                                                                                   \

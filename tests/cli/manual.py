@@ -23,7 +23,7 @@ NOT_RUN = {
     r"^meson setup build && ": "test_engines.py builds the example engine in this way",
     r"\bbuild-arm\b": "./dev check builds the kernels with the rest, and runs their tests",
     r"device: qnn": "needs Qualcomm's plugin; test_engines.py uses it",
-    r"endpoints: \[http://(gpu|triton)-": "names a cluster's servers",
+    r"endpoints: \[http://(gpu|triton)-|_TOKEN_HOSTS=": "names a cluster's servers",
     r"^apiVersion: ": "is for Kubernetes",
 }
 OTHER_HOST = re.compile(r"\b(?!file:|testbin:)\w+://(?!127\.0\.0\.1\b)")

@@ -123,6 +123,23 @@ def test_native_tensors_are_used_in_place_where_they_can_be(
     assert ("copied" in events(), "import" in events()) == (copied, not copied)
 
 
+@pytest.mark.parametrize(
+    ("route", "fault", "on_device"),
+    [
+        ("rknn", "", 0),
+        ("rknn-native", "", 24),
+        ("rknn-native", "rknn_create_mem_from_fd:-1:0:99", 0),
+    ],
+)
+def test_the_cpu_leaves_a_dma_buf_before_the_npu_runs(
+    launch, monkeypatch, build_dir, route, fault, on_device
+):
+    monkeypatch.setenv("LD_PRELOAD", str(build_dir / "tests/boards/libheap-standin.so"))
+    monkeypatch.setenv("STANDIN_FAULT", fault)
+    assert count_right(play(launch, write_cells(route), settings="memory=dmabuf")[0]) == 12
+    assert events().count("dma-buf") == on_device
+
+
 @pytest.mark.parametrize("options", [{}, {"native": True}, {"input-type": "float32"}])
 def test_rows_of_an_odd_width_arrive_whole(npu, options):
     pixels = np.random.default_rng(1).integers(0, 256, (1, 27, 35, 3), np.uint8)
@@ -365,3 +382,31 @@ def test_hailo_refuses_a_format_that_it_cannot_read(npu, order, message):
     tensor = {"shape": (1, 8, 8, 3), "scale": 1}
     standins.write_model("m.hef", {}, {"a": tensor}, {"b": {**tensor, "order": order}})
     assert message in npu("check", write_manifest("m.hef"), status=1).stderr
+
+
+@pytest.mark.parametrize("path", ["m.rknn", "m.hef"])
+def test_every_command_takes_a_compiled_file(npu, path):
+    """Ultralytics writes the labels and the task beside the model."""
+    Path("export").mkdir()
+    model = standins.write_detector(f"export/{path}", std=255)
+    stated = "stride: 32\ntask: detect\nimgsz: [64, 64]\nnames: {0: red, 1: green, 2: blue}\n"
+    Path("export/metadata.yaml").write_text(stated)
+    scene.picture(size=(64, 64)).save("a.png")
+    Path("m.yaml").write_text(npu("init", model).stdout)
+    assert "engine" in npu("check", "m.yaml").stdout
+    npu("pack", "m.yaml", "-o", "m.npk")
+    for source in (model, "m.yaml", "m.npk"):
+        scene.assert_finds(json.loads(npu("run", source, "-i", "a.png").stdout), size=(64, 64))
+
+    (found,) = detect(npu, model, "a.png")
+    box = {"id": 1, "image_id": 1, "category_id": 1, "bbox": found["box"]}
+    labels = {"images": [{"id": 1, "file_name": "a.png"}], "annotations": [box]}
+    Path("coco.json").write_text(json.dumps({**labels, "categories": [{"id": 1, "name": "red"}]}))
+    assert "1.000" in npu("eval", model, "--coco", "coco.json", "--images", ".").stdout
+
+
+@pytest.mark.parametrize("pack", [standins.nms_by_class, standins.nms_by_score])
+def test_a_hef_with_nms_needs_no_manifest(npu, pack):
+    model = write_nms_model(pack(BOXES))
+    assert "type: hailo-nms" in npu("init", model).stdout
+    assert [found["class"] for found in detect(npu, model, "a.png")] == [16, 0, 0]

@@ -1,6 +1,9 @@
 #include "common/makers.h"
 
 #include <dlfcn.h>
+#include <errno.h>
+#include <linux/dma-buf.h>
+#include <sys/ioctl.h>
 #include <unistd.h>
 
 #define MAX_LOG_LINES 4
@@ -96,6 +99,26 @@ gint npu_maker_find_binding(const NpuEngineBinding *bindings, guint count, const
     if (g_str_equal(bindings[i].name, name))
       return (gint)i;
   return -1;
+}
+
+/* A memfd does not know the request, and needs none. */
+static gboolean sync_all(const NpuEngineBinding *bindings, guint count, guint64 edge,
+                         GError **error) {
+  struct dma_buf_sync sync = {DMA_BUF_SYNC_RW | edge};
+  for (guint i = 0; i < count; i++)
+    while (bindings[i].fd >= 0 && ioctl(bindings[i].fd, DMA_BUF_IOCTL_SYNC, &sync) < 0 &&
+           errno != ENOTTY)
+      if (errno != EINTR && errno != EAGAIN)
+        return npu_fail(error, NPU_ERROR_IO, "cannot synchronise a dma-buf: %s", g_strerror(errno));
+  return TRUE;
+}
+
+gboolean npu_maker_begin_access(const NpuEngineBinding *bindings, guint count, GError **error) {
+  return sync_all(bindings, count, DMA_BUF_SYNC_START, error);
+}
+
+gboolean npu_maker_end_access(const NpuEngineBinding *bindings, guint count, GError **error) {
+  return sync_all(bindings, count, DMA_BUF_SYNC_END, error);
 }
 
 gpointer npu_maker_open_from(const gchar *name, const gchar *soname, const gchar *source,

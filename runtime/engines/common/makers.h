@@ -46,6 +46,11 @@ gpointer npu_maker_open(const gchar *engine, const gchar *name, const gchar *son
 gpointer npu_maker_open_from(const gchar *name, const gchar *soname, const gchar *source,
                              GError **error);
 
+/* For an engine with NPU_ENGINE_IMPORTS_MEMORY that reads or writes @bindings with the CPU after
+ * all: these start and end its access to those that are in dma-bufs. */
+gboolean npu_maker_begin_access(const NpuEngineBinding *bindings, guint count, GError **error);
+gboolean npu_maker_end_access(const NpuEngineBinding *bindings, guint count, GError **error);
+
 /* A list_files() for a format with no place for labels: Ultralytics puts them beside the model. */
 GPtrArray *npu_maker_list_metadata_file(const gchar *path, GError **error);
 

@@ -1,3 +1,4 @@
+#include "common/makers.h"
 #include "rknn/route.h"
 
 typedef struct {
@@ -42,7 +43,9 @@ static gboolean set_inputs(Lane *lane, const NpuEngineRequest *request, GError *
         .format = port->attribute.format,
     };
   }
-  return npu_rknn_call(error, inputs_set, lane->context, count, lane->inputs);
+  return npu_maker_begin_access(request->inputs, request->n_inputs, error) &&
+         npu_rknn_call(error, inputs_set, lane->context, count, lane->inputs) &&
+         npu_maker_end_access(request->inputs, request->n_inputs, error);
 }
 
 static gboolean get_outputs(Lane *lane, const NpuEngineRequest *request, GError **error) {
@@ -62,8 +65,10 @@ static gboolean get_outputs(Lane *lane, const NpuEngineRequest *request, GError 
         .bytes = port->attribute.bytes,
     };
   }
-  return npu_rknn_call(error, outputs_get, lane->context, count, lane->outputs, NULL) &&
-         npu_rknn_call(error, outputs_release, lane->context, count, lane->outputs);
+  return npu_maker_begin_access(request->outputs, request->n_outputs, error) &&
+         npu_rknn_call(error, outputs_get, lane->context, count, lane->outputs, NULL) &&
+         npu_rknn_call(error, outputs_release, lane->context, count, lane->outputs) &&
+         npu_maker_end_access(request->outputs, request->n_outputs, error);
 }
 
 static gboolean run(gpointer data, const NpuEngineRequest *request, GError **error) {

@@ -113,18 +113,25 @@ static gboolean bind(Lane *lane, Slot *slot, const NpuEngineBinding *binding, GE
   return TRUE;
 }
 
-static gsize count_shared_bytes(const Slot *slot, const NpuEngineBinding *binding) {
-  return MIN(slot->port->desc.storage.nbytes, binding->desc.storage.nbytes);
+/* Between @binding and the slot's own memory, unless the NPU has the binding's. */
+static gboolean copy(const Slot *slot, const NpuEngineBinding *binding, NpuDirection side,
+                     GError **error) {
+  gpointer theirs = npu_tensor_data(&binding->desc), own = slot->own->data;
+
+  if (slot->bound != slot->own)
+    return TRUE;
+  if (!npu_maker_begin_access(binding, 1, error))
+    return FALSE;
+  memcpy(side == NPU_INPUT ? own : theirs, side == NPU_INPUT ? theirs : own,
+         MIN(slot->port->desc.storage.nbytes, binding->desc.storage.nbytes));
+  return npu_maker_end_access(binding, 1, error);
 }
 
 static gboolean send(Lane *lane, Slot *slot, const NpuEngineRequest *request, GError **error) {
   const NpuEngineBinding *binding = npu_rknn_port_find_binding(slot->port, NPU_INPUT, request);
 
-  if (!bind(lane, slot, binding, error))
-    return FALSE;
-  if (slot->bound == slot->own)
-    memcpy(slot->own->data, npu_tensor_data(&binding->desc), count_shared_bytes(slot, binding));
-  return npu_rknn_call(error, mem_sync, lane->context, slot->bound, RKNN_SYNC_TO_DEVICE);
+  return bind(lane, slot, binding, error) && copy(slot, binding, NPU_INPUT, error) &&
+         npu_rknn_call(error, mem_sync, lane->context, slot->bound, RKNN_SYNC_TO_DEVICE);
 }
 
 /* For a caller that left the output's shape open, and so takes it dense. */
@@ -150,9 +157,7 @@ static gboolean receive(Lane *lane, Slot *slot, const NpuEngineRequest *request,
     return FALSE;
   if (!binding->desc.storage.addr)
     return deliver(slot, request, binding - request->outputs, error);
-  if (slot->bound == slot->own)
-    memcpy(npu_tensor_data(&binding->desc), slot->own->data, count_shared_bytes(slot, binding));
-  return TRUE;
+  return copy(slot, binding, NPU_OUTPUT, error);
 }
 
 static gboolean run(gpointer data, const NpuEngineRequest *request, GError **error) {

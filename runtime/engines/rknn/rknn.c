@@ -160,7 +160,7 @@ const NpuEngine *npu_engine_get(void) {
   static const NpuEngine engine = {
       .abi_version = NPU_ENGINE_ABI_VERSION,
       .name = "rknn",
-      .flags = NPU_ENGINE_HAS_CORES,
+      .flags = NPU_ENGINE_HAS_CORES | NPU_ENGINE_IMPORTS_MEMORY,
       .alignment = 16,
       .rate_file = rate_file,
       .list_devices = npu_rknn_list_devices,
