@@ -35,7 +35,8 @@ curl_dep = dependency('libcurl', required: get_option('download'))
 archive_dep = dependency('libarchive', required: get_option('archive'))
 pango_dep = dependency('pangocairo', required: get_option('overlay'), include_type: 'system')
 mqtt_dep = dependency('libmosquitto', version: '>= 2.0', required: get_option('mqtt'))
-soup_dep = dependency('libsoup-3.0', required: get_option('page'), include_type: 'system')
+soup_dep = dependency('libsoup-3.0', version: '>= 3.2', required: get_option('page'),
+  include_type: 'system')
 
 gst_deps = []
 have_gst = true

@@ -161,11 +161,11 @@ static void read_shapes(const NpuNode *map, gboolean is_zone, GPtrArray *shapes)
   }
 }
 
-GPtrArray *npu_zones_read(const NpuNode *map) {
+GPtrArray *npu_zones_read(const NpuNode *lines, const NpuNode *zones) {
   GPtrArray *shapes = npu_shapes_new();
 
-  read_shapes(npu_node_get(map, "lines"), FALSE, shapes);
-  read_shapes(npu_node_get(map, "zones"), TRUE, shapes);
+  read_shapes(lines, FALSE, shapes);
+  read_shapes(zones, TRUE, shapes);
   return shapes;
 }
 
@@ -178,7 +178,8 @@ GPtrArray *npu_zones_parse(const gchar *name, const gchar *text, GError **error)
 
   if (npu_node_check_version(document->root, FORMAT_VERSION) &&
       npu_node_check_keys(document->root, keys, NULL))
-    shapes = npu_zones_read(document->root);
+    shapes = npu_zones_read(npu_node_get(document->root, "lines"),
+                            npu_node_get(document->root, "zones"));
   if (shapes && shapes->len == 0 && document->n_faults == 0)
     npu_node_fail(document->root, "has no line and no zone\nhint: %s", kind.start);
   return npu_document_finish(document, error) ? g_steal_pointer(&shapes) : NULL;

@@ -6,9 +6,9 @@
 
 #define NPU_MAX_NAME_BYTES 200
 
-/* Reads the keys "lines" and "zones" of @map, and records the faults in its document.
+/* Reads the values of "lines" and "zones", which may be NULL, and records their faults.
  * Returns: (element-type NpuShape) */
-GPtrArray *npu_zones_read(const NpuNode *map);
+GPtrArray *npu_zones_read(const NpuNode *lines, const NpuNode *zones);
 
 /* Reads a whole file's @text, which is from npu_text_decode(). */
 GPtrArray *npu_zones_parse(const gchar *name, const gchar *text, GError **error);

@@ -39,11 +39,13 @@ build_arm() {
 # The analyser sees every source file, so this configures every build, with the benchmarks.
 build_for_slow_checks() {
   local downloads
-  need_packages "${apt_build[@]}" "${apt_bench[@]}" "${apt_arm[@]}" check clang-tidy
+  need_packages "${apt_build[@]}" "${apt_bench[@]}" "${apt_arm[@]}" "${apt_browser[@]}" \
+    check clang-tidy
   need_engines "${engines[@]}" "${simulators[@]}"
   need_onnxruntime_headers
   {
     need_servers triton kserve
+    need_promtool
     need_devices
     configure_new_gstreamer
   } &

@@ -118,6 +118,20 @@ need_servers() {
   done
 }
 
+# Only promtool is unpacked, since installing its package would start a server.
+unpack_promtool() {
+  (cd "$1" && apt-get -qq download prometheus &&
+    dpkg-deb --fsys-tarfile prometheus_*.deb | tar -x --strip-components=3 ./usr/bin/promtool &&
+    rm prometheus_*.deb) || die "cannot get promtool from Debian's package prometheus"
+}
+
+need_promtool() {
+  local folder=$cache/promtool
+  [ -x "$folder/promtool" ] || locked "$folder" unpack_promtool "$folder"
+  mkdir -p "$build_dir/servers"
+  ln -sfn "$folder/promtool" "$build_dir/servers/promtool"
+}
+
 install_providers() {
   local folder=$1
   [ ! -e "$folder/ready" ] || return 0

@@ -36,6 +36,7 @@ extern const CliCommand cli_install;
 extern const CliCommand cli_pipeline;
 extern const CliCommand cli_run;
 extern const CliCommand cli_selftest;
+extern const CliCommand cli_serve;
 extern const CliCommand cli_tune;
 
 /* Prints a message, with the program's name in front. */

@@ -28,15 +28,17 @@ static gboolean has_control_character(const gchar *text) {
 
 /* A value passes through the shell, gst-launch-1.0's joining of its arguments, its parser, and the
  * string deserialiser. The last takes octal escapes, within quotes of its own. */
-static void add_property(Line *line, const gchar *name, const gchar *value) {
+gboolean launch_append_property(GString *text, const gchar *name, const gchar *value,
+                                GError **error) {
   if (holds_only(value, WORD_CHARACTERS "/.:+%@") && !g_str_equal(value, "NULL")) {
-    g_string_append_printf(line->text, " %s=%s", name, value);
-    return;
+    g_string_append_printf(text, " %s=%s", name, value);
+    return TRUE;
   }
 
-  if (!g_utf8_validate(value, -1, NULL) && !line->error)
-    g_set_error(&line->error, NPU_ERROR, NPU_ERROR_UNSUPPORTED,
-                "%s: gst-launch-1.0 takes only UTF-8 names\nhint: rename it, or link to it", value);
+  if (!g_utf8_validate(value, -1, NULL))
+    return npu_fail(error, NPU_ERROR_UNSUPPORTED,
+                    "%s: gst-launch-1.0 takes only UTF-8 names\nhint: rename it, or link to it",
+                    value);
 
   g_autoptr(GString) inner = g_string_new(NULL);
   if (has_control_character(value) || strpbrk(value, "\"\\") || g_str_equal(value, "NULL")) {
@@ -51,7 +53,12 @@ static void add_property(Line *line, const gchar *name, const gchar *value) {
 
   g_autofree gchar *word = g_strdup_printf("%s=\"%s\"", name, inner->str);
   g_autofree gchar *quoted = g_shell_quote(word);
-  g_string_append_printf(line->text, " %s", quoted);
+  g_string_append_printf(text, " %s", quoted);
+  return TRUE;
+}
+
+static void add_property(Line *line, const gchar *name, const gchar *value) {
+  launch_append_property(line->text, name, value, line->error ? NULL : &line->error);
 }
 
 /* The line runs from any folder. */

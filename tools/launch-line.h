@@ -15,4 +15,8 @@ typedef struct {
 /* The video and the other pads that no stage feeds, and the stages that feed none. */
 void launch_count_ends(const NpuStageTable *table, guint *inputs, guint *outputs);
 
+/* Appends " NAME=VALUE". */
+gboolean launch_append_property(GString *text, const gchar *name, const gchar *value,
+                                GError **error);
+
 gchar *launch_line_new(const NpuStageTable *table, const LaunchEnds *ends, GError **error);

@@ -10,9 +10,9 @@
 
 /* Each is declared in cli.h. */
 static const CliCommand *const commands[] = {
-    &cli_run,     &cli_check,    &cli_init,    &cli_tune,      &cli_eval, &cli_pipeline,
-    &cli_expand,  &cli_codegen,  &cli_import,  &cli_calibrate, &cli_pack, &cli_bench,
-    &cli_devices, &cli_selftest, &cli_install, &cli_demo,      NULL,
+    &cli_run,      &cli_serve,   &cli_check,    &cli_init,    &cli_tune,      &cli_eval,
+    &cli_pipeline, &cli_expand,  &cli_codegen,  &cli_import,  &cli_calibrate, &cli_pack,
+    &cli_bench,    &cli_devices, &cli_selftest, &cli_install, &cli_demo,      NULL,
 };
 
 static gchar *describe_commands(void) {

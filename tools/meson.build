@@ -5,6 +5,7 @@ subdir('emit')
 subdir('guess')
 subdir('import')
 subdir('pack')
+subdir('site')
 authoring_deps = [npu_dep, engine_dep, yaml_dep, json_dep, archive_dep]
 authoring_lib = static_library('npu-authoring', authoring_sources, dependencies: authoring_deps)
 authoring_dep = declare_dependency(link_with: authoring_lib, dependencies: authoring_deps)
@@ -33,10 +34,11 @@ command_sources = files('../gst/stage/tensors-info.c', 'cli.c', 'installation.c'
 subdir('accuracy')
 subdir('commands')
 subdir('media')
+subdir('serve')
 subdir('selftest')
 
 gst_npu = executable('gst-npu', command_sources,
-  dependencies: [authoring_dep, npu_gst_dep, tools_deps, json_dep],
+  dependencies: [authoring_dep, npu_gst_dep, tools_deps, json_dep, soup_dep],
   install: true,
   install_rpath: '$ORIGIN' / from_bindir['libdir'],
 )

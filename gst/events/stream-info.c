@@ -2,6 +2,7 @@
 
 #include <math.h>
 
+#include "gst/events/utc.h"
 #include "gst/plugin/events.h"
 #include "gst/stage/caps.h"
 #include "runtime/secrets/secrets.h"
@@ -45,17 +46,6 @@ static gboolean ask_whether_live(GstPad *pad) {
   if (gst_pad_peer_query(pad, query))
     gst_query_parse_latency(query, &live, NULL, NULL);
   return live;
-}
-
-gint64 npu_frame_get_utc(GstElement *element, const GstSegment *segment, GstBuffer *frame) {
-  GstClockTime now = gst_element_get_current_running_time(element);
-  GstClockTime taken =
-      segment->format == GST_FORMAT_TIME
-          ? gst_segment_to_running_time(segment, GST_FORMAT_TIME, GST_BUFFER_PTS(frame))
-          : GST_CLOCK_TIME_NONE;
-  GstClockTime age = GST_CLOCK_TIME_IS_VALID(now) && taken < now ? now - taken : 0;
-
-  return g_get_real_time() - (gint64)(age / GST_USECOND);
 }
 
 NpuFrameInfo npu_stream_info_next(NpuStreamInfo *self, GstPad *pad, const GstSegment *segment,

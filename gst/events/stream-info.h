@@ -23,6 +23,3 @@ void npu_stream_info_note_event(NpuStreamInfo *self, GstPad *pad, GstEvent *even
 /* Describes the frame that has just entered @pad. Its source lasts until the next call. */
 NpuFrameInfo npu_stream_info_next(NpuStreamInfo *self, GstPad *pad, const GstSegment *segment,
                                   GstBuffer *frame);
-
-/* When a live @frame, now in @element, was taken: microseconds since 1970. */
-gint64 npu_frame_get_utc(GstElement *element, const GstSegment *segment, GstBuffer *frame);

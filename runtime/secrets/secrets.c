@@ -117,10 +117,11 @@ gchar *npu_text_hide_secrets(const gchar *text) {
 gchar *npu_line_hide_secrets(const gchar *line) {
   g_autofree gchar *shown = npu_text_hide_secrets(line);
 
-  return replace("(?:token|password|passwd|secret|api[-_]?key|authorization)[\"']?: +\\K"
-                 "(?:\"[^\"]*\"|'[^']*'|[^,}]*)|"
-                 "(?<![a-z0-9_.%-])[a-z0-9_.%-]+:(?!//)[^ \\t\\r\\n@]+@",
-                 shown, drop, NULL);
+  return replace(
+      "(?:token|password|passwd|secret|api[-_]?key|authorization|credentials)[\"']?: +\\K"
+      "(?:\"[^\"]*\"|'[^']*'|[^,}]*)|"
+      "(?<![a-z0-9_.%-])[a-z0-9_.%-]+:(?!//)[^ \\t\\r\\n@]+@",
+      shown, drop, NULL);
 }
 
 /* The path stays out of messages: it may be a secret, put in the wrong variable. */

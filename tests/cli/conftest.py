@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-pytest.register_assert_rewrite("scene", "watch")
+pytest.register_assert_rewrite("scene", "serving", "watch")
 import scene  # noqa: E402
 
 ROOT = Path(__file__).resolve().parents[2]

@@ -16,7 +16,8 @@ PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 # What is found in a command or a block, and why that is not run.
 NOT_RUN = {
     r"\./dev (?!exec )": "installs packages and builds the checkout",
-    r"/dev/video0|rtsp://": "needs a camera",
+    r"/dev/video0|rtsp://(?!127\.0\.0\.1:8554/street\n)": "needs a camera",
+    r"^gst-npu serve ": "runs until it is stopped; test_serve.py does this",
     r"^gst-npu (install|demo)\b": "downloads; test_install.py runs it on files that are at hand",
     r"^sudo |^micromamba ": "installs packages",
     r"^dpkg-buildpackage |^meson .*(--prefix|install -C)": "test_install.py does this",

@@ -74,6 +74,15 @@ def whole_manifest(text):
 
 
 def try_yaml(shell, text):
+    if re.search(r"^cameras:", text, re.M):
+        Path("street.secret").write_text("me:secret")
+        Path("site.yaml" if "street:" in text else "other-site.yaml").write_text(text)
+        shell("for site in *site.yaml; do gst-npu check $site; done")
+        return
+    if text.startswith("lines:"):
+        Path("zones.yaml").write_text(text)
+        shell("gst-launch-1.0 videotestsrc num-buffers=1 ! npuzones config=zones.yaml ! fakesink")
+        return
     if text.startswith("- "):
         text = re.sub(r"(?m)^(?=.)", "  ", text)
     Path("block.yaml").write_text(whole_manifest(text))

@@ -6,44 +6,12 @@ import itertools
 import os
 import resource
 import signal
-import socket
-import subprocess
 from pathlib import Path
 
 import pytest
 from scene import parse_lines, picture
+from servers.rtsp import Server, need_library
 from watch import inputs, watch
-
-PYTHON = "/usr/bin/python3"  # The distribution's, which has PyGObject.
-
-
-class Server:
-    """Keeps its port while it is down, so that nothing else can answer there."""
-
-    def __init__(self):
-        self.holder = socket.socket()
-        self.holder.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
-        self.holder.bind(("127.0.0.1", 0))
-        self.port = self.holder.getsockname()[1]
-        self.process = None
-
-    def name(self, path, scheme="rtsp"):
-        return f"{scheme}://127.0.0.1:{self.port}/{path}"
-
-    def start(self):
-        script = Path(__file__).parent / "servers/rtsp_main.py"
-        self.process = subprocess.Popen([PYTHON, script, str(self.port)], stdout=subprocess.PIPE)
-        assert self.process.stdout.readline()
-
-    def kill(self):
-        if self.process:
-            self.process.kill()
-            self.process.communicate()
-        self.process = None
-
-    def close(self):
-        self.kill()
-        self.holder.close()
 
 
 def log_in(*names, password="secret"):
@@ -52,9 +20,7 @@ def log_in(*names, password="secret"):
 
 @pytest.fixture(scope="module")
 def rtsp_library():
-    probe = f"{PYTHON} -c \"import gi; gi.require_version('GstRtspServer', '1.0')\""
-    if subprocess.run(["sh", "-c", probe], capture_output=True).returncode:
-        pytest.skip("needs PyGObject and gir1.2-gst-rtsp-server-1.0")
+    need_library()
 
 
 @pytest.fixture

@@ -1,7 +1,10 @@
 /* gst-npu check: validates a manifest, and prints its plan. */
 #include "runtime/model/model.h"
 #include "tools/cli.h"
+#include "tools/commands/sites.h"
 #include "tools/emit/emit.h"
+
+static const GOptionEntry entries[] = {SITES_OPTIONS, {NULL}};
 
 /* Only compiling a model shows what an accelerator makes of it. */
 static gboolean try_on_device(const SimaPluginStageSpec *stage, GError **error) {
@@ -19,6 +22,9 @@ static gboolean try_on_device(const SimaPluginStageSpec *stage, GError **error) 
 }
 
 static CliStatus run_command(gchar **arguments) {
+  if (sites_is_meant(arguments[0]))
+    return sites_check(arguments[0]);
+
   g_autoptr(GError) error = NULL;
   g_autoptr(NpuPlan) plan = cli_load_plan(arguments[0], &error);
 
@@ -35,9 +41,10 @@ static CliStatus run_command(gchar **arguments) {
 
 const CliCommand cli_check = {
     .name = "check",
-    .summary = "Check a manifest against its model, and print the plan",
+    .summary = "Check a manifest against its model, or a site, and print the plan",
     .arguments = "MANIFEST",
     .min_arguments = 1,
     .max_arguments = 1,
+    .options = entries,
     .run = run_command,
 };

@@ -16,5 +16,7 @@ command_sources += files(
   'run-filters.c',
   'run.c',
   'selftest.c',
+  'serve.c',
+  'sites.c',
   'tune.c',
 )

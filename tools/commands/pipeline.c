@@ -1,6 +1,7 @@
 /* gst-npu pipeline: a plan as a launch line or a graph. */
 #include "manifest/load.h"
 #include "tools/cli.h"
+#include "tools/commands/sites.h"
 #include "tools/emit/emit.h"
 #include "tools/launch-line.h"
 #include "tools/media/feed.h"
@@ -22,6 +23,7 @@ static const GOptionEntry entries[] = {
     {"bare", 0, 0, G_OPTION_ARG_NONE, &options.bare,
      "Print the stages alone, with no source or sink"},
     {"dot", 0, 0, G_OPTION_ARG_NONE, &options.dot, "Print a Graphviz graph of the plan"},
+    SITES_OPTIONS,
     {NULL},
 };
 
@@ -64,6 +66,10 @@ static CliStatus print_stages_in_use(const gchar *manifest, const NpuPlan *plan)
 static CliStatus run_command(gchar **arguments) {
   g_autoptr(GError) error = NULL;
 
+  if (sites_is_meant(arguments[0]))
+    return options.bare || options.dot || options.inputs || options.outputs
+               ? cli_usage_error("a site takes none of -i, -o, --bare and --dot")
+               : sites_print_lines(arguments[0]);
   if (options.bare && options.dot)
     return cli_usage_error("choose one of --bare and --dot");
   if ((options.bare || options.dot) && (options.inputs || options.outputs))
@@ -81,7 +87,7 @@ static CliStatus run_command(gchar **arguments) {
 
 const CliCommand cli_pipeline = {
     .name = "pipeline",
-    .summary = "Print a manifest's pipeline, for gst-launch-1.0 or as a graph",
+    .summary = "Print a manifest's or a site's pipeline, for gst-launch-1.0 or as a graph",
     .arguments = "MANIFEST",
     .min_arguments = 1,
     .max_arguments = 1,

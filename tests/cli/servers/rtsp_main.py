@@ -1,5 +1,6 @@
-"""Usage: rtsp_main.py PORT. GStreamer's RTSP server on loopback, as cameras of one colour each.
+"""Usage: rtsp_main.py PORT [PATH=LINE...]. GStreamer's RTSP server on loopback.
 
+It has cameras of one colour each, and those of the launch lines, which end in pay0.
 It runs under the distribution's Python, and prints a line once it listens.
 """
 
@@ -31,9 +32,12 @@ for permission in ("access", "construct"):
 addresses = GstRtspServer.RTSPAddressPool()
 addresses.add_range("127.0.0.1", "127.0.0.1", 20000, 30000, 0)
 
-for path, settings in CAMERAS.items():
+lines = {path: f"videotestsrc is-live=true {kind} ! {ENCODE}" for path, kind in CAMERAS.items()}
+lines |= dict(argument.split("=", 1) for argument in sys.argv[2:])
+
+for path, line in lines.items():
     factory = GstRtspServer.RTSPMediaFactory()
-    factory.set_launch(f"videotestsrc is-live=true {settings} ! {ENCODE}")
+    factory.set_launch(line)
     factory.set_permissions(permissions)
     factory.set_address_pool(addresses)
     factory.set_latency(0)
