@@ -5,7 +5,7 @@
 arm_packages=(
   libc6-dev libstdc++6 check libyaml-dev libjson-glib-dev libyajl-dev libcurl4-openssl-dev libarchive-dev
   libgstreamer1.0-dev libgstreamer-plugins-base1.0-dev libpango1.0-dev libgdk-pixbuf-2.0-dev
-  libjpeg-dev libmosquitto-dev libsoup-3.0-dev
+  libjpeg-dev libmosquitto-dev libsoup-3.0-dev libyuv-dev
   gstreamer1.0-tools gstreamer1.0-plugins-base gstreamer1.0-plugins-good fonts-dejavu-core
 )
 # What they depend on, but no build or test uses. It would be most of the root.

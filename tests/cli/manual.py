@@ -23,6 +23,8 @@ NOT_RUN = {
     r"^dpkg-buildpackage |^meson .*(--prefix|install -C)": "test_install.py does this",
     r"^meson setup build && ": "test_engines.py builds the example engine in this way",
     r"\bbuild-arm\b": "./dev check builds the kernels with the rest, and runs their tests",
+    r"^(yolo|hailomz|vela) ": "is another maker's tool",
+    r"\.(rknn|hef)\b|_quant\w*\.tflite|libcamerasrc": "needs a board; the tests have stand-ins",
     r"device: qnn": "needs Qualcomm's plugin; test_engines.py uses it",
     r"endpoints: \[http://(gpu|triton)-|_TOKEN_HOSTS=": "names a cluster's servers",
     r"^apiVersion: ": "is for Kubernetes",
