@@ -79,6 +79,7 @@ void bench_check(const GError *error);
 void bench_preprocess(void);
 void bench_convert(void);
 void bench_decode(void);
+void bench_decode_masks(void);
 void bench_model(void);
 void bench_kv(void);
 void bench_track(void);

@@ -23,6 +23,7 @@ bench_sources = files(
   'convert/element.c',
   'decode/cases.c',
   'decode/element.c',
+  'decode/masks.c',
   'decode/nnstreamer.c',
   'decode/opencv.cpp',
   'decode/scene.c',

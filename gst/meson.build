@@ -34,6 +34,7 @@ if gir_scanner.found() and gir_dep.found()
     sources: files(
       '../include/npu/api.h',
       '../include/npu/arrays.h',
+      '../include/npu/decoder.h',
       '../include/npu/gst.h',
       '../include/npu/plan.h',
       '../include/npu/result.h',

@@ -86,23 +86,6 @@ static void run_opencv(gpointer data, guint turn) {
   opencv_decoder_suppress(self->opencv);
 }
 
-/* From eight places at once, which is faster than in order. When memory is busy, whole cache lines
- * are also faster than one byte of each. */
-static void run_floor(gpointer data, guint turn) {
-  typedef guint64 Words __attribute__((vector_size(32), aligned(1), may_alias));
-  static volatile guint64 kept;
-  const Scene *scene = data;
-  const Words *words = (const Words *)scene_get(scene, turn);
-  const gsize part = scene->nbytes / sizeof *words / 8 / 4 * 4;
-  Words seen = {0};
-
-  for (gsize start = 0; start < part; start += 4) {
-    for (gsize i = start; i < 8 * part; i += part)
-      seen |= words[i] | words[i + 1] | words[i + 2] | words[i + 3];
-  }
-  kept += seen[0] | seen[1] | seen[2] | seen[3];
-}
-
 /* Both lists hold x, y, width and height for each box. A box that one lacks is infinitely wrong. */
 static void set_error(BenchCase *bench_case, const NpuResult *result, const gfloat (*wanted)[4],
                       guint count) {
@@ -158,7 +141,7 @@ static void bench_float(BenchGroup *group, gboolean cached) {
             route_free);
   add_optional_peer(group, bench_add_nnstreamer_decoder, direct);
   add_optional_peer(group, bench_add_tensordec, direct);
-  BenchCase *floor = bench_add(group, BENCH_FLOOR, "read the tensor", run_floor, &scene, NULL);
+  BenchCase *floor = bench_add(group, BENCH_FLOOR, "read the tensor", scene_read, &scene, NULL);
   compare_with_opencv(group, ours, direct, usual);
   bench_group_run(group);
   bench_expect_within(group, element, floor, 1.5);
@@ -178,7 +161,7 @@ static void bench_tiled(BenchGroup *group, guint32 dtype) {
   g_autofree gfloat(*boxes)[4] = g_malloc_n(count, sizeof *boxes);
 
   bench_add_decode_element(group, &scene);
-  bench_add(group, BENCH_FLOOR, "read all six heads", run_floor, &scene, NULL);
+  bench_add(group, BENCH_FLOOR, "read all six heads", scene_read, &scene, NULL);
   for (guint i = 0; i < count; i++)
     npu_detection_get_box(npu_result_get_detection(wanted, i), &boxes[i][0], &boxes[i][1],
                           &boxes[i][2], &boxes[i][3]);

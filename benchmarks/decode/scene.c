@@ -167,3 +167,20 @@ NpuResult *scene_decode(const Scene *self, NpuDecoder *decoder, guint turn) {
     segments[i] = scene_get(self, turn);
   return npu_decoder_run(decoder, segments, 0, NULL, &limits, NULL);
 }
+
+/* From eight places at once, which is faster than in order. When memory is busy, whole cache lines
+ * are also faster than one byte of each. */
+void scene_read(gpointer data, guint turn) {
+  typedef guint64 Words __attribute__((vector_size(32), aligned(1), may_alias));
+  static volatile guint64 kept;
+  const Scene *scene = data;
+  const Words *words = (const Words *)scene_get(scene, turn);
+  const gsize part = scene->nbytes / sizeof *words / 8 / 4 * 4;
+  Words seen = {0};
+
+  for (gsize start = 0; start < part; start += 4) {
+    for (gsize i = start; i < 8 * part; i += part)
+      seen |= words[i] | words[i + 1] | words[i + 2] | words[i + 3];
+  }
+  kept += seen[0] | seen[1] | seen[2] | seen[3];
+}

@@ -33,3 +33,5 @@ const guint8 *scene_get(const Scene *self, guint turn);
 GstBuffer *scene_wrap(const Scene *self, guint turn);
 NpuDecoder *scene_new_decoder(const Scene *self);
 NpuResult *scene_decode(const Scene *self, NpuDecoder *decoder, guint turn);
+/* The floor: only reads a copy of the scene @data. */
+void scene_read(gpointer data, guint turn);

@@ -182,6 +182,20 @@ typedef enum {
   NPU_GRID_STEP_EVEN, /* the canvas's size divided by the number of cells */
 } NpuGridStep;
 
+/* Which of a text recogniser's classes stands for no character. */
+typedef enum {
+  NPU_BLANK_AUTO,
+  NPU_BLANK_FIRST,
+  NPU_BLANK_LAST,
+} NpuBlank;
+
+/* Of a picture that a model gives. */
+typedef enum {
+  NPU_CHANNEL_ORDER_AUTO, /* red first */
+  NPU_CHANNEL_ORDER_RGB,
+  NPU_CHANNEL_ORDER_BGR,
+} NpuChannelOrder;
+
 /* What some adjacent channels of a head hold. */
 typedef enum {
   NPU_HEAD_PART_UNUSED,
@@ -306,13 +320,20 @@ typedef struct {
   NpuBoxFormat box_format;
   NpuBoxUnits keypoint_units; /* of decoded keypoints */
   NpuClassIds class_ids;
-  /* The rest are for the type "described". */
+  /* The next four keys are for the type "described". */
   const NpuHeadSpec *heads;
   guint heads_len;
   const guint *anchors_per_cell; /* one for all strides, or one for each */
   guint anchors_per_cell_len;
   NpuAnchorOrder anchor_order;
   NpuGridStep grid_step;
+  guint batch; /* the pictures that the model takes at once; 0 for one */
+  /* For "image", the values of black and white; for "landmarks", those at the canvas's edges. */
+  gfloat range[2];
+  NpuChannelOrder channel_order; /* for "image" */
+  NpuBlank blank;                /* for "ctc" */
+  /* For "db-text": what a cell of text exceeds, and a box's margin in areas over perimeters. */
+  gfloat map_threshold, grow;
 } SimaPluginBoxDecodeStagePayload;
 
 G_END_DECLS

@@ -11,11 +11,16 @@ typedef struct {
 } Heads;
 
 static gboolean read_type(const NpuNode *section, SimaPluginBoxDecodeStagePayload *payload) {
-  g_autofree const gchar **types = npu_decoder_list_types();
+  const NpuNode *type = npu_node_require(section, "type", "yolov8");
+  GError *error = NULL;
   NpuDecodeLimits limits;
   guint index;
 
-  if (!npu_node_choice(npu_node_require(section, "type", "yolov8"), types, &index))
+  if (!type || !npu_reader_accept(npu_decoder_load_module(type->text, &error), type, &error))
+    return FALSE;
+
+  g_autofree const gchar **types = npu_decoder_list_types();
+  if (!npu_node_choice(type, types, &index))
     return FALSE;
   limits = npu_decoder_get_default_limits(types[index]);
   payload->decode_type = types[index];
@@ -23,6 +28,10 @@ static gboolean read_type(const NpuNode *section, SimaPluginBoxDecodeStagePayloa
   payload->nms_iou = limits.nms_iou;
   payload->top_k = limits.top_k;
   return TRUE;
+}
+
+static gboolean is_type(const NpuDecodeSection *self, const gchar *type) {
+  return g_strcmp0(self->payload.decode_type, type) == 0;
 }
 
 static gboolean has_background(const gchar *type) {
@@ -45,7 +54,9 @@ void npu_decode_section_read(NpuDecodeSection *self, const NpuNode *node) {
   npu_read_fields(node, npu_decode_fields, &self->payload);
   if (heads && !npu_read_heads(heads, &self->payload))
     self->sound = FALSE;
-  if (labels && !(npu_read_labels(labels, self->labels) && npu_labels_charge(labels, self->labels)))
+  if (labels &&
+      !((is_type(self, "ctc") ? npu_read_alphabet : npu_read_labels)(labels, self->labels) &&
+        npu_labels_charge(labels, self->labels)))
     g_array_set_size(self->labels, 0);
   if (priors && !npu_read_priors(priors, &self->payload))
     self->sound = FALSE;
@@ -220,6 +231,40 @@ static void settle_labels(NpuDecodeSection *self, NpuReader *reader, const gchar
                             : "the names stored in the model do not fit its classes");
 }
 
+/* An alphabet is not matched to a count of classes: the decoder adds a blank and a space to it. */
+static gboolean take_alphabet(NpuDecodeSection *self, NpuReader *reader, const NpuModel *model) {
+  const NpuNode *stated = npu_node_get(self->node, "labels");
+
+  if (!stated && model)
+    npu_alphabet_from_model(reader->document, model, self->labels);
+  if (self->labels->len == 0)
+    return reader->document->n_faults == 0 &&
+           npu_node_fail(self->node, "needs the model's alphabet\nhint: under "
+                                     "\"labels\", name a file with one character on each line");
+  if (!stated && !npu_labels_charge(self->node, self->labels))
+    return FALSE;
+  self->payload.labels = g_array_index(self->labels, NpuLabels, 0).names;
+  self->payload.labels_len = g_array_index(self->labels, NpuLabels, 0).length;
+  g_array_set_size(self->labels, 0);
+  return TRUE;
+}
+
+static gboolean take_canvas(NpuDecodeSection *self, const sima_ev_strided_desc *canvas) {
+  SimaPluginBoxDecodeStagePayload *payload = &self->payload;
+
+  if (canvas && payload->canvas_width == 0)
+    payload->canvas_width = (guint)npu_shape_get(canvas, SIMA_EV_AXIS_W);
+  if (canvas && payload->canvas_height == 0)
+    payload->canvas_height = (guint)npu_shape_get(canvas, SIMA_EV_AXIS_H);
+  if (canvas && payload->batch == 0 && npu_shape_get(canvas, SIMA_EV_AXIS_N) > 1)
+    payload->batch = (guint)npu_shape_get(canvas, SIMA_EV_AXIS_N);
+  if (is_type(self, "tensors") && (payload->canvas_width == 0 || payload->canvas_height == 0))
+    payload->canvas_width = payload->canvas_height = 1;
+  return (payload->canvas_width > 0 && payload->canvas_height > 0) ||
+         npu_node_fail(self->node, "needs the size of the model's picture\nhint: add "
+                                   "\"canvas-width\" and \"canvas-height\"");
+}
+
 gboolean npu_decode_section_plan(NpuDecodeSection *self, NpuReader *reader,
                                  SimaPluginStageSpec *row, const sima_ev_strided_desc *canvas,
                                  NpuModel *model) {
@@ -239,21 +284,19 @@ gboolean npu_decode_section_plan(NpuDecodeSection *self, NpuReader *reader,
   /* The results of sound have no place. */
   if (entry && npu_stage_is_window(entry))
     payload->canvas_width = payload->canvas_height = 1;
-  if (canvas && payload->canvas_width == 0)
-    payload->canvas_width = (guint)npu_shape_get(canvas, SIMA_EV_AXIS_W);
-  if (canvas && payload->canvas_height == 0)
-    payload->canvas_height = (guint)npu_shape_get(canvas, SIMA_EV_AXIS_H);
-  if (model)
+  if (is_type(self, "ctc") && !take_alphabet(self, reader, model))
+    return FALSE;
+  if (is_type(self, "image") && heads.count > 0)
+    npu_find_picture_form(reader, row, payload);
+  if (model && !is_type(self, "ctc"))
     npu_labels_from_model(reader->document, model, stored);
   if (!npu_labels_charge(self->node, stored))
     return FALSE;
   if (!npu_node_get(self->node, "labels"))
     g_array_append_vals(self->labels, stored->data, stored->len);
-  if (payload->canvas_width == 0 || payload->canvas_height == 0)
-    return npu_node_fail(
-        self->node,
-        "needs the size of the model's picture\nhint: add \"canvas-width\" and \"canvas-height\"");
-  decoder = self->sound ? settle_decoder(self, reader, row, &heads, stored, model) : NULL;
+  decoder = take_canvas(self, canvas) && self->sound
+                ? settle_decoder(self, reader, row, &heads, stored, model)
+                : NULL;
   if (!decoder)
     return FALSE;
   description = npu_decoder_describe(decoder);

@@ -31,6 +31,10 @@ NPU_PRIVATE void npu_labels_from_model(NpuDocument *document, const NpuModel *mo
 /* FALSE if there is no such set. */
 gboolean npu_labels_from_set(NpuDocument *document, const gchar *set, GArray *choices);
 
+/* The same for a text recogniser, whose files hold one character on each line. */
+gboolean npu_read_alphabet(const NpuNode *node, GArray *choices);
+void npu_alphabet_from_model(NpuDocument *document, const NpuModel *model, GArray *choices);
+
 /* A class count chooses among @choices. For heads that have none, this puts the right one first, or
  * refuses the decode @section. @counts_from_zero: the family's first class is known to be 0. */
 gboolean npu_labels_choose_uncounted(const NpuNode *section, gboolean counts_from_zero,

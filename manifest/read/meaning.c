@@ -25,6 +25,32 @@ static const SimaPluginStageSpec *find_before(const NpuStageTable *table,
   return stage;
 }
 
+/* A picture comes out as it went in, unless it is plain bytes. A mean or a deviation for each
+ * colour tells nothing: some models undo them, and others do not. */
+void npu_find_picture_form(NpuReader *reader, const SimaPluginStageSpec *row, Payload *payload) {
+  const NpuStageTable *table = npu_builder_get_table(reader->builder);
+  const SimaPluginStageSpec *infer = find_before(table, row);
+  const SimaPluginStageSpec *preprocess =
+      infer && is_infer(infer) ? find_before(table, infer) : NULL;
+  const sima_ev_tensor_desc *output = &row->logical_inputs->desc;
+
+  if (payload->range[0] == payload->range[1] && output->dtype == SIMA_EV_DTYPE_UINT8 &&
+      output->quant.scheme == SIMA_EV_QUANT_NONE)
+    memcpy(payload->range, (gfloat[]){0, 255}, sizeof payload->range);
+  if (!preprocess || is_infer(preprocess))
+    return;
+
+  const SimaPluginProcessCvuStagePayload *input = &preprocess->payload.processcvu;
+  gboolean open = payload->range[0] == payload->range[1];
+  for (guint i = 1; i < 3 && input->color != NPU_COLOR_GRAY; i++)
+    open &= input->mean[i] == input->mean[0] && input->std[i] == input->std[0];
+  for (guint i = 0; open && i < 2; i++)
+    payload->range[i] = (input->range[i] - input->mean[0]) / input->std[0];
+  if (!payload->channel_order)
+    payload->channel_order =
+        input->color == NPU_COLOR_BGR ? NPU_CHANNEL_ORDER_BGR : NPU_CHANNEL_ORDER_RGB;
+}
+
 /* FALSE unless each input of @row is a whole output of @infer. */
 static gboolean find_heads(const SimaPluginStageSpec *row, const SimaPluginStageSpec *infer,
                            Heads *heads) {
@@ -98,8 +124,8 @@ static gboolean ask_model(const SimaPluginStageSpec *preprocess, const SimaPlugi
 
 /* Copies to @payload the answers that @after has and @before has not, and lists them. */
 static GString *take_answers(const Payload *before, const Payload *after, Payload *payload) {
-  static const gchar *const members[] = {"scores", "box_units", "box_format", "keypoint_units",
-                                         "class_ids"};
+  static const gchar *const members[] = {"scores",         "box_units", "box_format",
+                                         "keypoint_units", "class_ids", "blank"};
   GString *list = g_string_new(NULL);
 
   for (guint i = 0; i < G_N_ELEMENTS(members); i++) {

@@ -37,3 +37,7 @@ void npu_trial_free(NpuTrial *self);
 const gconstpointer *npu_trial_run(NpuTrial *self, guint picture);
 
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(NpuTrial, npu_trial_free)
+
+/* Fills in the range and the colours that @payload, of the type "image", leaves open. */
+void npu_find_picture_form(NpuReader *reader, const SimaPluginStageSpec *row,
+                           SimaPluginBoxDecodeStagePayload *payload);

@@ -1,4 +1,5 @@
 manifest_sources += files(
+  'alphabet.c',
   'classes.c',
   'contract.c',
   'decode.c',

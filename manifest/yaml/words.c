@@ -1,7 +1,7 @@
 #include "manifest/yaml/words.h"
 
 #define MAX_WORD 64
-#define MAX_LISTED 48
+#define MAX_LISTED 64
 
 static const gchar *skip_joiners(const gchar *text) {
   return text + strspn(text, "-_ ");

@@ -57,6 +57,15 @@ void npu_offer(NpuDecoder *self, const NpuCandidate *candidate) {
     g_array_append_vals(self->candidates, candidate, 1);
 }
 
+void npu_offer_box(NpuDecoder *self, const NpuEdges *box, gfloat score, guint class_id) {
+  npu_offer(self, &(NpuCandidate){score, self->boxes->len, class_id});
+  g_array_append_vals(self->boxes, box, 1);
+}
+
+NpuEdges npu_get_offered_box(const NpuDecoder *self, const NpuCandidate *candidate) {
+  return g_array_index(self->boxes, NpuEdges, candidate->index);
+}
+
 static gboolean is_multi_label(const NpuDecoder *self) {
   return self->stated.multi_label || self->plan.peaks;
 }

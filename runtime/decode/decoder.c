@@ -5,7 +5,6 @@
 enum {
   MAX_CANVAS = 16384,
   MAX_CLASSES = 1 << 20,
-  MAX_KEYPOINTS = 4096,
   NUMBERED_CLASSES = 1024, /* whose numbers are made into labels ahead of time */
 };
 
@@ -35,6 +34,12 @@ static gboolean check_geometry(const SimaPluginBoxDecodeStagePayload *payload, G
     return REFUSE(error, "each prior must be four numbers: centre y, centre x, height and width");
   if (!are_finite(payload->variances, 2, 0) || !are_finite(&payload->anchor_scale, 1, 0))
     return REFUSE(error, "variances and the anchor scale must be positive numbers");
+  if (!are_finite(&payload->grow, 1, 0) ||
+      !(payload->map_threshold >= 0 && payload->map_threshold <= 1))
+    return REFUSE(error, "grow must be a positive number, and map-threshold from 0 to 1");
+  if (!isfinite(payload->range[1] - payload->range[0]) ||
+      (payload->range[0] == payload->range[1] && payload->range[0] != 0))
+    return REFUSE(error, "the range must be two different numbers\nhint: such as [0, 1]");
   return TRUE;
 }
 
@@ -50,12 +55,14 @@ static gboolean check_payload(const SimaPluginBoxDecodeStagePayload *payload, GE
       payload->scores > NPU_SCORES_SOFTMAX || payload->box_format > NPU_BOX_FORMAT_CENTER_SIZE ||
       payload->keypoint_units > NPU_BOX_UNITS_NORMALIZED ||
       payload->class_ids > NPU_CLASS_IDS_NONE ||
-      payload->anchor_order > NPU_ANCHOR_ORDER_BY_ANCHOR || payload->grid_step > NPU_GRID_STEP_EVEN)
+      payload->anchor_order > NPU_ANCHOR_ORDER_BY_ANCHOR ||
+      payload->grid_step > NPU_GRID_STEP_EVEN || payload->blank > NPU_BLANK_LAST ||
+      payload->channel_order > NPU_CHANNEL_ORDER_BGR)
     return REFUSE(error, "an order, a format, a unit or the kind of scores is not a known one");
   if (MAX(payload->num_classes, payload->labels_len) > MAX_CLASSES ||
-      payload->num_keypoints > MAX_KEYPOINTS)
+      payload->num_keypoints > NPU_MAX_KEYPOINTS)
     return npu_fail(error, NPU_ERROR_LIMIT, "a decoder takes at most %d classes and %d keypoints",
-                    MAX_CLASSES, MAX_KEYPOINTS);
+                    MAX_CLASSES, NPU_MAX_KEYPOINTS);
   if (payload->num_classes && payload->labels_len && payload->num_classes != payload->labels_len)
     return REFUSE(
         error, "there are %u labels, but %u classes are stated\nhint: give a label for each class",
@@ -154,6 +161,8 @@ void npu_decoder_free(NpuDecoder *self) {
   g_array_unref(self->floats);
   npu_queue_clear(&self->queue);
   npu_nms_free(self->nms);
+  if (self->free_state)
+    self->free_state(self->state);
   g_free(self->row);
   g_free(self->slots);
   g_free(self);
@@ -190,28 +199,6 @@ static gboolean take_classes(NpuDecoder *self, GError **error) {
   return TRUE;
 }
 
-const NpuField *npu_decoder_find_scores(const NpuDecoder *self) {
-  if (self->plan.levels->len == 0)
-    return NULL;
-
-  const NpuField *fields = npu_level(self, 0)->fields;
-  return &fields[fields[NPU_ROLE_CLASSES].head ? NPU_ROLE_CLASSES : NPU_ROLE_OBJECTNESS];
-}
-
-NpuHeadOrder npu_decoder_find_order(const NpuDecoder *self) {
-  NpuHeadOrder order = NPU_HEAD_ORDER_AUTO;
-
-  for (guint i = 0; i < self->n_heads; i++) {
-    const NpuHead *head = &self->heads[i];
-    if (head->claimed || head->order == NPU_HEAD_ORDER_AUTO)
-      continue;
-    if (order != NPU_HEAD_ORDER_AUTO && order != head->order)
-      return NPU_HEAD_ORDER_AUTO;
-    order = head->order;
-  }
-  return order;
-}
-
 static gboolean check_order(const NpuDecoder *self, GError **error) {
   NpuHeadOrder stated = self->stated.head_order, found = npu_decoder_find_order(self);
 
@@ -223,9 +210,27 @@ static gboolean check_order(const NpuDecoder *self, GError **error) {
                 found == NPU_HEAD_ORDER_CHANNELS_FIRST ? "first" : "last");
 }
 
+/* The first stated key that the family does not take, or NULL. */
+static const gchar *find_stray_key(const NpuDecoder *self) {
+  const SimaPluginBoxDecodeStagePayload *stated = &self->stated;
+  guint keys = self->family->keys;
+
+  if (!(keys & NPU_KEY_RANGE) && stated->range[0] != stated->range[1])
+    return "range";
+  if (!(keys & NPU_KEY_COLOR) && stated->channel_order)
+    return "color";
+  if (!(keys & NPU_KEY_TEXT_MAP) && (stated->grow > 0 || stated->map_threshold > 0))
+    return stated->grow > 0 ? "grow" : "map-threshold";
+  return !(keys & NPU_KEY_BLANK) && stated->blank ? "blank" : NULL;
+}
+
 static gboolean check_keys(const NpuDecoder *self, GError **error) {
   const SimaPluginBoxDecodeStagePayload *stated = &self->stated;
+  const gchar *stray = find_stray_key(self);
 
+  if (stray)
+    return REFUSE(error, "\"%s\" takes no \"%s\"\nhint: remove that key from the decode section",
+                  self->family->name, stray);
   if (self->family != npu_described_families &&
       (stated->heads_len || stated->anchors_per_cell_len || stated->anchor_order ||
        stated->grid_step))
@@ -239,7 +244,7 @@ static gboolean check_keys(const NpuDecoder *self, GError **error) {
 static gboolean prepare(NpuDecoder *self, GError **error) {
   guint longest = self->plan.n_keypoints * self->plan.keypoint_values;
 
-  for (guint i = 0; i < self->n_heads; i++) {
+  for (guint i = 0; !self->plan.unread && i < self->n_heads; i++) {
     NpuHead *head = &self->heads[i];
     if (head->cells > NPU_MAX_HEAD_CELLS)
       return npu_fail(error, NPU_ERROR_LIMIT, "output \"%s\" has %u cells; the limit is %u",
@@ -271,8 +276,10 @@ static gboolean prepare(NpuDecoder *self, GError **error) {
 NpuDecoder *npu_decoder_new(const SimaPluginBoxDecodeStagePayload *payload,
                             const sima_ev_tensor_desc *heads, const gchar *const *names,
                             guint n_heads, GError **error) {
-  const NpuFamily *family = npu_family_find(payload->decode_type);
+  if (!npu_decoder_load_module(payload->decode_type, error))
+    return NULL;
 
+  const NpuFamily *family = npu_family_find(payload->decode_type);
   if (!family) {
     g_autofree const gchar **types = npu_decoder_list_types();
     g_autofree gchar *list = g_strjoinv(", ", (gchar **)types);
@@ -287,6 +294,7 @@ NpuDecoder *npu_decoder_new(const SimaPluginBoxDecodeStagePayload *payload,
     return NULL;
   self->family = family;
   self->kernels = &kernels->scan;
+  self->map_kernels = &kernels->maps;
   if (!check_keys(self, error) || !npu_decoder_match(self, error) || !check_order(self, error) ||
       !take_classes(self, error) || !prepare(self, error) || !npu_settle_from_plan(self, error))
     return NULL;
@@ -322,6 +330,10 @@ guint npu_decoder_resolve(const NpuDecoder *self, SimaPluginBoxDecodeStagePayloa
     payload->box_format = npu_settled(self, NPU_ASK_BOX_FORMAT);
   if (npu_keypoints_need_units(self) && payload->box_units == NPU_BOX_UNITS_NORMALIZED)
     payload->keypoint_units = npu_settled(self, NPU_ASK_KEYPOINT_UNITS);
+  if (plan->questions[NPU_ASK_KEYPOINT_UNITS].weigh)
+    payload->keypoint_units = npu_settled(self, NPU_ASK_KEYPOINT_UNITS);
+  if (plan->questions[NPU_ASK_BLANK].weigh)
+    payload->blank = npu_settled(self, NPU_ASK_BLANK);
   if (plan->place_ids)
     payload->class_ids = npu_settled(self, NPU_ASK_CLASS_IDS);
   return (scores ? scores->head : self->heads)->slot;
@@ -352,7 +364,7 @@ static NpuEdges find_frame(const NpuMapping *to, const NpuPreprocessMeta *meta) 
 
 /* Whether the pictures of a batch share one list. */
 static gboolean shares_rows(const NpuDecoder *self) {
-  return (self->plan.count.head && self->plan.count.head->cells > 1) ||
+  return self->plan.unread || (self->plan.count.head && self->plan.count.head->cells > 1) ||
          (self->plan.levels->len && npu_level(self, 0)->fields[NPU_ROLE_BATCH_INDEX].head);
 }
 
@@ -372,10 +384,12 @@ NpuResult *npu_decoder_run(NpuDecoder *self, const gconstpointer *segments, guin
   self->limits = *limits;
   self->frame = find_frame(&to, meta);
   g_array_set_size(self->candidates, 0);
+  g_array_set_size(self->boxes, 0);
+  self->meta = meta;
   if (!npu_settle_from_frame(self, NPU_ASK_CLASS_IDS, NPU_ASK_SCORES, error))
     return NULL;
 
-  NpuResult *result = self->plan.run ? self->plan.run(self) : npu_detect(self, error);
+  NpuResult *result = self->plan.run ? self->plan.run(self, error) : npu_detect(self, error);
   if (result)
     npu_result_map(result, &to);
   return result;

@@ -22,6 +22,10 @@ typedef struct {
  * Returns: (transfer container) */
 NPU_PRIVATE const gchar **npu_decoder_list_types(void);
 
+/* Loads the module for @type, if that is no family yet and there is one. Fails only if it is
+ * faulty. */
+gboolean npu_decoder_load_module(const gchar *type, GError **error);
+
 /* The limits that suit @type when a manifest states none. */
 NPU_PRIVATE NpuDecodeLimits npu_decoder_get_default_limits(const gchar *type);
 
@@ -96,5 +100,23 @@ NPU_PRIVATE NpuResult *npu_decoder_run(NpuDecoder *self, const gconstpointer *se
 /* A phrase on what speaks against this reading in the values of the last run, which succeeded and
  * whose segments are still there; or NULL. It reads more than a run does, so it is for trials. */
 NPU_PRIVATE const gchar *npu_decoder_find_violation(NpuDecoder *self);
+
+/* Gives the segment that holds the run's input number @input, from its start, for as long as a
+ * result needs it. With NULL the decoder copies what it needs.
+ * Returns: (transfer full) (nullable) */
+typedef GBytes *(*NpuLendFunc)(guint input, gpointer data);
+
+/* Lets results hold the model's outputs uncopied. */
+NPU_PRIVATE void npu_decoder_set_lender(NpuDecoder *self, NpuLendFunc lend, gpointer data);
+
+/* The size of the picture that the type "image" gives for a frame with @meta, which may be NULL.
+ * FALSE for every other type. */
+NPU_PRIVATE gboolean npu_decoder_get_picture_size(const NpuDecoder *self,
+                                                  const NpuPreprocessMeta *meta, gint *width,
+                                                  gint *height);
+/* Writes the picture of the last run, which succeeded and whose segments are still there, as packed
+ * RGB of that size. */
+NPU_PRIVATE void npu_decoder_write_picture(NpuDecoder *self, const NpuPreprocessMeta *meta,
+                                           guint8 *rgb, gsize stride);
 
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(NpuDecoder, npu_decoder_free)

@@ -22,6 +22,7 @@ static void append_answers(GString *text, const NpuDecoder *self) {
   static const gchar *const points[] = {NULL, "keypoints in pixels", "normalised keypoints", NULL};
   static const gchar *const ids[] = {NULL, "class ids before scores", "class ids after scores",
                                      "no class ids"};
+  static const gchar *const blanks[] = {NULL, "the blank first", "the blank last"};
   static const gchar *const scores[] = {NULL, "probabilities", NULL, "logits for a sigmoid",
                                         "logits for a softmax"};
   const SimaPluginBoxDecodeStagePayload *stated = &self->stated;
@@ -35,6 +36,7 @@ static void append_answers(GString *text, const NpuDecoder *self) {
   append_answer(text, self, NPU_ASK_KEYPOINT_UNITS, points, "keypoint units",
                 stated->keypoint_units);
   append_answer(text, self, NPU_ASK_CLASS_IDS, ids, "class ids", stated->class_ids);
+  append_answer(text, self, NPU_ASK_BLANK, blanks, "the blank's place", stated->blank);
   if (plan->levels->len)
     append_answer(text, self, NPU_ASK_SCORES, scores,
                   plan->scores ? "a sigmoid or a softmax" : "logits or probabilities",
@@ -55,6 +57,12 @@ gchar *npu_decoder_describe(const NpuDecoder *self) {
     g_string_append_printf(text, ", %u keypoints", plan->n_keypoints);
   if (plan->note)
     g_string_append_printf(text, ", %s", plan->note);
+  if (self->family->keys & NPU_KEY_COLOR)
+    g_string_append_printf(text, ", %s from %g to %g",
+                           self->heads->channels == 1                            ? "grey"
+                           : self->stated.channel_order == NPU_CHANNEL_ORDER_BGR ? "bgr"
+                                                                                 : "rgb",
+                           plan->range[0], plan->range[1]);
   if (order)
     append_finding(text, order == NPU_HEAD_ORDER_BOXES_FIRST ? "channels last" : "channels first",
                    self->stated.head_order);

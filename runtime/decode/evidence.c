@@ -279,9 +279,9 @@ static NpuAnswer weigh_keypoint_units(const NpuDecoder *self) {
 }
 
 NpuAnswer npu_weigh(const NpuDecoder *self, NpuQuestion question) {
+  if (self->plan.questions[question].weigh)
+    return self->plan.questions[question].weigh(self);
   switch (question) {
-  case NPU_ASK_CLASS_IDS:
-    return self->plan.weigh_ids(self);
   case NPU_ASK_SCORES:
     return weigh_scores(self);
   case NPU_ASK_BOX_UNITS:

@@ -10,7 +10,9 @@ static const NpuFamily *const built_in[] = {
     npu_efficientdet_families, npu_detr_families,          npu_centernet_families,
     npu_movenet_families,      npu_semantic_families,      npu_vector_families,
     npu_scrfd_families,        npu_blazeface_families,     npu_finished_families,
-    npu_hailo_families,        npu_described_families,
+    npu_hailo_families,        npu_described_families,     npu_landmarks_families,
+    npu_db_text_families,      npu_ctc_families,           npu_picture_families,
+    npu_tensors_families,
 };
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;

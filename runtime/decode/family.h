@@ -16,6 +16,7 @@
 
 #define NPU_MAX_BINS 64
 #define NPU_MAX_STRIDES 8
+#define NPU_MAX_KEYPOINTS 4096
 #define NPU_MAX_ANCHORS 16 /* in a cell */
 
 /* Quantising lets a probability stray this far. */
@@ -29,17 +30,26 @@ typedef enum {
   NPU_FIT_PLAUSIBLE,
   NPU_FIT_LIKELY,
   NPU_FIT_CERTAIN,
-} NpuFit;
+} NpuRating;
+
+/* The keys that only some families take. */
+enum {
+  NPU_KEY_RANGE = 1 << 0,
+  NPU_KEY_COLOR = 1 << 1,
+  NPU_KEY_BLANK = 1 << 2,
+  NPU_KEY_TEXT_MAP = 1 << 3, /* map-threshold and grow */
+};
 
 typedef struct {
   const gchar *name;
   const gchar *expects; /* completes "NAME reads ..." */
   /* Tries reading number @reading of @n_readings, on a fresh @plan. The best fit is kept. */
-  NpuFit (*match)(NpuDecoder *self, guint reading);
+  NpuRating (*match)(NpuDecoder *self, guint reading);
   guint n_readings;
   guint variant;                   /* for the family's own use */
   gboolean unlisted;               /* never suggested: a second name, or an application's family */
   const NpuDecodeLimits *defaults; /* or NULL for the usual ones */
+  guint keys;
 } NpuFamily;
 
 typedef enum {
@@ -90,6 +100,7 @@ typedef struct {
 /* What shapes leave open, and values can tell. */
 typedef enum {
   NPU_ASK_CLASS_IDS,      /* NpuClassIds */
+  NPU_ASK_BLANK,          /* NpuBlank */
   NPU_ASK_SCORES,         /* NpuScores: PROBABILITIES, SIGMOID or SOFTMAX */
   NPU_ASK_BOX_UNITS,      /* NpuBoxUnits */
   NPU_ASK_BOX_FORMAT,     /* NpuBoxFormat */
@@ -108,6 +119,18 @@ typedef struct {
   guint value;
   NpuGrade grade;
 } NpuAnswer;
+
+/* A question that a family weighs for itself. */
+typedef struct {
+  NpuAnswer (*weigh)(const NpuDecoder *self);
+  guint stated; /* the manifest's answer, or 0 */
+  guint usual;  /* for want of evidence */
+} NpuOwnQuestion;
+
+/* Some of a map's cells. */
+typedef struct {
+  guint x, y, columns, rows;
+} NpuWindow;
 
 /* How the heads are read: what a family's match() fills in. */
 typedef struct {
@@ -133,9 +156,8 @@ typedef struct {
   gboolean suppressed;  /* the model has no duplicates */
   NpuField count;       /* how many rows are filled */
   /* For heads whose shapes do not show where the class ids are. */
-  NpuAnswer (*weigh_ids)(const NpuDecoder *self);
   void (*place_ids)(NpuDecoder *self, NpuClassIds place);
-  NpuClassIds usual_ids;
+  NpuOwnQuestion questions[NPU_N_QUESTIONS];
 
   NpuBoxUnits units;       /* AUTO: values tell */
   NpuGeometry geometry;    /* of boxes that are offsets */
@@ -154,12 +176,14 @@ typedef struct {
   guint keypoint_values;  /* 2, or 3 with a visibility */
   NpuHead *keypoint_list; /* [keypoints, values, candidates], in place of the levels' channels */
   NpuHead *prototypes;
+  gfloat range[2]; /* the values of black and white, or of a point at the canvas's edges */
+  gboolean unread; /* the heads are only passed on, so they need no view */
 
   /* Optional steps, for what no description can express. */
   gboolean (*collect)(NpuDecoder *self, GError **error); /* in place of the shared scoring */
   NpuEdges (*get_box)(const NpuDecoder *self, const NpuCandidate *candidate);
   void (*complete)(NpuDecoder *self, const NpuCandidate *candidate, NpuDetection *detection);
-  NpuResult *(*run)(NpuDecoder *self); /* in place of all of detection; in the canvas's pixels */
+  NpuResult *(*run)(NpuDecoder *self, GError **error); /* in place of all of detection */
 } NpuHeadPlan;
 
 /* A part of the geometry in force, with every default filled in. */
@@ -177,6 +201,9 @@ struct NpuDecoder {
   guint n_heads;
   NpuHeadPlan plan;
   const NpuScanKernels *kernels;
+  const NpuMapKernels *map_kernels;
+  NpuLendFunc lend; /* or NULL */
+  gpointer lender;
   GPtrArray *labels;
   GArray *thresholds;     /* gfloat by class: negative for the frame's, infinite to drop it */
   gfloat other_threshold; /* the same, for classes past those */
@@ -196,6 +223,11 @@ struct NpuDecoder {
   NpuDecodeLimits limits;
   NpuEdges frame; /* in the canvas's pixels */
   guint item;
+  const NpuPreprocessMeta *meta; /* or NULL */
+
+  /* The family's own, from frame to frame. */
+  gpointer state;
+  GDestroyNotify free_state;
 
   /* Scratch. */
   gfloat *row; /* as long as any head's cell */
@@ -250,15 +282,9 @@ extern const NpuFamily npu_blazeface_families[], npu_centernet_families[], npu_d
     npu_finished_families[], npu_scrfd_families[], npu_detr_families[], npu_efficientdet_families[],
     npu_movenet_families[], npu_nanodet_families[], npu_postprocessed_families[],
     npu_semantic_families[], npu_ssd_families[], npu_vector_families[], npu_yolo_families[],
-    npu_yolov5_families[], npu_yolox_families[], npu_hailo_families[];
-
-/* decoder.c */
-
-/* AUTO if the heads differ. Prototypes do not count. */
-NpuHeadOrder npu_decoder_find_order(const NpuDecoder *self);
-
-/* The class scores, or the only score; NULL if the family reads them itself. */
-const NpuField *npu_decoder_find_scores(const NpuDecoder *self);
+    npu_yolov5_families[], npu_yolox_families[], npu_ctc_families[], npu_hailo_families[],
+    npu_db_text_families[], npu_landmarks_families[], npu_picture_families[],
+    npu_tensors_families[];
 
 /* match.c */
 
@@ -296,6 +322,12 @@ void npu_add_levels(NpuDecoder *self, const NpuField fields[NPU_N_ROLES], guint 
 /* Claims an output of one value, or of at most @most, as the count of rows. */
 gboolean npu_use_count(NpuDecoder *self, guint most);
 
+/* AUTO if the heads differ. Prototypes do not count. */
+NpuHeadOrder npu_decoder_find_order(const NpuDecoder *self);
+
+/* The class scores, or the only score; NULL if the family reads them itself. */
+const NpuField *npu_decoder_find_scores(const NpuDecoder *self);
+
 /* grid.c */
 
 /* Fills @strides and returns how many, if the candidates are @per_cell for each cell of some usual
@@ -329,6 +361,8 @@ NpuAnswer npu_weigh(const NpuDecoder *self, NpuQuestion question);
 void npu_activate(const NpuDecoder *self, gfloat *values, guint count);
 /* The same for one value, which is read as @scores says. */
 gfloat npu_activate_one(NpuScores scores, gfloat value);
+/* What a stored value must exceed for its probability to exceed @threshold. */
+gfloat npu_stored_bound(NpuScores scores, gfloat threshold);
 /* What a score of that class must exceed. */
 gfloat npu_threshold_for(const NpuDecoder *self, guint class_id);
 
@@ -343,6 +377,9 @@ void npu_find_filled_rows(const NpuDecoder *self, const NpuLevel *level, guint *
 /* Adds @candidate if its score passes. */
 void npu_offer(NpuDecoder *self, const NpuCandidate *candidate);
 void npu_collect_candidates(NpuDecoder *self);
+/* For a collect() that has whole boxes, and its get_box(). Candidates are numbered by offer. */
+void npu_offer_box(NpuDecoder *self, const NpuEdges *box, gfloat score, guint class_id);
+NpuEdges npu_get_offered_box(const NpuDecoder *self, const NpuCandidate *candidate);
 
 /* detect.c */
 
@@ -382,15 +419,32 @@ void npu_add_keypoints(NpuDecoder *self, const NpuCandidate *candidate, NpuDetec
 void npu_add_mask(NpuDecoder *self, const NpuCandidate *candidate, NpuDetection *detection);
 /* Claims the largest feature map as prototypes. Returns how many there are, or 0. */
 guint npu_use_masks(NpuDecoder *self);
-/* The cells of a @columns by @rows map of the canvas that touch both @box and the frame, as a mask
- * of zeros for the caller to fill through @cells. @first gets its first column and row. */
-NpuMask *npu_mask_over(const NpuDecoder *self, const NpuEdges *box, guint columns, guint rows,
-                       guint first[2], guint8 **cells);
+
+/* maps.c */
+
+/* Whether there is one head, which is now viewed as a map of the canvas. */
+gboolean npu_match_map(NpuDecoder *self);
+/* Makes all of @head the scores, so that it is settled whether they are logits. */
+void npu_use_as_scores(NpuDecoder *self, NpuHead *head);
+/* The cells of a @columns by @rows map of the canvas that touch both @box and the frame. */
+NpuWindow npu_find_window(const NpuDecoder *self, const NpuEdges *box, guint columns, guint rows);
+/* A mask over @window of such a map, for the caller to fill through @cells. Those have room for
+ * NPU_MAP_GROUP more. */
+NpuMask *npu_mask_over(const NpuDecoder *self, const NpuWindow *window, guint columns, guint rows,
+                       guint8 **cells);
+
+/* share.c */
+
+/* This picture's part of @head, placed on the canvas. */
+NpuArray *npu_share_head(const NpuDecoder *self, const NpuHead *head, GError **error);
+/* Puts that on @result, under the head's name. */
+gboolean npu_attach_head(const NpuDecoder *self, const NpuHead *head, NpuResult *result,
+                         GError **error);
 
 /* families/postprocessed.c */
 
 /* With prototypes claimed, there is a list of mask coefficients too. */
-NpuFit npu_match_postprocessed(NpuDecoder *self, gboolean y_first);
+NpuRating npu_match_postprocessed(NpuDecoder *self, gboolean y_first);
 
 /* families/finished.c */
 

@@ -93,6 +93,18 @@ static void index_offsets(NpuHead *self, Locator *locator) {
   }
 }
 
+static gboolean is_even(const NpuHead *self) {
+  const guint32 *offsets = self->index.offsets;
+
+  for (guint item = 0; item < self->batch; item++, offsets += self->cells) {
+    for (guint i = 2; i < self->cells; i++) {
+      if (offsets[i] - offsets[i - 1] != offsets[1] - offsets[0])
+        return FALSE;
+    }
+  }
+  return TRUE;
+}
+
 static void index_scales(NpuHead *self) {
   const sima_ev_quant_desc *quant = &self->desc.quant;
   const gfloat *scales = (const gfloat *)(guintptr)quant->scale_addr;
@@ -125,6 +137,7 @@ void npu_head_prepare(NpuHead *self) {
   self->index.element = npu_dtype_size(self->desc.dtype);
   index_runs(self, &locator);
   index_offsets(self, &locator);
+  self->index.even = self->index.n_runs == 1 && is_even(self);
   index_scales(self);
 }
 

@@ -190,6 +190,62 @@ void npu_head_read(const NpuHead *self, guint cell, guint first, guint count, gf
     memcpy(&values[i], at + (first + i) * stride, sizeof *values);
 }
 
+/* How many of the @count cells from @cell have @run at even steps forwards, and that step. */
+static guint count_even(const NpuHead *self, guint cell, guint count, guint run, gsize *stride) {
+  const guint32 *offsets = cell_offsets(self, cell) + run;
+  gsize runs = self->index.n_runs, even = 2;
+
+  *stride = self->index.element;
+  if (count < 2 || offsets[runs] < offsets[0])
+    return 1;
+  *stride = offsets[runs] - offsets[0];
+  if (self->index.even)
+    return count;
+  while (even < count && offsets[even * runs] == offsets[0] + even * *stride)
+    even++;
+  return even;
+}
+
+void npu_head_read_cells(const NpuHead *self, guint cell, guint count, guint channel,
+                         gfloat *values) {
+  const NpuHeadIndex *index = &self->index;
+  guint run = index->run_of[channel];
+  Source from = {.plane = 1, .scales = index->scales, .zero_points = index->zero_points};
+
+  for (guint done; count > 0; cell += done, count -= done, values += done) {
+    if (index->planes || self->desc.quant.scheme == SIMA_EV_QUANT_PER_AXIS_AFFINE) {
+      done = 1;
+      read_runs(self, cell, channel, 1, values);
+      continue;
+    }
+    done = count_even(self, cell, count, run, &from.stride);
+    from.at = self->data + cell_offsets(self, cell)[run] +
+              (channel - index->run_starts[run]) * index->channel_stride;
+    if (self->desc.dtype == SIMA_EV_DTYPE_FP32 && from.stride == sizeof *values)
+      memcpy(values, from.at, done * sizeof *values);
+    else
+      convert(self->desc.dtype, &from, done, values);
+  }
+}
+
+gboolean npu_head_find_block(const NpuHead *self, guint cell, guint count, NpuMapBlock *block) {
+  if (self->index.n_runs > 1 || self->index.planes)
+    return FALSE;
+  *block = (NpuMapBlock){self->data + *cell_offsets(self, cell),
+                         .channel_stride = self->index.channel_stride, .channels = self->channels};
+  block->cells = count_even(self, cell, count, 0, &block->cell_stride);
+  return TRUE;
+}
+
+gboolean npu_head_get_byte_coding(const NpuHead *self, NpuByteCoding *coding) {
+  guint8 flip = self->desc.dtype == SIMA_EV_DTYPE_INT8 ? 0x80 : 0;
+
+  if (self->index.element > 1 || self->desc.quant.scheme == SIMA_EV_QUANT_PER_AXIS_AFFINE)
+    return FALSE;
+  *coding = (NpuByteCoding){flip, *self->index.zero_points + flip, *self->index.scales};
+  return TRUE;
+}
+
 void npu_field_prefetch(const NpuField *field, guint cell) {
   const NpuHead *head = field->head;
   const NpuHeadIndex *index = &head->index;

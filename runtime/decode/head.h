@@ -4,6 +4,7 @@
 #include <npu/stage-payload.h>
 
 #include "runtime/base/private.h"
+#include "runtime/kernels/maps.h"
 
 #define NPU_MAX_HEAD_VALUES (1u << 27)
 #define NPU_MAX_HEAD_CELLS (1u << 22)
@@ -16,6 +17,7 @@ typedef struct {
   guint32 *offsets;  /* by item, cell and run */
   guint32 *planes;   /* likewise, the step between a value's bytes; NULL if they are together */
   gsize channel_stride;
+  gboolean even; /* there is one run, and each item's cells are evenly spaced */
   guint element;
   gfloat *scales; /* one, or one for each step of the quantised axis */
   gint32 *zero_points;
@@ -77,6 +79,17 @@ void npu_head_clear(NpuHead *self);
 
 /* Reads real values from the frame being decoded. */
 void npu_head_read(const NpuHead *self, guint cell, guint first, guint count, gfloat *values);
+
+/* The same for one channel of @count cells from @cell. */
+void npu_head_read_cells(const NpuHead *self, guint cell, guint count, guint channel,
+                         gfloat *values);
+
+/* As many of the @count cells from @cell as are evenly spaced, at least one. FALSE if a cell's
+ * channels are not. */
+gboolean npu_head_find_block(const NpuHead *self, guint cell, guint count, NpuMapBlock *block);
+
+/* FALSE unless its values are bytes that have one scale. */
+gboolean npu_head_get_byte_coding(const NpuHead *self, NpuByteCoding *coding);
 
 /* Starts fetching what npu_field_read() will need. */
 void npu_field_prefetch(const NpuField *field, guint cell);

@@ -160,3 +160,25 @@ gboolean npu_use_count(NpuDecoder *self, guint most) {
   }
   return FALSE;
 }
+
+const NpuField *npu_decoder_find_scores(const NpuDecoder *self) {
+  if (self->plan.levels->len == 0)
+    return NULL;
+
+  const NpuField *fields = npu_level(self, 0)->fields;
+  return &fields[fields[NPU_ROLE_CLASSES].head ? NPU_ROLE_CLASSES : NPU_ROLE_OBJECTNESS];
+}
+
+NpuHeadOrder npu_decoder_find_order(const NpuDecoder *self) {
+  NpuHeadOrder order = NPU_HEAD_ORDER_AUTO;
+
+  for (guint i = 0; i < self->n_heads; i++) {
+    const NpuHead *head = &self->heads[i];
+    if (head->claimed || head->order == NPU_HEAD_ORDER_AUTO)
+      continue;
+    if (order != NPU_HEAD_ORDER_AUTO && order != head->order)
+      return NPU_HEAD_ORDER_AUTO;
+    order = head->order;
+  }
+  return order;
+}

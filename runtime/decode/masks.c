@@ -1,94 +1,101 @@
 /* Instance masks: a detection's coefficients times the prototypes, inside its box. */
 #include "runtime/decode/family.h"
 
-static void cover(gfloat low, gfloat high, guint pixels, guint cells, guint *first, guint *count) {
-  gdouble scale = (gdouble)cells / pixels;
-  gdouble start = CLAMP(floor(low * scale + 1e-3), 0, cells - 1);
-
-  *first = (guint)start;
-  *count = (guint)(CLAMP(ceil(high * scale - 1e-3), start + 1, cells) - start);
-}
-
-NpuMask *npu_mask_over(const NpuDecoder *self, const NpuEdges *box, guint columns, guint rows,
-                       guint first[2], guint8 **cells) {
-  const NpuEdges *frame = &self->frame;
-  gfloat width = (gfloat)self->width / columns, height = (gfloat)self->height / rows;
-  guint count[2];
-
-  cover(MAX(box->left, frame->left), MIN(box->right, frame->right), self->width, columns, &first[0],
-        &count[0]);
-  cover(MAX(box->top, frame->top), MIN(box->bottom, frame->bottom), self->height, rows, &first[1],
-        &count[1]);
-  *cells = g_malloc0_n(count[0], count[1]);
-  return npu_mask_new(
-      &(NpuBox){first[0] * width, first[1] * height, count[0] * width, count[1] * height},
-      &(NpuBox){0, 0, self->width, self->height}, count[0], count[1], *cells);
-}
-
-/* A pixel's centre lies between two cells of a prototype. */
+/* A pixel's centre lies @weight of the way from a cell of a prototype to the next. */
 typedef struct {
-  guint before, after;
+  guint before;
   gfloat weight;
 } Tap;
+
+/* One mask's work. Each array has the room past its end that the kernels may use. */
+typedef struct {
+  guint first, count; /* the prototypes' columns that it needs */
+  guint pixels;       /* in a row of the mask */
+  gfloat *coefficients, *logits, *weights, *rows[2];
+  gint32 *befores;
+} Work;
 
 static Tap find_tap(guint pixel, guint pixels, guint cells) {
   gfloat at = CLAMP((pixel + 0.5f) * cells / pixels - 0.5f, 0, cells - 1);
   guint before = (guint)at;
-  return (Tap){before, MIN(before + 1, cells - 1), at - before};
+  return (Tap){before, at - before};
 }
 
-/* Fills @logits, which is laid out as a prototype is, from @first to @last inclusive. */
-static void combine(NpuDecoder *self, const gfloat *coefficients, const guint first[2],
-                    const guint last[2], gfloat *logits) {
+static Work start_work(NpuDecoder *self, const NpuWindow *window) {
   const NpuHead *prototypes = self->plan.prototypes;
+  gsize length = window->columns + NPU_MAP_GROUP, line = prototypes->columns + NPU_MAP_GROUP + 1;
+  Work work = {find_tap(window->x, self->width, prototypes->columns).before,
+               .pixels = window->columns};
 
-  for (guint y = first[1]; y <= last[1]; y++) {
-    for (guint x = first[0]; x <= last[0]; x++) {
-      gfloat sum = 0;
-      npu_head_read(prototypes, y * prototypes->columns + x, 0, prototypes->channels, self->row);
-      for (guint i = 0; i < prototypes->channels; i++)
-        sum += coefficients[i] * self->row[i];
-      logits[y * prototypes->columns + x] = sum;
-    }
+  g_array_set_size(self->floats, prototypes->channels + line + 4 * length);
+  work.coefficients = &g_array_index(self->floats, gfloat, 0);
+  work.logits = memset(work.coefficients + prototypes->channels, 0, line * sizeof(gfloat));
+  work.weights = work.logits + line;
+  work.rows[0] = work.weights + length;
+  work.rows[1] = work.rows[0] + length;
+  work.befores = (gint32 *)(work.rows[1] + length);
+  for (guint x = 0; x < length; x++) {
+    Tap tap = find_tap(window->x + MIN(x, window->columns - 1), self->width, prototypes->columns);
+
+    work.befores[x] = (gint32)(tap.before - work.first);
+    work.weights[x] = tap.weight;
+    work.rows[0][x] = work.rows[1][x] = 0;
   }
+  work.count = MIN((guint)work.befores[length - 1] + 2, prototypes->columns - work.first);
+  return work;
+}
+
+/* Mixes some of the @count cells from @cell, and returns how many. */
+static guint mix_cells(NpuDecoder *self, const gfloat *coefficients, guint cell, guint count,
+                       gfloat *logits) {
+  const NpuHead *head = self->plan.prototypes;
+  NpuByteCoding coding;
+  gboolean bytes = npu_head_get_byte_coding(head, &coding);
+  NpuMapBlock block;
+
+  if (!(bytes || head->desc.dtype == SIMA_EV_DTYPE_FP32) ||
+      !npu_head_find_block(head, cell, count, &block)) {
+    npu_head_read(head, cell, 0, head->channels, self->row);
+    block = (NpuMapBlock){(const guint8 *)self->row, 0, sizeof(gfloat), 1, head->channels};
+    bytes = FALSE;
+  }
+  if (bytes)
+    self->map_kernels->mix_bytes(&block, &coding, coefficients, logits);
+  else
+    self->map_kernels->mix_floats(&block, coefficients, logits);
+  return block.cells;
+}
+
+/* The logits of the prototypes' row @y, at the mask's pixels. */
+static void make_row(NpuDecoder *self, const Work *work, guint y, gfloat *row) {
+  const NpuHead *prototypes = self->plan.prototypes;
+  guint cell = MIN(y, prototypes->rows - 1) * prototypes->columns + work->first;
+
+  for (guint x = 0; x < work->count;)
+    x += mix_cells(self, work->coefficients, cell + x, work->count - x, work->logits + x);
+  self->map_kernels->stretch(work->logits, work->befores, work->weights, work->pixels, row);
 }
 
 /* The logits are enlarged to the canvas's pixels before they are cut at 0, for a smooth outline. */
 void npu_add_mask(NpuDecoder *self, const NpuCandidate *candidate, NpuDetection *detection) {
-  const NpuHead *prototypes = self->plan.prototypes;
   const NpuBox *box = &detection->box;
-  guint first[2];
+  NpuEdges edges = {box->x, box->y, box->x + box->width, box->y + box->height};
+  NpuWindow window = npu_find_window(self, &edges, self->width, self->height);
+  Work work = start_work(self, &window);
+  guint next = 0; /* the first of the prototypes' rows that has not been made */
   guint8 *cells;
-  NpuMask *mask =
-      npu_mask_over(self, &(NpuEdges){box->x, box->y, box->x + box->width, box->y + box->height},
-                    self->width, self->height, first, &cells);
-  Tap *across = g_new(Tap, mask->columns + mask->rows);
-  Tap *down = across + mask->columns;
 
-  for (guint x = 0; x < mask->columns; x++)
-    across[x] = find_tap(first[0] + x, self->width, prototypes->columns);
-  for (guint y = 0; y < mask->rows; y++)
-    down[y] = find_tap(first[1] + y, self->height, prototypes->rows);
-  const guint from[2] = {across[0].before, down[0].before};
-  const guint to[2] = {across[mask->columns - 1].after, down[mask->rows - 1].after};
-
-  g_array_set_size(self->floats, prototypes->cells + prototypes->columns + prototypes->channels);
-  gfloat *logits = &g_array_index(self->floats, gfloat, 0), *line = logits + prototypes->cells;
-  gfloat *coefficients = line + prototypes->columns;
+  detection->mask = npu_mask_over(self, &window, self->width, self->height, &cells);
   npu_field_read(npu_candidate_field(self, candidate, NPU_ROLE_COEFFICIENTS), candidate->cell,
-                 coefficients);
-  combine(self, coefficients, from, to, logits);
+                 work.coefficients);
+  for (guint y = window.y; y < window.y + window.rows; y++, cells += window.columns) {
+    Tap tap = find_tap(y, self->height, self->plan.prototypes->rows);
 
-  for (guint y = 0; y < mask->rows; y++) {
-    const gfloat *above = logits + (gsize)down[y].before * prototypes->columns;
-    const gfloat *below = logits + (gsize)down[y].after * prototypes->columns;
-    for (guint x = from[0]; x <= to[0]; x++)
-      line[x] = above[x] + (below[x] - above[x]) * down[y].weight;
-    for (const Tap *tap = across; tap < down; tap++)
-      *cells++ = line[tap->before] + (line[tap->after] - line[tap->before]) * tap->weight > 0;
+    for (next = MAX(next, tap.before); next <= tap.before + 1; next++)
+      make_row(self, &work, next, work.rows[next % 2]);
+    self->map_kernels->cut(work.rows[tap.before % 2], work.rows[1 - tap.before % 2], tap.weight,
+                           window.columns, cells);
   }
-  g_free(across);
-  detection->mask = mask;
 }
 
 guint npu_use_masks(NpuDecoder *self) {

@@ -29,6 +29,12 @@ void npu_activate(const NpuDecoder *self, gfloat *values, guint count) {
     values[i] = npu_activate_one(self->scores, values[i]);
 }
 
+gfloat npu_stored_bound(NpuScores scores, gfloat threshold) {
+  if (threshold >= 1)
+    return INFINITY;
+  return scores == NPU_SCORES_PROBABILITIES ? threshold : logf(threshold / (1 - threshold));
+}
+
 gfloat npu_threshold_for(const NpuDecoder *self, guint class_id) {
   gfloat own = class_id < self->thresholds->len ? g_array_index(self->thresholds, gfloat, class_id)
                                                 : self->other_threshold;

@@ -7,6 +7,7 @@ static const struct {
   const gchar *key, *words[5];
 } questions[NPU_N_QUESTIONS] = {
     {"class-ids", {NULL, "first", "last", "none"}},
+    {"blank", {NULL, "first", "last"}},
     {"scores", {NULL, "probabilities", "logits", "sigmoid", "softmax"}},
     {"box-units", {NULL, "pixels", "normalized", "offsets"}},
     {"box-format", {NULL, "corners", "center-size"}},
@@ -88,11 +89,13 @@ static gboolean plan_boxes(NpuDecoder *self, GError **error) {
 gboolean npu_settle_from_plan(NpuDecoder *self, GError **error) {
   const NpuHeadPlan *plan = &self->plan;
 
-  for (NpuQuestion question = 0; question < NPU_N_QUESTIONS; question++)
-    self->answers[question].grade = NPU_GRADE_KNOWN;
+  for (NpuQuestion question = 0; question < NPU_N_QUESTIONS; question++) {
+    const NpuOwnQuestion *own = &plan->questions[question];
+
+    self->answers[question] =
+        own->weigh ? start_from(own->stated, own->usual) : (NpuAnswer){0, NPU_GRADE_KNOWN};
+  }
   self->answers[NPU_ASK_BOX_UNITS].value = plan->units;
-  if (plan->place_ids)
-    self->answers[NPU_ASK_CLASS_IDS] = start_from(self->stated.class_ids, plan->usual_ids);
   self->answers[NPU_ASK_SCORES] = plan_scores(self);
   return (plan->run || plan->get_box || plan_boxes(self, error)) && apply(self, error);
 }

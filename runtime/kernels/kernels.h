@@ -4,6 +4,7 @@
 #include <stdbool.h>
 
 #include "runtime/kernels/convert.h"
+#include "runtime/kernels/maps.h"
 #include "runtime/kernels/preprocess.h"
 #include "runtime/kernels/scan.h"
 
@@ -18,6 +19,7 @@ typedef struct {
   NpuPreprocessKernels preprocess;
   NpuConvertKernels convert;
   NpuScanKernels scan;
+  NpuMapKernels maps;
 } NpuKernels;
 
 /* The best instruction set that this build has and this processor runs. */

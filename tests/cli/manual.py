@@ -27,6 +27,10 @@ NOT_RUN = {
     r"\.(rknn|hef)\b|_quant\w*\.tflite|libcamerasrc": "needs a board; the tests have stand-ins",
     r"device: qnn": "needs Qualcomm's plugin; test_engines.py uses it",
     r"endpoints: \[http://(gpu|triton)-|_TOKEN_HOSTS=": "names a cluster's servers",
+    r"endpoints: \[http://(gpu|triton)-": "names a cluster's servers",
+    r"ch_PP-OCR|^# (hand|mesh)\.yaml|(palm|blazeface|low-light)\.yaml": (
+        "needs trained models; test_decode_examples.py runs it"
+    ),
     r"^apiVersion: ": "is for Kubernetes",
 }
 OTHER_HOST = re.compile(r"\b(?!file:|testbin:)\w+://(?!127\.0\.0\.1\b)")

@@ -289,6 +289,8 @@ CASES = {
     "yolov6 raw": by_role(sided(1)),
     "yolov6 distributions": by_role(sided(17)),
     "yolov6 decoded": [decoded(objectness=[1])],
+    "yolov8 nms=True": [finished()],
+    "yolo11-pose nms=True": [finished(extra=pose)],
     "yolov10 raw": joined(sided(16)),
     "yolov10 finished": [finished()],
     "yolo26 raw": channels_first(joined(sided(1))),

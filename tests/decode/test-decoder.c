@@ -175,7 +175,7 @@ static const struct {
     {"yolox", 640, 80, {{1, 84, 8400}}, {"[1,84,8400]", "\"type: yolov8\""}},
     {"yolov8", 416, 0, {{1, 3549, 85}}, {"\"type: yolox\"", "81 classes"}},
     {"yolov8", 640, 0, {{1, 25200, 85}}, {"does not fit", "\"type: yolov5\""}},
-    {"yolov8", 640, 0, {{1, 300, 6}}, {"does not fit", "\"type: yolo26\""}},
+    {"yolov8", 640, 0, {{1, 128, 6}}, {"does not fit", "\"type: yolo26\""}},
     {"yolov8", 640, 3, {{1, 84, 8400}}, {"3 classes are stated", "holds 80 classes"}},
     {"yolov8", 640, 0, {{1, 84, 2100}}, {"640x640", "those of a 320x320 input"}},
     {"yolox", 640, 0, {{1, 3549, 85}}, {"640x640", "those of a 416x416 input"}},

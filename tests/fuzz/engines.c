@@ -4,6 +4,7 @@
 #include "common/onnx/onnx.h"
 #include "manifest/fetch.h"
 #include "runtime/base/private.h"
+#include "runtime/decode/decoder.h"
 #include "runtime/engines/common/tflite.h"
 #include "runtime/model/modules.h"
 
@@ -79,4 +80,8 @@ gchar *npu_fetch(const gchar *url, const gchar *sha256, NpuFetchLimits limits, G
 
 gchar *npu_file_sha256(const gchar *path) {
   return NULL;
+}
+
+gboolean npu_decoder_load_module(const gchar *type, GError **error) {
+  return TRUE;
 }

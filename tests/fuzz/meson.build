@@ -1,4 +1,5 @@
-# The library's own objects, so that hidden functions can be called. engines.c replaces three.
+# The library's own objects, so that hidden functions can be called. engines.c replaces those
+# that fetch or load.
 fuzzed_sources = []
 foreach source : runtime_sources + manifest_sources
   if import('fs').name(source) not in ['fetch.c', 'libraries.c', 'modules.c']

@@ -150,6 +150,16 @@ static void write_result(const NpuDecoder *decoder, const NpuResult *result, gui
   g_assert_no_error(error);
 }
 
+static void write_picture(NpuDecoder *decoder, const NpuPreprocessMeta *meta) {
+  gint width, height;
+
+  if (npu_decoder_get_picture_size(decoder, meta, &width, &height)) {
+    g_autofree guint8 *rgb = g_malloc((gsize)3 * width * height);
+
+    npu_decoder_write_picture(decoder, meta, rgb, (gsize)3 * width);
+  }
+}
+
 static void decode(NpuDecoder *decoder, const Setting *setting, const sima_ev_tensor_desc *descs,
                    const guint8 *data, gsize size) {
   NpuDecodeLimits limits = {(gfloat)setting->threshold / 255, (gfloat)setting->iou / 255,
@@ -174,6 +184,7 @@ static void decode(NpuDecoder *decoder, const Setting *setting, const sima_ev_te
   if (fuzz_check(result != NULL, &error)) {
     write_result(decoder, result, limits.top_k);
     npu_decoder_find_violation(decoder);
+    write_picture(decoder, setting->zoom ? &meta : NULL);
   }
   for (guint i = 0; i < setting->n_heads; i++)
     g_free(segments[i]);
@@ -269,6 +280,13 @@ static void run_decode(const guint8 *data, gsize size) {
       .priors = numbers,
       .priors_len = 4 * setting.n_priors,
   };
+  payload.batch = setting.flags >> 4 & 3;
+  payload.range[1] = g_str_equal(setting.type, "image") || setting.flags & 64;
+  if (g_str_equal(setting.type, "ctc")) {
+    payload.labels = words;
+    payload.labels_len = 4;
+  }
+
   Description description;
   if (g_str_equal(setting.type, "described"))
     describe(&description, &setting, names, &data, &size, &payload);
@@ -324,6 +342,13 @@ static const gchar *const forms[] = {
     "semantic 1x16x16",
     "classification 1x10",
     "embedding 1x16",
+    "landmarks 1x63 1x1 1x7",
+    "db-text 1x1x32x32",
+    "ctc 1x8x5",
+    "depth 1x16x16",
+    "matte 1x1x16x16",
+    "image 1x3x16x16",
+    "tensors 1x7 2x3x4",
 };
 
 #define PART(name, ...)                                                                            \

@@ -1,7 +1,7 @@
 # "gst-npu selftest" runs the twins and the timings too, so they are installed.
 kernel_checks = []
 counters = []
-foreach name : ['convert', 'preprocess', 'scan']
+foreach name : ['convert', 'maps', 'preprocess', 'scan']
   how = {
     'dependencies': kernels_dep,
     'install': not get_option('kernels-only'),

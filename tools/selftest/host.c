@@ -36,7 +36,7 @@ static SelftestChild run_kernel_program(const gchar *family, const gchar *job, g
 }
 
 void selftest_check_kernels(SelftestReport *report, gint64 deadline) {
-  static const gchar *const families[] = {"preprocess", "convert", "scan"};
+  static const gchar *const families[] = {"preprocess", "convert", "scan", "maps"};
 
   if (npu_cpu_detect() == NPU_CPU_C) {
     selftest_report_add(report, SELFTEST_SKIPPED, "all",

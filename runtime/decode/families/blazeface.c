@@ -13,7 +13,7 @@ static const NpuGrid grids[] = {
     {1, {4}, {1}, .even = TRUE},
 };
 
-static NpuFit match(NpuDecoder *self, guint reading) {
+static NpuRating match(NpuDecoder *self, guint reading) {
   static const NpuPart parts[] = {
       {NPU_ROLE_BOX, 4}, {NPU_ROLE_KEYPOINTS}, {NPU_ROLE_CLASSES, 1}, {0}};
   const NpuHeadPart from_anchor = {NPU_HEAD_PART_CENTER, .units = NPU_UNITS_PIXELS,

@@ -1,7 +1,7 @@
 /* CenterNet: an object is a peak in its class's heat map. */
 #include "runtime/decode/family.h"
 
-static NpuFit match(NpuDecoder *self, guint reading) {
+static NpuRating match(NpuDecoder *self, guint reading) {
   static const NpuPart parts[] = {{NPU_ROLE_CLASSES, 0, "hm|heat|cls|class|logit|prob"},
                                   {NPU_ROLE_SIZE, 2},
                                   {NPU_ROLE_BOX, 2, "reg|off"},

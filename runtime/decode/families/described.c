@@ -563,7 +563,7 @@ static gboolean take_specs(Reader *self) {
   return check_roles(self);
 }
 
-static NpuFit match(NpuDecoder *decoder, guint reading) {
+static NpuRating match(NpuDecoder *decoder, guint reading) {
   Reader self = {decoder};
 
   if (!take_specs(&self) || !add_levels(&self) || !take_scores(&self) || !take_extras(&self) ||

@@ -52,12 +52,11 @@ static void consider_ids(NpuDecoder *self) {
     plan->note = "each query's best class";
     return;
   }
-  plan->weigh_ids = weigh_ids;
+  plan->questions[NPU_ASK_CLASS_IDS] = (NpuOwnQuestion){weigh_ids, .usual = NPU_CLASS_IDS_NONE};
   plan->place_ids = place_ids;
-  plan->usual_ids = NPU_CLASS_IDS_NONE;
 }
 
-static NpuFit match(NpuDecoder *self, guint reading) {
+static NpuRating match(NpuDecoder *self, guint reading) {
   static const NpuPart parts[] = {{NPU_ROLE_BOX, 4}, {NPU_ROLE_CLASSES}, {0}};
   gboolean sigmoid = self->family->variant == SIGMOID;
   NpuHeadPlan *plan = &self->plan;

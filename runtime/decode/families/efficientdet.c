@@ -37,7 +37,7 @@ static void size_anchors(NpuDecoder *self) {
   }
 }
 
-static NpuFit match(NpuDecoder *self, guint reading) {
+static NpuRating match(NpuDecoder *self, guint reading) {
   static const NpuPart parts[] = {{NPU_ROLE_BOX, 4}, {NPU_ROLE_CLASSES}, {0}};
   guint in_cell = self->n_heads > 2 ? ANCHORS : 1;
   NpuHeadPlan *plan = &self->plan;

@@ -24,7 +24,7 @@ gboolean npu_match_finished(NpuDecoder *self, const NpuPart *parts) {
   return npu_match_levels(self, parts, 1, 1);
 }
 
-static NpuFit match_detection_output(NpuDecoder *self, guint reading) {
+static NpuRating match_detection_output(NpuDecoder *self, guint reading) {
   static const NpuPart parts[] = {{NPU_ROLE_BATCH_INDEX, 1},
                                   {NPU_ROLE_CLASS_ID, 1},
                                   {NPU_ROLE_OBJECTNESS, 1},
@@ -39,7 +39,7 @@ static NpuFit match_detection_output(NpuDecoder *self, guint reading) {
   return shape->rank == 4 ? NPU_FIT_NONE : NPU_FIT_PLAUSIBLE;
 }
 
-static NpuFit match_paddle(NpuDecoder *self, guint reading) {
+static NpuRating match_paddle(NpuDecoder *self, guint reading) {
   static const NpuPart parts[] = {
       {NPU_ROLE_CLASS_ID, 1}, {NPU_ROLE_OBJECTNESS, 1}, {NPU_ROLE_BOX, 4}, {0}};
 

@@ -33,9 +33,7 @@ static void offer(NpuDecoder *self, guint id, const gfloat box[BOX_VALUES]) {
   if (class_id < 0 || (self->stated.num_classes && class_id >= self->stated.num_classes) ||
       !isfinite(box[4]))
     return;
-  g_array_append_val(self->boxes, edges);
-  npu_offer(self, &(NpuCandidate){
-                      .score = box[4], .class_id = (guint)class_id, .index = self->boxes->len - 1});
+  npu_offer_box(self, &edges, box[4], (guint)class_id);
 }
 
 static gboolean check_count(const NpuHead *head, gfloat count, guint most, GError **error) {
@@ -50,7 +48,6 @@ static gboolean collect_by_class(NpuDecoder *self, GError **error) {
   const NpuHead *head = self->heads;
   guint at = 0;
 
-  g_array_set_size(self->boxes, 0);
   for (guint id = 0; id < head->cells; id++) {
     gfloat count = read_value(head, at++), box[BOX_VALUES];
 
@@ -70,7 +67,6 @@ static gboolean collect_by_score(NpuDecoder *self, GError **error) {
   gfloat box[BOX_VALUES];
   guint16 count, id;
 
-  g_array_set_size(self->boxes, 0);
   read_bytes(head, 0, &count, sizeof count);
   if (!check_count(head, count, head->channels / RECORD_BYTES, error))
     return FALSE;
@@ -82,11 +78,7 @@ static gboolean collect_by_score(NpuDecoder *self, GError **error) {
   return TRUE;
 }
 
-static NpuEdges get_box(const NpuDecoder *self, const NpuCandidate *candidate) {
-  return g_array_index(self->boxes, NpuEdges, candidate->index);
-}
-
-static NpuFit match(NpuDecoder *self, guint reading) {
+static NpuRating match(NpuDecoder *self, guint reading) {
   NpuHead *head = self->heads;
   NpuHeadPlan *plan = &self->plan;
   guint rank = head->desc.logical.rank;
@@ -111,7 +103,7 @@ static NpuFit match(NpuDecoder *self, guint reading) {
   plan->units = NPU_BOX_UNITS_NORMALIZED;
   plan->scores = NPU_SCORES_PROBABILITIES;
   plan->suppressed = TRUE;
-  plan->get_box = get_box;
+  plan->get_box = npu_get_offered_box;
   /* Hailo's compiler names it "NETWORK/nms1" or "NETWORK/yolov8_nms_postprocess". */
   return npu_head_is_named(head, "/nms|_nms_postprocess") ? NPU_FIT_CERTAIN : NPU_FIT_LOOSE;
 }

@@ -67,7 +67,7 @@ static void add_keypoints(NpuDecoder *self, const NpuCandidate *candidate,
     detection->keypoints[i] = (NpuKeypoint){values[3 * i + 1], values[3 * i], values[3 * i + 2]};
 }
 
-static NpuFit match(NpuDecoder *self, guint reading) {
+static NpuRating match(NpuDecoder *self, guint reading) {
   const NpuHead *head = self->heads;
   gboolean one = head->cells == KEYPOINTS && head->channels == 3;
   NpuHeadPlan *plan = &self->plan;

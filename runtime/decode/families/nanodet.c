@@ -8,7 +8,7 @@ enum {
 
 static const guint box_channels[] = {32, 44, 68, 4};
 
-static NpuFit match(NpuDecoder *self, guint reading) {
+static NpuRating match(NpuDecoder *self, guint reading) {
   const NpuPart parts[] = {{NPU_ROLE_CLASSES}, {NPU_ROLE_BOX, box_channels[reading]}, {0}};
   guint variant = self->family->variant;
   NpuHeadPlan *plan = &self->plan;

@@ -57,7 +57,7 @@ static gboolean lists_every_cell(NpuDecoder *self) {
   return count >= 3 && !self->plan.count.head;
 }
 
-NpuFit npu_match_postprocessed(NpuDecoder *self, gboolean y_first) {
+NpuRating npu_match_postprocessed(NpuDecoder *self, gboolean y_first) {
   NpuPart parts[] = {
       {NPU_ROLE_BOX, 4}, {NPU_ROLE_OBJECTNESS, 1, "score|conf"}, {NPU_ROLE_CLASS_ID, 1}, {0}, {0}};
   NpuHeadPlan *plan = &self->plan;
@@ -75,9 +75,9 @@ NpuFit npu_match_postprocessed(NpuDecoder *self, gboolean y_first) {
       (y_first || lists > 1 || !every_cell))
     return NPU_FIT_NONE;
   if (plan->by_order && fields[NPU_ROLE_OBJECTNESS].head != fields[NPU_ROLE_CLASS_ID].head) {
-    plan->weigh_ids = weigh_ids;
+    plan->questions[NPU_ASK_CLASS_IDS] =
+        (NpuOwnQuestion){weigh_ids, self->stated.class_ids, NPU_CLASS_IDS_FIRST};
     plan->place_ids = place_ids;
-    plan->usual_ids = NPU_CLASS_IDS_FIRST;
   }
   plan->by_order = FALSE;
   plan->corners = TRUE;
@@ -92,7 +92,7 @@ NpuFit npu_match_postprocessed(NpuDecoder *self, gboolean y_first) {
   return y_first == (plan->count.head && lists == 3) ? NPU_FIT_LIKELY : NPU_FIT_PLAUSIBLE;
 }
 
-static NpuFit match(NpuDecoder *self, guint reading) {
+static NpuRating match(NpuDecoder *self, guint reading) {
   return npu_match_postprocessed(self, self->family->variant);
 }
 

@@ -13,7 +13,7 @@ enum {
   N_READINGS = ONE_ANCHOR + ANCHORS_IN_CHANNELS,
 };
 
-static NpuFit match(NpuDecoder *self, guint reading) {
+static NpuRating match(NpuDecoder *self, guint reading) {
   guint keypoints = self->stated.num_keypoints ? self->stated.num_keypoints : KEYPOINTS;
   NpuPart parts[] = {{NPU_ROLE_CLASSES, 1}, {NPU_ROLE_BOX, 4}, {0}, {0}};
   guint anchors = reading & ONE_ANCHOR ? 1 : 2, in_cell = reading & ANCHORS_IN_CHANNELS ? 2 : 1;

@@ -2,96 +2,134 @@
 #include "runtime/decode/family.h"
 
 enum {
-  MAX_CLASSES = 256
+  MAX_CLASSES = 256,
+  CHUNK = 512, /* of cells that are read as real values */
 };
 
 static gboolean is_kept(const NpuDecoder *self, guint class_id) {
   return isfinite(npu_threshold_for(self, class_id));
 }
 
-static guint classify_id(const NpuDecoder *self, gfloat value) {
-  guint classes =
-      self->stated.num_classes ? MIN(self->stated.num_classes, MAX_CLASSES) : MAX_CLASSES;
-  gfloat id = value + self->stated.class_offset;
-  return id >= 0 && id < classes ? (guint)id : 0;
+static guint count_ids(const NpuDecoder *self) {
+  return self->stated.num_classes ? MIN(self->stated.num_classes, MAX_CLASSES) : MAX_CLASSES;
 }
 
-static guint classify_foreground(const NpuDecoder *self, gfloat value) {
-  npu_activate(self, &value, 1);
-  return value > npu_threshold_for(self, 1);
-}
+/* Each of these fills some of the @count cells from @cell, and returns how many. */
+typedef guint (*ClassifyFunc)(NpuDecoder *self, guint cell, guint count, guint8 *cells);
 
-static guint classify_scores(const gfloat *values, guint count) {
-  gfloat top = -INFINITY;
-  guint best = 0;
+static guint classify_scores(NpuDecoder *self, guint cell, guint count, guint8 *cells) {
+  const NpuMapKernels *kernels = self->map_kernels;
+  const NpuHead *head = self->heads;
+  NpuByteCoding coding;
+  gboolean bytes = npu_head_get_byte_coding(head, &coding);
+  NpuMapBlock block;
 
+  if ((bytes || head->desc.dtype == SIMA_EV_DTYPE_FP32) &&
+      npu_head_find_block(head, cell, count, &block)) {
+    if (bytes)
+      kernels->best_bytes(&block, coding.flip, cells);
+    else
+      kernels->best_floats(&block, cells);
+    return block.cells;
+  }
   for (guint i = 0; i < count; i++) {
-    if (values[i] > top && values[i] < INFINITY) {
-      top = values[i];
-      best = i;
+    npu_head_read(head, cell + i, 0, head->channels, self->row);
+    cells[i] = (guint8)kernels->find_best(self->row, head->channels);
+  }
+  return count;
+}
+
+static guint classify_ids(NpuDecoder *self, guint cell, guint count, guint8 *cells) {
+  const NpuHead *head = self->heads;
+  guint32 dtype = head->desc.dtype;
+  guint classes = count_ids(self);
+  gfloat values[CHUNK];
+  NpuMapBlock block;
+
+  if ((dtype == SIMA_EV_DTYPE_UINT8 || dtype == SIMA_EV_DTYPE_INT32 ||
+       dtype == SIMA_EV_DTYPE_INT64) &&
+      !self->stated.class_offset && npu_head_holds_integers(head) &&
+      npu_head_find_block(head, cell, count, &block) && block.cell_stride == head->index.element) {
+    self->map_kernels->take_ids(block.data, block.cell_stride, block.cells, classes - 1, cells);
+    return block.cells;
+  }
+  count = MIN(count, CHUNK);
+  npu_head_read_cells(head, cell, count, 0, values);
+  for (guint i = 0; i < count; i++) {
+    gfloat id = values[i] + self->stated.class_offset;
+    cells[i] = id >= 0 && id < classes ? (guint8)id : 0;
+  }
+  return count;
+}
+
+static guint classify_foreground(NpuDecoder *self, guint cell, guint count, guint8 *cells) {
+  gfloat values[CHUNK], bound = npu_stored_bound(self->scores, npu_threshold_for(self, 1));
+
+  count = MIN(count, CHUNK);
+  npu_head_read_cells(self->heads, cell, count, 0, values);
+  for (guint i = 0; i < count; i++)
+    cells[i] = values[i] > bound && values[i] < INFINITY;
+  return count;
+}
+
+/* Rows that span the map are taken as one. */
+static void classify(NpuDecoder *self, const NpuWindow *window, guint8 *cells) {
+  const NpuHead *head = self->heads;
+  ClassifyFunc func = head->channels > 1     ? classify_scores
+                      : self->plan.n_classes ? classify_foreground
+                                             : classify_ids;
+  guint rows = window->columns == head->columns ? window->rows : 1;
+
+  for (guint y = window->y; y < window->y + window->rows; y += rows) {
+    guint cell = y * head->columns + window->x, end = cell + rows * window->columns;
+
+    for (guint done; cell < end; cell += done, cells += done)
+      done = func(self, cell, end - cell, cells);
+  }
+}
+
+static void drop_unwanted(const NpuDecoder *self, guint8 *cells, gsize count, guint32 *counts) {
+  guint8 shown[MAX_CLASSES] = {0};
+  guint32 before = counts[0];
+
+  for (guint i = 1; i < MAX_CLASSES; i++) {
+    shown[i] = counts[i] && is_kept(self, i) ? i : 0;
+    if (!shown[i]) {
+      counts[0] += counts[i];
+      counts[i] = 0;
     }
   }
-  return best;
-}
-
-static guint classify(NpuDecoder *self, guint cell) {
-  const NpuHead *head = self->heads;
-
-  npu_head_read(head, cell, 0, head->channels, self->row);
-  if (head->channels > 1)
-    return classify_scores(self->row, head->channels);
-  return self->plan.n_classes ? classify_foreground(self, self->row[0])
-                              : classify_id(self, self->row[0]);
+  for (gsize i = 0; counts[0] > before && i < count; i++)
+    cells[i] = shown[cells[i]];
 }
 
 /* The classes that are present are listed too, each scored by its share of the cells. */
-static NpuResult *run(NpuDecoder *self) {
+static NpuResult *run(NpuDecoder *self, GError **error) {
   const NpuHead *head = self->heads;
+  NpuWindow window = npu_find_window(self, &self->frame, head->columns, head->rows);
+  gsize count = (gsize)window.columns * window.rows;
   NpuResult *result = npu_result_new();
-  guint first[2], counts[MAX_CLASSES] = {0};
-  guint8 *cells, shown[MAX_CLASSES];
-  NpuMask *mask = npu_mask_over(self, &self->frame, head->columns, head->rows, first, &cells);
+  guint32 counts[MAX_CLASSES] = {0};
+  guint8 *cells;
 
-  for (guint i = 0; i < MAX_CLASSES; i++)
-    shown[i] = is_kept(self, i) ? i : 0;
-  for (guint y = first[1]; y < first[1] + mask->rows; y++) {
-    for (guint x = first[0]; x < first[0] + mask->columns; x++) {
-      *cells = shown[classify(self, y * head->columns + x)];
-      counts[*cells++]++;
-    }
-  }
+  result->mask = npu_mask_over(self, &window, head->columns, head->rows, &cells);
+  classify(self, &window, cells);
+  self->map_kernels->count(cells, count, counts);
+  drop_unwanted(self, cells, count, counts);
   for (guint i = 0; i < MAX_CLASSES; i++) {
-    NpuCandidate share = {.score = (gfloat)counts[i] / mask->columns / mask->rows, .class_id = i};
+    NpuCandidate share = {.score = (gfloat)counts[i] / window.columns / window.rows, .class_id = i};
     if (counts[i])
       g_array_append_val(self->candidates, share);
   }
   npu_add_classes(self, result, MAX_CLASSES);
-  result->mask = mask;
   return result;
 }
 
-/* A map with no channel axis, or with one of size 1 and an unusual scale, was viewed as a list. */
-static gboolean view_as_map(NpuHead *head) {
-  guint sizes[SIMA_EV_MAX_RANK], count = 0;
-
-  for (gint axis = 0; axis < (gint)head->desc.logical.rank; axis++) {
-    if (axis != head->batch_axis && head->desc.logical.sizes[axis] > 1)
-      sizes[count++] = head->desc.logical.sizes[axis];
-  }
-  if (count != 2)
-    return FALSE;
-  npu_head_set_axes(head, head->batch_axis, -1);
-  head->rows = sizes[0];
-  head->columns = sizes[1];
-  return TRUE;
-}
-
-static NpuFit match(NpuDecoder *self, guint reading) {
+static NpuRating match(NpuDecoder *self, guint reading) {
   NpuHead *head = self->heads;
   NpuHeadPlan *plan = &self->plan;
 
-  if (self->n_heads != 1 || (!head->columns && !view_as_map(head)) ||
-      head->cells != head->columns * head->rows)
+  if (!npu_match_map(self))
     return NPU_FIT_NONE;
   if (head->channels > MAX_CLASSES) {
     plan->problem = g_strdup_printf("a mask holds at most %d classes", MAX_CLASSES);
@@ -101,8 +139,7 @@ static NpuFit match(NpuDecoder *self, guint reading) {
   if (head->channels > 1) {
     plan->n_classes = head->channels;
   } else if (!npu_head_holds_integers(head) && npu_decoder_wanted_classes(self) <= 2) {
-    NpuLevel level = {.fields[NPU_ROLE_CLASSES] = {head, 0, 1}, .cells = head->cells};
-    g_array_append_val(plan->levels, level);
+    npu_use_as_scores(self, head);
     plan->n_classes = 2;
     plan->first_class = 1;
   }

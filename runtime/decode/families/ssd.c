@@ -180,7 +180,7 @@ static gboolean match_heads(NpuDecoder *self, gboolean keypoints) {
          self->plan.n_classes >= 2 && (!keypoints || npu_use_keypoints(self, points));
 }
 
-static NpuFit match(NpuDecoder *self, guint reading) {
+static NpuRating match(NpuDecoder *self, guint reading) {
   guint variant = self->family->variant;
   NpuHeadPlan *plan = &self->plan;
 

@@ -5,7 +5,7 @@ enum {
   EMBEDDING = 1
 };
 
-static NpuResult *run_classifier(NpuDecoder *self) {
+static NpuResult *run_classifier(NpuDecoder *self, GError **error) {
   NpuResult *result = npu_result_new();
   guint count = self->heads->channels;
 
@@ -20,7 +20,7 @@ static NpuResult *run_classifier(NpuDecoder *self) {
   return result;
 }
 
-static NpuResult *run_embedding(NpuDecoder *self) {
+static NpuResult *run_embedding(NpuDecoder *self, GError **error) {
   NpuResult *result = npu_result_new();
   guint count = self->heads->channels;
 
@@ -44,7 +44,7 @@ static gboolean view_as_vector(NpuHead *head) {
   return head->cells == 1;
 }
 
-static NpuFit match(NpuDecoder *self, guint reading) {
+static NpuRating match(NpuDecoder *self, guint reading) {
   NpuHead *head = self->heads;
   NpuHeadPlan *plan = &self->plan;
 
@@ -56,8 +56,7 @@ static NpuFit match(NpuDecoder *self, guint reading) {
   gboolean embedding = self->family->variant == EMBEDDING;
   plan->run = embedding ? run_embedding : run_classifier;
   if (!embedding) {
-    NpuLevel level = {.fields[NPU_ROLE_CLASSES] = {head, 0, head->channels}, .cells = 1};
-    g_array_append_val(plan->levels, level);
+    npu_use_as_scores(self, head);
     plan->n_classes = head->channels;
     plan->logits = self->stated.multi_label ? NPU_SCORES_SIGMOID : NPU_SCORES_SOFTMAX;
   }

@@ -8,7 +8,7 @@ enum {
   ORIENTED = 1 << 2,
   TASKS = POSE | SEGMENT | ORIENTED,
   PLAIN_SIDES = 1 << 3, /* its own raw boxes are four numbers, not distributions */
-  END_TO_END = 1 << 4,  /* may list finished boxes */
+  END_TO_END = 1 << 4,  /* usually lists finished boxes */
   V6 = PLAIN_SIDES | 1 << 5,
   V26 = PLAIN_SIDES | END_TO_END,
 };
@@ -99,7 +99,7 @@ static gboolean lists_cells(NpuDecoder *self) {
          (count > 0 && (self->plan.n_candidates % 50 || self->stated.strides_len));
 }
 
-static NpuFit match_finished(NpuDecoder *self, Split split) {
+static NpuRating match_finished(NpuDecoder *self, Split split) {
   NpuPart unused,
       parts[] = {{NPU_ROLE_BOX, 4}, {NPU_ROLE_OBJECTNESS, 1}, {NPU_ROLE_CLASS_ID, 1}, {0}, {0}};
   NpuHeadPlan *plan = &self->plan;
@@ -119,11 +119,16 @@ static NpuFit match_finished(NpuDecoder *self, Split split) {
   plan->by_width = self->n_heads == 1;
   if (is(self, POSE) && parts[3].channels == 0)
     return NPU_FIT_LOOSE;
-  return NPU_FIT_LIKELY;
+  if (is(self, END_TO_END))
+    return NPU_FIT_LIKELY;
+  /* The others have this form only when exported with nms=True. */
+  return plan->n_candidates % 50 || fields[NPU_ROLE_BOX].head->order != NPU_HEAD_ORDER_BOXES_FIRST
+             ? NPU_FIT_NONE
+             : NPU_FIT_PLAUSIBLE;
 }
 
 /* YOLOv6's own export puts a constant objectness between the box and the classes. */
-static NpuFit match_v6_export(NpuDecoder *self) {
+static NpuRating match_v6_export(NpuDecoder *self) {
   static const NpuPart parts[] = {{NPU_ROLE_BOX, 4}, {NPU_ROLE_UNUSED, 1}, {NPU_ROLE_CLASSES}, {0}};
 
   if (!npu_match_levels(self, parts, 1, 1) || !npu_is_flat(self) || !npu_find_grid(self, 1))
@@ -132,7 +137,7 @@ static NpuFit match_v6_export(NpuDecoder *self) {
 }
 
 /* Rockchip's pose: raw boxes and classes, and one list of decoded keypoints. */
-static NpuFit match_rockchip_pose(NpuDecoder *self, guint box) {
+static NpuRating match_rockchip_pose(NpuDecoder *self, guint box) {
   const NpuPart parts[] = {{NPU_ROLE_BOX, box}, {NPU_ROLE_CLASSES}, {0}};
   NpuHeadPlan *plan = &self->plan;
 
@@ -150,7 +155,7 @@ static NpuFit match_rockchip_pose(NpuDecoder *self, guint box) {
 
 /* Rockchip's other forms: for each stride a box, the classes, their sum and perhaps coefficients,
  * as separate outputs in that order. YOLOX has the same shapes in another. */
-static NpuFit match_rockchip(NpuDecoder *self, gboolean bins) {
+static NpuRating match_rockchip(NpuDecoder *self, gboolean bins) {
   NpuPart parts[] = {{NPU_ROLE_BOX, count_box_channels(self, bins)},
                      {NPU_ROLE_CLASSES},
                      {NPU_ROLE_SCORE_SUM, 1},
@@ -179,13 +184,13 @@ static NpuFit match_rockchip(NpuDecoder *self, gboolean bins) {
 }
 
 /* Qualcomm's masks: each cell's corners, score, coefficients and best class, as separate lists. */
-static NpuFit match_best_class(NpuDecoder *self) {
+static NpuRating match_best_class(NpuDecoder *self) {
   if (!is(self, SEGMENT) || self->n_heads != 5 || !npu_use_masks(self))
     return NPU_FIT_NONE;
   return npu_match_postprocessed(self, FALSE);
 }
 
-static NpuFit rate_list(const NpuDecoder *self, Form form) {
+static NpuRating rate_list(const NpuDecoder *self, Form form) {
   const NpuField *fields = npu_level(self, 0)->fields;
 
   if (form != FOUR_SIDES) {
@@ -203,7 +208,7 @@ static NpuFit rate_list(const NpuDecoder *self, Form form) {
 }
 
 /* Any wide enough list could be split into classes and keypoints, so that alone says little. */
-static NpuFit rate_pose(const NpuDecoder *self, NpuFit fit) {
+static NpuRating rate_pose(const NpuDecoder *self, NpuRating fit) {
   const NpuField *fields = npu_level(self, 0)->fields;
 
   if (self->plan.n_classes == 1 && self->plan.n_keypoints == COCO_KEYPOINTS)
@@ -215,7 +220,7 @@ static NpuFit rate_pose(const NpuDecoder *self, NpuFit fit) {
   return MIN(fit, self->plan.n_classes <= usual_classes ? NPU_FIT_PLAUSIBLE : NPU_FIT_LOOSE);
 }
 
-static NpuFit match(NpuDecoder *self, guint reading) {
+static NpuRating match(NpuDecoder *self, guint reading) {
   /* A family's own form is tried first, and so wins a tie. */
   Form form = reading % N_FORMS;
   if (form < OTHER_FORM && !is(self, PLAIN_SIDES))
@@ -229,10 +234,8 @@ static NpuFit match(NpuDecoder *self, guint reading) {
     return match_best_class(self);
   if (form > OTHER_FORM)
     return match_rockchip(self, form == ROCKCHIP_BINS);
-  if (form == OTHER_FORM && is(self, END_TO_END))
-    return match_finished(self, split);
   if (form == OTHER_FORM)
-    return is(self, V6) ? match_v6_export(self) : NPU_FIT_NONE;
+    return is(self, V6) ? match_v6_export(self) : match_finished(self, split);
 
   NpuPart parts[] = {
       {NPU_ROLE_BOX, count_box_channels(self, form == SIXTEEN_BINS)}, {NPU_ROLE_CLASSES}, {0}, {0}};
@@ -252,7 +255,7 @@ static NpuFit match(NpuDecoder *self, guint reading) {
   plan->corners = plan->either_format && box->head->channels == 4 &&
                   box->head->order == NPU_HEAD_ORDER_BOXES_FIRST;
 
-  NpuFit fit = reading % N_FORMS == 0 && !plan->oriented ? NPU_FIT_LIKELY : NPU_FIT_PLAUSIBLE;
+  NpuRating fit = reading % N_FORMS == 0 && !plan->oriented ? NPU_FIT_LIKELY : NPU_FIT_PLAUSIBLE;
   if (npu_is_flat(self))
     fit = rate_list(self, form);
   else if (plan->levels->len == 1)

@@ -50,7 +50,7 @@ static void score_by_objectness(NpuDecoder *self) {
 }
 
 /* YOLOv7's --end2end list, which has no batch axis. */
-static NpuFit match_end_to_end(NpuDecoder *self) {
+static NpuRating match_end_to_end(NpuDecoder *self) {
   static const NpuPart parts[] = {{NPU_ROLE_BATCH_INDEX, 1},
                                   {NPU_ROLE_BOX, 4},
                                   {NPU_ROLE_CLASS_ID, 1},
@@ -64,7 +64,7 @@ static NpuFit match_end_to_end(NpuDecoder *self) {
 }
 
 /* In reading 0 each anchor has a whole map, and in reading 1 they share a cell's channels. */
-static NpuFit match(NpuDecoder *self, guint reading) {
+static NpuRating match(NpuDecoder *self, guint reading) {
   NpuPart parts[] = {{NPU_ROLE_BOX, 4}, {NPU_ROLE_OBJECTNESS, 1}, {NPU_ROLE_CLASSES}, {0}, {0}};
   NpuHeadPlan *plan = &self->plan;
   guint in_cell = reading ? ANCHORS : 1, strides[NPU_MAX_STRIDES];

@@ -27,7 +27,7 @@ static gboolean are_offsets(const NpuDecoder *self, const NpuCandidate *candidat
          !(is_normalized(self, candidate) && is_normalized(self, &other));
 }
 
-static NpuFit match_yolox(NpuDecoder *self, guint reading) {
+static NpuRating match_yolox(NpuDecoder *self, guint reading) {
   static const NpuPart parts[] = {
       {NPU_ROLE_BOX, 4}, {NPU_ROLE_OBJECTNESS, 1}, {NPU_ROLE_CLASSES}, {0}};
   NpuHeadPlan *plan = &self->plan;
@@ -48,7 +48,7 @@ static NpuFit match_yolox(NpuDecoder *self, guint reading) {
   return self->heads[0].order == NPU_HEAD_ORDER_BOXES_FIRST ? NPU_FIT_LIKELY : NPU_FIT_PLAUSIBLE;
 }
 
-static NpuFit match_yunet(NpuDecoder *self, guint reading) {
+static NpuRating match_yunet(NpuDecoder *self, guint reading) {
   guint keypoints = self->stated.num_keypoints ? self->stated.num_keypoints : 5;
   const NpuPart parts[] = {{NPU_ROLE_CLASSES},
                            {NPU_ROLE_OBJECTNESS, 1},
