@@ -1,5 +1,6 @@
 """gst-npu bench. No test here depends on how fast the machine is."""
 
+import os
 import re
 
 import pytest
@@ -34,6 +35,26 @@ def test_own_input_and_no_decoder(npu, cell_heads, launch):
     assert text.count("(5 frames)") == 2
 
 
-@pytest.mark.parametrize("option", ["--size=0x5", "--size=big", "--seconds=-1", "--frames=x"])
+def test_cameras_are_counted_from_what_a_frame_costs(npu, cells, launch):
+    emulator = "  engine: emulator\n  options: {latency-ms: 20, backend: none}\npreprocess:"
+    cells.write_text(cells.read_text().replace("preprocess:", emulator))
+    launch(
+        "videotestsrc num-buffers=12 ! video/x-raw,framerate=5/1 ! jpegenc ! avimux ! filesink location=a.avi"
+    )
+    text = npu("bench", cells, "-i", "a.avi", "-n", 10).stdout
+    assert "such cameras of 5 fps" in text
+    assert float(re.search(r"decoding alone +([\d.]+) ms\n", text)[1]) > 0
+    engine = float(re.search(r"engine alone +([\d.]+)", text)[1])
+    for job in ("to results", "with drawing"):
+        cost, cameras = map(
+            float, re.search(rf"{job} +([\d.]+) ms +([\d.]+) cameras", text).groups()
+        )
+        frames = min(engine, len(os.sched_getaffinity(0)) * 1000 / cost)
+        assert cameras == pytest.approx(frames / 5, abs=0.1)
+
+
+@pytest.mark.parametrize(
+    "option", ["--size=0x5", "--size=big", "--seconds=-1", "--frames=x", "--frames=key"]
+)
 def test_wrong_usage(npu, option):
     assert option.split("=")[0] in npu("bench", "any.yaml", option, status=2).stderr

@@ -1,4 +1,5 @@
-/* gst-npu bench: where a model's pipeline spends its time, and what limits it. */
+/* gst-npu bench: where a model's pipeline spends its time, what limits it, and how many cameras
+ * this machine holds. */
 #include <gst/video/video.h>
 #include <math.h>
 #include <npu/model.h>
@@ -18,7 +19,7 @@ static struct {
   gchar **inputs;
   gchar *size;
   gchar *seconds;
-  gchar *frames;
+  gchar **frames;
 } options;
 
 static const GOptionEntry entries[] = {
@@ -28,8 +29,9 @@ static const GOptionEntry entries[] = {
      "The size of the test frames, which are NV12 (default: 1920x1080)", "WxH"},
     {"seconds", 0, 0, G_OPTION_ARG_STRING, &options.seconds,
      "How long each measurement takes (default: 2)", "S"},
-    {"frames", 'n', 0, G_OPTION_ARG_STRING, &options.frames,
-     "Measure N frames each time, in place of --seconds", "N"},
+    {"frames", 'n', 0, G_OPTION_ARG_STRING_ARRAY, &options.frames,
+     "Measure N frames each time, in place of --seconds; or \"key\", to decode only key frames",
+     "N"},
     {NULL},
 };
 
@@ -37,23 +39,28 @@ typedef struct {
   gint width, height;
   gdouble seconds;
   guint64 frames; /* 0: by @seconds */
+  gboolean key_frames;
   NpuPlan *plan;
   const SimaPluginStageSpec *slowest_engine;
   gdouble engine_rate;
   GPtrArray *models;  /* kept, so that each feed joins the copy that is loaded and warm */
   GPtrArray *inputs;  /* Input, or NULL */
   GPtrArray *samples; /* test frames, or the inputs' first frames */
+  gdouble decoding;   /* seconds of processor time for a frame of the first input */
 } Bench;
 
 /* One measurement of the pipeline. */
 typedef struct {
   Bench *bench;
-  gboolean one_at_a_time;
+  gboolean one_at_a_time, draws;
   Feed *feed;
   GArray *stages;    /* StageTime */
   GArray *latencies; /* GstClockTime */
   gint64 deadline;
-  gdouble busy_cores;
+  gdouble cost;         /* seconds of processor time, in all */
+  GstClockTime filmed;  /* the time between neighbouring frames of videos, in all */
+  guint64 n_intervals;  /* between such frames */
+  GstClockTime last_at; /* the last frame's time */
 } Pass;
 
 static void bench_clear(Bench *bench) {
@@ -80,7 +87,17 @@ static gboolean parse_options(Bench *bench) {
     cli_usage_error("--size is for the test frames, which -i replaces");
     return FALSE;
   }
-  if (options.seconds && options.frames) {
+  for (gchar **text = options.frames; text && *text; text++) {
+    if (g_str_equal(*text, "key"))
+      bench->key_frames = TRUE;
+    else if (!cli_parse_count("--frames", *text, &bench->frames))
+      return FALSE;
+  }
+  if (bench->key_frames && !options.inputs) {
+    cli_usage_error("--frames key needs a video, from -i");
+    return FALSE;
+  }
+  if (options.seconds && bench->frames) {
     cli_usage_error("choose one of --seconds and --frames");
     return FALSE;
   }
@@ -92,8 +109,7 @@ static gboolean parse_options(Bench *bench) {
   }
   bench->width = (gint)width;
   bench->height = (gint)height;
-  return cli_parse_number("--seconds", options.seconds, 0.01, 3600, &bench->seconds) &&
-         cli_parse_count("--frames", options.frames, &bench->frames);
+  return cli_parse_number("--seconds", options.seconds, 0.01, 3600, &bench->seconds);
 }
 
 /* A first short run warms the engine up, and tells how many requests fill the time. */
@@ -169,6 +185,11 @@ static gboolean on_frame(const FeedFrame *frame, gpointer data, GError **error) 
   Pass *pass = data;
 
   g_array_append_val(pass->latencies, frame->latency);
+  if (frame->input && frame->index > 0 && frame->time > pass->last_at) {
+    pass->filmed += frame->time - pass->last_at;
+    pass->n_intervals++;
+  }
+  pass->last_at = frame->time;
   if (frame->input && is_done(pass, pass->latencies->len))
     feed_stop(pass->feed);
   return TRUE;
@@ -183,11 +204,15 @@ static gint compare_times(gconstpointer a, gconstpointer b) {
 static gboolean run_pass(Pass *pass, GError **error) {
   Bench *bench = pass->bench;
 
-  cli_progress("measuring the pipeline %s",
-               pass->one_at_a_time ? "frame by frame" : "at full load");
+  cli_progress("measuring the pipeline %s", pass->one_at_a_time ? "frame by frame"
+                                            : pass->draws       ? "with drawing"
+                                                                : "at full load");
   pass->latencies = g_array_new(FALSE, FALSE, sizeof(GstClockTime));
   pass->stages = stage_times_new(&bench->plan, 1);
-  pass->feed = feed_new_full(&(FeedSettings){&bench->plan, 1, .stages = pass->stages}, error);
+  pass->feed =
+      feed_new_full(&(FeedSettings){&bench->plan, 1, .draw = pass->draws,
+                                    .key_frames = bench->key_frames, .stages = pass->stages},
+                    error);
   if (!pass->feed)
     return FALSE;
   pass->deadline = g_get_monotonic_time() + (gint64)(bench->seconds * G_USEC_PER_SEC);
@@ -199,7 +224,7 @@ static gboolean run_pass(Pass *pass, GError **error) {
     return FALSE;
 
   const FeedTotals *totals = feed_get_totals(pass->feed);
-  pass->busy_cores = (gdouble)(clock() - start) / CLOCKS_PER_SEC / totals->seconds;
+  pass->cost = (gdouble)(clock() - start) / CLOCKS_PER_SEC;
   g_array_sort(pass->latencies, compare_times);
   return totals->frames > 0 || npu_fail(error, NPU_ERROR_FAILED, "no frame was measured");
 }
@@ -217,6 +242,29 @@ static gboolean keep_first_frames(Bench *bench, GError **error) {
     g_ptr_array_add(bench->samples, gst_sample_new(copy, gst_sample_get_caps(sample), NULL, NULL));
   }
   return !*error;
+}
+
+static gboolean measure_decoding(Bench *bench, GError **error) {
+  const Pass pass = {bench, .deadline =
+                                g_get_monotonic_time() + (gint64)(bench->seconds * G_USEC_PER_SEC)};
+  const Input *input = bench->inputs->pdata[0];
+  g_autoptr(Pipe) pipe = pipe_new("npusrc name=reader ! appsink name=out", error);
+  clock_t start = clock();
+  guint64 frames = 0;
+
+  cli_progress("measuring the input alone");
+  if (!pipe)
+    return FALSE;
+  g_object_set(pipe_get(pipe, "reader"), "uri", input->path ? input->path : input->uri, NULL);
+  gst_util_set_object_arg(G_OBJECT(pipe_get(pipe, "reader")), "frames",
+                          bench->key_frames ? "key" : "all");
+  if (!pipe_start(pipe, error))
+    return FALSE;
+  /* The pipeline's own run reports a damaged input. */
+  for (GstSample *sample; !is_done(&pass, frames) && (sample = pipe_pull(pipe, NULL)); frames++)
+    gst_sample_unref(sample);
+  bench->decoding = (gdouble)(clock() - start) / CLOCKS_PER_SEC / MAX(frames, 1);
+  return TRUE;
 }
 
 /* The nearest rank, in milliseconds. */
@@ -263,11 +311,47 @@ static void append_limit(GString *text, const Pass *load, const Pass *single) {
     g_string_append(text, "reading and decoding the input");
   else
     g_string_append_printf(text, "the host (stage %s)", slowest);
-  g_string_append_printf(text, "; %.1f of %u cores were busy\n", load->busy_cores,
+  g_string_append_printf(text, "; %.1f of %u cores were busy\n", load->cost / totals->seconds,
                          g_get_num_processors());
 }
 
-static gchar *describe(const Pass *load, const Pass *single) {
+/* A frame that a camera's policy dropped counts as one that was filmed. */
+static gdouble get_camera_rate(const Pass *pass) {
+  return (gdouble)(pass->n_intervals + feed_get_totals(pass->feed)->dropped) * GST_SECOND /
+         pass->filmed;
+}
+
+static void append_job(GString *text, const gchar *title, gdouble cost, gdouble most_frames,
+                       gdouble camera_rate) {
+  gdouble frames = MIN(g_get_num_processors() / cost, most_frames);
+
+  g_string_append_printf(text, "  %-14s %9.3f ms", title, 1e3 * cost);
+  if (camera_rate > 0)
+    g_string_append_printf(text, "  %6.1f cameras%s", frames / camera_rate,
+                           frames == most_frames ? ", which fill the engine" : "");
+  g_string_append_c(text, '\n');
+}
+
+static void append_jobs(GString *text, const Pass *load, const Pass *drawing) {
+  const Bench *bench = load->bench;
+  gdouble rate = load->n_intervals ? get_camera_rate(load) : 0;
+  gdouble most = bench->slowest_engine ? bench->engine_rate : INFINITY;
+
+  g_string_append(text, "processor time for a frame");
+  if (rate > 0)
+    g_string_append_printf(text, ", and how many such cameras of %.3g fps this machine holds",
+                           rate);
+  g_string_append(text, ":\n");
+  if (bench->inputs)
+    append_job(text, "decoding alone", bench->decoding, INFINITY, 0);
+  append_job(text, "to results", load->cost / load->latencies->len, most, rate);
+  if (drawing->feed)
+    append_job(text, "with drawing", drawing->cost / drawing->latencies->len, most, rate);
+  if (!bench->inputs)
+    g_string_append(text, "  (no decoding; with -i and a camera's recording, it counts cameras)\n");
+}
+
+static gchar *describe(const Pass *load, const Pass *single, const Pass *drawing) {
   const Bench *bench = load->bench;
   GString *text = g_string_new(npu_plan_get_table(bench->plan)->name);
   g_autofree gchar *times = stage_times_describe(single->stages, single->latencies->len);
@@ -284,6 +368,7 @@ static gchar *describe(const Pass *load, const Pass *single) {
     g_string_append_printf(text, "  %-14s %9.1f fps  (the pipeline reaches %.0f%% of it)\n",
                            "engine alone", bench->engine_rate,
                            100 * get_rate(load) / bench->engine_rate);
+  append_jobs(text, load, drawing);
   append_limit(text, load, single);
   return g_string_free(text, FALSE);
 }
@@ -298,6 +383,11 @@ static gboolean prepare(Bench *bench, const gchar *manifest, GError **error) {
   return bench->plan && (bench->inputs ? keep_first_frames : make_test_frames)(bench, error);
 }
 
+static gboolean can_draw(const Bench *bench) {
+  return plan_get_decode(bench->plan) &&
+         gst_registry_check_feature_version(gst_registry_get(), "npuoverlay", 1, 0, 0);
+}
+
 static CliStatus run_command(gchar **arguments) {
   g_auto(Bench) bench = {
       .seconds = 2,
@@ -306,22 +396,25 @@ static CliStatus run_command(gchar **arguments) {
   };
   g_auto(Pass) load = {.bench = &bench};
   g_auto(Pass) single = {.bench = &bench, .one_at_a_time = TRUE};
+  g_auto(Pass) drawing = {.bench = &bench, .draws = TRUE};
   g_autoptr(GError) error = NULL;
 
   if (!parse_options(&bench))
     return CLI_USAGE;
   if (!prepare(&bench, arguments[0], &error) || !measure_engines(&bench, &error) ||
-      !run_pass(&load, &error) || !run_pass(&single, &error))
+      !run_pass(&load, &error) || !run_pass(&single, &error) ||
+      (bench.inputs && !measure_decoding(&bench, &error)) ||
+      (can_draw(&bench) && !run_pass(&drawing, &error)))
     return cli_fail(error);
 
-  g_autofree gchar *text = describe(&load, &single);
+  g_autofree gchar *text = describe(&load, &single, &drawing);
   cli_progress_end();
   return cli_print(text) == CLI_OK && !feed_get_totals(load.feed)->bad_inputs ? CLI_OK : CLI_FAILED;
 }
 
 const CliCommand cli_bench = {
     .name = "bench",
-    .summary = "Time each stage of a manifest's pipeline, and say what limits it",
+    .summary = "Time each stage of a manifest's pipeline, and count the cameras that it holds",
     .arguments = "MANIFEST",
     .min_arguments = 1,
     .max_arguments = 1,
