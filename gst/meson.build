@@ -79,9 +79,14 @@ plugin_sources = files(
 if pango_dep.found()
   plugin_sources += files(
     'overlay/canvas.c',
+    'overlay/cells.c',
+    'overlay/cover.c',
     'overlay/draw.c',
     'overlay/labels.c',
+    'overlay/maps.c',
+    'overlay/redact.c',
     'overlay/shapes.c',
+    'overlay/zones.c',
     'plugin/overlay.c',
   )
 endif

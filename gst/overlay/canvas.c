@@ -1,70 +1,180 @@
 #include "gst/overlay/canvas.h"
 
-#include "gst/video/frame.h"
+#define UNPACKED_SIZE 4
 
-/* The coarsest chroma grid of any format. */
-#define GRID 4
-
-static gboolean clip(const NpuCanvas *canvas, NpuRect *rect) {
-  *rect = npu_rect_intersect(*rect, (NpuRect){0, 0, canvas->picture.width, canvas->picture.height});
-  return !npu_rect_is_empty(*rect);
+static gboolean has_plain_bytes(const GstVideoFormatInfo *format) {
+  if (format->flags &
+      (GST_VIDEO_FORMAT_FLAG_COMPLEX | GST_VIDEO_FORMAT_FLAG_TILED | GST_VIDEO_FORMAT_FLAG_PALETTE))
+    return FALSE;
+  for (guint i = 0; i < format->n_components; i++)
+    if (format->depth[i] != 8 || format->w_sub[i] > 1 || format->h_sub[i] > 1 ||
+        format->pixel_stride[i] < 1 || format->pixel_stride[i] > NPU_PAINT_MAX_SIZE)
+      return FALSE;
+  return TRUE;
 }
 
-/* The blender unpacks and repacks whole rows, so it is given only the columns that change. */
-static NpuRect choose_window(const GstVideoFrame *frame, NpuRect rect) {
-  NpuRect window = {0, 0, frame->info.width, frame->info.height};
+/* What the caps leave unknown follows GStreamer's defaults, as it does for the model. */
+static void find_matrix(NpuCanvas *self, const GstVideoInfo *info) {
+  GstVideoColorRange range = info->colorimetry.range;
+  gboolean limited = range == GST_VIDEO_COLOR_RANGE_UNKNOWN ? GST_VIDEO_INFO_IS_YUV(info)
+                                                            : range == GST_VIDEO_COLOR_RANGE_16_235;
+  gdouble kr, kb;
 
-  if (!(frame->info.finfo->flags & (GST_VIDEO_FORMAT_FLAG_COMPLEX | GST_VIDEO_FORMAT_FLAG_TILED |
-                                    GST_VIDEO_FORMAT_FLAG_PALETTE))) {
-    window.x = GST_ROUND_DOWN_N(rect.x, GRID);
-    window.width = MIN(GST_ROUND_UP_N(rect.x + rect.width, GRID), window.width) - window.x;
+  if (!gst_video_color_matrix_get_Kr_Kb(info->colorimetry.matrix, &kr, &kb))
+    gst_video_color_matrix_get_Kr_Kb(
+        info->height > 576 ? GST_VIDEO_COLOR_MATRIX_BT709 : GST_VIDEO_COLOR_MATRIX_BT601, &kr, &kb);
+
+  const gdouble luma[] = {kr, 1 - kr - kb, kb};
+  gdouble span = (limited ? 219 : 255) / 255.0, chroma_span = (limited ? 224 : 255) / 255.0;
+  for (guint i = 0; i < 3; i++) {
+    if (GST_VIDEO_INFO_IS_RGB(info)) {
+      self->matrix[i][i] = 1;
+      continue;
+    }
+    self->matrix[0][i] = (gfloat)(span * luma[i]);
+    self->matrix[1][i] = (gfloat)(chroma_span * ((i == 2) - luma[i]) / (2 * (1 - kb)));
+    self->matrix[2][i] = (gfloat)(chroma_span * ((i == 0) - luma[i]) / (2 * (1 - kr)));
+    self->matrix[i][3] = i > 0 ? 128 : limited ? 16 : 0;
   }
-  return window;
 }
 
-/* @pixels is the top left of @rect, which is within the picture. */
-static void blend(const NpuCanvas *canvas, NpuRect rect, const guint8 *pixels, gint stride,
-                  GstVideoOverlayFormatFlags flags) {
-  gsize size = (gsize)stride * (rect.height - 1) + (gsize)rect.width * 4;
-  g_autoptr(GstBuffer) buffer = gst_buffer_new_wrapped_full(
-      GST_MEMORY_FLAG_READONLY, (gpointer)pixels, size, 0, size, NULL, NULL);
+/* Other formats are painted through GStreamer's unpacked rows, of four 8-bit or 16-bit samples. */
 
-  gst_buffer_add_video_meta_full(
-      buffer, GST_VIDEO_FRAME_FLAG_NONE, GST_VIDEO_OVERLAY_COMPOSITION_FORMAT_RGB, rect.width,
-      rect.height, 1, (gsize[GST_VIDEO_MAX_PLANES]){0}, (gint[GST_VIDEO_MAX_PLANES]){stride});
-  rect.x += canvas->picture.x;
-  rect.y += canvas->picture.y;
-
-  NpuRect window = choose_window(canvas->frame, rect);
-  GstVideoFrame view = npu_frame_view(canvas->frame, window.x, 0, window.width, window.height);
-  g_autoptr(GstVideoOverlayRectangle) overlay = gst_video_overlay_rectangle_new_raw(
-      buffer, rect.x - window.x, rect.y, rect.width, rect.height, flags);
-  g_autoptr(GstVideoOverlayComposition) composition = gst_video_overlay_composition_new(overlay);
-  gst_video_overlay_composition_blend(composition, &view);
+static gboolean unpacks_to_words(const GstVideoFrame *frame) {
+  return gst_video_format_get_info(frame->info.finfo->unpack_format)->bits > 8;
 }
 
-void npu_canvas_fill(const NpuCanvas *canvas, NpuRect rect, guint32 color) {
-  if (!clip(canvas, &rect))
-    return;
+static void unpack_row(GstVideoFrame *frame, gint y, guint16 *row) {
+  const GstVideoFormatInfo *format = frame->info.finfo;
 
-  gsize count = (gsize)rect.width * rect.height;
-  g_autofree guint32 *pixels = g_new(guint32, count);
-  for (gsize i = 0; i < count; i++)
-    pixels[i] = color;
-  blend(canvas, rect, (const guint8 *)pixels, rect.width * 4, GST_VIDEO_OVERLAY_FORMAT_FLAG_NONE);
+  format->unpack_func(format, 0, row, frame->data, frame->info.stride, 0, y, frame->info.width);
 }
 
-void npu_canvas_paint(const NpuCanvas *canvas, cairo_surface_t *image, gint x, gint y) {
-  NpuRect rect = {x, y, cairo_image_surface_get_width(image),
-                  cairo_image_surface_get_height(image)};
+/* Some formats are unpacked several pixels at a time. */
+static guint16 *new_row(const GstVideoFrame *frame) {
+  return g_new0(guint16, (gsize)(frame->info.width + NPU_PAINT_BLOCK) * UNPACKED_SIZE);
+}
 
-  if (!clip(canvas, &rect))
-    return;
+static void unpack(NpuCanvas *self) {
+  gsize count = (gsize)self->frame->info.width * UNPACKED_SIZE;
+  g_autofree guint16 *row = new_row(self->frame);
+  gboolean words = unpacks_to_words(self->frame);
 
-  gint stride = cairo_image_surface_get_stride(image);
-  cairo_surface_flush(image);
-  blend(canvas, rect,
-        cairo_image_surface_get_data(image) + (gssize)(rect.y - y) * stride +
-            (gssize)(rect.x - x) * 4,
-        stride, GST_VIDEO_OVERLAY_FORMAT_FLAG_PREMULTIPLIED_ALPHA);
+  self->unpacked = g_malloc_n(count, self->frame->info.height);
+  for (gint y = 0; y < self->frame->info.height; y++) {
+    guint8 *bytes = self->unpacked + y * count;
+
+    unpack_row(self->frame, y, row);
+    for (gsize i = 0; i < count; i++)
+      bytes[i] = words ? row[i] >> 8 : ((guint8 *)row)[i];
+  }
+}
+
+/* A sample that was not painted keeps all its bits. Rows may share their chroma, which is packed
+ * with the first of them, so that one comes last. */
+static void pack(NpuCanvas *self) {
+  GstVideoFrame *frame = self->frame;
+  const GstVideoFormatInfo *format = frame->info.finfo;
+  gsize count = (gsize)frame->info.width * UNPACKED_SIZE;
+  g_autofree guint16 *row = new_row(frame);
+  gboolean words = unpacks_to_words(frame);
+
+  for (gint y = frame->info.height; y-- > 0;) {
+    const guint8 *bytes = self->unpacked + y * count;
+    gboolean changed = FALSE;
+
+    unpack_row(frame, y, row);
+    for (gsize i = 0; words && i < count; i++) {
+      changed |= bytes[i] != row[i] >> 8;
+      row[i] = bytes[i] == row[i] >> 8 ? row[i] : bytes[i] << 8;
+    }
+    if (!words && memcmp(row, bytes, count) != 0) {
+      memcpy(row, bytes, count);
+      changed = TRUE;
+    }
+    if (changed)
+      format->pack_func(format, 0, row, 0, frame->data, frame->info.stride, frame->info.chroma_site,
+                        y, frame->info.width);
+  }
+}
+
+/* A plane's pixel is that of its first component. */
+static void describe_plane(NpuCanvas *self, guint index, guint8 *data, gssize stride,
+                           NpuRect picture) {
+  const GstVideoFormatInfo *format = self->format;
+  NpuPlane *plane = &self->planes[index];
+  guint first = 0;
+
+  while (format->plane[first] != index)
+    first++;
+  *plane = (NpuPlane){data,
+                      stride,
+                      .size = format->pixel_stride[first],
+                      .shift_x = (gint)format->w_sub[first],
+                      .shift_y = (gint)format->h_sub[first],
+                      .paired = format->n_planes == 1 && format->w_sub[1] > 0};
+  plane->data = npu_plane_at(plane, picture.x >> plane->shift_x, picture.y >> plane->shift_y);
+  plane->width = GST_VIDEO_SUB_SCALE(plane->shift_x, picture.width);
+  plane->height = GST_VIDEO_SUB_SCALE(plane->shift_y, picture.height);
+  if (plane->paired)
+    plane->width = GST_ROUND_UP_2(plane->width);
+}
+
+void npu_canvas_open(NpuCanvas *self, GstVideoFrame *frame, NpuRect picture,
+                     const NpuPaintKernels *kernels) {
+  *self = (NpuCanvas){kernels, .format = frame->info.finfo, .frame = frame};
+  find_matrix(self, &frame->info);
+  if (!has_plain_bytes(self->format)) {
+    self->format = gst_video_format_get_info(
+        GST_VIDEO_INFO_IS_RGB(&frame->info) ? GST_VIDEO_FORMAT_ARGB : GST_VIDEO_FORMAT_AYUV);
+    unpack(self);
+  }
+
+  /* A picture that starts between two chroma samples gains the pixel before it. */
+  gint left = picture.x & (gint)self->format->w_sub[1];
+  gint top = picture.y & (gint)self->format->h_sub[1];
+  picture =
+      (NpuRect){picture.x - left, picture.y - top, picture.width + left, picture.height + top};
+  self->width = picture.width;
+  self->height = picture.height;
+  self->n_planes = self->format->n_planes;
+  if (self->unpacked)
+    describe_plane(self, 0, self->unpacked, (gssize)frame->info.width * UNPACKED_SIZE, picture);
+  for (guint i = 0; !self->unpacked && i < self->n_planes; i++)
+    describe_plane(self, i, frame->data[i], frame->info.stride[i], picture);
+}
+
+void npu_canvas_close(NpuCanvas *self) {
+  if (self->unpacked)
+    pack(self);
+  g_clear_pointer(&self->unpacked, g_free);
+}
+
+void npu_canvas_mix(const NpuCanvas *self, guint32 color, NpuInk *ink) {
+  const GstVideoFormatInfo *format = self->format;
+  const gfloat red = (guint8)(color >> 16), green = (guint8)(color >> 8), blue = (guint8)color;
+
+  memset(ink, 255, sizeof *ink);
+  for (guint i = 0; i < MIN(format->n_components, 3); i++) {
+    const gfloat *weights = self->matrix[i];
+    gfloat value = weights[0] * red + weights[1] * green + weights[2] * blue + weights[3];
+    guint8 *block = ink->planes[format->plane[i]], byte = (guint8)CLAMP(value + 0.5f, 0, 255);
+    const gsize step = format->pixel_stride[i];
+
+    for (gsize at = format->poffset[i]; at < sizeof ink->planes[0]; at += step)
+      block[at] = byte;
+  }
+}
+
+NpuRect npu_plane_locate(const NpuPlane *plane, NpuRect rect) {
+  gint left = MAX(rect.x, 0) >> plane->shift_x, top = MAX(rect.y, 0) >> plane->shift_y;
+  gint right = (MAX(rect.x + rect.width, 0) + plane->shift_x) >> plane->shift_x;
+  gint bottom = (MAX(rect.y + rect.height, 0) + plane->shift_y) >> plane->shift_y;
+
+  if (plane->paired) {
+    left = GST_ROUND_DOWN_2(left);
+    right = GST_ROUND_UP_2(right);
+  }
+  return npu_rect_intersect((NpuRect){left, top, right - left, bottom - top},
+                            (NpuRect){0, 0, plane->width, plane->height});
 }

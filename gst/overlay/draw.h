@@ -1,10 +1,9 @@
 /* What results look like. */
 #pragma once
 
-#include <npu/result.h>
-
-#include "gst/overlay/canvas.h"
 #include "gst/overlay/labels.h"
+#include "gst/overlay/redact.h"
 
-/* @labels is NULL to draw no text. */
-void npu_draw_result(const NpuCanvas *canvas, NpuLabels *labels, const NpuResult *result);
+/* @labels is NULL to draw no text. What was read on an object that @redactor hides is left out. */
+void npu_draw_result(const NpuCanvas *canvas, NpuLabels *labels, const NpuRedactor *redactor,
+                     const NpuResult *result);

@@ -2,153 +2,146 @@
 
 #include <math.h>
 
-#include "gst/overlay/labels.h"
-#include "runtime/result/result.h"
+/* A line is measured and blended in tiles that follow it. */
+#define TILE_ROWS 8
+#define TILE_WIDTH 128
+#define FARTHEST 1e6f /* beyond which floats cannot place a line */
 
-#define LEAST_VISIBLE 0.3f
+/* A multiple of every size of pixel, and of pair. */
+#define INK_PERIOD 48
 
-enum {
-  COCO_KEYPOINTS = 17,
-};
-
-static const guint8 coco_limbs[][2] = {{0, 1},  {0, 2},   {1, 3},   {2, 4},   {3, 5},   {4, 6},
-                                       {5, 6},  {5, 7},   {7, 9},   {6, 8},   {8, 10},  {5, 11},
-                                       {6, 12}, {11, 12}, {11, 13}, {13, 15}, {12, 14}, {14, 16}};
-
-/* A transparent sheet over a part of the picture, drawn on in the picture's coordinates. */
-typedef struct {
-  cairo_t *cairo;
-  gint x, y;
-} Sheet;
-
-static const NpuBounds no_bounds = {INFINITY, INFINITY, -INFINITY, -INFINITY};
-
-static void include(NpuBounds *bounds, gfloat x, gfloat y, gfloat margin) {
-  *bounds = (NpuBounds){MIN(bounds->left, x - margin), MIN(bounds->top, y - margin),
-                        MAX(bounds->right, x + margin), MAX(bounds->bottom, y + margin)};
+static inline void fill_rows(guint8 *row, gssize stride, gint rows, const guint8 *ink,
+                             gsize count) {
+  for (; rows-- > 0; row += stride)
+    memcpy(row, ink, count);
 }
 
-static gboolean sheet_open(Sheet *self, const NpuCanvas *canvas, NpuBounds bounds) {
-  gfloat left = floorf(MAX(bounds.left, 0)),
-         right = ceilf(MIN(bounds.right, canvas->picture.width));
-  gfloat top = floorf(MAX(bounds.top, 0)),
-         bottom = ceilf(MIN(bounds.bottom, canvas->picture.height));
-
-  if (!(left < right && top < bottom))
-    return FALSE;
-  cairo_surface_t *image =
-      cairo_image_surface_create(CAIRO_FORMAT_ARGB32, (gint)(right - left), (gint)(bottom - top));
-  *self = (Sheet){cairo_create(image), (gint)left, (gint)top};
-  cairo_surface_destroy(image);
-  cairo_translate(self->cairo, -left, -top);
-  return TRUE;
-}
-
-static void sheet_close(Sheet *self, const NpuCanvas *canvas) {
-  if (cairo_status(self->cairo) == CAIRO_STATUS_SUCCESS)
-    npu_canvas_paint(canvas, cairo_get_target(self->cairo), self->x, self->y);
-  cairo_destroy(self->cairo);
-}
-
-static void set_color(cairo_t *cairo, guint32 color) {
-  cairo_set_source_rgb(cairo, (color >> 16 & 0xff) / 255., (color >> 8 & 0xff) / 255.,
-                       (color & 0xff) / 255.);
-}
-
-/* Half opaque, premultiplied. */
-static guint32 to_tint(guint32 color) {
-  return 0x80000000 | (color >> 1 & 0x7f7f7f);
-}
-
-void npu_draw_mask(const NpuCanvas *canvas, const NpuMask *mask, guint32 color) {
-  const NpuBox *box = &mask->box;
-  gsize count;
-  const guint8 *cells = npu_mask_get_cells(mask, &count);
-  guint32 palette[256] = {0};
-  Sheet sheet;
-
-  if (!sheet_open(&sheet, canvas,
-                  (NpuBounds){box->x, box->y, box->x + box->width, box->y + box->height}))
-    return;
-  g_autofree guint32 *pixels = g_new(guint32, count);
-  for (gsize i = 0; i < count; i++) {
-    if (cells[i] && !palette[cells[i]])
-      palette[cells[i]] = to_tint(color ? color : npu_class_color(cells[i]));
-    pixels[i] = palette[cells[i]];
+/* A box's sides are narrow, so the usual widths are copied without a call. */
+static void fill_narrow(guint8 *row, gssize stride, gint rows, const guint8 *ink, gsize count) {
+  switch (count) {
+  case 2:
+    fill_rows(row, stride, rows, ink, 2);
+    break;
+  case 4:
+    fill_rows(row, stride, rows, ink, 4);
+    break;
+  case 12:
+    fill_rows(row, stride, rows, ink, 12);
+    break;
+  default:
+    fill_rows(row, stride, rows, ink, count);
   }
-
-  cairo_surface_t *grid = cairo_image_surface_create_for_data((guint8 *)pixels, CAIRO_FORMAT_ARGB32,
-                                                              (gint)mask->columns, (gint)mask->rows,
-                                                              (gint)mask->columns * 4);
-  cairo_translate(sheet.cairo, box->x, box->y);
-  cairo_scale(sheet.cairo, box->width / mask->columns, box->height / mask->rows);
-  cairo_set_source_surface(sheet.cairo, grid, 0, 0);
-  cairo_pattern_set_filter(cairo_get_source(sheet.cairo), CAIRO_FILTER_BILINEAR);
-  cairo_pattern_set_extend(cairo_get_source(sheet.cairo), CAIRO_EXTEND_PAD);
-  cairo_paint(sheet.cairo);
-  sheet_close(&sheet, canvas);
-  cairo_surface_destroy(grid);
 }
 
-void npu_draw_oriented_box(const NpuCanvas *canvas, const NpuDetection *detection, gint line,
-                           guint32 color) {
-  NpuBounds bounds = no_bounds;
-  gfloat corners[4][2];
-  Sheet sheet;
+void npu_fill_rect(const NpuCanvas *canvas, NpuRect rect, const NpuInk *ink) {
+  for (guint i = 0; i < canvas->n_planes; i++) {
+    const NpuPlane *plane = &canvas->planes[i];
+    NpuRect area = npu_plane_locate(plane, rect);
 
-  npu_detection_get_corners(detection, corners);
-  for (guint i = 0; i < 4; i++)
-    include(&bounds, corners[i][0], corners[i][1], line);
-  if (!sheet_open(&sheet, canvas, bounds))
+    if (npu_rect_is_empty(area))
+      continue;
+
+    guint8 *first = npu_plane_at(plane, area.x, area.y);
+    gsize count = (gsize)area.width * plane->size;
+    if (count <= INK_PERIOD) {
+      fill_narrow(first, plane->stride, area.height, ink->planes[i], count);
+      continue;
+    }
+    for (gsize done = 0; done < count; done += INK_PERIOD)
+      memcpy(first + done, ink->planes[i], MIN(count - done, INK_PERIOD));
+    fill_rows(first + plane->stride, plane->stride, area.height - 1, first, count);
+  }
+}
+
+/* Paints @area of a plane, widened to whole blocks. */
+static void stroke_rows(const NpuCanvas *canvas, guint index, NpuStroke *stroke, NpuPoint from,
+                        NpuRect area, const NpuInk *ink) {
+  const NpuPlane *plane = &canvas->planes[index];
+  guint8 alpha[TILE_ROWS * TILE_WIDTH];
+
+  stroke->y = ((gfloat)area.y + 0.5f) * stroke->step_y - from.y;
+  for (gint x = area.x; x < area.x + area.width; x += TILE_WIDTH) {
+    gint width = MIN(GST_ROUND_UP_N(area.x + area.width - x, NPU_PAINT_BLOCK), TILE_WIDTH);
+
+    stroke->x = ((gfloat)x + 0.5f) * stroke->step_x - from.x;
+    canvas->kernels->measure_stroke(stroke, alpha, width, area.height);
+    canvas->kernels->blend(&(NpuBlend){npu_plane_at(plane, x, area.y), alpha, ink->planes[index],
+                                       plane->stride, width, MIN(width, plane->width - x),
+                                       area.height, plane->size});
+  }
+}
+
+/* @from is not below @to. An edge fades over one of the plane's pixels. */
+static void stroke_plane(const NpuCanvas *canvas, guint index, NpuPoint from, NpuPoint to,
+                         gfloat radius, const NpuInk *ink) {
+  const NpuPlane *plane = &canvas->planes[index];
+  gfloat step_x = (gfloat)(1 << plane->shift_x), step_y = (gfloat)(1 << plane->shift_y);
+  gfloat across = to.x - from.x, down = to.y - from.y, square = across * across + down * down;
+  gfloat reach = radius + step_x / 2, lean = down > 0.01f ? across / down : 0;
+  NpuStroke stroke = {
+      across,           down,  square > 1e-6f ? 1 / square : 0, reach, 255.5f / step_x,
+      .step_x = step_x, step_y};
+  gint top = MAX((gint)((from.y - reach) / step_y + 0.5f), 0);
+  gint bottom = MIN((gint)((to.y + reach) / step_y + 0.5f), plane->height);
+
+  for (gint y = top; y < bottom; y += TILE_ROWS) {
+    gint rows = MIN(TILE_ROWS, bottom - y);
+    gfloat above = ((gfloat)y + 0.5f) * step_y - reach;
+    gfloat below = ((gfloat)(y + rows) - 0.5f) * step_y + reach;
+    gfloat first = above > from.y && lean != 0 ? from.x + (above - from.y) * lean : from.x;
+    gfloat last = below < to.y && lean != 0 ? from.x + (below - from.y) * lean : to.x;
+    gint left = MAX(npu_to_pixel((MIN(first, last) - reach) / step_x + 0.5f), 0) & ~plane->paired;
+    gint right = MIN(npu_to_pixel((MAX(first, last) + reach) / step_x + 0.5f), plane->width);
+
+    stroke_rows(canvas, index, &stroke, from, (NpuRect){left, y, right - left, rows}, ink);
+  }
+}
+
+void npu_stroke_line(const NpuCanvas *canvas, NpuPoint from, NpuPoint to, gfloat radius,
+                     const NpuInk *ink) {
+  if (!(fabsf(from.x) + fabsf(from.y) + fabsf(to.x) + fabsf(to.y) < FARTHEST))
     return;
-  for (guint i = 0; i < 4; i++)
-    cairo_line_to(sheet.cairo, corners[i][0], corners[i][1]);
-  cairo_close_path(sheet.cairo);
-  set_color(sheet.cairo, color);
-  cairo_set_line_width(sheet.cairo, line);
-  cairo_stroke(sheet.cairo);
-  sheet_close(&sheet, canvas);
+  for (guint i = 0; i < canvas->n_planes; i++)
+    stroke_plane(canvas, i, from.y < to.y ? from : to, from.y < to.y ? to : from, radius, ink);
 }
 
-static gboolean is_visible(const NpuKeypoint *point) {
-  return point->score >= LEAST_VISIBLE;
+/* Lists, from left to right, where the outline crosses the height @y. Gives how many times. */
+static gsize find_crossings(const NpuPoint *points, gsize count, gfloat y, gint *crossings) {
+  gsize found = 0;
+
+  for (gsize i = 0; i < count; i++) {
+    NpuPoint a = points[i], b = points[(i + 1) % count];
+
+    if ((a.y < y) == (b.y < y))
+      continue;
+
+    gint x = npu_to_pixel(a.x + (y - a.y) / (b.y - a.y) * (b.x - a.x) + 0.5f);
+    gsize place = found++;
+    for (; place > 0 && crossings[place - 1] > x; place--)
+      crossings[place] = crossings[place - 1];
+    crossings[place] = x;
+  }
+  return found;
 }
 
-static void draw_limbs(cairo_t *cairo, const NpuKeypoint *points) {
-  for (guint i = 0; i < G_N_ELEMENTS(coco_limbs); i++) {
-    const NpuKeypoint *from = &points[coco_limbs[i][0]], *to = &points[coco_limbs[i][1]];
+void npu_fill_polygon(const NpuCanvas *canvas, const NpuPoint *points, gsize count,
+                      const NpuInk *ink, guint8 alpha) {
+  g_autofree gint *crossings = g_new(gint, count);
+  g_autofree guint8 *alphas = memset(g_malloc(canvas->width + 1), alpha, canvas->width + 1);
 
-    if (is_visible(from) && is_visible(to)) {
-      cairo_move_to(cairo, from->x, from->y);
-      cairo_line_to(cairo, to->x, to->y);
+  for (gint y = 0; y < canvas->height; y++) {
+    gsize found = find_crossings(points, count, (gfloat)y + 0.5f, crossings);
+
+    for (gsize k = 0; k + 1 < found; k += 2) {
+      for (guint i = 0; i < canvas->n_planes; i++) {
+        const NpuPlane *plane = &canvas->planes[i];
+        NpuRect span =
+            npu_plane_locate(plane, (NpuRect){crossings[k], y, crossings[k + 1] - crossings[k], 1});
+
+        if (!(y & plane->shift_y) && !npu_rect_is_empty(span))
+          canvas->kernels->blend(&(NpuBlend){npu_plane_at(plane, span.x, span.y), alphas,
+                                             ink->planes[i], 0, 0, span.width, 1, plane->size});
+      }
     }
   }
-  cairo_stroke(cairo);
-}
-
-void npu_draw_keypoints(const NpuCanvas *canvas, const NpuDetection *detection, gint line,
-                        guint32 color) {
-  const NpuKeypoint *points = detection->keypoints;
-  NpuBounds bounds = no_bounds;
-  Sheet sheet;
-
-  for (guint i = 0; i < detection->n_keypoints; i++) {
-    if (is_visible(&points[i]))
-      include(&bounds, points[i].x, points[i].y, 2 * line);
-  }
-  if (!sheet_open(&sheet, canvas, bounds))
-    return;
-  set_color(sheet.cairo, color);
-  cairo_set_line_width(sheet.cairo, line);
-  if (detection->n_keypoints == COCO_KEYPOINTS)
-    draw_limbs(sheet.cairo, points);
-  for (guint i = 0; i < detection->n_keypoints; i++) {
-    cairo_new_sub_path(sheet.cairo);
-    if (is_visible(&points[i]))
-      cairo_arc(sheet.cairo, points[i].x, points[i].y, 1.25 * line, 0, 2 * G_PI);
-  }
-  cairo_stroke_preserve(sheet.cairo);
-  set_color(sheet.cairo, 0xffffff);
-  cairo_fill(sheet.cairo);
-  sheet_close(&sheet, canvas);
 }

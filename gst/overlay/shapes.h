@@ -1,17 +1,18 @@
-/* The parts of a result that are not upright rectangles. */
+/* Shapes of one colour. They may reach past the canvas. */
 #pragma once
-
-#include <npu/result.h>
 
 #include "gst/overlay/canvas.h"
 
-/* Tints each cell that is not 0: with @color, or if that is 0, with the colour of the cell's class.
- */
-void npu_draw_mask(const NpuCanvas *canvas, const NpuMask *mask, guint32 color);
+typedef struct {
+  gfloat x, y;
+} NpuPoint;
 
-void npu_draw_oriented_box(const NpuCanvas *canvas, const NpuDetection *detection, gint line,
-                           guint32 color);
+void npu_fill_rect(const NpuCanvas *canvas, NpuRect rect, const NpuInk *ink);
 
-/* Those that are likely to be visible, joined as a skeleton if they are COCO's 17. */
-void npu_draw_keypoints(const NpuCanvas *canvas, const NpuDetection *detection, gint line,
-                        guint32 color);
+/* A smooth line with round ends, which is a dot if they are the same. */
+void npu_stroke_line(const NpuCanvas *canvas, NpuPoint from, NpuPoint to, gfloat radius,
+                     const NpuInk *ink);
+
+/* Its edges are not smooth, so draw lines on them. */
+void npu_fill_polygon(const NpuCanvas *canvas, const NpuPoint *points, gsize count,
+                      const NpuInk *ink, guint8 alpha);

@@ -38,11 +38,13 @@ bool npu_cpu_choose(const char *cap, NpuCpu *cpu) {
 void npu_kernels_init(NpuKernels *kernels, NpuCpu cpu) {
   *kernels = (NpuKernels){.cpu = cpu, .maps = npu_map_kernels_c};
   npu_convert_kernels_init_c(&kernels->convert);
+  npu_paint_init_c(&kernels->paint);
   npu_preprocess_init_c(&kernels->preprocess);
   npu_scan_init_c(&kernels->scan);
 #if defined(NPU_HAVE_AVX2)
   if (cpu == NPU_CPU_AVX2) {
     npu_convert_kernels_init_avx2(&kernels->convert);
+    npu_paint_init_avx2(&kernels->paint);
     npu_preprocess_init_avx2(&kernels->preprocess);
     npu_scan_init_avx2(&kernels->scan);
     kernels->maps = npu_map_kernels_avx2;
@@ -50,6 +52,7 @@ void npu_kernels_init(NpuKernels *kernels, NpuCpu cpu) {
 #elif defined(NPU_HAVE_NEON)
   if (cpu == NPU_CPU_NEON) {
     npu_convert_kernels_init_neon(&kernels->convert);
+    npu_paint_init_neon(&kernels->paint);
     npu_preprocess_init_neon(&kernels->preprocess);
     npu_scan_init_neon(&kernels->scan);
     kernels->maps = npu_map_kernels_neon;

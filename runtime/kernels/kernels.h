@@ -5,6 +5,7 @@
 
 #include "runtime/kernels/convert.h"
 #include "runtime/kernels/maps.h"
+#include "runtime/kernels/paint.h"
 #include "runtime/kernels/preprocess.h"
 #include "runtime/kernels/scan.h"
 
@@ -20,6 +21,7 @@ typedef struct {
   NpuConvertKernels convert;
   NpuScanKernels scan;
   NpuMapKernels maps;
+  NpuPaintKernels paint;
 } NpuKernels;
 
 /* The best instruction set that this build has and this processor runs. */

@@ -22,6 +22,7 @@ foreach name : [
   'nnstreamer',
   'orientation',
   'outputs',
+  'overlay',
   'regions',
   'requests',
   'state',

@@ -13,6 +13,8 @@ foreach name : ['convert', 'maps', 'preprocess', 'scan']
   counters += executable('count-' + name, 'count-' + name + '.c', 'count.c',
     dependencies: kernels_dep, build_by_default: false)
 endforeach
+test('paint-twins', executable('paint-twins', 'paint-twins.c', dependencies: kernels_dep),
+  suite: 'kernels', timeout: 120)
 
 # `ninja count-instructions`, in a cross build for aarch64.
 if meson.is_cross_build() and host_machine.cpu_family() == 'aarch64'
