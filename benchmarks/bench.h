@@ -85,5 +85,7 @@ void bench_kv(void);
 void bench_track(void);
 void bench_pipeline(void);
 void bench_streams(void);
+void bench_overlay(void);
+void bench_jobs(void);
 
 G_END_DECLS

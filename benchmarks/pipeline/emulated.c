@@ -20,11 +20,11 @@ static void add_head(GString *text, GByteArray *dump, guint side, gboolean score
     dump->data[start + g_rand_int_range(random, 0, (gint)size)] = 30;
 }
 
-NpuPlan *emulated_load(const gchar *dump_path, guint latency_ms) {
+gchar *emulated_describe(const gchar *dump_path, guint latency_ms) {
   g_autoptr(GString) text = g_string_new(NULL);
   g_autoptr(GByteArray) dump = g_byte_array_new();
   g_autoptr(GRand) random = g_rand_new_with_seed(1);
-  g_autofree gchar *name = g_path_get_basename(dump_path), *folder = g_path_get_dirname(dump_path);
+  g_autofree gchar *name = g_path_get_basename(dump_path);
   g_autoptr(GError) error = NULL;
 
   g_string_printf(text,
@@ -42,8 +42,15 @@ NpuPlan *emulated_load(const gchar *dump_path, guint latency_ms) {
     add_head(text, dump, 80 >> i % 3, i >= 3, random);
   g_file_set_contents(dump_path, (const gchar *)dump->data, dump->len, &error);
   bench_check(error);
+  return g_strdup(text->str);
+}
 
-  NpuPlan *plan = npu_plan_load_text(text->str, -1, "benchmark", folder, &error);
+NpuPlan *emulated_load(const gchar *dump_path, guint latency_ms) {
+  g_autofree gchar *text = emulated_describe(dump_path, latency_ms);
+  g_autofree gchar *folder = g_path_get_dirname(dump_path);
+  g_autoptr(GError) error = NULL;
+  NpuPlan *plan = npu_plan_load_text(text, -1, "benchmark", folder, &error);
+
   bench_check(error);
   return plan;
 }

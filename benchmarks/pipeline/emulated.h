@@ -5,5 +5,7 @@
 
 #define EMULATED_CANDIDATES 100
 
-/* Writes the heads that the emulator replays to @dump_path. */
+/* Writes the heads that the emulator replays to @dump_path. The first gives the text of a manifest
+ * for that file's folder. */
+gchar *emulated_describe(const gchar *dump_path, guint latency_ms);
 NpuPlan *emulated_load(const gchar *dump_path, guint latency_ms);
