@@ -1,6 +1,9 @@
-/* The same drawing with OpenCV, which works only inside each mask's box and reuses its buffers. */
+/* The same drawing with OpenCV, as an expert would make it: it keeps each label's picture, works
+ * only inside a mask's box, and reuses its buffers. */
 #include <cstdio>
 #include <opencv2/imgproc.hpp>
+#include <string>
+#include <unordered_map>
 
 #include "benchmarks/overlay/scene.h"
 
@@ -28,20 +31,31 @@ cv::Mat view_cells(const NpuMask *mask) {
           CV_8U, const_cast<guint8 *>(npu_mask_get_cells(mask, nullptr))};
 }
 
-void draw_label(cv::Mat &frame, const NpuDetection *detection, cv::Point at) {
-  char text[64];
+cv::Mat render_label(const char *text, const cv::Scalar &color) {
   int baseline;
+  const cv::Size size = cv::getTextSize(text, font, font_scale, 2, &baseline);
+  cv::Mat plate(size.height + baseline + 4, size.width + 12, CV_8UC3, color);
+
+  cv::putText(plate, text, {6, size.height + 4}, font, font_scale, cv::Scalar(), 2, cv::LINE_AA);
+  return plate;
+}
+
+/* Smooth letters would take most of the time if they were drawn anew. */
+void draw_label(cv::Mat &frame, const NpuDetection *detection, cv::Point at) {
+  static std::unordered_map<std::string, cv::Mat> plates;
+  char text[64];
 
   std::snprintf(text, sizeof text, "%s %.0f%%", npu_detection_get_label(detection),
                 100 * npu_detection_get_score(detection));
 
-  const cv::Size size = cv::getTextSize(text, font, font_scale, 2, &baseline);
-  const int height = size.height + baseline + 4;
-  at.y = at.y >= height ? at.y - height : at.y;
-  cv::rectangle(frame, cv::Rect(at, cv::Size(size.width + 12, height)),
-                color_of(npu_detection_get_class_id(detection)), cv::FILLED);
-  cv::putText(frame, text, at + cv::Point(6, size.height + 4), font, font_scale, cv::Scalar(), 2,
-              cv::LINE_AA);
+  cv::Mat &plate = plates[text];
+  if (plate.empty())
+    plate = render_label(text, color_of(npu_detection_get_class_id(detection)));
+  at.y = at.y >= plate.rows ? at.y - plate.rows : at.y;
+
+  const cv::Rect place = cv::Rect(at, plate.size()) & cv::Rect({}, frame.size());
+  if (!place.empty())
+    plate(place - at).copyTo(frame(place));
 }
 
 void draw_mask(cv::Mat &frame, const NpuMask *mask, const cv::Scalar &color) {

@@ -39,7 +39,8 @@ def test_cameras_are_counted_from_what_a_frame_costs(npu, cells, launch):
     emulator = "  engine: emulator\n  options: {latency-ms: 20, backend: none}\npreprocess:"
     cells.write_text(cells.read_text().replace("preprocess:", emulator))
     launch(
-        "videotestsrc num-buffers=12 ! video/x-raw,framerate=5/1 ! jpegenc ! avimux ! filesink location=a.avi"
+        "videotestsrc num-buffers=12 ! video/x-raw,framerate=5/1 ! jpegenc"
+        " ! avimux ! filesink location=a.avi"
     )
     text = npu("bench", cells, "-i", "a.avi", "-n", 10).stdout
     assert "such cameras of 5 fps" in text
