@@ -1,7 +1,9 @@
 """A guess from shapes is tried before it is used: it is right, or it is refused."""
 
 import json
+import runpy
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import onnx
@@ -274,6 +276,39 @@ def test_the_first_weights_show_the_range(npu, onnxruntime, folded, mean, deviat
     values, guesses = settings(npu("init", "m.onnx").stdout)
     assert (values["color"], values["range"], values.get("mean")) == expected
     assert "range" in guesses
+
+
+@pytest.mark.parametrize(
+    "first, scale, mean, expected",
+    [
+        (None, 1, 0, "[-1, 1]"),
+        (None, 1, 0.45, "[0, 1]"),
+        (None, 1 / 255, 115, "[0, 255]"),
+        (1 / 255, 1, 0.45, "[0, 255]"),
+    ],
+)
+def test_a_tflite_graph_shows_its_range_too(npu, need, root, first, scale, mean, expected):
+    """@first is the factor of a layer that rescales, as Keras's applications have."""
+    need("litert")
+    twins = SimpleNamespace(**runpy.run_path(root / "tests/fixtures/make_twins.py"))
+    random = np.random.default_rng(1)
+    weights = random.normal(0, scale, (16, 3))
+    biases = random.normal(0, 0.1, 16) - mean * weights.sum(1)
+    g = twins.Graph()
+    edge = picture = g.tensor("x", [1, 32, 32, 3])
+    if first:
+        factor = g.tensor("factor", [1], values=[first])
+        edge = g.apply(18, [edge, factor], g.tensor("scaled", [1, 32, 32, 3]))  # MUL
+    constants = [
+        g.tensor("weights", [16, 1, 1, 3], values=weights.ravel().tolist()),
+        g.tensor("biases", [16], values=biases.tolist()),
+    ]
+    options = (twins.CONV_OPTIONS, twins.VALID, 1, 1, twins.RELU)
+    edge = g.apply(twins.CONV, [edge, *constants], g.tensor("map", [1, 32, 32, 16]), options)
+    edge = g.apply(twins.MEAN, [edge, g.ints(1, 2)], g.tensor("logits", [1, 16]))
+    Path("m.tflite").write_bytes(g.save([picture], [edge]))
+    values, _ = settings(npu("init", "m.tflite").stdout)
+    assert (values["color"], values["range"]) == ("rgb", expected)
 
 
 def test_a_softmax_makes_a_classifier_of_any_width(npu, onnxruntime):

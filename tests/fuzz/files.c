@@ -21,6 +21,7 @@
 #include "tests/fuzz/fuzz.h"
 #include "tools/accuracy/coco.h"
 #include "tools/guess/guess.h"
+#include "tools/guess/start.h"
 #include "tools/pack/draft.h"
 #include "tools/pack/index-write.h"
 
@@ -80,6 +81,8 @@ static void run_tflite(const guint8 *data, gsize size) {
   g_autoptr(GBytes) contents = g_bytes_new(data, size);
 
   g_bytes_unref(npu_tflite_copy_lists_out(contents));
+  NpuStart start = npu_start_read_tflite(contents, 0);
+  npu_start_clear(&start);
   g_free(npu_tflite_list_custom_operators(path));
   npu_tflite_multiplies_bytes(path);
   if (!fuzz_check(npu_tflite_describe(path, info, &error), &error))

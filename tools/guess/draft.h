@@ -6,6 +6,7 @@
 
 #include "common/onnx/onnx.h"
 #include "manifest/arena.h"
+#include "tools/guess/start.h"
 #include "tools/guess/usual.h"
 
 /* Each "why" is the comment on its value. A guess's starts with this. */
@@ -23,6 +24,7 @@ typedef struct {
   gint picture;               /* the input's index, or -1 */
   sima_ev_strided_desc shape; /* its shape, with named axes and perhaps free sizes */
   gboolean axes_guessed;
+  NpuStart start;      /* what the graph first does with it */
   guint width, height; /* for free sizes; 0 if they follow the frame */
   const gchar *why_size;
 
@@ -63,8 +65,8 @@ const gchar *npu_draft_find_beside(const NpuDraft *self, const gchar *name);
 /* The path of a file of an SSD's priors beside the model, or NULL. */
 const gchar *npu_draft_find_priors(const NpuDraft *self);
 
-/* graph.c: what an ONNX graph and the input's quantisation show. */
-void npu_draft_read_levels(NpuDraft *self);
+/* graph.c: what an ONNX graph shows. */
+NpuStart npu_draft_read_onnx_start(const NpuDraft *self);
 /* The first operator that computes on the picture, and the last on the first output; or "". */
 const gchar *npu_draft_get_first_operator(const NpuDraft *self);
 const gchar *npu_draft_get_last_operator(const NpuDraft *self);

@@ -1,10 +1,7 @@
-/* What the input's quantisation and the graph's first and last operators show. */
+/* What an ONNX graph's first and last operators show. */
 #include "tools/guess/draft.h"
 
 #include <math.h>
-#include <npu/engine.h>
-
-#include "tools/guess/weights.h"
 
 /* How far a walk along the graph goes. */
 #define MAX_STEPS 24
@@ -121,121 +118,23 @@ guint npu_draft_count_last_channels(const NpuDraft *self) {
   return bias ? bias->len : 0;
 }
 
-/* The first value of the constant that is @node's input @index, or NaN. */
-static gdouble read_operand(const NpuDraft *self, const NpuOnnxNode *node, guint index) {
-  g_autoptr(GArray) values =
-      index < node->n_inputs ? npu_onnx_read_constant(self->onnx, node->inputs[index]) : NULL;
-
-  return values && values->len > 0 && values->len <= 3 ? g_array_index(values, gdouble, 0) : NAN;
+/* The constant that is @node's input @index, or NULL. */
+static GArray *read_input(const NpuDraft *self, const NpuOnnxNode *node, guint index) {
+  return index < node->n_inputs ? npu_onnx_read_constant(self->onnx, node->inputs[index]) : NULL;
 }
 
-static void set_levels(NpuDraft *self, NpuLevelsKind kind, const gchar *why) {
-  npu_levels_apply(npu_levels_get(kind), &self->preprocess);
-  self->why_levels = why;
-}
-
-/* A graph that starts with arithmetic normalises by itself, and the size of its first constant
- * shows whether it expects bytes. */
-static gboolean read_arithmetic(NpuDraft *self) {
-  const NpuOnnxNode *node = get_first_to_compute(self);
-  gdouble value;
-
-  if (!IS(node, "Sub", "Add", "Mul", "Div"))
-    return FALSE;
-  value = fabs(read_operand(self, node, 1));
-  if (isnan(value) && IS(node, "Add", "Mul"))
-    value = fabs(read_operand(self, node, 0));
-  if (!(value > 0) || value == 1)
-    return FALSE;
-  set_levels(self, (IS(node, "Mul") ? 1 / value : value) > 16 ? NPU_LEVELS_BYTES : NPU_LEVELS_UNIT,
-             npu_draft_printf(self, NPU_GUESS "the graph normalises by itself, with %s", node->op));
-  return TRUE;
-}
-
-/* A graph that reverses the channels takes OpenCV's order, for a network that takes RGB. */
-static void read_channel_order(NpuDraft *self) {
+static gboolean reverses_channels(const NpuDraft *self) {
   const NpuOnnxNode *split = skip_forward(self, get_first(self));
   const NpuOnnxNode *join = IS(split, "Split") && split->n_outputs == 3
                                 ? npu_onnx_find_consumer(self->onnx, split->outputs[0])
                                 : NULL;
 
-  if (IS(join, "Concat") && join->n_inputs == 3 &&
-      g_str_equal(join->inputs[0], split->outputs[2]) &&
-      g_str_equal(join->inputs[2], split->outputs[0])) {
-    self->preprocess.color = NPU_COLOR_BGR;
-    self->why_color = NPU_GUESS "the graph reverses the channels";
-  }
+  return IS(join, "Concat") && join->n_inputs == 3 &&
+         g_str_equal(join->inputs[0], split->outputs[2]) &&
+         g_str_equal(join->inputs[2], split->outputs[0]);
 }
 
-/* The weights overrule a family's habit only where the two are a hundredfold apart. */
-static void read_weights(NpuDraft *self) {
-  static const gchar why[] = NPU_GUESS "by the first convolution's weights";
-  SimaPluginProcessCvuStagePayload *payload = &self->preprocess;
-  NpuPixels pixels = npu_weights_study(self->onnx, get_first_to_compute(self));
-  gboolean large = (payload->range[1] - payload->range[0]) / payload->std[0] > 16;
-  gboolean open = self->usual->varies || !self->type;
-  gboolean recolour =
-      payload->color != NPU_COLOR_GRAY && g_str_has_prefix(self->why_color, NPU_GUESS);
-
-  if ((pixels == NPU_PIXELS_BYTES || pixels == NPU_PIXELS_LARGE) && !large) {
-    gboolean whole =
-        g_strcmp0(self->type, "classification") == 0 || g_strcmp0(self->type, "embedding") == 0;
-
-    if (open && recolour) {
-      payload->color = NPU_COLOR_BGR;
-      self->why_color = NPU_GUESS "usual for a model that takes bytes";
-    }
-    set_levels(self, pixels == NPU_PIXELS_LARGE && whole ? NPU_LEVELS_CAFFE : NPU_LEVELS_BYTES,
-               why);
-  } else if (pixels >= NPU_PIXELS_CENTRED && g_strcmp0(self->type, "yolox") == 0) {
-    /* As its first release was trained. */
-    if (recolour)
-      payload->color = NPU_COLOR_RGB;
-    set_levels(self, NPU_LEVELS_IMAGENET, why);
-  } else if (pixels == NPU_PIXELS_CENTRED && self->usual->tensorflow) {
-    set_levels(self, NPU_LEVELS_SIGNED, why);
-  }
-}
-
-/* Calibration leaves 256 steps over the values that the model was given. */
-static gboolean match_span(NpuDraft *self, gdouble low, gdouble high) {
-  const NpuLevelsKind kinds[] = {self->usual->levels, NPU_LEVELS_UNIT,     NPU_LEVELS_BYTES,
-                                 NPU_LEVELS_SIGNED,   NPU_LEVELS_IMAGENET, NPU_LEVELS_CAFFE};
-
-  for (guint i = 0; i < G_N_ELEMENTS(kinds); i++) {
-    const NpuLevels *levels = npu_levels_get(kinds[i]);
-    gdouble least = INFINITY, most = -INFINITY;
-
-    for (guint c = 0; c < 3; c++) {
-      least = MIN(least, (levels->range[0] - levels->mean[c]) / levels->std[c]);
-      most = MAX(most, (levels->range[1] - levels->mean[c]) / levels->std[c]);
-    }
-    /* Symmetric quantisation reaches as far below zero as above. */
-    gdouble slack = 0.03 * (most - least);
-    if (fabs(high - most) < slack && (fabs(low - least) < slack || fabs(low + most) < slack)) {
-      set_levels(self, kinds[i], NPU_GUESS "it fits the input's quantisation");
-      return TRUE;
-    }
-  }
-  return FALSE;
-}
-
-static void read_bytes(NpuDraft *self, const sima_ev_tensor_desc *desc) {
-  gboolean scaled = desc->quant.scheme == SIMA_EV_QUANT_PER_TENSOR_AFFINE;
-  gfloat scale = scaled ? desc->quant.scale : 1;
-  gint least =
-      (desc->dtype == SIMA_EV_DTYPE_INT8 ? -128 : 0) - (scaled ? desc->quant.zero_point : 0);
-  gfloat low = (gfloat)least * scale, high = (gfloat)(least + 255) * scale;
-
-  /* From -1 to 1 is how TensorFlow labels plain bytes, which rounding would move by one. */
-  if (scaled && (fabsf(low + 1) > 0.02f || fabsf(high - 1) > 0.02f) && match_span(self, low, high))
-    return;
-  set_levels(self, NPU_LEVELS_BYTES, NPU_GUESS "an 8-bit input takes the pixels' own bytes");
-  self->preprocess.range[0] = low;
-  self->preprocess.range[1] = high;
-}
-
-static void read_quantiser(NpuDraft *self) {
+static void read_quantiser(const NpuDraft *self, NpuStart *start) {
   const NpuOnnxNode *node = get_first(self);
 
   if (IS(node, "Transpose"))
@@ -243,27 +142,53 @@ static void read_quantiser(NpuDraft *self) {
   if (!IS(node, "QuantizeLinear"))
     return;
 
-  /* The zero point may be of either 8-bit type. */
-  gdouble scale = read_operand(self, node, 1), zero = read_operand(self, node, 2);
-  zero = isnan(zero) ? 0 : zero;
-  if (zero < 0 || !match_span(self, -zero * scale, (255 - zero) * scale))
-    match_span(self, (-128 - zero) * scale, (127 - zero) * scale);
+  g_autoptr(GArray) scales = read_input(self, node, 1);
+  g_autoptr(GArray) zeros = read_input(self, node, 2);
+  start->scale = scales ? g_array_index(scales, gdouble, 0) : 0;
+  start->zero = zeros ? g_array_index(zeros, gdouble, 0) : 0;
 }
 
-void npu_draft_read_levels(NpuDraft *self) {
-  const sima_ev_tensor_desc *desc = npu_model_get_tensor(self->model, NPU_INPUT, self->picture);
+/* Scales the weights, and gives the biases, that make the convolution's results standard. */
+static GArray *fold(const NpuDraft *self, const NpuOnnxNode *norm, GArray *weights,
+                    const GArray *biases) {
+  g_autoptr(GArray) means = read_input(self, norm, 3);
+  g_autoptr(GArray) variances = read_input(self, norm, 4);
 
-  if (g_str_has_prefix(self->why_color, NPU_GUESS))
-    read_channel_order(self);
-  if (npu_model_info_get_tensor(npu_model_get_info(self->model), NPU_INPUT, self->picture)->flags &
-      NPU_TENSOR_RAW_PIXELS)
-    set_levels(self, NPU_LEVELS_BYTES, "the normalisation is compiled into the model");
-  else if (desc->dtype == SIMA_EV_DTYPE_UINT8 || desc->dtype == SIMA_EV_DTYPE_INT8)
-    read_bytes(self, desc);
-  else if (desc->dtype == SIMA_EV_DTYPE_INT32)
-    set_levels(self, NPU_LEVELS_BYTES, NPU_GUESS "an integer input takes the pixels' own values");
-  else if (!read_arithmetic(self) && g_str_has_prefix(self->why_levels, NPU_GUESS)) {
-    read_weights(self);
-    read_quantiser(self);
+  if (!means || !variances || means->len != variances->len || weights->len % means->len ||
+      (biases && biases->len != means->len))
+    return NULL;
+  for (guint i = 0, size = weights->len / means->len; i < means->len; i++) {
+    gdouble scale = 1 / sqrt(g_array_index(variances, gdouble, i) + 1e-5);
+    gdouble *mean = &g_array_index(means, gdouble, i);
+
+    *mean = ((biases ? g_array_index(biases, gdouble, i) : 0) - *mean) * scale;
+    for (guint j = 0; j < size; j++)
+      g_array_index(weights, gdouble, i * size + j) *= scale;
   }
+  return g_steal_pointer(&means);
+}
+
+static void read_convolution(const NpuDraft *self, const NpuOnnxNode *node, NpuStart *start) {
+  const NpuOnnxNode *next = npu_onnx_find_consumer(self->onnx, node->outputs[0]);
+  g_autoptr(GArray) biases = read_input(self, node, 2);
+
+  start->weights = read_input(self, node, 1);
+  if (start->weights && IS(next, "BatchNormalization"))
+    start->biases = fold(self, next, start->weights, biases);
+  else if (IS(next, "Relu", "LeakyRelu", "PRelu", "Clip", "Sigmoid", "HardSwish", "HardSigmoid"))
+    start->biases = g_steal_pointer(&biases);
+}
+
+NpuStart npu_draft_read_onnx_start(const NpuDraft *self) {
+  const NpuOnnxNode *node = get_first_to_compute(self);
+  NpuStart start = {node ? node->op : "", .reverses = reverses_channels(self)};
+
+  read_quantiser(self, &start);
+  if (IS(node, "Conv"))
+    read_convolution(self, node, &start);
+  if (IS(node, "Sub", "Add", "Mul", "Div"))
+    start.weights = read_input(self, node, 1);
+  if (!start.weights && IS(node, "Add", "Mul"))
+    start.weights = read_input(self, node, 0);
+  return start;
 }

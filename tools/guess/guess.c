@@ -16,6 +16,7 @@
 static void draft_clear(NpuDraft *self) {
   g_clear_pointer(&self->model, npu_model_unref);
   g_clear_pointer(&self->onnx, npu_onnx_free);
+  npu_start_clear(&self->start);
   g_string_free(self->remarks, TRUE);
   g_ptr_array_unref(self->arena);
 }
@@ -48,6 +49,15 @@ static gboolean open_model(NpuDraft *self, const gchar *path, GError **error) {
   return TRUE;
 }
 
+static NpuStart read_start(const NpuDraft *self) {
+  if (self->onnx)
+    return npu_draft_read_onnx_start(self);
+
+  g_autoptr(GMappedFile) file = g_mapped_file_new(self->path, FALSE, NULL);
+  g_autoptr(GBytes) contents = file ? g_mapped_file_get_bytes(file) : g_bytes_new(NULL, 0);
+  return npu_start_read_tflite(contents, self->picture);
+}
+
 static void find_picture(NpuDraft *self) {
   for (guint i = 0; i < npu_model_get_n_tensors(self->model, NPU_INPUT); i++) {
     sima_ev_strided_desc shape = npu_model_get_tensor(self->model, NPU_INPUT, i)->logical;
@@ -65,6 +75,7 @@ static void find_picture(NpuDraft *self) {
     self->axes_guessed = !named;
     self->picture = (gint)i;
     self->shape = shape;
+    self->start = read_start(self);
     return;
   }
 }

@@ -4,6 +4,7 @@
 #include "runtime/stage/row.h"
 #include "tools/emit/write.h"
 #include "tools/guess/exporters.h"
+#include "tools/guess/levels.h"
 #include "tools/guess/runner.h"
 
 void npu_draft_set_type(NpuDraft *self, const gchar *type, const gchar *why) {

@@ -14,48 +14,22 @@
 #define DEAD 0.001
 /* The least correlation at which the biases are taken to cancel a mean. */
 #define CANCELLING 0.5
+/* Student's t for that correlation, where it must tell two ranges of one size apart. */
+#define LEAST_SIGNIFICANCE 3
 
 typedef struct {
   gdouble length, sum, bias;
 } Filter;
 
-static gboolean is(const NpuOnnxNode *node, const gchar *op, guint inputs) {
-  return node && node->n_inputs >= inputs && node->n_outputs > 0 && g_str_equal(node->op, op);
-}
-
-static gboolean activates(const NpuOnnxNode *node) {
-  static const gchar *const operators[] = {"Relu",    "LeakyRelu", "PRelu",       "Clip",
-                                           "Sigmoid", "HardSwish", "HardSigmoid", NULL};
-
-  return node && g_strv_contains(operators, node->op);
-}
-
-static gdouble get(const GArray *values, guint index, gdouble otherwise) {
-  return values && index < values->len ? g_array_index(values, gdouble, index) : otherwise;
-}
-
-/* With any normalisation after it folded in. NULL if something else scales its results. */
-static GArray *read_filters(const NpuOnnx *onnx, const NpuOnnxNode *conv) {
-  const NpuOnnxNode *next = npu_onnx_find_consumer(onnx, conv->outputs[0]);
-  gboolean normalised = is(next, "BatchNormalization", 5);
-  g_autoptr(GArray) weights = npu_onnx_read_constant(onnx, conv->inputs[1]);
-  g_autoptr(GArray) biases =
-      conv->n_inputs > 2 ? npu_onnx_read_constant(onnx, conv->inputs[2]) : NULL;
-  g_autoptr(GArray) means = normalised ? npu_onnx_read_constant(onnx, next->inputs[3]) : NULL;
-  g_autoptr(GArray) variances = normalised ? npu_onnx_read_constant(onnx, next->inputs[4]) : NULL;
-  const GArray *each = normalised ? variances : activates(next) ? biases : NULL;
-
-  if (!weights || !each || each->len < LEAST_FILTERS || weights->len % each->len)
-    return NULL;
-
+static GArray *measure_filters(const GArray *weights, const GArray *biases) {
   GArray *filters = g_array_new(FALSE, FALSE, sizeof(Filter));
-  guint size = weights->len / each->len;
-  for (guint i = 0; i < each->len; i++) {
-    gdouble scale = 1 / sqrt(get(variances, i, 1) + 1e-5), squares = 0;
-    Filter filter = {.bias = (get(biases, i, 0) - get(means, i, 0)) * scale};
+
+  for (guint i = 0, size = weights->len / biases->len; i < biases->len; i++) {
+    Filter filter = {.bias = g_array_index(biases, gdouble, i)};
+    gdouble squares = 0;
 
     for (guint j = 0; j < size; j++) {
-      gdouble weight = get(weights, i * size + j, 0) * scale;
+      gdouble weight = g_array_index(weights, gdouble, i * size + j);
 
       filter.sum += weight;
       squares += weight * weight;
@@ -73,8 +47,9 @@ static gint compare_lengths(gconstpointer first, gconstpointer second) {
   return (a->length < b->length) - (a->length > b->length);
 }
 
-NpuPixels npu_weights_study(const NpuOnnx *onnx, const NpuOnnxNode *first) {
-  g_autoptr(GArray) filters = is(first, "Conv", 2) ? read_filters(onnx, first) : NULL;
+NpuPixels npu_weights_study(const NpuStart *start) {
+  g_autoptr(GArray) filters =
+      start->weights && start->biases ? measure_filters(start->weights, start->biases) : NULL;
   gdouble sums = 0, biases = 0, both = 0;
   guint live = 0;
 
@@ -93,10 +68,19 @@ NpuPixels npu_weights_study(const NpuOnnx *onnx, const NpuOnnxNode *first) {
 
   /* The grey level whose results the biases best cancel. */
   gdouble mean = both / sums, length = all[live / 2].length;
-  gboolean cancel = both > CANCELLING * sqrt(sums * biases);
+  gdouble correlation = both / sqrt(sums * biases);
+  gboolean cancel = correlation > CANCELLING;
+  g_debug("the first convolution has %u filters of length %.3g, which cancel a mean of %.3g with a "
+          "correlation of %.2f",
+          live, length, mean, correlation);
   if (length < LONGEST_FOR_BYTES)
     return cancel && mean > 32 ? NPU_PIXELS_BYTES : NPU_PIXELS_LARGE;
   if (length < SHORTEST_FOR_UNITS)
     return NPU_PIXELS_UNKNOWN;
+  if (cancel &&
+      correlation * sqrt(live - 2) >
+          LEAST_SIGNIFICANCE * sqrt(MAX(1 - correlation * correlation, 0)) &&
+      fabs(mean - 0.45) < 0.15)
+    return NPU_PIXELS_FRACTIONS;
   return fabs(mean) < 0.1 ? NPU_PIXELS_CENTRED : NPU_PIXELS_SMALL;
 }
