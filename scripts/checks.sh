@@ -54,6 +54,7 @@ build_for_slow_checks() {
     -Donnxruntime-headers="$onnxruntime_headers" -Dbenchmarks=enabled
   if [ ${#apt_arm[@]} -gt 0 ]; then build_arm bookworm; fi
   wait "$downloads"
+  need_python supervision
 }
 
 # build_sanitized KIND TARGET [MESON OPTION...]. Unoptimised, since building takes longer than running.

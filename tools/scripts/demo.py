@@ -183,7 +183,7 @@ def run(program: str, out: Path, source: str, frames: int | None) -> int:
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--output", type=Path, required=True, help="where the results go")
-    parser.add_argument("--program", help="gst-npu; without it, only the model is made ready")
+    parser.add_argument("--program", help="gst-npu; without it, the model and clip are made ready")
     parser.add_argument("--input", help="a video, image, folder or URI")
     parser.add_argument("--frames", type=int)
     args = parser.parse_args()
@@ -196,9 +196,12 @@ def main() -> int:
     if args.program:
         get_engine(args.program)
     with ThreadPoolExecutor() as pool:
-        clip = pool.submit(get_clip, cache) if args.program and not args.input else None
+        clip = pool.submit(get_clip, cache) if not args.input else None
         place_manifests(get_model(cache), args.output)
-    if clip:
+    if clip and not args.program:
+        with creating(args.output / clip.result().name) as link:
+            link.symlink_to(clip.result().resolve())
+    elif clip:
         return run(args.program, args.output, str(clip.result()), args.frames or CLIP_FRAMES)
     return run(args.program, args.output, args.input, args.frames) if args.program else 0
 

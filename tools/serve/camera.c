@@ -62,11 +62,20 @@ static void set_state(Camera *self, State state, gchar *cause) {
   g_cond_broadcast(&self->changed);
 }
 
+static gboolean is_recording(const Camera *self) {
+  gint64 duration = -1;
+
+  gst_element_query_duration(self->elements->pdata[0], GST_FORMAT_TIME, &duration);
+  return self->config->is_file || duration > 0;
+}
+
 static GstBusSyncReply on_message(GstBus *bus, GstMessage *message, gpointer data) {
   Camera *self = data;
   GstMessageType type = GST_MESSAGE_TYPE(message);
   g_autofree gchar *text = serve_message_get_text(message);
   gboolean from_source = GST_MESSAGE_SRC(message) == self->elements->pdata[0];
+  /* A recording must not be played, and counted, again. */
+  gboolean has_end = type == GST_MESSAGE_EOS && is_recording(self);
 
   if (text && type != GST_MESSAGE_ERROR)
     serve_log(self->config->name, "%s%s", type == GST_MESSAGE_WARNING ? "warning: " : "", text);
@@ -77,7 +86,7 @@ static GstBusSyncReply on_message(GstBus *bus, GstMessage *message, gpointer dat
                     site_element_get(self->config->elements->pdata[0], "connect-timeout");
     set_state(self, FAILED, g_steal_pointer(&text));
   } else if (self->state != FAILED && type == GST_MESSAGE_EOS) {
-    set_state(self, self->config->is_file ? ENDED : FAILED, g_strdup("the video has ended"));
+    set_state(self, has_end ? ENDED : FAILED, g_strdup("the video has ended"));
   } else if (self->state < FAILED && type == GST_MESSAGE_WARNING && from_source) {
     set_state(self, OFFLINE, g_steal_pointer(&text));
   } else if (self->state == OFFLINE && type == GST_MESSAGE_INFO && from_source) {
