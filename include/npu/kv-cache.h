@@ -53,7 +53,8 @@ NPU_API gboolean npu_kv_cache_infer(NpuKvCache *cache, guint cache_size,
 NPU_API void npu_kv_cache_reset(NpuKvCache *cache);
 
 /* These two act on the first @cache_size entries of every sequence, drop any others, and return the
- * new length or -1. An entry that moves keeps its position, by which its keys are rotated. */
+ * new length or -1. An entry that moves keeps its position, by which its keys are rotated. So
+ * only a model that takes position_ids can have entries moved. */
 
 /* Of the last @tail_size entries, keeps those whose flag in @keep is set: of ABCDEFGH, a tail of 4
  * and {1, 0, 1, 0} leave ABCDEG. */

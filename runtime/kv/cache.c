@@ -187,6 +187,20 @@ void npu_kv_cache_truncate(NpuKvCache *cache, guint length) {
   keep_runs(cache, &(Run){0, length}, 1);
 }
 
+/* A model that counts positions from the cache's length would give a new token the position that a
+ * moved entry has already. */
+static gint move_runs(NpuKvCache *cache, const Run *runs, guint n_runs, GError **error) {
+  for (guint i = 0, end = 0; i < n_runs; end += runs[i++].count) {
+    if (runs[i].count == 0 || runs[i].first == end || cache->decode->inputs[NPU_KV_POSITIONS] >= 0)
+      continue;
+    g_set_error(error, NPU_ERROR, NPU_ERROR_UNSUPPORTED,
+                "the model has no input \"position_ids\", so entries cannot be moved\n"
+                "hint: export it with that input, or roll back and run the kept tokens again");
+    return -1;
+  }
+  return keep_runs(cache, runs, n_runs);
+}
+
 static gboolean check_parts(const NpuKvCache *cache, guint cache_size, guint64 n_entries,
                             const gchar *parts, GError **error) {
   return npu_kv_cache_check_size(cache, cache_size, error) &&
@@ -210,12 +224,12 @@ gint npu_kv_cache_filter_tail(NpuKvCache *cache, guint cache_size, guint tail_si
   for (guint i = 0; i < tail_size; i++)
     if (keep[i])
       runs[n_runs++] = (Run){head + i, 1};
-  return keep_runs(cache, runs, n_runs);
+  return move_runs(cache, runs, n_runs, error);
 }
 
 gint npu_kv_cache_move_tail(NpuKvCache *cache, guint cache_size, guint n_head, guint n_tail,
                             GError **error) {
   if (!check_parts(cache, cache_size, (guint64)n_head + n_tail, "the head and tail have", error))
     return -1;
-  return keep_runs(cache, (Run[]){{0, n_head}, {cache_size - n_tail, n_tail}}, 2);
+  return move_runs(cache, (Run[]){{0, n_head}, {cache_size - n_tail, n_tail}}, 2, error);
 }

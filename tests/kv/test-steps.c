@@ -304,6 +304,12 @@ START_TEST(what_an_export_lacks_cannot_be_asked_for) {
   assert_fails(try_text(cache, 0, "A", &desc, NULL, &error), NPU_ERROR_UNSUPPORTED, "position_ids");
   assert_fails(try_text(cache, 0, "A", NULL, &desc, &error), NPU_ERROR_UNSUPPORTED,
                "attention_mask");
+
+  assert_ok(try_text(cache, 0, "ABCD", NULL, NULL, &error));
+  assert_fails(npu_kv_cache_move_tail(cache, 4, 1, 2, &error) >= 0, NPU_ERROR_UNSUPPORTED, "moved");
+  assert_fails(npu_kv_cache_filter_tail(cache, 4, 2, (gboolean[]){FALSE, TRUE}, &error) >= 0,
+               NPU_ERROR_UNSUPPORTED, "moved");
+  ck_assert_int_eq(npu_kv_cache_filter_tail(cache, 4, 2, (gboolean[]){TRUE, FALSE}, NULL), 3);
 }
 END_TEST
 
