@@ -125,6 +125,7 @@ def init(npu, outputs, side=224, metadata=None, **files):
         ({"args": {"nms": True}, "task": "obb"}, (1, 100, 7), "yolo26-obb"),
         ({"head": "RTDETRDecoder"}, (1, 300, 6), "rt-detr"),
         ({"task": "semantic"}, (1, 2, 8, 8), "semantic"),
+        ({"task": "depth"}, (1, 1, 64, 64), "depth"),
         ({}, (1, 6, 84), "yolov8"),
     ],
 )
@@ -156,9 +157,16 @@ def test_a_task_that_cannot_be_decoded_is_named(npu, onnxruntime, maker):
     assert "type" not in settings(npu("init", "m.onnx").stdout)[0]
 
 
-@pytest.mark.parametrize("part, task", [("det", "text detection"), ("rec", "text recognition")])
-def test_paddle_ocr_is_known_for_what_it_is(npu, onnxruntime, data, part, task):
-    assert task in npu("init", data / f"models/ocr/ch_PP-OCRv4_{part}_infer.onnx").stderr
+def test_paddle_ocr_reads_a_sign_with_no_manifests(npu, onnxruntime, data):
+    models = [data / f"models/ocr/ch_PP-OCRv4_{part}_infer.onnx" for part in ("det", "rec")]
+    (line,) = scene.parse_lines(npu("run", *models, "-i", data / "images/sign.png").stdout)
+    drawn = json.loads((data / "expected/text.json").read_text())["sign.png"]
+    assert sorted(box["text"] for box in line["detections"]) == sorted(box["text"] for box in drawn)
+
+
+def test_an_alphabet_and_a_blank_make_a_recogniser(npu, onnxruntime):
+    values, guesses = init(npu, {"o": (1, 40, 5)}, 48, {"character": "a\nb\nc"})
+    assert (values["type"], values["resize"], "type" in guesses) == ("ctc", "fit-height", False)
 
 
 TIMM = {

@@ -351,6 +351,15 @@ def test_face_detectors_are_known_by_their_shapes(npu, onnxruntime, family, side
     assert settings(npu("init", "m.onnx").stdout)[0]["type"] == family
 
 
+@pytest.mark.parametrize(
+    "outputs", [[(1, 5456, 4), (1, 5456, 2)], [(1, 5376, 4), (1, 5376, 2)], [(1, 5456, 9)]]
+)
+def test_a_count_of_cells_that_fits_by_chance_is_not_enough(npu, onnxruntime, outputs):
+    """FaceBoxes has as many priors as five strides have cells."""
+    export({f"o{i}": shape for i, shape in enumerate(outputs)}, (1, 3, 512, 512))
+    assert_refused(npu)
+
+
 @pytest.mark.parametrize("height, doubted", [(95, False), (190, True), (50, True)])
 def test_a_face_of_the_wrong_size_shows_other_priors(npu, onnxruntime, height, doubted):
     """Our drawing's face is 95 pixels tall here, and near the 64-pixel prior of that row."""

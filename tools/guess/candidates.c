@@ -10,6 +10,7 @@
 #define BY_GRAPH 10
 
 #define MAX_MAP_STRIDE 8
+#define MAX_YOLO_STRIDES 4
 
 typedef struct {
   NpuDraft *draft;
@@ -131,6 +132,24 @@ static gboolean is_segmenters_map(const Listing *self) {
   return FALSE;
 }
 
+/* Others' priors can add up to a YOLO's cells by chance. But no YOLO has over four strides, and
+ * those with an objectness never give it in one list with the classes alone. */
+static gboolean is_yolos_own_form(const Listing *self, const gchar *type) {
+  static const gchar *const with_objectness[] = {"yolox", "yolov5", "yolov6", "yolov7", NULL};
+  SimaPluginBoxDecodeStagePayload payload = self->payload;
+
+  if (self->n_heads == 2 && g_strv_contains(with_objectness, type) &&
+      (npu_usual_get_width(&self->heads[0]) == 4 || npu_usual_get_width(&self->heads[1]) == 4) &&
+      self->heads[0].logical.rank <= 3)
+    return FALSE;
+  payload.decode_type = type;
+
+  g_autoptr(NpuDecoder) decoder =
+      npu_decoder_new(&payload, self->heads, self->names, self->n_heads, NULL);
+  return !decoder || !npu_decoder_write_description(decoder, &payload) ||
+         payload.strides_len <= MAX_YOLO_STRIDES;
+}
+
 static void add_readings(Listing *self, const NpuExported *exported) {
   g_autoptr(GArray) readings =
       npu_decoder_list_readings(&self->payload, self->heads, self->names, self->n_heads);
@@ -143,6 +162,8 @@ static void add_readings(Listing *self, const NpuExported *exported) {
 
     if (g_str_equal(reading->type, "semantic")) {
       candidate.distinctive = is_segmenters_map(self);
+    } else if (candidate.distinctive && g_str_has_prefix(reading->type, "yolo")) {
+      candidate.distinctive = is_yolos_own_form(self, reading->type);
     } else if (!detects(reading->type)) {
       /* One vector for each picture is one of two things, and its name or its length says which. */
       candidate.distinctive = !vector && self->heads[0].logical.sizes[0] <= 64;

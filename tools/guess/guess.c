@@ -13,6 +13,10 @@
 #include "tools/guess/runner.h"
 #include "tools/guess/state.h"
 
+/* Those that are never guessed. */
+#define OTHER_TYPES                                                                                \
+  "\"described\" for any boxes, or \"landmarks\", \"depth\", \"matte\", \"image\" or \"tensors\""
+
 static void draft_clear(NpuDraft *self) {
   g_clear_pointer(&self->model, npu_model_unref);
   g_clear_pointer(&self->onnx, npu_onnx_free);
@@ -177,10 +181,9 @@ static gchar *describe_doubt(NpuDraft *self, const gchar *path, const NpuChoice 
                          "tensors:\n# %s.\n",
                          line);
   if (!choice->candidate) {
-    g_string_append(self->remarks, "# To decode them, add \"decode: {type: described}\" with a "
-                                   "description of the heads.\n");
+    g_string_append(self->remarks, "# To decode them, state decode.type: " OTHER_TYPES ".\n");
     return g_strdup_printf("%s: %s\nhint: \"gst-npu init\" prints a manifest that ends in tensors; "
-                           "to decode those, state decode.type there, such as \"described\"",
+                           "to decode those, state decode.type there: " OTHER_TYPES,
                            path, line);
   }
   g_string_append_printf(self->remarks,

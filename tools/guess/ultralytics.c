@@ -97,7 +97,7 @@ gboolean npu_ultralytics_read_preprocess(NpuDraft *self) {
     payload->resize = NPU_RESIZE_CROP;
     payload->scaling = NPU_SCALING_ANTIALIASED_BILINEAR;
     payload->crop_fraction = 1;
-  } else if (g_strcmp0(self->type, "semantic") == 0) {
+  } else if (g_strcmp0(self->type, "semantic") == 0 || g_strcmp0(self->type, "depth") == 0) {
     payload->resize = NPU_RESIZE_LETTERBOX;
   }
   return TRUE;
