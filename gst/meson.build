@@ -69,10 +69,13 @@ plugin_sources = files(
   'stage/source-meta.c',
   'stage/stage.c',
   'stage/tensors-info.c',
+  'video/answers.c',
   'video/dmabuf.c',
   'video/frame.c',
+  'video/motion.c',
   'video/orientation.c',
   'video/output.c',
+  'video/picture.c',
   'video/selection.c',
   'video/turn.c',
 )

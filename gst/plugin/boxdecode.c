@@ -4,11 +4,14 @@
  *     ! npuboxdecode ! npujson ! filesink location=out.jsonl
  */
 #include "gst/plugin/elements.h"
+#include "gst/plugin/loans.h"
 #include "gst/result-message.h"
 #include "gst/result-meta.h"
 #include "gst/stage/source-meta.h"
 #include "gst/stage/stage.h"
+#include "gst/video/answers.h"
 #include "gst/video/output.h"
+#include "gst/video/picture.h"
 #include "gst/video/turn.h"
 #include "runtime/cascade/gather.h"
 #include "runtime/decode/decoder.h"
@@ -31,12 +34,15 @@ typedef struct {
   GstNpuStage stage;
   NpuDecoder *decoder;
   NpuVideoOutput video;
-  gboolean is_sound;
+  NpuPictureOutput picture;
+  gboolean is_sound, paints;
   gint width, height;         /* of the picture that the results are in */
   NpuTensorsInfo bbox;        /* one segment, when the output is BBOX bytes */
   NpuBufferPool *bbox_pool;   /* NULL when it is video */
   NpuPreprocessMeta replayed; /* if the stage has its own meta */
   NpuGather *gather;          /* between the buffers of one frame */
+  NpuLoans *loans;
+  const NpuInputFrame *lendable; /* during a run whose result may hold it */
 
   /* Guarded by the object lock. */
   gdouble threshold, iou;
@@ -47,6 +53,13 @@ typedef struct {
 typedef GstNpuStageClass GstNpuBoxDecodeClass;
 
 G_DEFINE_TYPE(GstNpuBoxDecode, gst_npu_box_decode, GST_TYPE_NPU_STAGE)
+
+static GBytes *lend(guint input, gpointer data) {
+  GstNpuBoxDecode *self = data;
+
+  return self->lendable ? npu_loans_lend(self->loans, self->lendable, self->stage.row, input)
+                        : NULL;
+}
 
 static gboolean open_decoder(GstNpuStage *stage, GError **error) {
   GstNpuBoxDecode *self = (GstNpuBoxDecode *)stage;
@@ -60,7 +73,12 @@ static gboolean open_decoder(GstNpuStage *stage, GError **error) {
   }
   self->decoder =
       npu_decoder_new(&row->payload.boxdecode, heads, names, row->logical_inputs_len, error);
-  return self->decoder != NULL;
+  if (!self->decoder)
+    return FALSE;
+  self->loans = npu_loans_new();
+  npu_decoder_set_lender(self->decoder, lend, self);
+  self->paints = npu_decoder_get_picture_size(self->decoder, NULL, &(gint){0}, &(gint){0});
+  return TRUE;
 }
 
 static void close_decoder(GstNpuStage *stage) {
@@ -69,7 +87,26 @@ static void close_decoder(GstNpuStage *stage) {
   g_clear_pointer(&self->decoder, npu_decoder_free);
   g_clear_pointer(&self->bbox_pool, npu_buffer_pool_free);
   g_clear_pointer(&self->gather, npu_gather_free);
+  g_clear_pointer(&self->loans, npu_loans_unref);
   npu_video_output_clear(&self->video);
+  npu_picture_output_clear(&self->picture);
+}
+
+static const SimaPluginStageSpec *find_preprocess(const GstNpuStage *stage) {
+  const SimaPluginStageSpec *row = stage->row;
+
+  while (row && !npu_stage_is_preprocess(row))
+    row = npu_stage_find_source(npu_plan_get_table(stage->plan), row, 0);
+  return row;
+}
+
+/* The meta that the preprocess @row gives a whole frame. */
+static gboolean describe_frame(const GstNpuBoxDecode *self, const SimaPluginStageSpec *row,
+                               NpuPreprocessMeta *meta, GError **error) {
+  sima_ev_tensor_desc canvas = npu_stage_output_desc(row, 0, NULL);
+
+  return npu_preprocess_describe(&row->payload.processcvu, &canvas, self->width, self->height, meta,
+                                 error);
 }
 
 /* Tensors from a file come with no frame. Told its size, the preprocess's row gives their meta. */
@@ -84,18 +121,24 @@ static gboolean describe_replay(GstNpuBoxDecode *self, GError **error) {
   if (!width && !height)
     return TRUE;
 
-  while (row && !npu_stage_is_preprocess(row))
-    row = npu_stage_find_source(npu_plan_get_table(self->stage.plan), row, 0);
+  row = find_preprocess(&self->stage);
   if (!width || !height || !row)
     return npu_fail(error, NPU_ERROR_INVALID,
                     "%s needs both source-width and source-height, and a manifest with a "
                     "preprocess, to map results back",
                     GST_ELEMENT_NAME(self));
 
-  sima_ev_tensor_desc canvas = npu_stage_output_desc(row, 0, NULL);
   self->stage.has_own_meta = TRUE;
-  return npu_preprocess_describe(&row->payload.processcvu, &canvas, width, height, &self->replayed,
-                                 error);
+  return describe_frame(self, row, &self->replayed, error);
+}
+
+static GstCaps *negotiate_picture(GstNpuBoxDecode *self) {
+  const SimaPluginStageSpec *row = find_preprocess(&self->stage);
+  NpuPreprocessMeta meta;
+  gboolean is_known = row && describe_frame(self, row, &meta, NULL);
+
+  return npu_picture_output_negotiate(&self->picture, self->decoder, self->stage.source,
+                                      is_known ? &meta : NULL);
 }
 
 static GstCaps *negotiate(GstNpuStage *stage, GError **error) {
@@ -116,6 +159,9 @@ static GstCaps *negotiate(GstNpuStage *stage, GError **error) {
     self->width = self->video.info.width;
     self->height = self->video.info.height;
   }
+
+  if (self->paints)
+    return negotiate_picture(self);
 
   g_autoptr(GstCaps) bbox =
       gst_caps_new_simple(NPU_BBOX_CAPS, "top-k", G_TYPE_INT, (gint)payload->top_k, "width",
@@ -153,6 +199,7 @@ static NpuResult *run_decoder(GstNpuBoxDecode *self, const NpuInputFrame *input,
 
   for (guint i = 0; !input->skipped && i < row->logical_inputs_len; i++)
     segments[i] = npu_input_frame_get_segment(input, row, i);
+  self->lendable = input;
   if (!source)
     return npu_decoder_run(self->decoder, segments, 0,
                            self->stage.has_own_meta ? &self->replayed : NULL, &limits, error);
@@ -163,23 +210,40 @@ static NpuResult *run_decoder(GstNpuBoxDecode *self, const NpuInputFrame *input,
     self->gather = npu_gather_new(source->earlier, self->width, self->height);
   for (guint i = 0; !input->skipped && i < source->n_items; i++) {
     const NpuSourceItem *item = &source->items[i];
+
+    self->lendable = item->region.data ? NULL : input; /* a kept answer would never give it back */
     NpuResult *found = npu_decoder_run(self->decoder, segments, i,
                                        self->is_sound ? NULL : &item->preprocess, &limits, error);
 
     if (!found)
       return NULL;
     npu_turn_result_back(source->turn, found, self->width, self->height);
+    npu_answers_fill(&item->region, found);
     npu_gather_add(self->gather, &item->region, found);
   }
-  return source->last ? npu_gather_finish(g_steal_pointer(&self->gather), &limits) : NULL;
+  if (!source->last)
+    return NULL;
+
+  guint n_repeated = npu_answers_repeat(source->answers, self->gather, self->width, self->height);
+  NpuResult *result = npu_gather_finish(g_steal_pointer(&self->gather), &limits);
+  if (n_repeated)
+    NPU_LOG(DEBUG, self, "repeats %u answers at %" GST_TIME_FORMAT, n_repeated,
+            GST_TIME_ARGS(GST_BUFFER_PTS(input->buffer)));
+  if (n_repeated && input->skipped && source->first && !source->earlier)
+    npu_result_mark_predicted(result);
+  return result;
 }
 
-static void post_result(GstNpuBoxDecode *self, GstBuffer *output) {
+static void attach_result(GstNpuBoxDecode *self, GstBuffer *output, NpuResult *result, gint width,
+                          gint height) {
+  NPU_LOG(LOG, self, "%u detections at %" GST_TIME_FORMAT, npu_result_get_n_detections(result),
+          GST_TIME_ARGS(GST_BUFFER_PTS(output)));
+  npu_result_meta_set(output, result, width, height);
   GST_OBJECT_LOCK(self);
   gboolean wanted = self->post_messages;
   GST_OBJECT_UNLOCK(self);
   if (wanted)
-    npu_result_post(GST_ELEMENT(self), output, self->width, self->height);
+    npu_result_post(GST_ELEMENT(self), output, width, height);
 }
 
 static GstBuffer *write_bbox(GstNpuBoxDecode *self, const NpuResult *result, GstBuffer *tensors,
@@ -192,6 +256,45 @@ static GstBuffer *write_bbox(GstNpuBoxDecode *self, const NpuResult *result, Gst
                  npu_decoder_get_bbox_parts(self->decoder), out.segments[0]);
   gst_buffer_copy_into(out.buffer, tensors, GST_BUFFER_COPY_TIMESTAMPS, 0, -1);
   return out.buffer;
+}
+
+static gboolean paint(GstNpuBoxDecode *self, const NpuSource *source, GError **error) {
+  const NpuPreprocessMeta *replayed = self->stage.has_own_meta ? &self->replayed : NULL;
+  GstPad *pad = self->stage.srcpad;
+
+  if (!source)
+    return npu_picture_output_paint(&self->picture, self->decoder, pad, replayed,
+                                    GST_VIDEO_ORIENTATION_IDENTITY, error);
+  if (!npu_source_is_whole(source) || source->items->region.cut.width > 0)
+    return npu_fail(
+        error, NPU_ERROR_UNSUPPORTED,
+        "the type \"image\" makes one picture of a frame, but the model runs on "
+        "detections, regions or slices\nhint: set operate-on=frame, or one fixed region");
+  if (!npu_picture_output_paint(&self->picture, self->decoder, pad, &source->items->preprocess,
+                                source->turn, error))
+    return FALSE;
+  npu_picture_output_place(&self->picture, source->items, source->turn);
+  return TRUE;
+}
+
+/* What earlier models found moves onto the new picture. */
+static GstFlowReturn give_picture(GstNpuBoxDecode *self, const NpuInputFrame *input,
+                                  const NpuSource *source, const NpuResult *result,
+                                  GstBuffer **output, GError **error) {
+  if (!input->skipped && !paint(self, source, error))
+    return GST_FLOW_ERROR;
+  *output = npu_picture_output_get(&self->picture, input->buffer);
+  if (*output && source && source->earlier) {
+    g_autoptr(NpuResult) moved = npu_result_copy_mapped(result, &self->picture.mapping);
+
+    attach_result(self, *output, moved, self->picture.info.width, self->picture.info.height);
+  }
+  return GST_FLOW_OK;
+}
+
+static void on_event(GstNpuStage *stage, GstEvent *event) {
+  if (GST_EVENT_TYPE(event) == GST_EVENT_FLUSH_STOP)
+    gst_clear_buffer(&((GstNpuBoxDecode *)stage)->picture.last);
 }
 
 static GstFlowReturn decode(GstNpuStage *stage, NpuInputFrame *taken, GstBuffer **output,
@@ -214,6 +317,8 @@ static GstFlowReturn decode(GstNpuStage *stage, NpuInputFrame *taken, GstBuffer 
     gst_npu_stage_count_frame(stage, started);
   if (!result)
     return *error ? GST_FLOW_ERROR : GST_FLOW_OK;
+  if (self->paints)
+    return give_picture(self, input, source, result, output, error);
   if (self->bbox_pool || !source) {
     *output = write_bbox(self, result, input->buffer, error);
   } else {
@@ -226,10 +331,7 @@ static GstFlowReturn decode(GstNpuStage *stage, NpuInputFrame *taken, GstBuffer 
   }
   if (!*output)
     return GST_FLOW_ERROR;
-  NPU_LOG(LOG, self, "%u detections at %" GST_TIME_FORMAT, npu_result_get_n_detections(result),
-          GST_TIME_ARGS(GST_BUFFER_PTS(*output)));
-  npu_result_meta_set(*output, result, self->width, self->height);
-  post_result(self, *output);
+  attach_result(self, *output, result, self->width, self->height);
   return GST_FLOW_OK;
 }
 
@@ -322,6 +424,7 @@ static void gst_npu_box_decode_class_init(GstNpuBoxDecodeClass *klass) {
   klass->close = close_decoder;
   klass->negotiate = negotiate;
   klass->process = decode;
+  klass->event = on_event;
   gst_npu_stage_class_describe(klass, NPU_TENSOR_SINK_CAPS,
                                NPU_ANY_VIDEO_CAPS "; " NPU_BBOX_CAPS "; " NPU_SOUND_CAPS,
                                "NPU decoder", "Turns a model's heads into results on the frame");

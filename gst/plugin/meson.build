@@ -4,6 +4,7 @@ plugin_sources += files(
   'convert.c',
   'infer.c',
   'json.c',
+  'loans.c',
   'plugin.c',
   'processcvu.c',
   'processmla.c',

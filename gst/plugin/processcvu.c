@@ -68,7 +68,7 @@ static gboolean open_preprocess(GstNpuStage *stage, GError **error) {
   gint batch_axis = npu_tensor_find_axis(&output, SIMA_EV_AXIS_N);
   self->batch = batch_axis < 0 ? 1 : (guint)output.logical.sizes[batch_axis];
   self->items = g_new(NpuSourceItem, self->batch);
-  self->selection.n_frames = 0;
+  npu_selection_restart(&self->selection);
   self->preprocess = npu_preprocess_new(&stage->row->payload.processcvu, &output,
                                         n_threads ? n_threads : g_get_num_processors(), error);
   if (!self->preprocess)
@@ -94,9 +94,11 @@ static void on_event(GstNpuStage *stage, GstEvent *event) {
   self->passes = gst_event_has_name(event, NPU_PASS_EVENT);
   /* So that the frame that a seek lands on has results, whatever the interval. */
   if (GST_EVENT_TYPE(event) == GST_EVENT_FLUSH_STOP)
-    self->selection.n_frames = 0;
-  if (npu_event_starts_other_stream(event, stage->input.stream_id))
+    npu_selection_restart(&self->selection);
+  if (npu_event_starts_other_stream(event, stage->input.stream_id)) {
+    npu_selection_restart(&self->selection);
     self->orientation = (NpuOrientation){0};
+  }
   if (GST_EVENT_TYPE(event) == GST_EVENT_TAG)
     npu_orientation_read_tags(&self->orientation, stage->sinkpad, event);
   if (self->orientation.turn == turn)
@@ -126,6 +128,8 @@ static GstCaps *negotiate(GstNpuStage *stage, GError **error) {
                 GST_ELEMENT_NAME(stage));
     return NULL;
   }
+  if (self->preprocess)
+    npu_selection_set_caps(&self->selection, stage->source);
   /* Under "drop-oldest", one more waits in the gate. */
   g_atomic_int_set(&stage->frames_held,
                    (gint)count_spare_frames(self) +
@@ -188,6 +192,7 @@ static GstFlowReturn write_batch(GstNpuProcessCvu *self, const NpuInputFrame *in
       .last = regions->len - start <= self->batch,
       .turn = self->orientation.turn,
       .live = policy != NPU_POLICY_BLOCK,
+      .answers = self->selection.carried,
       .max_skipped = policy == NPU_POLICY_PASS ? G_MAXUINT16 : count_spare_frames(self),
   };
   NpuOutputFrame out = {0};
@@ -244,14 +249,13 @@ static GstFlowReturn write_frame(GstNpuProcessCvu *self, const NpuInputFrame *in
                                  const GstVideoFrame *frame, GstBuffer **output, GError **error) {
   GstNpuStage *stage = GST_NPU_STAGE(self);
 
-  if (!npu_selection_choose(&self->selection, GST_ELEMENT(self), frame, &self->info, error))
+  if (!npu_selection_choose(&self->selection, GST_ELEMENT(self), frame, &self->info, self->passes,
+                            error))
     return GST_FLOW_ERROR;
 
   GArray *regions = self->selection.regions;
-  if (regions->len && self->passes) {
-    g_array_set_size(regions, 0);
+  if (self->selection.passed)
     gst_npu_stage_count_drop(stage, input->buffer, "the engine is busy, so it is passed on");
-  }
   self->passes = FALSE;
   NPU_LOG(LOG, self, "%u regions at %" GST_TIME_FORMAT, regions->len,
           GST_TIME_ARGS(GST_BUFFER_PTS(input->buffer)));

@@ -316,8 +316,7 @@ static gboolean ensure_state(GstNpuProcessMla *self, const NpuSource *source, GE
 
   if (!row->payload.processmla.state_len)
     return TRUE;
-  if (source && (source->n_items > 1 || !source->first || !source->last ||
-                 source->items->region.kind == NPU_REGION_DETECTION))
+  if (source && !npu_source_is_whole(source))
     return npu_fail(
         error, NPU_ERROR_UNSUPPORTED,
         "the model of stage \"%s\" has state, which detections or regions would share\n"

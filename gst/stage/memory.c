@@ -74,7 +74,9 @@ NpuInputFrame *npu_input_frame_new(GstBuffer *buffer) {
 }
 
 void npu_input_frame_free(NpuInputFrame *self) {
-  for (guint i = 0; i < self->n_maps; i++) {
+  for (guint i = 0; i < SIMA_EV_MAX_IO; i++) {
+    if (!self->maps[i].memory)
+      continue;
     gst_memory_unmap(self->maps[i].memory, &self->maps[i]);
     gst_memory_unref(self->maps[i].memory);
   }
@@ -87,7 +89,7 @@ gboolean npu_input_frame_map(NpuInputFrame *self, const SimaPluginStageSpec *row
   self->skipped |= npu_source_is_skipped(buffer);
   for (guint i = 0; !self->skipped && i < row->physical_inputs_len; i++) {
     const SimaPluginPhysicalBuffer *segment = &row->physical_inputs[i];
-    GstMapInfo *map = &self->maps[self->n_maps];
+    GstMapInfo *map = &self->maps[i];
     guint index, length;
     gsize skip;
 
@@ -99,7 +101,6 @@ gboolean npu_input_frame_map(NpuInputFrame *self, const SimaPluginStageSpec *row
       return npu_fail(error, NPU_ERROR_IO, "cannot read the input of stage \"%s\"",
                       row->logical_stage_id);
     gst_memory_ref(map->memory);
-    self->n_maps++;
     self->segments[i] = map->data + skip;
   }
   return TRUE;

@@ -10,8 +10,7 @@ typedef struct {
   GstBuffer *buffer;                      /* from the pad "sink": tensors, or a video frame */
   gconstpointer segments[SIMA_EV_MAX_IO]; /* by physical index */
   gboolean skipped;                       /* on some pad; the segments must not be read then */
-  GstMapInfo maps[SIMA_EV_MAX_IO];
-  guint n_maps;
+  GstMapInfo maps[SIMA_EV_MAX_IO];        /* by physical index */
 } NpuInputFrame;
 
 typedef struct {

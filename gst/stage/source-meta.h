@@ -22,8 +22,15 @@ typedef struct {
   gboolean first, last;           /* among the frame's buffers */
   GstVideoOrientationMethod turn; /* what was done to the frame before the preprocess saw it */
   gboolean live;                  /* a fresh result counts for more than the highest rate */
+  GArray *answers;                /* from npu_answers_assign(), or NULL */
   guint max_skipped;              /* how many skipped frames may wait behind the requests */
 } NpuSource;
+
+/* Whether the buffer holds its frame's only region, which is in the same place in every frame. */
+static inline gboolean npu_source_is_whole(const NpuSource *source) {
+  return source->n_items == 1 && source->first && source->last &&
+         source->items->region.kind != NPU_REGION_DETECTION;
+}
 
 /* Copies @source. */
 void npu_source_meta_add(GstBuffer *tensors, const NpuSource *source);

@@ -438,7 +438,8 @@ static void ask_downstream(GstNpuStage *stage, GstQuery *query) {
 
   g_autoptr(GstCaps) output = drain(stage) ? gst_pad_get_current_caps(stage->srcpad) : NULL;
   gst_clear_query(&stage->plain_answer);
-  if (!output || npu_caps_is(output, NPU_BBOX_CAPS) || npu_caps_is(output, NPU_NNSTREAMER_CAPS))
+  if (!npu_caps_is(output, NPU_TENSOR_CAPS) &&
+      !(output && stage->source && gst_caps_is_equal(output, stage->source)))
     return;
   gst_pad_peer_query(stage->srcpad, query);
   if (!gst_query_get_n_allocation_pools(query) && !gst_query_get_n_allocation_params(query) &&

@@ -3,6 +3,8 @@
 
 #include <gst/video/video.h>
 
+#include "gst/plugin/elapsed.h"
+#include "gst/video/motion.h"
 #include "runtime/cascade/regions.h"
 
 /* The ids of these properties are below this. */
@@ -12,11 +14,22 @@ typedef struct {
   /* For the last frame, and only for the streaming thread. */
   GArray *regions;    /* NpuRegion, in the picture's pixels */
   NpuResult *earlier; /* what they refer to; may be NULL */
+  GArray *carried;    /* the answers that go with it; may be NULL */
+  gboolean passed;    /* it had regions to run, but the engine was busy */
+
+  /* For the stream, and likewise. */
   guint64 n_frames;
   gboolean after_detector;
+  GHashTable *answers;
+  NpuMotion motion;
+  NpuElapsed elapsed;
+  guint64 reference_frame;
+  gdouble reference_age; /* in seconds */
 
   /* Guarded by the element's object lock. */
-  guint interval;
+  guint interval, track_interval;
+  gdouble least_motion;
+  guint refresh_ms;
   gint operate_on;
   gchar *labels_text, *fixed_text;
   GStrv labels;
@@ -33,6 +46,12 @@ void npu_selection_set_property(NpuSelection *self, GstElement *element, guint i
 void npu_selection_get_property(NpuSelection *self, GstElement *element, guint id, GValue *value,
                                 GParamSpec *pspec);
 
-/* Sets @regions and @earlier for the next frame. */
+/* Starts the count of frames again, and forgets all answers. */
+void npu_selection_restart(NpuSelection *self);
+
+/* Forgets the answers, which are about pictures of another kind than these @caps'. */
+void npu_selection_set_caps(NpuSelection *self, const GstCaps *caps);
+
+/* Sets the first group of members for the next frame. While the engine @is_busy, no region runs. */
 gboolean npu_selection_choose(NpuSelection *self, GstElement *element, const GstVideoFrame *frame,
-                              const GstVideoInfo *caps_info, GError **error);
+                              const GstVideoInfo *caps_info, gboolean is_busy, GError **error);

@@ -26,6 +26,12 @@ gboolean npu_turn_transposes(GstVideoOrientationMethod turn) {
   return all_steps[turn].transpose;
 }
 
+GstVideoOrientationMethod npu_turn_invert(GstVideoOrientationMethod turn) {
+  if (turn == GST_VIDEO_ORIENTATION_90R)
+    return GST_VIDEO_ORIENTATION_90L;
+  return turn == GST_VIDEO_ORIENTATION_90L ? GST_VIDEO_ORIENTATION_90R : turn;
+}
+
 NpuRect npu_turn_rect(GstVideoOrientationMethod turn, NpuRect rect, gint width, gint height) {
   Steps steps = all_steps[turn];
 
@@ -192,6 +198,24 @@ static void mask_back(Steps steps, NpuMask *mask, gint width, gint height) {
   mask->canvas = box_back(steps, mask->canvas, width, height);
 }
 
+/* The numbers stay as they are stored, and only their place turns. */
+static void arrays_back(Steps steps, NpuResult *result, gint width, gint height) {
+  NpuBox origin = box_back(steps, (NpuBox){0, 0}, width, height);
+  NpuBox right = box_back(steps, (NpuBox){1, 0}, width, height);
+  NpuBox below = box_back(steps, (NpuBox){0, 1}, width, height);
+  NpuMapping back = {right.x - origin.x, below.y - origin.y, origin.x, origin.y, width, height,
+                     below.x - origin.x, right.y - origin.y};
+  g_auto(GStrv) names = npu_result_list_names(result);
+
+  for (GStrv name = names; *name; name++) {
+    NpuArray *array = npu_result_get_array(result, *name);
+    g_autoptr(NpuArray) moved = array ? npu_array_move(array, &back) : NULL;
+
+    if (moved)
+      npu_result_set_array(result, *name, moved);
+  }
+}
+
 void npu_turn_result_back(GstVideoOrientationMethod turn, NpuResult *result, gint width,
                           gint height) {
   Steps steps = all_steps[turn];
@@ -199,6 +223,7 @@ void npu_turn_result_back(GstVideoOrientationMethod turn, NpuResult *result, gin
   if (!result || turn == GST_VIDEO_ORIENTATION_IDENTITY)
     return;
   mask_back(steps, result->mask, width, height);
+  arrays_back(steps, result, width, height);
   for (guint i = 0; i < npu_result_get_n_detections(result); i++) {
     NpuDetection *detection = result->detections->pdata[i];
 

@@ -11,6 +11,9 @@
 /* Whether the width and the height change places. */
 gboolean npu_turn_transposes(GstVideoOrientationMethod turn);
 
+/* The turn that undoes @turn. */
+GstVideoOrientationMethod npu_turn_invert(GstVideoOrientationMethod turn);
+
 /* Where @rect, of a frame of that size, lies in the upright picture. */
 NpuRect npu_turn_rect(GstVideoOrientationMethod turn, NpuRect rect, gint width, gint height);
 

@@ -17,8 +17,9 @@ typedef enum {
 typedef struct {
   NpuRegionKind kind;
   NpuRect rect;
-  guint index; /* among the fixed regions, or in npu_result_flatten() of the earlier result */
-  NpuCut cut;  /* if it has a width, the model sees this in place of @rect */
+  guint index;   /* among the fixed regions, or in npu_result_flatten() of the earlier result */
+  NpuCut cut;    /* if it has a width, the model sees this in place of @rect */
+  gpointer data; /* the caller's, which each piece of the region has too */
 } NpuRegion;
 
 /* Reads "X,Y,WIDTH,HEIGHT;..." into an array of NpuRect. */

@@ -92,6 +92,8 @@ void npu_result_mark_predicted(NpuResult *result) {
 }
 
 void npu_result_merge(NpuResult *self, NpuResult *from) {
+  if (npu_result_is_blank(self))
+    self->predicted = from->predicted;
   if (from->detections) {
     npu_result_ensure_detections(self);
     g_ptr_array_extend_and_steal(self->detections, g_steal_pointer(&from->detections));

@@ -81,7 +81,7 @@ NPU_PRIVATE gboolean npu_result_is_blank(const NpuResult *result);
 
 /* Every detection, each before those that are nested in it.
  * Returns: (transfer container) */
-GPtrArray *npu_result_flatten(const NpuResult *result);
+NPU_PRIVATE GPtrArray *npu_result_flatten(const NpuResult *result);
 
 /* Best first. */
 gint npu_detection_compare(const NpuDetection *a, const NpuDetection *b);
@@ -103,7 +103,7 @@ void npu_result_merge(NpuResult *self, NpuResult *from);
 
 /* The same numbers, at the place to which @mapping takes them.
  * Returns: (transfer full) */
-NpuArray *npu_array_move(NpuArray *self, const NpuMapping *mapping);
+NPU_PRIVATE NpuArray *npu_array_move(NpuArray *self, const NpuMapping *mapping);
 
 /* Moves everything in @self, clips boxes to the frame, and drops those with nothing left. A
  * mapping that turns makes every box an oriented one. */

@@ -9,9 +9,10 @@ rig_lib = static_library('npu-test-rig', 'rig.c', 'stream.c', 'subjects.c', 'tsa
   '../../gst/plugin/timing.c', '../../gst/video/turn.c',
   dependencies: rig_deps)
 
-stream_tests = ['dumps', 'failures', 'live', 'state', 'streams']
+stream_tests = ['answers', 'dumps', 'failures', 'live', 'state', 'streams']
 element_tests = {}
 foreach name : [
+  'answers',
   'batches',
   'chain',
   'dumps',
@@ -23,6 +24,7 @@ foreach name : [
   'orientation',
   'outputs',
   'overlay',
+  'pictures',
   'regions',
   'requests',
   'state',

@@ -13,6 +13,7 @@
 
 #define PROGRESS_INTERVAL (G_USEC_PER_SEC / 10)
 #define MAX_MANIFESTS 8
+#define USUAL_MOTION "0.005"
 
 static struct {
   gchar **inputs;
@@ -25,6 +26,8 @@ static struct {
   gboolean track;
   RunFilters filters;
   gchar *interval;
+  gchar *track_interval;
+  gchar *motion;
   gchar *policy;
   gchar *batch_size;
   gchar *on_error;
@@ -32,6 +35,12 @@ static struct {
   gchar *preset;
   gboolean quiet;
 } options;
+
+static gboolean read_motion(const gchar *name, const gchar *share, gpointer data, GError **error) {
+  g_free(options.motion);
+  options.motion = g_strdup(share ? share : USUAL_MOTION);
+  return TRUE;
+}
 
 static const GOptionEntry entries[] = {
     {"input", 'i', 0, G_OPTION_ARG_FILENAME_ARRAY, &options.inputs,
@@ -64,6 +73,14 @@ static const GOptionEntry entries[] = {
      "N"},
     {"interval", 0, 0, G_OPTION_ARG_STRING, &options.interval,
      "Run the first model on every Nth frame of each input (default: 1)", "N"},
+    {"track-interval", 0, 0, G_OPTION_ARG_STRING, &options.track_interval,
+     "With --track: run later models on each object every Nth frame, or \"once\", and keep their "
+     "answers",
+     "N"},
+    {"motion", 0, G_OPTION_FLAG_OPTIONAL_ARG, G_OPTION_ARG_CALLBACK, read_motion,
+     "Repeat the last results until this share of the picture has changed (alone: " USUAL_MOTION
+     ")",
+     "0..1"},
     {"policy", 0, 0, G_OPTION_ARG_STRING, &options.policy,
      "What a camera does when the engine is busy: block, drop-oldest or pass (default: "
      "drop-oldest)",
@@ -181,6 +198,18 @@ static gboolean parse_frames(Run *run) {
   return TRUE;
 }
 
+static gboolean parse_track_interval(Run *run) {
+  const gchar *text = options.track_interval;
+
+  if (text && !options.track) {
+    cli_usage_error("--track-interval keeps an answer for each track, so it needs --track");
+    return FALSE;
+  }
+  if (g_strcmp0(text, "once") == 0 || g_strcmp0(text, "0") == 0)
+    return keep(run->each, "--track-interval", g_strdup("0"));
+  return parse_count(run->each, "--track-interval", text, G_MAXINT);
+}
+
 static gboolean parse_options(Run *run) {
   if (!options.inputs) {
     cli_usage_error("run needs an input: -i VIDEO, IMAGE, FOLDER, URI or CAMERA");
@@ -214,6 +243,7 @@ static gboolean parse_options(Run *run) {
   return parse_frames(run) && parse_share(run->first, "--threshold", options.threshold) &&
          parse_share(run->first, "--iou", options.iou) &&
          parse_count(run->first, "--interval", options.interval, G_MAXINT) &&
+         parse_track_interval(run) && parse_share(run->each, "--motion", options.motion) &&
          parse_count(run->first, "--batch-size", options.batch_size, NPU_MAX_BATCH_SIZE) &&
          parse_count(run->each, "--timeout", options.timeout, G_MAXUINT) &&
          parse_word(run->each, "--on-error", options.on_error, "stop or skip") &&
@@ -378,7 +408,7 @@ static CliStatus run_on_sound(const Run *run, gchar **manifests) {
   g_autoptr(GHashTable) claims = claim_inputs(run, manifests);
 
   if (run->settings.n_plans > 1 || options.output || options.show || options.track ||
-      options.interval || run->settings.key_frames)
+      options.interval || options.motion || run->settings.key_frames)
     return cli_usage_error("%s starts from sound, so it runs alone and writes only JSON, with no "
                            "option that is about pictures",
                            manifests[0]);
