@@ -23,6 +23,10 @@
 /* Beside the requests, one frame waits to be submitted and one is on its way downstream. */
 #define FRAMES_BESIDE_REQUESTS 2
 
+/* When the cores are short, requests wait for them and not for the engine, whose turns then decide
+ * nothing. A live stream that falls behind the others may have so many more in flight. */
+#define MAX_TO_CATCH_UP 2
+
 /* Skipped frames wait for the requests before them. This bounds the memory that they hold. */
 #define MAX_QUEUED 64
 
@@ -285,13 +289,14 @@ static NpuJob *new_job(GstNpuProcessMla *self, const NpuInputFrame *input,
 
 /* For the next frame. The share changes with the streams that use the model. */
 static void set_limits(GstNpuProcessMla *self, const NpuSource *source) {
-  guint limit = self->fixed_limit ? self->fixed_limit : npu_model_get_share(self->model, TRUE);
+  guint n_behind = 0;
+  guint limit = self->fixed_limit ? self->fixed_limit : npu_model_get_share(self->model, &n_behind);
 
   if (!self->fixed_limit && source->live) {
     GST_OBJECT_LOCK(self);
     guint needed = npu_depth_next(&self->depth, self->batch + 1, gst_util_get_timestamp());
     GST_OBJECT_UNLOCK(self);
-    limit = MIN(limit, needed);
+    limit = MIN(limit, needed) + MIN(n_behind / 2, MAX_TO_CATCH_UP);
   }
   NPU_LOG(LOG, self, "allows %u requests in flight", limit);
 
@@ -408,7 +413,7 @@ static gboolean open_model(GstNpuStage *stage, GError **error) {
   if (self->batch == 1)
     self->batch_wait_us = 0;
 
-  self->reserved = self->fixed_limit ? self->fixed_limit : npu_model_get_share(self->model, FALSE);
+  self->reserved = self->fixed_limit ? self->fixed_limit : npu_model_get_share(self->model, NULL);
   g_atomic_int_set(&stage->frames_held, (gint)self->reserved + FRAMES_BESIDE_REQUESTS);
   npu_pad_queue_set_limits(&self->queue, self->reserved, self->reserved);
   NPU_LOG(INFO, self, "has loaded its model, for %u requests in flight and batches of %u",

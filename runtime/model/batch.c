@@ -47,13 +47,15 @@ guint npu_model_set_batching(NpuModel *model, guint size, gint64 wait_us) {
   return size;
 }
 
-guint npu_model_get_share(NpuModel *model, gboolean only_busy) {
+guint npu_model_get_share(NpuModel *model, guint *n_behind) {
   NpuClient *client = model->client;
   NpuQueue *queue = client->queue;
   guint n_sharing = 0;
   pthread_mutex_lock(&queue->lock);
   for (const GList *link = queue->clients.head; link; link = link->next)
-    n_sharing += !only_busy || link->data == client || ((NpuClient *)link->data)->jobs.length > 0;
+    n_sharing += !n_behind || link->data == client || ((NpuClient *)link->data)->jobs.length > 0;
+  if (n_behind)
+    *n_behind = (guint)MIN(queue->round - client->round, G_MAXUINT);
   pthread_mutex_unlock(&queue->lock);
   /* Between them, the users fill a batch for each lane and one more. With two each, one is waiting
    * when a user's turn comes. */

@@ -13,8 +13,9 @@
 NPU_PRIVATE guint npu_model_set_batching(NpuModel *model, guint size, gint64 wait_us);
 
 /* A launched model's part of the requests that keep its copy busy, when they are shared among all
- * of the copy's users, or with @only_busy among those that have jobs now. */
-NPU_PRIVATE guint npu_model_get_share(NpuModel *model, gboolean only_busy);
+ * of the copy's users, or with @n_behind among those that have jobs now. That is then set to how
+ * many turns fewer it has had than the user with the most. */
+NPU_PRIVATE guint npu_model_get_share(NpuModel *model, guint *n_behind);
 
 /* Before it is submitted: only the first @n_items of the job's batch matter, or all with 0, and
  * they may share a request. Its outputs for the others may be left unwritten. */

@@ -19,6 +19,7 @@ NpuClient *npu_client_new(NpuQueue *queue, guint size, const NpuModelInfo *info)
   client->link.data = client;
   client->size = size ? size : MAX(DEFAULT_QUEUE_SIZE, npu_queue_get_depth(queue));
   pthread_mutex_lock(&queue->lock);
+  client->round = queue->round ? queue->round - 1 : 0;
   g_queue_push_head_link(&queue->clients, &client->link);
   pthread_mutex_unlock(&queue->lock);
   return client;

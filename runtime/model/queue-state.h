@@ -25,7 +25,8 @@ struct NpuQueue {
   pthread_cond_t changed; /* a job or a thread has ended */
   gpointer copy;
   NpuSeat *seats;
-  GQueue clients; /* the one served longest ago comes first */
+  GQueue clients; /* in the order of their rounds; among equals, the one served longest ago first */
+  guint64 round;  /* the highest that a client has reached */
   guint n_threads, n_started;
   guint64 next_serial;
   gint64 next_alarm; /* when the thread that watches deadlines should next look */
@@ -44,7 +45,8 @@ struct NpuClient {
   NpuQueue *queue;
   NpuModelInfo *info;
   GList link;
-  GQueue jobs; /* the active ones, the most urgent first */
+  guint64 round; /* counts its turns */
+  GQueue jobs;   /* the active ones, the most urgent first */
   guint size;
   guint n_ending;
   gboolean emptied;     /* closing has ended its jobs */

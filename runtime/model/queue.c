@@ -4,6 +4,7 @@
 #include "runtime/model/queue-state.h"
 
 #define MAX_LANES 1024
+#define MAX_MISSED_TURNS 8
 /* While a job has a deadline, a thread looks at the clock this often. If it is late by as much
  * again, the process has been stopped. */
 #define HEARTBEAT_US (G_USEC_PER_SEC / 10)
@@ -174,6 +175,20 @@ static void finish_part(NpuQueue *queue, NpuJob *job, NpuLaneCost cost, const GE
   npu_queue_end_jobs(queue, &ending);
 }
 
+/* A client misses its turn when its thread has had no core to prepare the job on. It may make up
+ * for a few such turns, or its share would depend on which core it happens to run on. */
+static void count_turn(NpuQueue *queue, NpuClient *client) {
+  GList *before;
+
+  client->round = MAX(client->round + MAX_MISSED_TURNS, queue->round) - MAX_MISSED_TURNS + 1;
+  queue->round = MAX(queue->round, client->round);
+  g_queue_unlink(&queue->clients, &client->link);
+  for (before = queue->clients.tail; before; before = before->prev)
+    if (((NpuClient *)before->data)->round <= client->round)
+      break;
+  g_queue_insert_after_link(&queue->clients, before, &client->link);
+}
+
 /* Starts @count more items of each of the seat's jobs. Gives how many items they stack. */
 static gint64 start_jobs(NpuQueue *queue, NpuSeat *seat, gint64 count) {
   gint64 n_stacked = 0;
@@ -184,8 +199,7 @@ static gint64 start_jobs(NpuQueue *queue, NpuSeat *seat, gint64 count) {
     job->n_running++;
     n_stacked += job->request.n_stacked;
     g_ptr_array_add(seat->requests, &job->request);
-    g_queue_unlink(&queue->clients, &job->client->link);
-    g_queue_push_tail_link(&queue->clients, &job->client->link);
+    count_turn(queue, job->client);
   }
   for (guint i = 0; n_stacked && i < seat->jobs->len; i++)
     ((NpuJob *)seat->jobs->pdata[i])->batch_fill = n_stacked;

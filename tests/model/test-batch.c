@@ -166,11 +166,11 @@ START_TEST(users_share_the_depth_that_fills_the_batches) {
   g_autoptr(NpuModel) a = join(8, 0);
   g_autoptr(NpuModel) b = join(8, 0);
   Task task;
-  ck_assert_uint_eq(npu_model_get_share(a, FALSE), 8);
-  ck_assert_uint_eq(npu_model_get_share(a, TRUE), 16);
+  ck_assert_uint_eq(npu_model_get_share(a, NULL), 8);
+  ck_assert_uint_eq(npu_model_get_share(a, &(guint){0}), 16);
   spy->gated = TRUE;
   submit(&task, b, 1);
-  ck_assert_uint_eq(npu_model_get_share(a, TRUE), 8);
+  ck_assert_uint_eq(npu_model_get_share(a, &(guint){0}), 8);
   spy_allow(spy, 1);
   finish(&task, 1);
 }

@@ -181,6 +181,22 @@ START_TEST(users_share_one_copy_and_take_turns) {
 }
 END_TEST
 
+/* The first user has had three turns when the second is ready. */
+START_TEST(a_user_makes_up_for_missed_turns) {
+  g_autoptr(NpuModel) first = launch_model(NULL, "spy", "lanes=1");
+  g_autoptr(NpuModel) second = launch_model(NULL, "spy", "lanes=1");
+  Task tasks[8];
+  occupy(&tasks[0], first);
+  for (guint i = 1; i < 4; i++)
+    submit(prepare(&tasks[i], first, i));
+  spy_allow(spy, 2);
+  spy_wait_for(spy, &spy->n_runs, 3);
+  for (guint i = 4; i < 8; i++)
+    submit(prepare(&tasks[i], second, i));
+  finish_in_order(tasks, 8, "01245637");
+}
+END_TEST
+
 START_TEST(planning_and_then_running_load_once) {
   spy->gated = FALSE;
   NpuModel *planner = new_model(NULL, "spy", "");
@@ -491,6 +507,7 @@ int main(void) {
   tcase_add_test(tcase, the_queue_is_bounded);
   tcase_add_test(tcase, priority_comes_first_and_then_the_deadline);
   tcase_add_test(tcase, users_share_one_copy_and_take_turns);
+  tcase_add_test(tcase, a_user_makes_up_for_missed_turns);
   tcase_add_test(tcase, planning_and_then_running_load_once);
   tcase_add_test(tcase, few_unlaunched_copies_are_kept);
   tcase_add_test(tcase, jobs_are_cancelled_waiting_or_running);
