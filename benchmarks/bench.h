@@ -83,6 +83,7 @@ void bench_decode_masks(void);
 void bench_model(void);
 void bench_kv(void);
 void bench_track(void);
+void bench_motion(void);
 void bench_pipeline(void);
 void bench_streams(void);
 void bench_overlay(void);

@@ -15,6 +15,7 @@ endif
 subdir('decode')
 
 bench_sources = files(
+  '../gst/video/motion.c',
   '../tests/runtime/oracle.c',
   '../tests/support/picture.c',
   '../tests/track/scene.c',
@@ -33,6 +34,7 @@ bench_sources = files(
   'kv/cases.c',
   'main.c',
   'model.c',
+  'motion/cases.c',
   'overlay/cases.c',
   'overlay/opencv.cpp',
   'overlay/scene.c',

@@ -2,6 +2,8 @@
  */
 #pragma once
 
+#include <glib.h>
+
 #include "runtime/kernels/image.h"
 
 /* Zero it to start. */

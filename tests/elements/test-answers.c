@@ -81,7 +81,7 @@ END_TEST
 
 static const gchar *const formats[] = {"RGB", "BGRx", "xRGB", "GRAY8", "NV12", "YUY2", "UYVY"};
 
-/* The last corner of the picture brightens by five levels in each frame. */
+/* The last corner of the picture brightens by six levels in each frame. */
 START_TEST(a_slow_change_adds_up_in_every_format) {
   g_autofree gchar *manifest = rig_detector(NULL);
   g_autoptr(GstHarness) harness = rig_harness("videoconvert dither=none ! video/x-raw,format=%s ! "
@@ -91,7 +91,7 @@ START_TEST(a_slow_change_adds_up_in_every_format) {
   rig_set_size(harness, 64, 64);
   for (guint i = 0; i < 10; i++) {
     g_autoptr(GstBuffer) out = gst_harness_push_and_pull(
-        harness, rig_frame(64, 64, i, (Area){56, 56, 8, 8}, 0x050505 * i + 0x404040));
+        harness, rig_frame(64, 64, i, (Area){56, 56, 8, 8}, 0x060606 * i + 0x404040));
 
     ck_assert_uint_eq(count_requests(harness), 1 + i / 3);
   }
