@@ -2,6 +2,7 @@
 
 import json
 import textwrap
+from datetime import datetime
 from pathlib import Path
 
 import numpy as np
@@ -28,10 +29,14 @@ def failure(function, *arguments, **keywords):
 """
 
 
-@pytest.fixture
-def python(introspection, program, build_dir, monkeypatch):
-    """Runs a script after the prelude, and gives the value that it leaves in `answer`."""
+@pytest.fixture(autouse=True)
+def built_libraries(build_dir, monkeypatch):
     monkeypatch.setenv("LD_LIBRARY_PATH", f"{build_dir}:{build_dir}/gst", prepend=":")
+
+
+@pytest.fixture
+def python(introspection, program):
+    """Runs a script after the prelude, and gives the value that it leaves in `answer`."""
 
     def run(script):
         end = "print(json.dumps(answer, default=lambda array: array.tolist()))"
@@ -144,6 +149,71 @@ def test_a_step_changes_every_part_of_a_result(python, cells):
     assert answer[0]["arrays"]["map"] == {"shape": [2, 3], "values": list(range(6))}
     assert answer[0]["values"]["all"] == answer[1] == {"n": 1, "none": None, "list": [1.5, True]}
     assert answer[2:] == ["int16", [[[1, 2, 1], [3, 4, 1]]], [2400, 1, 0, 1]]
+
+
+def test_a_function_is_a_decoder(python, cells):
+    Path("mine.yaml").write_text(cells.read_text().replace("yolov8", "mine"))
+    answer = python("""
+        @gst_npu.decoder("mine")
+        def decode(heads):
+            global kept
+            kept, (output,) = heads, heads.values()
+            for x, y, width, height, *scores in output[0].T:
+                box = (x - width / 2, y - height / 2, width, height)
+                if found := heads.add_box(box, max(scores), np.argmax(scores)):
+                    found.keypoints = [[x, y]]
+            heads.result.text = "read"
+
+        model = gst_npu.load("mine.yaml")
+        answer = [model(picture(channel=1)).to_dict(), failure(dict, kept)]
+        gst_npu.decoder("mine")(lambda heads: 1 / 0)
+        answer += [failure(model, picture()), failure(gst_npu.decoder("yolov8"), decode)]
+    """)
+    scene.assert_finds(answer[0], colour="green")
+    assert answer[0]["detections"][0]["keypoints"] == [[120, 150, 1]]
+    assert answer[0]["text"] == "read"
+    assert "has returned" in answer[1]
+    assert "ZeroDivisionError" in answer[2]
+    assert answer[3].startswith("Error: ") and "yolov8" in answer[3]
+
+
+def test_kept_tensors_hold_up_no_later_frame(python, cells):
+    Path("raw.yaml").write_text(scene.MANIFEST + "decode: {type: tensors}\n")
+    answer = python("""
+        results = list(gst_npu.load("raw.yaml").stream(picture(i % 4, 0) for i in range(100)))
+        (name,) = results[0].values
+        answer = [[result.values[name][0, 4].argmax() for result in results],
+                  results[0].values.transform(name)[:, 2]]
+    """)
+    assert answer == [[0, 1, 2, 3] * 25, [0, 0]]
+
+
+def test_a_cameras_frames_are_dropped_while_the_loop_is_busy(python, cells):
+    answer = python("""
+        import datetime, time
+        frames = gst_npu.load("cells.yaml").stream("testbin://video,is-live=true")
+        first = next(frames)
+        time.sleep(1)
+        later = [next(frames) for _ in range(3)][-1]
+        frames.close()
+        age = datetime.datetime.now(datetime.timezone.utc) - first.utc
+        answer = [later.time - first.time > 0.5, age.total_seconds() >= 1, later.to_dict()["utc"]]
+    """)
+    assert answer[:2] == [True, True]
+    assert datetime.fromisoformat(answer[2]).tzinfo
+
+
+def test_the_gallery_names_each_face(introspection, program, root, cells, classifier):
+    """Coloured cells stand in for faces, and their mean colours for embeddings."""
+    text = Path(classifier).read_text()
+    Path("embed.yaml").write_text(text.replace("classification, labels: [r, g, b]", "embedding"))
+    Path("people").mkdir()
+    scene.picture(colour="red").save("people/first.png")
+    scene.picture(colour="blue").save("people/second.png")
+    scene.picture(3, 0, "blue").save("a.png")
+    done = program(root / "examples/gallery.py", cells, "embed.yaml", "people", "a.png", "b.ppm")
+    assert "second 1.00 at 240,0 size 80x60" in done.stdout
+    assert Image.open("b.ppm").tobytes() != Image.open("a.png").tobytes()
 
 
 def test_mistakes_raise_and_leave_the_model_usable(python, cells):

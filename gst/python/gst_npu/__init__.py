@@ -8,6 +8,7 @@ for detection in model(rgb_array):
 """
 
 from ._gi import Error
+from .decoders import Heads, decoder
 from .model import Model, load
 from .network import Network, Tensor
 from .result import Box, Class, Detection, Mask, Result
@@ -19,12 +20,14 @@ __all__ = [
     "Detection",
     "Element",
     "Error",
+    "Heads",
     "Mask",
     "Model",
     "Network",
     "Result",
     "Tensor",
     "add_step",
+    "decoder",
     "infer",
     "load",
 ]

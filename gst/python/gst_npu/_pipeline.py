@@ -6,6 +6,7 @@ import logging
 import os
 import weakref
 from collections.abc import Mapping, Sequence
+from datetime import timedelta
 from itertools import pairwise
 
 from ._gi import Error, GObject, Gst
@@ -121,6 +122,13 @@ class Pipeline:
                 raise self.error
             if ended:
                 return None
+
+    def get_age(self, sample: Gst.Sample) -> timedelta:
+        """How long ago a live frame was taken."""
+        taken = sample.get_segment().to_running_time(Gst.Format.TIME, sample.get_buffer().pts)
+        now = self.sink.get_current_running_time()
+        known = Gst.CLOCK_TIME_NONE not in (taken, now)
+        return timedelta(seconds=(now - taken) / Gst.SECOND if known else 0)
 
     def process(self, sample: Gst.Sample) -> Gst.Sample:
         self.push(sample)

@@ -3,6 +3,7 @@
 import os
 import threading
 from collections.abc import Iterable, Iterator
+from datetime import datetime, timezone
 from urllib.parse import unquote, urlparse
 
 from numpy.typing import ArrayLike
@@ -75,14 +76,18 @@ class Model:
             return
         pipeline, adjustable = self._build(make_element("npusrc", {"uri": os.fspath(source)}))
         with pipeline:
-            if pipeline.set_state(Gst.State.PAUSED) == Gst.StateChangeReturn.NO_PREROLL:
+            live = pipeline.set_state(Gst.State.PAUSED) == Gst.StateChangeReturn.NO_PREROLL
+            if live:
                 pipeline.sink.set_properties(drop=True, max_buffers=1)
                 for element in adjustable:
                     set_property(element, "policy", "drop-oldest")
             pipeline.set_state(Gst.State.PLAYING)
             name = _get_name(pipeline.source)
             for number, sample in enumerate(iter(pipeline.pull, None)):
-                yield Result.from_sample(sample, number, name, pictures)
+                result = Result.from_sample(sample, number, pictures)
+                result.source = name
+                result.utc = datetime.now(timezone.utc) - pipeline.get_age(sample) if live else None
+                yield result
 
 
 def _process(pipeline: Pipeline, given: Gst.Sample, number: int) -> Result:

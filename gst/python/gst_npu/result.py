@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from datetime import datetime
 from typing import Any, NamedTuple, overload
 
 import numpy as np
@@ -252,41 +253,37 @@ def _describe(answers: _Answers) -> list[str]:
 class Result(_Answers):
     """All that is known of one frame. It iterates over its detections, and may be kept."""
 
-    def __init__(
-        self,
-        result: Npu.Result,
-        sample: Gst.Sample,
-        frame: int = 0,
-        source: str | None = None,
-        in_step: bool = False,
-    ) -> None:
-        """`result` is not sealed, and is in the pixels of `sample`."""
+    def __init__(self, result: Npu.Result, width: int, height: int) -> None:
+        """`result` is not sealed."""
         self._result = result
-        self._in_step = in_step  # There, a change to the picture would not reach the frame.
-        self._sample = sample if in_step else None
+        self._sample: Gst.Sample | None = None  # Becomes the picture, if that is asked for.
         self._picture: Picture | None = None
-        self.source, self.frame = source, frame
-        self.width, self.height = get_size(sample)
+        self._in_step = False  # There, a change to the picture would not reach the frame.
+        self.width, self.height = width, height
+        self.source: str | None = None
+        self.frame = 0
         self.time: float | None = None
         """Seconds from the start of the stream."""
+        self.utc: datetime | None = None
+        """When a camera's frame was taken."""
+
+    @classmethod
+    def _wrap(cls, result: Npu.Result, sample: Gst.Sample, frame: int) -> Result:
+        self = cls(result, *get_size(sample))
+        self.frame = frame
         segment, stamp = sample.get_segment(), sample.get_buffer().pts
         if segment.format == Gst.Format.TIME and stamp != Gst.CLOCK_TIME_NONE:
             stamp = segment.to_stream_time(Gst.Format.TIME, stamp)
             self.time = None if stamp == Gst.CLOCK_TIME_NONE else stamp / Gst.SECOND
+        return self
 
     @classmethod
-    def from_sample(
-        cls,
-        sample: Gst.Sample,
-        frame: int = 0,
-        source: str | None = None,
-        keep_picture: bool = False,
-    ) -> Result:
+    def from_sample(cls, sample: Gst.Sample, frame: int = 0, keep_picture: bool = False) -> Result:
         """A copy of the result on a sample, such as one from your own pipeline's appsink."""
         found = Npu.gst_buffer_get_result(sample.get_buffer())
-        result = cls(found.copy() if found else Npu.Result.new(), sample, frame, source)
-        result._picture = to_picture(sample) if keep_picture else None
-        return result
+        self = cls._wrap(found.copy() if found else Npu.Result.new(), sample, frame)
+        self._picture = to_picture(sample) if keep_picture else None
+        return self
 
     @property
     def _answers(self) -> Npu.Result:
@@ -319,10 +316,12 @@ class Result(_Answers):
     def to_dict(self) -> dict[str, Any]:
         """The fields of the frame's JSON line."""
         time = None if self.time is None else round(self.time, 6)
+        utc = {"utc": f"{self.utc:%Y-%m-%dT%H:%M:%S.%f}"[:-3] + "Z"} if self.utc else {}
         return {
             "source": self.source,
             "frame": self.frame,
             "time": time,
+            **utc,
             "width": self.width,
             "height": self.height,
             **json.loads(self._result.to_json()),

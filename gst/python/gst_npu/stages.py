@@ -70,7 +70,8 @@ def _add_step(element: Gst.Element, step: Step, failures: list[BaseException]) -
         if failed:
             return False
         try:
-            result = Result(changed, sample, next(numbers), in_step=True)
+            result = Result._wrap(changed, sample, next(numbers))
+            result._sample, result._in_step = sample, True
             answer = step(result)
             result._sample = None  # A result that is kept must not hold a camera's buffer.
             if answer is not None and answer is not result:
