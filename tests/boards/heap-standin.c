@@ -15,6 +15,7 @@
 
 #define EXPORTED __attribute__((visibility("default")))
 
+/* NOLINTNEXTLINE(readability-inconsistent-declaration-parameter-name) */
 EXPORTED int open64(const char *path, int flags, ...) {
   va_list arguments;
 

@@ -84,7 +84,7 @@ typedef struct {
 } Kernel;
 
 static Ints *new_ints(int size) {
-  Ints *ints = calloc(1 + size, sizeof(int));
+  Ints *ints = calloc(1, sizeof *ints + size * sizeof *ints->data);
   ints->size = size;
   return ints;
 }
