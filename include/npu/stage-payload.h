@@ -38,8 +38,9 @@ typedef enum {
   NPU_SCALING_NEAREST,
   NPU_SCALING_BICUBIC,
   NPU_SCALING_AREA,
-  NPU_SCALING_ANTIALIASED_BILINEAR, /* these two are Pillow's filters; the others are OpenCV's */
+  NPU_SCALING_ANTIALIASED_BILINEAR, /* these two are Pillow's filters; those above, OpenCV's */
   NPU_SCALING_ANTIALIASED_BICUBIC,
+  NPU_SCALING_ASYMMETRIC_BILINEAR, /* MediaPipe's: the first pixels' centres coincide */
 } NpuScaling;
 
 typedef enum {
@@ -181,6 +182,13 @@ typedef enum {
   NPU_GRID_STEP_STRIDE,
   NPU_GRID_STEP_EVEN, /* the canvas's size divided by the number of cells */
 } NpuGridStep;
+
+/* What becomes of the boxes that a better one overlaps. */
+typedef enum {
+  NPU_OVERLAPS_AUTO,
+  NPU_OVERLAPS_DROP,
+  NPU_OVERLAPS_AVERAGE, /* into it, with their keypoints, weighted by their scores */
+} NpuOverlaps;
 
 /* Which of a text recogniser's classes stands for no character. */
 typedef enum {
@@ -334,6 +342,7 @@ typedef struct {
   NpuBlank blank;                /* for "ctc" */
   /* For "db-text": what a cell of text exceeds, and a box's margin in areas over perimeters. */
   gfloat map_threshold, grow;
+  NpuOverlaps overlaps;
 } SimaPluginBoxDecodeStagePayload;
 
 G_END_DECLS

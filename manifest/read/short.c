@@ -46,13 +46,18 @@ static gboolean read_audio(NpuShortForm *self, const NpuNode *node) {
          npu_read_fields(node, npu_window_fields, &self->window);
 }
 
-/* A recogniser reads a line at its input's height. Its makers pad with the range's middle. */
-static void suit_lines(NpuShortForm *self) {
-  if (g_strcmp0(self->decode.payload.decode_type, "ctc") != 0 ||
-      npu_node_get(self->preprocess_node, "resize"))
+/* Some decoders change the preprocess's defaults to their makers'. A recogniser reads a line at its
+ * input's height, and pads it with the range's middle. */
+static void suit_decoder(NpuShortForm *self) {
+  const gchar *type = self->decode.payload.decode_type;
+  const NpuNode *stated = self->preprocess_node;
+
+  if (g_strcmp0(type, "blazeface") == 0 && !npu_node_get(stated, "scaling"))
+    self->preprocess.scaling = NPU_SCALING_ASYMMETRIC_BILINEAR;
+  if (g_strcmp0(type, "ctc") != 0 || npu_node_get(stated, "resize"))
     return;
   self->preprocess.resize = NPU_RESIZE_FIT_HEIGHT;
-  if (!npu_node_get(self->preprocess_node, "pad"))
+  if (!npu_node_get(stated, "pad"))
     self->preprocess.pad = 127.5f;
 }
 
@@ -70,7 +75,7 @@ static gboolean read_sections(NpuShortForm *self) {
   read_preprocess(self, npu_node_get(root, "preprocess"));
   if (npu_node_check_keys(decode, npu_field_keys(document, npu_decode_fields), NULL))
     npu_decode_section_read(&self->decode, decode);
-  suit_lines(self);
+  suit_decoder(self);
   return read_audio(self, npu_node_get(root, "audio")) &&
          npu_node_check_keys(model, npu_field_keys(document, npu_mla_fields), npu_download_keys,
                              NPU_KEYS("inputs", "outputs"), NULL) &&

@@ -56,8 +56,8 @@ static gboolean check_payload(const SimaPluginBoxDecodeStagePayload *payload, GE
       payload->keypoint_units > NPU_BOX_UNITS_NORMALIZED ||
       payload->class_ids > NPU_CLASS_IDS_NONE ||
       payload->anchor_order > NPU_ANCHOR_ORDER_BY_ANCHOR ||
-      payload->grid_step > NPU_GRID_STEP_EVEN || payload->blank > NPU_BLANK_LAST ||
-      payload->channel_order > NPU_CHANNEL_ORDER_BGR)
+      payload->grid_step > NPU_GRID_STEP_EVEN || payload->overlaps > NPU_OVERLAPS_AVERAGE ||
+      payload->blank > NPU_BLANK_LAST || payload->channel_order > NPU_CHANNEL_ORDER_BGR)
     return REFUSE(error, "an order, a format, a unit or the kind of scores is not a known one");
   if (MAX(payload->num_classes, payload->labels_len) > MAX_CLASSES ||
       payload->num_keypoints > NPU_MAX_KEYPOINTS)
@@ -244,6 +244,12 @@ static gboolean check_keys(const NpuDecoder *self, GError **error) {
 static gboolean prepare(NpuDecoder *self, GError **error) {
   guint longest = self->plan.n_keypoints * self->plan.keypoint_values;
 
+  if (npu_averages_overlaps(self) &&
+      (self->plan.oriented || self->plan.prototypes || self->plan.run || self->plan.complete))
+    return REFUSE(error,
+                  "\"%s\" gives more than upright boxes and keypoints, which cannot be "
+                  "averaged\nhint: remove \"overlaps\"",
+                  self->family->name);
   for (guint i = 0; !self->plan.unread && i < self->n_heads; i++) {
     NpuHead *head = &self->heads[i];
     if (head->cells > NPU_MAX_HEAD_CELLS)

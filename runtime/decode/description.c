@@ -222,6 +222,8 @@ gboolean npu_decoder_write_description(NpuDecoder *self, SimaPluginBoxDecodeStag
       .ignore_len = payload->ignore_len,
       .heads = specs,
       .heads_len = count,
+      .batch = payload->batch,
+      .overlaps = npu_averages_overlaps(self) ? NPU_OVERLAPS_AVERAGE : NPU_OVERLAPS_AUTO,
   };
   if (self->uses_priors)
     write_grid(self, payload);

@@ -49,6 +49,58 @@ static void add_detection(NpuDecoder *self, NpuResult *result, const NpuCandidat
     npu_add_mask(self, candidate, detection);
 }
 
+static void average_keypoints(NpuDecoder *self, const NpuCandidate *candidate, gfloat share,
+                              NpuDetection *mean) {
+  NpuDetection own = {0};
+
+  npu_add_keypoints(self, candidate, &own);
+  for (guint i = 0; i < mean->n_keypoints; i++) {
+    mean->keypoints[i].x += (own.keypoints[i].x - mean->keypoints[i].x) * share;
+    mean->keypoints[i].y += (own.keypoints[i].y - mean->keypoints[i].y) * share;
+  }
+  g_free(own.keypoints);
+}
+
+/* @weight is the sum of the scores that @mean holds. */
+static void average_into(NpuDecoder *self, const NpuCandidate *candidate, const NpuEdges *box,
+                         NpuDetection *mean, gfloat *weight) {
+  gfloat share = candidate->score / (*weight += candidate->score);
+  NpuBox *to = &mean->box;
+
+  to->x += (box->left - to->x) * share;
+  to->y += (box->top - to->y) * share;
+  to->width += (box->right - box->left - to->width) * share;
+  to->height += (box->bottom - box->top - to->height) * share;
+  if (self->plan.keypoint_values)
+    average_keypoints(self, candidate, share, mean);
+}
+
+/* MediaPipe's weighted suppression: a box becomes the mean of itself and those that it overlaps. */
+static void keep_means(NpuDecoder *self, NpuResult *result) {
+  GPtrArray *kept = result->detections;
+  g_autoptr(GArray) weights = g_array_new(FALSE, FALSE, sizeof(gfloat));
+
+  for (NpuCandidate candidate; npu_queue_pop(&self->queue, &candidate);) {
+    NpuEdges box = npu_get_box(self, &candidate);
+    guint group = self->stated.agnostic_nms ? 0 : candidate.class_id;
+
+    if (!is_sound(&box) || !is_in_frame(self, &box))
+      continue;
+    gint better = npu_nms_find(self->nms, &box, group);
+    if (better >= 0) {
+      average_into(self, &candidate, &box, kept->pdata[better],
+                   &g_array_index(weights, gfloat, better));
+    } else if (kept->len < self->limits.top_k) {
+      npu_nms_offer(self->nms, &box, group);
+      add_detection(self, result, &candidate, box);
+      /* Unclipped, as the others will be. */
+      ((NpuDetection *)kept->pdata[kept->len - 1])->box =
+          (NpuBox){box.left, box.top, box.right - box.left, box.bottom - box.top};
+      g_array_append_val(weights, candidate.score);
+    }
+  }
+}
+
 /* Boxes lie in memory that the scan did not touch. Each is asked for a few turns before its own, so
  * that it arrives while others are decoded; a processor drops requests that come all at once. */
 static void prefetch_queued(const NpuDecoder *self, guint place) {
@@ -79,6 +131,10 @@ NpuResult *npu_detect(NpuDecoder *self, GError **error) {
     prefetch_queued(self, ahead++);
   npu_nms_start(self->nms, plan->suppressed && !agnostic ? 1 : self->limits.nms_iou,
                 plan->oriented);
+  if (npu_averages_overlaps(self)) {
+    keep_means(self, result);
+    return result;
+  }
   for (NpuCandidate candidate;
        result->detections->len < self->limits.top_k && npu_queue_pop(&self->queue, &candidate);) {
     prefetch_queued(self, ahead++);

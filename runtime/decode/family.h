@@ -154,6 +154,7 @@ typedef struct {
   gfloat powers[2];     /* of the objectness and the class, in their product */
   gboolean peaks;       /* as in NpuHeadPart; it makes the head multi-label */
   gboolean suppressed;  /* the model has no duplicates */
+  gboolean averages;    /* overlapping boxes, unless the manifest says otherwise */
   NpuField count;       /* how many rows are filled */
   /* For heads whose shapes do not show where the class ids are. */
   void (*place_ids)(NpuDecoder *self, NpuClassIds place);
@@ -260,6 +261,11 @@ static inline NpuCandidate npu_candidate_at(const NpuDecoder *self, guint level,
 static inline const gchar *npu_decoder_label(const NpuDecoder *self, guint class_id) {
   return class_id < self->labels->len ? self->labels->pdata[class_id]
                                       : npu_intern_label(NULL, (gint)class_id);
+}
+
+static inline gboolean npu_averages_overlaps(const NpuDecoder *self) {
+  return self->stated.overlaps ? self->stated.overlaps == NPU_OVERLAPS_AVERAGE
+                               : self->plan.averages;
 }
 
 static inline NpuEdges npu_edges_around(gfloat x, gfloat y, gfloat width, gfloat height) {

@@ -13,10 +13,11 @@ enum {
 typedef struct {
   NpuEdges box;
   gfloat area;
-  guint group;
+  guint group, number;
 } Kept;
 
 struct NpuNms {
+  guint n_kept;
   gfloat iou;
   gboolean oriented;
   GArray *buckets[BUCKETS]; /* Kept, by group, so that a box meets few of other classes */
@@ -39,6 +40,7 @@ void npu_nms_free(NpuNms *self) {
 }
 
 void npu_nms_start(NpuNms *self, gfloat iou, gboolean oriented) {
+  self->n_kept = 0;
   self->iou = iou;
   self->oriented = oriented;
   memset(self->counts, 0, sizeof self->counts);
@@ -102,24 +104,44 @@ static inline gfloat upright_overlap(const NpuEdges *a, const NpuEdges *b) {
   return (width + fabsf(width)) * (height + fabsf(height)) / 4;
 }
 
+static inline const Kept *find_overlap(const NpuNms *self, const Kept *entry) {
+  const GArray *bucket = self->buckets[entry->group % BUCKETS];
+
+  for (guint i = 0, count = self->counts[entry->group % BUCKETS]; i < count; i++) {
+    const Kept *kept = &g_array_index(bucket, Kept, i);
+    gfloat shared = self->oriented ? oriented_overlap(&entry->box, &kept->box)
+                                   : upright_overlap(&entry->box, &kept->box);
+    if (shared > self->iou * (entry->area + kept->area - shared) && kept->group == entry->group)
+      return kept;
+  }
+  return NULL;
+}
+
+static inline Kept make_entry(const NpuNms *self, const NpuEdges *box, guint group) {
+  return (Kept){*box, (box->right - box->left) * (box->bottom - box->top), group, self->n_kept};
+}
+
+gint npu_nms_find(const NpuNms *self, const NpuEdges *box, guint group) {
+  Kept entry = make_entry(self, box, group);
+  const Kept *kept = find_overlap(self, &entry);
+
+  return kept ? (gint)kept->number : -1;
+}
+
 gboolean npu_nms_offer(NpuNms *self, const NpuEdges *box, guint group) {
-  Kept entry = {*box, (box->right - box->left) * (box->bottom - box->top), group};
+  Kept entry = make_entry(self, box, group);
   GArray **bucket = &self->buckets[group % BUCKETS];
   guint *count = &self->counts[group % BUCKETS];
 
   if (self->iou >= 1)
     return TRUE;
-  for (guint i = 0; i < *count; i++) {
-    const Kept *kept = &g_array_index(*bucket, Kept, i);
-    gfloat shared = self->oriented ? oriented_overlap(&entry.box, &kept->box)
-                                   : upright_overlap(&entry.box, &kept->box);
-    if (shared > self->iou * (entry.area + kept->area - shared) && kept->group == group)
-      return FALSE;
-  }
+  if (find_overlap(self, &entry))
+    return FALSE;
   if (!*bucket)
     *bucket = g_array_new(FALSE, FALSE, sizeof(Kept));
   if (*count == (*bucket)->len)
     g_array_set_size(*bucket, *count + 1);
   g_array_index(*bucket, Kept, (*count)++) = entry;
+  self->n_kept++;
   return TRUE;
 }

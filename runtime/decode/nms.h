@@ -18,3 +18,6 @@ void npu_nms_start(NpuNms *self, gfloat iou, gboolean oriented);
 
 /* Keeps @box unless it overlaps a kept box of its @group by more than the IoU. */
 gboolean npu_nms_offer(NpuNms *self, const NpuEdges *box, guint group);
+
+/* Which of the kept boxes, counted in their order, is the first to overlap @box so; or -1. */
+gint npu_nms_find(const NpuNms *self, const NpuEdges *box, guint group);

@@ -24,8 +24,9 @@ static Line make_line(const NpuAxis *axis) {
   };
 }
 
-static gdouble linear_position(const NpuAxis *axis, const Line *line, gint i) {
-  const gdouble centre = line->edge + (i + axis->cropped + 0.5) * line->step;
+/* @place is where in its step a pixel is sampled. */
+static gdouble linear_position(const NpuAxis *axis, const Line *line, gint i, gdouble place) {
+  const gdouble centre = line->edge + (i + axis->cropped + place) * line->step;
   return CLAMP(centre, line->low, line->high);
 }
 
@@ -45,10 +46,12 @@ static gdouble area_position(const NpuAxis *axis, const Line *line, gint i) {
 void npu_axis_plan_taps(const NpuAxis *axis, NpuScaling scaling, gint one, NpuTap *taps) {
   const Line line = make_line(axis);
   const gint bits = g_bit_nth_lsf(one, -1);
+  const gdouble place =
+      scaling == NPU_SCALING_ASYMMETRIC_BILINEAR ? 0.5 * axis->scaled / axis->span : 0.5;
   for (gint i = 0; i < axis->count; i++) {
     const gdouble position = scaling == NPU_SCALING_NEAREST ? nearest_position(axis, i)
                              : scaling == NPU_SCALING_AREA  ? area_position(axis, &line, i)
-                                                            : linear_position(axis, &line, i);
+                                                           : linear_position(axis, &line, i, place);
     const gint64 fixed = llrint(CLAMP(position, line.first, line.last) * one);
     taps[i] = (NpuTap){(gint32)(fixed >> bits), (gint32)(fixed & (one - 1))};
   }

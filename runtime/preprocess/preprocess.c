@@ -50,7 +50,7 @@ static gint64 axis_size(const sima_ev_tensor_desc *desc, sima_ev_axis_semantic s
 static gboolean check_stage(const SimaPluginProcessCvuStagePayload *payload,
                             const sima_ev_tensor_desc *output, GError **error) {
   if ((guint)payload->color > NPU_COLOR_GRAY || (guint)payload->resize > NPU_RESIZE_FIT_HEIGHT ||
-      (guint)payload->scaling > NPU_SCALING_ANTIALIASED_BICUBIC ||
+      (guint)payload->scaling > NPU_SCALING_ASYMMETRIC_BILINEAR ||
       (guint)payload->align > NPU_ALIGN_TOP_LEFT)
     return npu_fail(error, NPU_ERROR_INVALID,
                     "the stage's color, resize, scaling or align is not a known value");
@@ -333,7 +333,8 @@ static gboolean plan_warp(const NpuPreprocess *self, const NpuImage *image, gint
 static gint count_upright_pixels(const NpuPreprocess *self, const NpuAxis *axis) {
   const NpuScaling scaling = self->payload.scaling;
   const gdouble own = nearbyint(axis->count * axis->span / axis->scaled);
-  if (scaling == NPU_SCALING_BILINEAR || scaling == NPU_SCALING_NEAREST)
+  if (scaling == NPU_SCALING_BILINEAR || scaling == NPU_SCALING_NEAREST ||
+      scaling == NPU_SCALING_ASYMMETRIC_BILINEAR)
     return axis->count;
   return MAX((gint)MIN(own, MAX_UPRIGHT_SIDE), axis->count);
 }

@@ -27,7 +27,6 @@ NOT_RUN = {
     r"\.(rknn|hef)\b|_quant\w*\.tflite|libcamerasrc": "needs a board; the tests have stand-ins",
     r"device: qnn": "needs Qualcomm's plugin; test_engines.py uses it",
     r"endpoints: \[http://(gpu|triton)-|_TOKEN_HOSTS=": "names a cluster's servers",
-    r"endpoints: \[http://(gpu|triton)-": "names a cluster's servers",
     r"ch_PP-OCR|^# (hand|mesh)\.yaml|(palm|blazeface|low-light)\.yaml": (
         "needs trained models; test_decode_examples.py runs it"
     ),

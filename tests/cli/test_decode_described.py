@@ -200,6 +200,19 @@ def test_faces_come_back_with_their_keypoints(family, outputs, count, label, run
             assert points == pytest.approx(2 * face_points(box, count), abs=0.03)
 
 
+def test_overlapping_boxes_can_be_averaged(run):
+    rows = np.zeros((9, 7))
+    rows[:3] = [
+        [-4, 10, 50, 50, 20, 20, 0.9],
+        [20, 18, 54, 50, 28, 24, 0.3],
+        [100, 10, 140, 50, 120, 20, 0.5],
+    ]
+    keys = {"overlaps": "average", "threshold": 0.2, "iou": 0.3, "max-detections": 1}
+    (found,) = run([rows], described("corners", "keypoints", "score", **keys))["detections"]
+    assert (found["score"], found["box"]) == (0.9, [4, 24, 98, 76])
+    assert found["keypoints"] == [[44, 42, 1]]
+
+
 def test_rockchips_form_gives_the_boxes_of_the_whole_model(npu, onnxruntime, data):
     def detect(name):
         model = {"path": str(data / f"models/copyleft/{name}.onnx")}

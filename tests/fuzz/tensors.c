@@ -280,6 +280,7 @@ static void run_decode(const guint8 *data, gsize size) {
       .priors = numbers,
       .priors_len = 4 * setting.n_priors,
   };
+  payload.overlaps = setting.flags & 128 ? NPU_OVERLAPS_AVERAGE : NPU_OVERLAPS_AUTO;
   payload.batch = setting.flags >> 4 & 3;
   payload.range[1] = g_str_equal(setting.type, "image") || setting.flags & 64;
   if (g_str_equal(setting.type, "ctc")) {

@@ -85,7 +85,7 @@ START_TEST(random_settings_are_accurate) {
     Payload payload = levels;
     payload.color = PICK(NPU_COLOR_RGB, NPU_COLOR_GRAY);
     payload.resize = PICK(NPU_RESIZE_LETTERBOX, NPU_RESIZE_NONE);
-    payload.scaling = PICK(NPU_SCALING_BILINEAR, NPU_SCALING_ANTIALIASED_BICUBIC);
+    payload.scaling = PICK(NPU_SCALING_BILINEAR, NPU_SCALING_ASYMMETRIC_BILINEAR);
     payload.align = PICK(NPU_ALIGN_CENTER, NPU_ALIGN_TOP_LEFT);
     payload.pad = PICK(0, 510) / 2.0f;
     const gboolean unscaled = payload.resize == NPU_RESIZE_NONE;
@@ -321,7 +321,7 @@ int main(void) {
   tcase_add_test(tcase, geometry_is_that_of_the_models);
   tcase_add_test(tcase, a_size_alone_gives_the_meta);
   tcase_add_loop_test(tcase, replanning_gives_what_a_new_object_gives, 0,
-                      NPU_SCALING_ANTIALIASED_BICUBIC + 1);
+                      NPU_SCALING_ASYMMETRIC_BILINEAR + 1);
   tcase_add_test(tcase, bottom_up_frames_are_read);
   tcase_add_test(tcase, bad_input_is_refused);
   return test_run("preprocess", tcase);

@@ -195,8 +195,9 @@ static void find_terms(Terms *terms, const Scale *s, NpuScaling scaling, gboolea
   terms->n = 0;
   if (scaling == NPU_SCALING_NEAREST) {
     add_term(terms, s, (s->start + floor(i * ratio)) / s->subsampling, 1);
-  } else if (scaling == NPU_SCALING_BILINEAR) {
-    const gdouble at = to_component(s, CLAMP(centre, 0.5, s->length - 0.5)) - 0.5;
+  } else if (scaling == NPU_SCALING_BILINEAR || scaling == NPU_SCALING_ASYMMETRIC_BILINEAR) {
+    const gdouble sampled = scaling == NPU_SCALING_BILINEAR ? centre : i * ratio + 0.5;
+    const gdouble at = to_component(s, CLAMP(sampled, 0.5, s->length - 0.5)) - 0.5;
     add_term(terms, s, floor(at), 1 - (at - floor(at)));
     add_term(terms, s, floor(at) + 1, at - floor(at));
   } else if (scaling == NPU_SCALING_BICUBIC) {

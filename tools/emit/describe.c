@@ -103,9 +103,9 @@ static void append_outputs(GString *out, const NpuStageTable *table,
 
 /* The keys that take the place of a decoder's type, for a user who must depart from it. */
 static void append_description(GString *out, const SimaPluginStageSpec *stage) {
-  static const gchar *const members[] = {"decode_type",  "threshold", "nms_iou",
-                                         "strides",      "anchors",   "anchors_per_cell",
-                                         "anchor_order", "grid_step", "heads"};
+  static const gchar *const members[] = {
+      "decode_type", "threshold",        "nms_iou",      "strides",   "overlaps",
+      "anchors",     "anchors_per_cell", "anchor_order", "grid_step", "heads"};
   SimaPluginBoxDecodeStagePayload payload = stage->payload.boxdecode;
   sima_ev_tensor_desc heads[SIMA_EV_MAX_IO];
   const gchar *names[SIMA_EV_MAX_IO];

@@ -33,6 +33,7 @@ static NpuRating match(NpuDecoder *self, guint reading) {
   plan->units = NPU_BOX_UNITS_OFFSETS;
   plan->geometry = (NpuGeometry){.box = from_anchor, .keypoints = from_anchor};
   plan->scores = NPU_SCORES_LOGITS;
+  plan->averages = TRUE;
   if (keypoints != FACE_KEYPOINTS && keypoints != PALM_KEYPOINTS)
     return NPU_FIT_PLAUSIBLE;
   plan->only_label = keypoints == FACE_KEYPOINTS ? "face" : "palm";
