@@ -18,6 +18,7 @@ typedef enum {
 typedef enum {
   BENCH_THREAD_TIME, /* the default: the calling thread's processor time */
   BENCH_WALL_TIME,
+  BENCH_CHILD_TIME, /* for cases that time themselves: the processor time of another process */
 } BenchClock;
 
 /* @turn counts the calls of all the group's cases. Choose the input by it, so that no case finds in

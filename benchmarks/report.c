@@ -4,7 +4,7 @@
 #include "benchmarks/results.h"
 
 static const gchar *const role_names[] = {"ours", "peer", "floor"};
-static const gchar *const clock_names[] = {"thread", "wall"};
+static const gchar *const clock_names[] = {"thread", "wall", "cpu"};
 
 void bench_print_group(const BenchGroup *group) {
   g_print("\n%-59s %6s ms  %-15s %s\n", group->name, clock_names[group->clock], "middle half",

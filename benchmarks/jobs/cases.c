@@ -7,7 +7,7 @@
 #include "benchmarks/pipeline/emulated.h"
 
 #define KEY_INTERVAL 60
-#define N_PHOTOS 12
+#define N_PHOTOS 30
 
 #define FFMPEG "ffmpeg -v error -y -nostdin "
 #define DECODE FFMPEG "-threads 1 -i @.mp4 "
@@ -57,7 +57,11 @@ static gdouble time_job(gpointer data, guint turn) {
 static BenchCase *add(BenchGroup *group, BenchRole role, const gchar *name, Job job,
                       const gchar *line) {
   job.line = line;
-  return bench_add_timed(group, role, name, time_job, g_memdup2(&job, sizeof job), g_free);
+
+  BenchCase *added =
+      bench_add_timed(group, role, name, time_job, g_memdup2(&job, sizeof job), g_free);
+  bench_group_set_clock(group, BENCH_CHILD_TIME);
+  return added;
 }
 
 /* Moving shapes under a sensor's noise, at a camera's usual 4 Mbit/s. Each file is named after its

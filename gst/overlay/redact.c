@@ -10,7 +10,7 @@
 #define MAX_MARGIN 1.0f
 
 /* When no model has seen a frame for longer than both of these, anything may have come in. */
-#define MAX_UNSEEN_TIME (2 * GST_SECOND)
+#define MAX_UNSEEN_TIME (3 * GST_SECOND)
 #define MAX_UNSEEN_FRAMES 30
 
 typedef struct {
@@ -25,7 +25,7 @@ gboolean npu_redactor_hides(const NpuRedactor *self, const gchar *label) {
   for (gchar **chosen = self->labels; chosen && *chosen; chosen++)
     if (g_ascii_strcasecmp(*chosen, label) == 0)
       return TRUE;
-  return !self->labels;
+  return !self->labels || self->in_doubt;
 }
 
 void npu_redactor_forget(NpuRedactor *self) {

@@ -5,7 +5,8 @@
 
 typedef struct {
   NpuCoverStyle style;
-  gchar **labels; /* NULL for all */
+  gchar **labels;    /* NULL for all */
+  gboolean in_doubt; /* one of those may be misspelt, so all are covered */
 
   NpuResult *seen;               /* in the last frame that a model saw, or NULL */
   GstClockTime seen_at, last_at; /* the times of that frame and of the latest */

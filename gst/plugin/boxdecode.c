@@ -4,6 +4,7 @@
  *     ! npuboxdecode ! npujson ! filesink location=out.jsonl
  */
 #include "gst/plugin/elements.h"
+#include "gst/plugin/label-query.h"
 #include "gst/plugin/loans.h"
 #include "gst/result-message.h"
 #include "gst/result-meta.h"
@@ -71,6 +72,7 @@ static gboolean open_decoder(GstNpuStage *stage, GError **error) {
     heads[i] = npu_stage_input_desc(row, i, NULL);
     names[i] = npu_stage_name(row, row->logical_inputs[i].name);
   }
+  npu_label_query_offer(stage->srcpad, &row->payload.boxdecode);
   self->decoder =
       npu_decoder_new(&row->payload.boxdecode, heads, names, row->logical_inputs_len, error);
   if (!self->decoder)

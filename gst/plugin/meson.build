@@ -4,6 +4,7 @@ plugin_sources += files(
   'convert.c',
   'infer.c',
   'json.c',
+  'label-query.c',
   'loans.c',
   'plugin.c',
   'processcvu.c',

@@ -8,6 +8,7 @@
 #include "gst/overlay/draw.h"
 #include "gst/plugin/elements.h"
 #include "gst/plugin/events.h"
+#include "gst/plugin/label-query.h"
 #include "gst/result-meta.h"
 #include "gst/stage/caps.h"
 #include "gst/stage/report.h"
@@ -37,6 +38,8 @@ typedef struct {
   const NpuKernels *kernels;
   NpuLabels *labels;
   NpuRedactor redactor;
+  GPtrArray *shown; /* the chosen labels that some result has had */
+  gboolean has_warned;
 
   /* Guarded by the object lock. */
   gboolean show_labels, show_results;
@@ -94,6 +97,40 @@ static gchar **split_labels(const gchar *text) {
   return any ? g_steal_pointer(&labels) : NULL;
 }
 
+static gboolean has_label(const NpuResult *result, const gchar *label) {
+  for (guint i = 0; result && i < npu_result_get_n_detections(result); i++) {
+    const NpuDetection *detection = npu_result_get_detection(result, i);
+
+    if (g_ascii_strcasecmp(detection->label, label) == 0 || has_label(detection->result, label))
+      return TRUE;
+  }
+  return FALSE;
+}
+
+/* A misspelt label would cover nothing. A program may add labels that no model has, so one that has
+ * been on a frame is taken to be right. */
+static void check_labels(GstNpuOverlay *self, const NpuResult *result) {
+  const gchar *unknown = NULL;
+
+  for (gchar **label = self->redactor.labels; label && *label; label++) {
+    if (!**label || g_ptr_array_find(self->shown, *label, NULL))
+      continue;
+    if (has_label(result, *label))
+      g_ptr_array_add(self->shown, *label);
+    else if (!npu_label_query_may_come(self->transform.sinkpad, *label))
+      unknown = *label;
+  }
+  self->redactor.in_doubt = unknown != NULL;
+  if (!unknown || self->has_warned || !result ||
+      (npu_result_get_n_detections(result) == 0 && !result->mask))
+    return;
+  GST_ELEMENT_WARNING(
+      self, RESOURCE, SETTINGS,
+      ("no model has the label \"%s\" of redact-labels, so every object is covered", unknown),
+      (NULL));
+  self->has_warned = TRUE;
+}
+
 static GstFlowReturn draw(GstBaseTransform *transform, GstBuffer *buffer) {
   GstNpuOverlay *self = (GstNpuOverlay *)transform;
   NpuResult *result = npu_result_meta_get(buffer, self->info.width, self->info.height);
@@ -107,7 +144,8 @@ static GstFlowReturn draw(GstBaseTransform *transform, GstBuffer *buffer) {
   if (self->labels_changed) {
     g_strfreev(self->redactor.labels);
     self->redactor.labels = split_labels(self->redact_labels);
-    self->labels_changed = FALSE;
+    g_ptr_array_set_size(self->shown, 0);
+    self->labels_changed = self->has_warned = FALSE;
   }
   GST_OBJECT_UNLOCK(self);
 
@@ -126,8 +164,10 @@ static GstFlowReturn draw(GstBaseTransform *transform, GstBuffer *buffer) {
     self->labels = npu_labels_new();
   npu_canvas_open(&canvas, &frame, npu_frame_get_picture(&frame, &self->info),
                   &self->kernels->paint);
-  if (self->redactor.style != NPU_COVER_NONE)
+  if (self->redactor.style != NPU_COVER_NONE) {
+    check_labels(self, result);
     npu_redactor_cover(&self->redactor, &canvas, result, GST_BUFFER_PTS(buffer));
+  }
   if (draws)
     npu_draw_result(&canvas, writes ? self->labels : NULL, &self->redactor, result);
   npu_canvas_close(&canvas);
@@ -147,6 +187,7 @@ static void finalize(GObject *object) {
   GstNpuOverlay *self = (GstNpuOverlay *)object;
 
   npu_redactor_clear(&self->redactor);
+  g_ptr_array_unref(self->shown);
   g_free(self->redact_labels);
   G_OBJECT_CLASS(gst_npu_overlay_parent_class)->finalize(object);
 }
@@ -242,4 +283,5 @@ static void gst_npu_overlay_class_init(GstNpuOverlayClass *klass) {
 
 static void gst_npu_overlay_init(GstNpuOverlay *self) {
   self->show_labels = self->show_results = TRUE;
+  self->shown = g_ptr_array_new();
 }

@@ -1,5 +1,9 @@
 #include "gst/source/decoded.h"
 
+#include <sys/mman.h>
+
+#define HUGE_PAGE ((gsize)2 << 20)
+
 GST_DEBUG_CATEGORY(npu_src_debug);
 
 void npu_decoded_clear(NpuDecoded *self) {
@@ -25,6 +29,19 @@ static guint get_buffer_size(GstBufferPool *pool) {
   return size;
 }
 
+/* Without them, the first use of a 12-megapixel frame takes 9,000 page faults. */
+static void ask_for_huge_pages(GstBuffer *buffer) {
+  GstMapInfo map;
+
+  if (!gst_buffer_map(buffer, &map, GST_MAP_READ))
+    return;
+
+  gsize skipped = -(guintptr)map.data % HUGE_PAGE;
+  if (map.size >= skipped + HUGE_PAGE)
+    madvise(map.data + skipped, (map.size - skipped) / HUGE_PAGE * HUGE_PAGE, MADV_HUGEPAGE);
+  gst_buffer_unmap(buffer, &map);
+}
+
 GstBuffer *npu_frame_pool_acquire(GstBufferPool **pool, gsize size) {
   GstBuffer *buffer = NULL;
 
@@ -40,6 +57,7 @@ GstBuffer *npu_frame_pool_acquire(GstBufferPool **pool, gsize size) {
   }
   gst_buffer_pool_acquire_buffer(*pool, &buffer, NULL);
   gst_buffer_set_size(buffer, (gssize)size);
+  ask_for_huge_pages(buffer);
   return buffer;
 }
 

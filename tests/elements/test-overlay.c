@@ -322,10 +322,10 @@ START_TEST(fails_closed) {
   expect(harness, 6, NULL, wide, TRUE);
   expect(harness, 7, new_zones(0), wide, TRUE);
 
-  /* 50 frames last 2 s. */
-  for (guint i = 8; i < 55; i++)
-    expect(harness, i, npu_result_new(), wide, i > 52);
-  expect(harness, 55, find(face, "face"), face, FALSE);
+  /* 75 frames last 3 s. */
+  for (guint i = 8; i < 80; i++)
+    expect(harness, i, npu_result_new(), wide, i > 77);
+  expect(harness, 80, find(face, "face"), face, FALSE);
   expect(harness, 200, npu_result_new(), wide, TRUE);
 
   expect(harness, 201, find(face, "face"), face, FALSE);
@@ -348,6 +348,23 @@ START_TEST(covers_a_box_that_a_later_model_skipped) {
 }
 END_TEST
 
+START_TEST(covers_every_object_if_no_model_has_a_label) {
+  const gchar *const labels[] = {"Blue", "bleu"};
+  g_autofree gchar *manifest = rig_detector(NULL);
+  g_autoptr(GstHarness) harness = rig_harness(
+      "npuinfer manifest=%s ! queue ! npuoverlay draw=false redact=fill redact-labels=%s", manifest,
+      labels[_i]);
+
+  rig_set_size(harness, SIZE, SIZE);
+
+  g_autofree guint8 *out =
+      pass(harness, rig_frame(SIZE, SIZE, 0, (Area){64, 64, 64, 64}, RED), NULL);
+  ck_assert_int_eq(distance(out, 96, 96, _i ? 0 : RED), 0);
+  if (_i)
+    gst_message_unref(rig_pop(harness, GST_MESSAGE_WARNING));
+}
+END_TEST
+
 int main(void) {
   TCase *tcase = tcase_create("overlay");
 
@@ -361,5 +378,6 @@ int main(void) {
   tcase_add_test(tcase, covers_by_the_mask);
   tcase_add_test(tcase, fails_closed);
   tcase_add_test(tcase, covers_a_box_that_a_later_model_skipped);
+  tcase_add_loop_test(tcase, covers_every_object_if_no_model_has_a_label, 0, 2);
   return rig_run("overlay", tcase);
 }
