@@ -9,6 +9,7 @@ typedef struct {
   GstBuffer *buffer; /* its timestamp is its time in the input, or none */
   GstCaps *caps;
   GstVideoOrientationMethod turn; /* what would make it upright */
+  guint n_dropped;                /* frames before it, of a camera that could not wait */
 } NpuDecoded;
 
 void npu_decoded_clear(NpuDecoded *self);

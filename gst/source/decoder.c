@@ -12,6 +12,7 @@
 #define GST_CAT_DEFAULT npu_src_debug
 #define POLL_INTERVAL (50 * GST_MSECOND)
 #define RTSP_BACKLOG_MS 1000
+#define MAX_CAMERA_LAG_US (RTSP_BACKLOG_MS * G_TIME_SPAN_MILLISECOND / 2)
 #define USUAL_FRAME_TIME (GST_SECOND / 25)
 
 #define NO_VIDEO "it holds no video or image, or none that the installed GStreamer plugins decode"
@@ -41,6 +42,8 @@ struct NpuStreamDecoder {
   GMutex lock;
   GCond changed;
   NpuDecoded ready; /* handed over by the sink, which waits until the place is free */
+  gint64 least_lag; /* from a camera's times to the monotonic clock, in microseconds */
+  guint n_replaced; /* frames, since the last was taken */
   GstSegment segment;
   GstVideoOrientationMethod turn;
   gboolean discarding, ended;
@@ -95,11 +98,32 @@ static GstBusSyncReply on_message(GstBus *bus, GstMessage *message, gpointer dat
   return GST_BUS_DROP;
 }
 
-/* The sink. The next two are called with the lock held. */
+/* The sink. The next three are called with the lock held. */
+
+/* A camera does not wait. Packets that were lost would damage the frames up to the next key frame,
+ * so the decoder must go on before they are. */
+static gint64 find_deadline(NpuStreamDecoder *self, GstBuffer *buffer) {
+  gint64 time = (gint64)GST_TIME_AS_USECONDS(GST_BUFFER_PTS(buffer));
+
+  if (!self->address->rtsp)
+    return G_MAXINT64;
+  if (!GST_BUFFER_PTS_IS_VALID(buffer))
+    return 0;
+  self->least_lag = MIN(self->least_lag, g_get_monotonic_time() - time);
+  return time + self->least_lag + MAX_CAMERA_LAG_US;
+}
 
 static void hand_over(NpuStreamDecoder *self, GstBuffer *buffer) {
-  while (self->ready.buffer && !self->discarding)
-    g_cond_wait(&self->changed, &self->lock);
+  gint64 deadline = find_deadline(self, buffer);
+
+  while (self->ready.buffer && !self->discarding) {
+    if (deadline == G_MAXINT64) {
+      g_cond_wait(&self->changed, &self->lock);
+    } else if (!g_cond_wait_until(&self->changed, &self->lock, deadline) && self->ready.buffer) {
+      npu_decoded_clear(&self->ready);
+      self->n_replaced++;
+    }
+  }
   if (self->discarding) {
     gst_buffer_unref(buffer);
     return;
@@ -316,7 +340,8 @@ NpuStreamDecoder *npu_stream_decoder_new(const NpuAddress *address, NpuReadMode 
     return NULL;
 
   NpuStreamDecoder *self = g_new(NpuStreamDecoder, 1);
-  *self = (NpuStreamDecoder){address, mode, gst_object_ref_sink(pipeline), .fifo = -1};
+  *self = (NpuStreamDecoder){address, mode, gst_object_ref_sink(pipeline), .fifo = -1,
+                             .least_lag = G_MAXINT64};
   self->duration = self->origin = self->stated = self->time = GST_CLOCK_TIME_NONE;
   self->checks_loss = mode != NPU_READ_BYTES && !address->rtsp;
   self->counts_packets = mode == NPU_READ_ALL_FRAMES && get_file(self);
@@ -453,6 +478,8 @@ gboolean npu_stream_decoder_next(NpuStreamDecoder *self, GstClockTime patience,
       g_set_error_literal(&self->error, NPU_ERROR, NPU_ERROR_INVALID, NO_VIDEO);
   }
   *frame = self->ready;
+  frame->n_dropped = self->n_replaced;
+  self->n_replaced = 0;
   self->ready = (NpuDecoded){0};
   if (!frame->buffer && !*cancelled)
     check_end(self, patience, error);

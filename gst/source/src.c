@@ -27,6 +27,7 @@
 #define LONGEST_PAUSE (4 * G_TIME_SPAN_SECOND)
 #define PAUSE_STEP (50 * G_TIME_SPAN_MILLISECOND)
 #define REMINDER_INTERVAL (10 * G_TIME_SPAN_MINUTE)
+#define STALLS_TO_WARN 10
 #define DEFAULT_CONNECT_TIMEOUT_MS 10000
 /* A live stream's first frame is stamped as it arrives. Later ones may be this much less prompt. */
 #define LIVE_LATENCY (50 * GST_MSECOND)
@@ -60,6 +61,7 @@ typedef struct {
   GstClockTime time;              /* of the last frame */
   gint64 absent_since;            /* on GLib's monotonic clock; 0 while a camera gives frames */
   gint64 pause, reported_at;
+  guint64 n_stalls; /* in which frames were dropped */
 } Input;
 
 typedef struct {
@@ -77,7 +79,7 @@ typedef struct {
   NpuReadMode frames;
   guint connect_timeout_ms;
   GstClockTime duration;
-  guint64 n_frames, busy_time;
+  guint64 n_frames, n_dropped, busy_time;
 } GstNpuSrc;
 
 typedef GstPushSrcClass GstNpuSrcClass;
@@ -302,6 +304,16 @@ static GstFlowReturn announce(GstNpuSrc *self, const NpuDecoded *frame, GError *
   return GST_FLOW_OK;
 }
 
+/* One stall, as when a model is loaded, is not worth a warning. */
+static void report_drops(GstNpuSrc *self, guint count) {
+  GST_DEBUG_OBJECT(self, "dropped %u frames that downstream did not take in time", count);
+  if (++self->input.n_stalls == STALLS_TO_WARN)
+    GST_ELEMENT_WARNING(self, RESOURCE, READ,
+                        ("%s gives frames faster than they are taken, so some are dropped",
+                         self->input.address.name),
+                        (NULL));
+}
+
 static gboolean read_frame(GstNpuSrc *self, NpuDecoded *frame, GError **error) {
   if (self->input.address.rtsp)
     return read_camera(self, frame, error);
@@ -332,9 +344,12 @@ static GstFlowReturn create(GstPushSrc *source, GstBuffer **buffer) {
   if (flow != GST_FLOW_OK)
     return flow;
   stamp(self, *buffer);
+  if (frame.n_dropped)
+    report_drops(self, frame.n_dropped);
   GST_LOG_OBJECT(self, "giving %" GST_PTR_FORMAT, *buffer);
   GST_OBJECT_LOCK(self);
   self->n_frames++;
+  self->n_dropped += frame.n_dropped;
   self->busy_time += busy_time;
   GST_OBJECT_UNLOCK(self);
   return GST_FLOW_OK;
@@ -535,7 +550,8 @@ static void get_property(GObject *object, guint id, GValue *value, GParamSpec *p
   case PROP_STATS:
     g_value_take_boxed(value,
                        gst_structure_new("npu-stats", "frames", G_TYPE_UINT64, self->n_frames,
-                                         "time", G_TYPE_UINT64, self->busy_time, NULL));
+                                         "dropped", G_TYPE_UINT64, self->n_dropped, "time",
+                                         G_TYPE_UINT64, self->busy_time, NULL));
     break;
   default:
     G_OBJECT_WARN_INVALID_PROPERTY_ID(object, id, pspec);
@@ -569,7 +585,7 @@ static void install_properties(GObjectClass *klass) {
           "Milliseconds for which an RTSP camera that has never answered is tried (0: for ever)", 0,
           G_MAXUINT, DEFAULT_CONNECT_TIMEOUT_MS, flags | GST_PARAM_MUTABLE_PLAYING),
       [PROP_STATS] = g_param_spec_boxed(
-          "stats", "Statistics", "The frames given, and the nanoseconds spent waiting for them",
+          "stats", "Statistics", "The frames given and dropped, and the nanoseconds spent waiting",
           GST_TYPE_STRUCTURE, G_PARAM_READABLE | G_PARAM_STATIC_STRINGS),
   };
 

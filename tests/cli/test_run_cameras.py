@@ -8,6 +8,7 @@ import resource
 import signal
 from pathlib import Path
 
+import numpy as np
 import pytest
 from scene import parse_lines, picture
 from servers.rtsp import Server, need_library
@@ -132,6 +133,21 @@ def test_cameras_that_differ_only_in_their_secrets_stay_apart(cells, new_server)
         run.wait(lambda: len({line["source"] for line in run.lines} | set(run.messages)) >= 2)
     shown = f"{server.name('red')}?password="
     assert f"{shown}#2" in str(run.lines) + str(run.messages)
+
+
+def test_a_slow_pipeline_loses_whole_frames_and_damages_none(program, new_server):
+    """With one key frame, a lost packet would leave pieces of the ball behind."""
+    server = new_server()
+    server.start()
+    uri = server.name("ball", "rtspt").replace("://", "://me:secret@")
+    slow = "identity sleep-time=250000 ! filesink location=frames sync=false"
+    done = program("gst-launch-1.0", "npusrc", f"uri={uri}", "num-buffers=16", "!", *slow.split())
+    assert "so some are dropped" in done.stdout + done.stderr
+    luma = np.fromfile("frames", np.uint8).reshape(16, -1)[:, : 160 * 120].reshape(16, 120, 160)
+    for frame in luma:
+        rows, columns = np.nonzero(frame > 128)
+        assert len(rows) == pytest.approx(np.pi * 19.5**2, rel=0.1)
+        assert max(np.ptp(rows), np.ptp(columns)) <= 42
 
 
 def test_descriptors_are_raised_or_the_run_is_refused(npu, cells):

@@ -33,6 +33,7 @@ addresses = GstRtspServer.RTSPAddressPool()
 addresses.add_range("127.0.0.1", "127.0.0.1", 20000, 30000, 0)
 
 lines = {path: f"videotestsrc is-live=true {kind} ! {ENCODE}" for path, kind in CAMERAS.items()}
+lines["/ball"] = lines["/red"].replace("=red", "=ball").replace("key-int-max=2", "key-int-max=1000")
 lines |= dict(argument.split("=", 1) for argument in sys.argv[2:])
 
 for path, line in lines.items():
