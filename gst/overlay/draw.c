@@ -221,7 +221,11 @@ static void add_label(const NpuCanvas *canvas, NpuLabels *labels, const Item *it
   } else {
     label.words[1] = write_score(number, detection->score);
   }
-  npu_labels_add(labels, canvas, &label, find_anchor(detection, NPU_LABEL_ABOVE), NPU_LABEL_ABOVE);
+
+  NpuRect anchor = find_anchor(detection, NPU_LABEL_ABOVE);
+  label.leftward =
+      detection->oriented && (gfloat)anchor.x > detection->box.x + detection->box.width / 2;
+  npu_labels_add(labels, canvas, &label, anchor, NPU_LABEL_ABOVE);
 }
 
 static gchar *shorten(const gchar *label) {

@@ -18,7 +18,7 @@ typedef struct {
 typedef struct {
   NpuRect rect;
   Word *words[2];
-  gint margin;
+  gint margin, gap;
   guint32 color;
 } Plate;
 
@@ -146,15 +146,17 @@ static gboolean move_clear(const GArray *plates, NpuRect *rect, gint lowest) {
 
 void npu_labels_add(NpuLabels *self, const NpuCanvas *canvas, const NpuLabel *label, NpuRect box,
                     NpuLabelPlace place) {
-  Plate plate = {.margin = GST_ROUND_UP_2(label->size / 4), .color = label->color};
+  Plate plate = {.margin = GST_ROUND_UP_2(label->size / 4),
+                 .gap = GST_ROUND_UP_2(label->size / 3),
+                 .color = label->color};
   NpuRect *rect = &plate.rect;
 
   if (place == NPU_LABEL_LIST && self->list_end >= canvas->height)
     return;
-  rect->width = plate.margin;
+  rect->width = 2 * plate.margin - plate.gap;
   for (guint i = 0; i < 2 && label->words[i]; i++) {
     plate.words[i] = get_word(self, label->words[i], label->size);
-    rect->width += plate.words[i]->width + plate.margin;
+    rect->width += plate.words[i]->width + plate.gap;
     rect->height = MAX(rect->height, plate.words[i]->height);
   }
 
@@ -165,8 +167,9 @@ void npu_labels_add(NpuLabels *self, const NpuCanvas *canvas, const NpuLabel *la
   } else {
     gboolean above = place == NPU_LABEL_ABOVE;
     gint y = !above ? bottom : box.y >= rect->height ? box.y - rect->height : box.y;
+    gint x = label->leftward ? box.x - rect->width : box.x;
 
-    rect->x = GST_ROUND_DOWN_2(MAX(MIN(box.x, canvas->width - rect->width), 0));
+    rect->x = GST_ROUND_DOWN_2(MAX(MIN(x, canvas->width - rect->width), 0));
     rect->y = GST_ROUND_DOWN_2(MAX(MIN(y, foot), 0));
     foot = MIN(MIN(foot, rect->y + 3 * rect->height), above ? bottom - rect->height : G_MAXINT);
     if (!move_clear(self->plates, rect, foot) && !above)
@@ -210,7 +213,7 @@ void npu_labels_paint(NpuLabels *self, const NpuCanvas *canvas) {
       paint_word(canvas, word, x,
                  plate->rect.y + GST_ROUND_DOWN_2((plate->rect.height - word->height) / 2),
                  is_light(plate->color) ? &black : &white);
-      x += word->width + plate->margin;
+      x += word->width + plate->gap;
     }
   }
   g_array_set_size(self->plates, 0);

@@ -12,6 +12,7 @@ typedef struct {
   const gchar *words[2]; /* the second may be NULL */
   gint size;             /* of the letters, in pixels */
   guint32 color;         /* of the plate; the letters are black or white */
+  gboolean leftward;     /* it ends at the box's left side, in place of starting there */
 } NpuLabel;
 
 typedef enum {
