@@ -159,7 +159,7 @@ static void cover_result(const Pass *pass, const NpuResult *result, const NpuRes
     if (npu_redactor_hides(pass->redactor, detection->label) ||
         is_unsearched(pass->redactor, detection))
       cover_object(pass, detection, inner.margin);
-    if (detection->result && pass->redactor->labels)
+    if (detection->result)
       cover_result(&inner, detection->result, NULL);
   }
 }

@@ -180,6 +180,34 @@ START_TEST(survives_any_position) {
 }
 END_TEST
 
+/* The sanitizers see a write outside such a frame. */
+START_TEST(covers_and_draws_on_any_size) {
+  const gint sizes[][2] = {{1, 1}, {3, 5}, {33, 17}, {47, 2}};
+  g_autoptr(GstHarness) harness =
+      rig_harness("npuoverlay redact=%s ! identity", _i % 2 ? "blur" : "fill");
+
+  for (gsize i = 0; i < G_N_ELEMENTS(sizes); i++) {
+    const Area all = {0, 0, sizes[i][0], sizes[i][1]};
+    g_autoptr(NpuResult) result = npu_result_new();
+    g_autoptr(NpuMask) mask = new_mask(all, 7, 1);
+    GstVideoInfo info;
+
+    gst_video_info_set_format(&info, gst_video_format_from_string(formats[_i]), all.width,
+                              all.height);
+    gst_harness_set_src_caps(harness, gst_video_info_to_caps(&info));
+
+    g_autofree guint8 *zeros = g_malloc0(info.size);
+    GstBuffer *frame = gst_buffer_new_memdup(zeros, info.size);
+    npu_detection_set_mask(add(result, all, "a"), mask);
+    npu_detection_set_angle(add(result, all, "b"), 1);
+    npu_gst_buffer_set_result(frame, result, all.width, all.height);
+
+    g_autoptr(GstBuffer) out = gst_harness_push_and_pull(harness, frame);
+    ck_assert_int_ne(gst_buffer_memcmp(out, 0, zeros, info.size), 0);
+  }
+}
+END_TEST
+
 START_TEST(writes_what_was_read_unless_it_is_redacted) {
   const Area below = {96, 166, 160, 20};
 
@@ -371,6 +399,7 @@ int main(void) {
   tcase_add_loop_test(tcase, draws_the_same_in_every_format, 0, G_N_ELEMENTS(formats));
   tcase_add_loop_test(tcase, a_turned_box_has_its_area_at_any_angle, 0, 12);
   tcase_add_loop_test(tcase, survives_any_position, 0, G_N_ELEMENTS(formats));
+  tcase_add_loop_test(tcase, covers_and_draws_on_any_size, 0, G_N_ELEMENTS(formats));
   tcase_add_test(tcase, writes_what_was_read_unless_it_is_redacted);
   tcase_add_test(tcase, shows_depths_and_mattes);
   tcase_add_test(tcase, draws_zones_and_counts);
