@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 import scene
 from PIL import Image
+from test_boards import count_right, play, write_manifest
 from test_engines import cells_on, manifest, need  # noqa: F401
 
 LIBRARIES = {
@@ -62,6 +63,28 @@ def test_a_delegate_runs_its_share_and_reports_the_rest(
 def test_what_goes_wrong_is_named(npu, install, cells_on, model, message):
     install(LIBRARIES["vx"])
     assert message in npu("check", cells_on("litert", **model), status=1).stderr
+
+
+@pytest.mark.parametrize(
+    ("device", "settings", "right", "message"),
+    [
+        ("faulty", "on-error=skip", 11, None),
+        ("lost", "", 5, "RunCompiledModel"),
+        ("hung", "timeout=1000", 5, "no answer within 1000 ms"),
+    ],
+)
+def test_a_delegates_faults_reach_the_stream(
+    launch, install, need, build_dir, device, settings, right, message
+):
+    need("litert")
+    install(LIBRARIES["vx"])
+    options = {"delegate": "vx", "delegate.device": device}
+    path = write_manifest(build_dir / "tests/fixtures/detector.tflite", options)
+    lines, errors = play(launch, path, settings=settings, status=int(bool(message)))
+    if message:
+        assert message in errors and count_right(lines) == len(lines) <= right
+    else:
+        assert (len(lines), count_right(lines)) == (12, right)
 
 
 def test_a_pack_may_name_a_delegate_but_not_a_library(npu, install, cells_on):

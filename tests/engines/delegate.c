@@ -3,13 +3,16 @@
  * answers that with zeros but for a 255, at the index that the input's first byte gives.
  *
  * Its option "device" is "usb" by default; with "absent" it finds no device, and with "idle" it
- * takes nothing. The structures start as those in tflite/core/c/common.h do. */
+ * takes nothing. After some requests, "faulty" fails one, "lost" fails all, and "hung" never
+ * answers. The structures start as those in tflite/core/c/common.h do. */
 #include <stdint.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #define EXPORT __attribute__((visibility("default")))
 #define MAX_RANK 4
+#define GOOD_CALLS 10
 
 enum {
   FLOAT32 = 1,
@@ -132,10 +135,28 @@ static int prepare_kernel(Context *context, Node *node) {
   return context->resize(context, &context->tensors[kernel->output], dims);
 }
 
+static enum {
+  SOUND,
+  FAULTY,
+  LOST,
+  HUNG
+} fault;
+
+static int fails(void) {
+  static int n_calls;
+  if (fault == SOUND || ++n_calls <= GOOD_CALLS)
+    return 0;
+  while (fault == HUNG)
+    pause();
+  return fault == LOST || n_calls == GOOD_CALLS + 1;
+}
+
 static int invoke(Context *context, Node *node) {
   const Kernel *kernel = node->user_data;
   const Tensor *input = &context->tensors[kernel->input],
                *output = &context->tensors[kernel->output];
+  if (fails())
+    return 1;
   if (kernel->code == CUSTOM) {
     memset(output->data, 0, output->bytes);
     ((uint8_t *)output->data)[*(uint8_t *)input->data % output->bytes] = 255;
@@ -203,6 +224,10 @@ Delegate *tflite_plugin_create_delegate(char **keys, char **values, size_t count
   }
   if (strcmp(device, "absent") == 0)
     return NULL;
+  static const char *const faults[] = {[FAULTY] = "faulty", [LOST] = "lost", [HUNG] = "hung"};
+  for (int i = FAULTY; i <= HUNG; i++)
+    if (strcmp(device, faults[i]) == 0)
+      fault = i;
   Delegate *delegate = malloc(sizeof *delegate);
   *delegate = (Delegate){.prepare = strcmp(device, "idle") == 0 ? take_nothing : take_nodes,
                          .flags = ALLOWS_DYNAMIC_TENSORS};
