@@ -29,12 +29,13 @@ def red_camera(**keys):
 
 
 class Service:
-    def __init__(self, process):
+    def __init__(self, process, log):
         self.process = process
+        self.log_path = Path(log)
 
     @property
     def log(self):
-        return Path("serve.log").read_text()
+        return self.log_path.read_text()
 
     @property
     def port(self):
@@ -76,13 +77,13 @@ class Service:
 
 
 @contextlib.contextmanager
-def serving(*options):
+def serving(*options, log="serve.log"):
     """Runs site.yaml, and checks that it ends well."""
     with (
-        Path("serve.log").open("w") as log,
-        subprocess.Popen(["gst-npu", "serve", "site.yaml", *options], stderr=log) as process,
+        Path(log).open("w") as file,
+        subprocess.Popen(["gst-npu", "serve", "site.yaml", *options], stderr=file) as process,
     ):
-        service = Service(process)
+        service = Service(process, log)
         try:
             service.wait(lambda: "site: started" in service.log)
             yield service

@@ -8,6 +8,8 @@ from pathlib import Path
 import pytest
 import scene
 from servers import KServe, Triton, wait_until
+from servers.mosquitto import Mosquitto
+from serving import red_camera, serving, write_site
 from test_engines import YOLOX
 
 pytestmark = pytest.mark.slow
@@ -148,3 +150,17 @@ def test_a_server_killed_and_restarted_loses_no_frame(build_dir, fixtures, trito
     assert len(lines) == len(sent) >= 60
     for index, found in enumerate(lines):
         scene.assert_finds(found, index % 4, index // 4 % 4, size=(64, 64))
+
+
+def test_two_machines_share_a_site(triton, fixtures, tmp_path):
+    manifest = write({"path": str(fixtures / "detector.onnx"), **remote(triton)})
+    with Mosquitto(tmp_path).listening() as broker:
+        cameras = {f"at-{name}": red_camera(models=manifest, machine=name) for name in "ab"}
+        write_site({"cameras": cameras, "mqtt": {"broker": broker.url}})
+        before = triton.count_results("detector")
+        with serving("--machine=a", log="a.log") as a, serving("--machine=b", log="b.log") as b:
+            a.wait(lambda: len(broker.events()) == 32)
+            assert [camera["name"] for camera in b.status()["cameras"]] == ["at-b"]
+    sources = sorted(event["source"] for event in broker.events().values())
+    assert sources == ["at-a"] * 16 + ["at-b"] * 16
+    assert triton.count_results("detector") >= before + 2

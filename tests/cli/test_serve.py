@@ -4,17 +4,25 @@ import base64
 import contextlib
 import functools
 import http.server
+import io
 import socket
 import threading
 from pathlib import Path
 
 import pytest
 import scene
+from PIL import Image
 from servers import rtsp
 from servers.mosquitto import Mosquitto
 from serving import EVERYWHERE, red_camera, serving, write_site
 
 pytestmark = pytest.mark.usefixtures("cells")
+
+
+def get_picture(service, path):
+    status, body = service.get(path)
+    assert status == 200, body
+    return Image.open(io.BytesIO(body))
 
 
 def test_a_failing_camera_disturbs_no_other(launch):
@@ -107,6 +115,22 @@ def test_queued_events_outlive_their_camera(tmp_path):
     assert broker.messages("status")[0] == ("gst-npu/status/m%2F1", "online")
 
 
+def test_shows_only_redacted_pictures():
+    cameras = {"open": red_camera(), "hidden": red_camera(redact="fill", interval=3)}
+    write_site({"cameras": cameras, "snapshots": {"folder": "kept"}})
+    with serving() as service:
+        service.wait(lambda: len(service.status()["events"]) == 32)
+        ids = {event["camera"]: event["id"] for event in service.status()["events"]}
+        for name in cameras:
+            paths = [f"/snapshot?camera={name}&event={ids[name]}", *[f"/picture?camera={name}"] * 4]
+            for path in paths:
+                colours = get_picture(service, path).getcolors(1 << 20)
+                red = sum(n for n, (r, g, b) in colours if r > 230 and g + b < 30) / (320 * 240)
+                assert red > 0.2 if name == "open" else red < 0.01, (path, red)
+        assert service.get("/snapshot?camera=open&event=../site.yaml")[0] == 404
+        assert service.get("/picture?camera=absent")[0] == 404
+
+
 def test_guards_the_page():
     token = "0123456789abcdef"
     Path("token").write_text(f"{token}\r\n")
@@ -124,10 +148,6 @@ def test_guards_the_page():
             assert service.get("/", method)[0] == 405
         assert service.get("/site.yaml")[0] == 404
 
-        # A viewer may leave before its picture comes.
-        with socket.create_connection(("127.0.0.1", service.port)) as viewer:
-            viewer.sendall(b"GET /picture?camera=a HTTP/1.1\r\nHost: localhost\r\n\r\n")
-
         page = {"listen": 0, "token": "token", "hosts": ["cameras.example"]}
         write_site({"cameras": {"a": red_camera()}, "page": page})
         service.reload()
@@ -137,6 +157,30 @@ def test_guards_the_page():
         basic = base64.b64encode(f"anyone:{token}".encode()).decode()
         for given in (f"Bearer {token}", f"Basic {basic}"):
             assert service.get("/", Host="cameras.example", Authorization=given)[0] == 200
+
+
+@pytest.mark.parametrize(
+    "request_text",
+    [
+        b"GET /healthz HTTP/1.1\r\nHost: localhost\r\n\r\n",
+        b"GET /picture?camera=a HTTP/1.1\r\nHost: localhost\r\n\r\n",
+        b"POST / HTTP/1.1\r\nHost: localhost\r\nContent-Length: 9\r\n\r\n",
+        b"GET / HT",
+        b"",
+    ],
+    ids=["whole", "picture", "body", "part", "nothing"],
+)
+def test_a_client_that_leaves_leaves_nothing_open(request_text):
+    write_site({"cameras": {"a": red_camera(interval=100)}})
+    with serving() as service:
+        service.wait_for_frames("a")
+        descriptors = Path(f"/proc/{service.process.pid}/fd")
+        before = len([*descriptors.iterdir()])
+        for _ in range(10):
+            with socket.create_connection(("127.0.0.1", service.port)) as client:
+                client.sendall(request_text)
+            service.get("/metrics")
+        service.wait(lambda: len([*descriptors.iterdir()]) <= before)
 
 
 def test_reads_a_web_source_beside_its_own_server(launch, tmp_path):

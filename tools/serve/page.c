@@ -34,12 +34,14 @@ static const struct {
     {"/page.js", "/gst-npu/page.js", "text/javascript; charset=utf-8"},
 };
 
-static const gchar *const safety_headers[][2] = {
+static const gchar *const common_headers[][2] = {
     {"Content-Security-Policy", "default-src 'self'; img-src 'self' blob: data:; base-uri 'none'; "
                                 "form-action 'none'; frame-ancestors 'none'"},
     {"Cross-Origin-Resource-Policy", "same-origin"},
     {"X-Content-Type-Options", "nosniff"},
     {"Cache-Control", "no-store"},
+    /* libsoup 3.2 never closes a connection that it has kept alive and the client then ends. */
+    {"Connection", "close"},
 };
 
 /* Takes @body. */
@@ -115,8 +117,8 @@ static void check_request(SoupServer *server, SoupServerMessage *message, const 
   const gchar *method = soup_server_message_get_method(message);
 
   soup_message_body_set_accumulate(soup_server_message_get_request_body(message), FALSE);
-  for (guint i = 0; i < G_N_ELEMENTS(safety_headers); i++)
-    soup_message_headers_replace(out, safety_headers[i][0], safety_headers[i][1]);
+  for (guint i = 0; i < G_N_ELEMENTS(common_headers); i++)
+    soup_message_headers_replace(out, common_headers[i][0], common_headers[i][1]);
   if (!access_knows_host(settings, soup_message_headers_get_one(in, "Host"))) {
     refuse(message, SOUP_STATUS_FORBIDDEN, "this host name is not in the site's page.hosts");
   } else if (!access_has_token(settings, soup_message_headers_get_one(in, "Authorization"))) {
