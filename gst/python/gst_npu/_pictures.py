@@ -11,6 +11,11 @@ FORMATS = {1: "GRAY8", 3: "RGB", 4: "RGBA"}
 FRAME_RATE = 30
 
 
+def is_picture(value: object) -> bool:
+    """Whether it is one picture, each of whose rows would pass for a grey picture too."""
+    return isinstance(value, np.ndarray) and value.ndim == 3 and value.shape[-1] in FORMATS
+
+
 def to_sample(picture: ArrayLike, number: int, result: Npu.Result | None = None) -> Gst.Sample:
     """Copies the picture, as the frame of that number in a video."""
     pixels = np.asarray(picture)

@@ -9,7 +9,7 @@ from urllib.parse import unquote, urlparse
 from numpy.typing import ArrayLike
 
 from ._gi import Error, Gst
-from ._pictures import to_picture, to_sample
+from ._pictures import is_picture, to_picture, to_sample
 from ._pipeline import Pipeline, make_element, set_property
 from .result import Result
 from .stages import Element, Step, _add_step, infer
@@ -69,6 +69,8 @@ class Model:
         With `pictures`, each result has its frame's picture. A camera's frames are dropped while
         the models or your loop are busy; no others are.
         """
+        if is_picture(source):
+            raise TypeError("stream() takes several pictures; for one, call model(picture)")
         if not isinstance(source, str | os.PathLike):
             with self._build(make_element("appsrc"))[0] as pipeline:
                 for number, picture in enumerate(source):

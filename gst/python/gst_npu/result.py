@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import json
+import textwrap
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Any, NamedTuple, overload
+from typing import Any, NamedTuple, NoReturn, overload
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -70,6 +71,9 @@ class _Answers:
     @property
     def _answers(self) -> Npu.Result:
         raise NotImplementedError
+
+    def __reduce__(self) -> NoReturn:
+        raise TypeError("a result cannot leave its process; send its to_dict() or its arrays")
 
     @property
     def detections(self) -> list[Detection]:
@@ -158,7 +162,7 @@ class Detection(_Answers):
         ]
         words += [] if self.track is None else [f"track {self.track}"]
         words += ["predicted"] if self.predicted else []
-        return " ".join(words + _describe(self))
+        return _nest(" ".join(words + _describe(self)), self)
 
     @property
     def label(self) -> str:
@@ -250,6 +254,10 @@ def _describe(answers: _Answers) -> list[str]:
     return words + [f"{name}=…" for name in answers.values if name != "text"]
 
 
+def _nest(line: str, answers: _Answers) -> str:
+    return "\n".join([line, *(textwrap.indent(repr(found), "  ") for found in answers.detections)])
+
+
 class Result(_Answers):
     """All that is known of one frame. It iterates over its detections, and may be kept."""
 
@@ -311,7 +319,18 @@ class Result(_Answers):
         if self._result.has_detections():
             words.append(f"{len(self)} detection{'s' * (len(self) != 1)}")
         first = f"frame {self.frame}, {self.width}x{self.height}: {' '.join(words) or 'no result'}"
-        return "\n  ".join([first, *map(repr, self)])
+        return _nest(first, self)
+
+    def __copy__(self) -> Result:
+        """Changes to one do not reach the other."""
+        twin = Result.__new__(Result)
+        twin.__dict__ = self.__dict__ | {"_result": self._result.copy(), "_in_step": False}
+        if self._picture is not None or (self._in_step and self._sample is not None):
+            twin._picture, twin._sample = self.picture.copy(), None
+        return twin
+
+    def __deepcopy__(self, memo: object) -> Result:
+        return self.__copy__()
 
     def to_dict(self) -> dict[str, Any]:
         """The fields of the frame's JSON line."""
