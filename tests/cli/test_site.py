@@ -19,6 +19,13 @@ FAULTS = [
     ("    treshold: 0.5", '5:5: unknown key "treshold" in cameras.a', True),
     ("    threshold: 50", "write a percentage as a fraction: 0.5", True),
     ("    track: {max-age: 2000}", "must be from 0 to 600", True),
+    ("    track: {embedding: cells.yaml}", "gives no embeddings", False),
+    (
+        "  b: {source: b.mp4, track: false,"
+        " models: [cells.yaml, {manifest: cells.yaml, track-interval: 2}]}",
+        "runs after the tracker",
+        False,
+    ),
     ("    redact: smear", 'cannot be "smear"', True),
     ("    redact: {labels: [red]}", 'has no "style"', True),
     ("    redact: {style: fill, labels: [Red]}", '"Red", which the model does not give', False),
@@ -72,9 +79,9 @@ def test_every_key_reaches_its_element(npu, cells, root, schema, tmp_path):
         "npusrc uri=rtsp://127.0.0.1:8554/front connect-timeout=0 frames=key credentials=secret",
         "npuinfer manifest=cells.yaml policy=drop-oldest threshold=0.4 iou=0.5 slice-size=320 "
         "batch-size=1 interval=2 motion=0.01",
-        "nputrack strong-threshold=0.6 match-iou=0.3 max-age=1500",
+        "nputrack strong-threshold=0.6 match-iou=0.3 similarity=0.8 max-age=1500 memory=9000",
         "npuinfer manifest=cells.yaml policy=drop-oldest threshold=0.6 filter-labels=red "
-        "min-size=8 operate-on=detections",
+        "min-size=8 operate-on=detections track-interval=5",
         "npuzones 'config-text=\"{lines: {the door: {points: [[0.5, 0], [0.5, 1]], labels: [red], "
         "margin: 0.5, to: left}}, zones: {till: {points: [[0.1, 0.8], [0.3, 0.8], [0.3, 1]], "
         "dwell: 5}}}\"' max-age=1500",
@@ -85,6 +92,30 @@ def test_every_key_reaches_its_element(npu, cells, root, schema, tmp_path):
         "status-topic=shop/cameras/status/one send=all max-queued=100 credentials=secret "
         "ca-file=secret cert-file=secret key-file=secret source=front async=false\n",
     ]
+
+
+def test_the_tracker_gets_embeddings_and_later_models_its_tracks(
+    npu, cells, classifier, schema, tmp_path
+):
+    text = Path(classifier).read_text()
+    Path("looks.yaml").write_text(text.replace("classification, labels: [r, g, b]", "embedding"))
+    camera = {
+        "source": "/dev/video0",
+        "models": ["cells.yaml", {"manifest": classifier, "track-interval": "once"}],
+        "track": {"embedding": "looks.yaml", "similarity": 0.8, "memory": 60},
+    }
+    write_site({"cameras": {"a": camera}})
+    schema.validate(yaml.safe_load(Path("site.yaml").read_text()))
+
+    text = npu("pipeline", "site.yaml").stdout.replace(f"{tmp_path}/", "")
+    assert text.replace(" policy=drop-oldest", "").split(" ! ")[1:5] == [
+        "npuinfer manifest=cells.yaml",
+        "npuinfer manifest=looks.yaml",
+        "nputrack similarity=0.8 memory=60000",
+        "npuinfer manifest=colours.yaml track-interval=0",
+    ]
+    write_site({"cameras": {"a": {**camera, "zones": {"z": {**EVERYWHERE, "labels": "rde"}}}}})
+    assert "which the model does not give" in npu("check", "site.yaml", status=1).stderr
 
 
 def test_a_printed_line_runs(npu, launch, cells):

@@ -25,7 +25,7 @@ typedef struct {
   const SiteCommons *commons;
   gboolean here;
   const gchar *policy;
-  gchar max_age[16]; /* in milliseconds, or empty */
+  const SiteElement *tracker; /* once it has been added */
 
   /* The labels that the models read so far can give, if all of them have loaded. */
   GPtrArray *labels;
@@ -87,7 +87,13 @@ static void read_source(Reader *self) {
 
 /* Labels. */
 
+static gboolean gives_embeddings(const SimaPluginBoxDecodeStagePayload *decode) {
+  return g_strcmp0(decode->decode_type, "embedding") == 0;
+}
+
 static void learn_labels(Reader *self, const SimaPluginBoxDecodeStagePayload *decode) {
+  if (gives_embeddings(decode))
+    return;
   /* A model that names no classes gives numbers, which need not be known beforehand. */
   self->knows_labels &= decode->labels_len > 0;
   for (guint i = 0; i < decode->labels_len; i++) {
@@ -173,10 +179,20 @@ static NpuPlan *load_plan(const Reader *self, const NpuNode *node, const gchar *
   return plan;
 }
 
+static void read_track_interval(const Reader *self, SiteElement *model, const NpuNode *node) {
+  if (node && !self->tracker)
+    npu_node_fail(node, "is for a model that runs after the tracker\nhint: remove this key");
+  else if (node && node->text && npu_text_same_word(node->text, "once"))
+    site_element_set(model, "track-interval", "0");
+  else
+    site_element_read_count(model, "track-interval", node, 0, 100000);
+}
+
 static void read_model(Reader *self, const NpuNode *node, gboolean first) {
   static const gchar *const keys[] = {"manifest",   "threshold",  "iou",
                                       "slice-size", "batch-size", NULL};
-  static const gchar *const later_keys[] = {"labels", "min-size", "operate-on", NULL};
+  static const gchar *const later_keys[] = {"labels", "min-size", "operate-on", "track-interval",
+                                            NULL};
   static const gchar *const subjects[] = {"auto", "frame", "detections", NULL};
   SiteElement *model = add(self, site_element_new("npuinfer"));
   const NpuNode *manifest = node, *threshold = npu_node_get(node, "threshold");
@@ -207,17 +223,40 @@ static void read_model(Reader *self, const NpuNode *node, gboolean first) {
     read_labels(self, model, "filter-labels", npu_node_get(node, "labels"));
     site_element_read_count(model, "min-size", npu_node_get(node, "min-size"), 0, 65536);
     site_element_read_choice(model, "operate-on", npu_node_get(node, "operate-on"), subjects);
+    read_track_interval(self, model, npu_node_get(node, "track-interval"));
   }
   self->knows_labels &= plan != NULL;
   if (plan)
     learn_labels(self, find_decode(plan));
 }
 
+/* The model by whose embeddings the tracker knows an object again. */
+static void read_embedder(Reader *self, const NpuNode *node) {
+  const GPtrArray *elements = self->camera->elements;
+
+  read_model(self, node, FALSE);
+
+  const SiteElement *model = elements->pdata[elements->len - 1];
+  if (model->plan && !gives_embeddings(find_decode(model->plan)))
+    npu_node_fail(node, "gives no embeddings\nhint: its manifest needs \"type: embedding\"");
+}
+
+/* Gives the property in milliseconds. */
+static void read_seconds(SiteElement *tracker, const gchar *name, const NpuNode *node) {
+  gchar text[16];
+  gfloat seconds;
+
+  if (!npu_node_float(node, 0, LONGEST_AGE_SECONDS, &seconds))
+    return;
+  g_snprintf(text, sizeof text, "%ld", lroundf(seconds * 1000));
+  site_element_set(tracker, name, text);
+}
+
 static void read_tracking(Reader *self) {
-  static const gchar *const keys[] = {"strong-threshold", "match-iou", "max-age", NULL};
+  static const gchar *const keys[] = {"strong-threshold", "match-iou", "max-age", "embedding",
+                                      "similarity",       "memory",    NULL};
   const NpuNode *node = get(self, "track");
   gboolean on = TRUE;
-  gfloat seconds;
 
   if (node && node->kind == NPU_NODE_SCALAR)
     npu_node_bool(node, &on);
@@ -227,15 +266,17 @@ static void read_tracking(Reader *self) {
     npu_node_fail(node, "is off, but lines and zones count tracks\nhint: remove this key");
   if (!on)
     return;
+  if (npu_node_get(node, "embedding"))
+    read_embedder(self, npu_node_get(node, "embedding"));
 
   SiteElement *tracker = add(self, site_element_new("nputrack"));
   site_element_read_number(tracker, "strong-threshold", npu_node_get(node, "strong-threshold"), 0,
                            1);
   site_element_read_number(tracker, "match-iou", npu_node_get(node, "match-iou"), 0, 1);
-  if (npu_node_float(npu_node_get(node, "max-age"), 0, LONGEST_AGE_SECONDS, &seconds)) {
-    g_snprintf(self->max_age, sizeof self->max_age, "%ld", lroundf(seconds * 1000));
-    site_element_set(tracker, "max-age", self->max_age);
-  }
+  site_element_read_number(tracker, "similarity", npu_node_get(node, "similarity"), 0, 1);
+  read_seconds(tracker, "max-age", npu_node_get(node, "max-age"));
+  read_seconds(tracker, "memory", npu_node_get(node, "memory"));
+  self->tracker = tracker;
 }
 
 /* Lines and zones. */
@@ -303,7 +344,7 @@ static void read_zones(Reader *self) {
   SiteElement *zones = add(self, site_element_new("npuzones"));
   g_autofree gchar *text = write_shapes(shapes);
   site_element_set(zones, "config-text", text);
-  site_element_set(zones, "max-age", *self->max_age ? self->max_age : NULL);
+  site_element_set(zones, "max-age", site_element_get(self->tracker, "max-age"));
 }
 
 /* Outputs. */

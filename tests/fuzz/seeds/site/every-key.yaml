@@ -10,8 +10,8 @@ cameras:
     motion: 0.01
     models:
       - {manifest: cells.yaml, iou: 0.5, slice-size: 320, batch-size: 1}
-      - {manifest: cells.yaml, labels: [red], min-size: 8, operate-on: detections, threshold: 0.6}
-    track: {strong-threshold: 0.6, match-iou: 0.3, max-age: 1.5}
+      - {manifest: cells.yaml, labels: [red], min-size: 8, operate-on: detections, threshold: 0.6, track-interval: 5}
+    track: {strong-threshold: 0.6, match-iou: 0.3, max-age: 1.5, similarity: 0.8, memory: 9}
     lines:
       "the door": {points: [[0.5, 0], [0.5, 1]], labels: [red], to: left, margin: 0.5}
     zones:
