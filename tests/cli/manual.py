@@ -27,7 +27,8 @@ NOT_RUN = {
     r"\.(rknn|hef)\b|_quant\w*\.tflite|libcamerasrc": "needs a board; the tests have stand-ins",
     r"device: qnn": "needs Qualcomm's plugin; test_engines.py uses it",
     r"endpoints: \[http://(gpu|triton)-|_TOKEN_HOSTS=": "names a cluster's servers",
-    r"ch_PP-OCR|^# (hand|mesh)\.yaml|(palm|blazeface|low-light)\.yaml": (
+    r"sface\.yaml": "needs a trained model; test_python.py and test_region.py run its parts",
+    r"ch_PP-OCR|^# (hand|mesh|yunet)\.yaml|(palm|blazeface|low-light)\.yaml": (
         "needs trained models; test_decode_examples.py runs it"
     ),
     r"^apiVersion: ": "is for Kubernetes",

@@ -5,6 +5,7 @@ import re
 from pathlib import Path
 
 import numpy as np
+import onnxruntime as ort
 import pytest
 from PIL import Image, ImageDraw, ImageFont
 
@@ -14,8 +15,8 @@ def examples(private_folders, root, data, onnxruntime):
     page = (root / "docs/beyond-boxes.md").read_text()
     for name, text in re.findall(r"```yaml\n# (\S+)\n(.*?)```", page, re.S):
         Path(name).write_text(text)
-        (model,) = data.glob("models/**/" + re.search(r"path: ([^\s}]+)", text)[1])
-        Path(model.name).symlink_to(model)
+        for model in data.glob("models/**/" + re.search(r"path: ([^\s}]+)", text)[1]):
+            Path(model.name).symlink_to(model)
 
 
 def detect(npu, *arguments):
@@ -62,3 +63,25 @@ def test_landmarks_are_mediapipes(kind, manifests, npu, data):
             error = min(np.linalg.norm(one - points, axis=1).mean() for one in found)
             print(f"{name}: {error / np.ptp(points, axis=0).max():.1%} of its size")
             assert error < 0.03 * np.ptp(points, axis=0).max()
+
+
+def test_a_face_has_the_five_points_to_fit(npu, data):
+    (face,) = detect(npu, "yunet.yaml", "-i", data / "images/photos/grace_hopper.bmp")
+    assert len(face["keypoints"]) == 5
+
+
+def test_a_dark_video_comes_out_as_the_model_makes_it(npu, launch, data):
+    dark = np.asarray(Image.open(data / "images/photos/dog.jpg").resize((512, 384))) // 6
+    Path("dark.rgb").write_bytes(dark.tobytes() * 2)
+    launch(
+        "filesrc location=dark.rgb ! rawvideoparse format=rgb width=512 height=384"
+        " ! npuinfer manifest=low-light.yaml ! video/x-raw,format=RGB ! filesink location=out.rgb"
+    )
+
+    session = ort.InferenceSession("sci_medium_512x512.onnx")
+    boxed = np.pad(dark, ((64, 64), (0, 0), (0, 0)), constant_values=114)
+    given = {session.get_inputs()[0].name: boxed.transpose(2, 0, 1)[None].astype(np.float32) / 255}
+    expected = session.run(None, given)[1][0, :, 64:-64].transpose(1, 2, 0) * 255
+    frames = np.fromfile("out.rgb", np.uint8).reshape(2, *dark.shape)
+    assert np.abs(frames - expected).max() < 1
+    assert frames.mean() > 3 * dark.mean()

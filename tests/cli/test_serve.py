@@ -125,7 +125,8 @@ def test_shows_only_redacted_pictures():
             paths = [f"/snapshot?camera={name}&event={ids[name]}", *[f"/picture?camera={name}"] * 4]
             for path in paths:
                 colours = get_picture(service, path).getcolors(1 << 20)
-                red = sum(n for n, (r, g, b) in colours if r > 230 and g + b < 30) / (320 * 240)
+                # The occupied zone tints the red with amber.
+                red = sum(n for n, (r, g, b) in colours if r > 230 and g + b < 90) / (320 * 240)
                 assert red > 0.2 if name == "open" else red < 0.01, (path, red)
         assert service.get("/snapshot?camera=open&event=../site.yaml")[0] == 404
         assert service.get("/picture?camera=absent")[0] == 404
