@@ -120,10 +120,13 @@ static void cover_object(const Pass *pass, const NpuDetection *detection, gfloat
     cover_box(pass, find_upright_box(detection), margin);
 }
 
-/* Whether a later model, which finds faces in people for instance, has missed this one. */
+/* Whether a later model, which finds faces in people for instance, has left this one out. Our own
+ * stages say so. Of a program's step, it shows only in what it did to other boxes. */
 static gboolean is_unsearched(NpuRedactor *self, const NpuDetection *detection) {
   gboolean is_holder = g_ptr_array_find(self->holders, detection->label, NULL);
 
+  if (detection->unsearched)
+    return TRUE;
   if (!locates_objects(detection->result))
     return is_holder;
   if (!is_holder)
@@ -179,7 +182,7 @@ void npu_redactor_cover(NpuRedactor *self, const NpuCanvas *canvas, NpuResult *r
   if (time - self->last_at > MAX_UNSEEN_TIME) /* a camera was lost, or the time went back */
     npu_redactor_forget(self);
   self->last_at = time;
-  if (locates_objects(result) && !result->predicted) {
+  if (locates_objects(result) && !result->predicted && !result->unsearched) {
     npu_redactor_forget(self);
     self->seen = npu_result_ref(result);
     self->seen_at = time;

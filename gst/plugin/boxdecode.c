@@ -42,6 +42,7 @@ typedef struct {
   NpuBufferPool *bbox_pool;   /* NULL when it is video */
   NpuPreprocessMeta replayed; /* if the stage has its own meta */
   NpuGather *gather;          /* between the buffers of one frame */
+  gboolean skipped;           /* one of those had no outputs */
   NpuLoans *loans;
   const NpuInputFrame *lendable; /* during a run whose result may hold it */
 
@@ -208,6 +209,7 @@ static NpuResult *run_decoder(GstNpuBoxDecode *self, const NpuInputFrame *input,
 
   if (source->first)
     g_clear_pointer(&self->gather, npu_gather_free);
+  self->skipped = input->skipped || (self->gather && self->skipped);
   if (!self->gather)
     self->gather = npu_gather_new(source->earlier, self->width, self->height);
   for (guint i = 0; !input->skipped && i < source->n_items; i++) {
@@ -227,7 +229,8 @@ static NpuResult *run_decoder(GstNpuBoxDecode *self, const NpuInputFrame *input,
     return NULL;
 
   guint n_repeated = npu_answers_repeat(source->answers, self->gather, self->width, self->height);
-  NpuResult *result = npu_gather_finish(g_steal_pointer(&self->gather), &limits);
+  NpuDuty duty = {self->decoder, source->parents, self->skipped && !n_repeated};
+  NpuResult *result = npu_gather_finish(g_steal_pointer(&self->gather), &limits, &duty);
   if (n_repeated)
     NPU_LOG(DEBUG, self, "repeats %u answers at %" GST_TIME_FORMAT, n_repeated,
             GST_TIME_ARGS(GST_BUFFER_PTS(input->buffer)));

@@ -12,9 +12,10 @@ static GstPadProbeReturn answer(GstPad *pad, GstPadProbeInfo *info, gpointer dat
 
   GstStructure *fields = gst_query_writable_structure(query);
   const gchar *label = gst_structure_get_string(fields, "label");
-  gboolean known = FALSE;
+  gboolean known = FALSE, any_case = FALSE;
+  gst_structure_get_boolean(fields, "any-case", &any_case);
   for (guint i = 0; !known && i < labels->len; i++)
-    known = g_ascii_strcasecmp(labels->pdata[i], label) == 0;
+    known = (any_case ? g_ascii_strcasecmp : strcmp)(labels->pdata[i], label) == 0;
   gst_structure_set(fields, "known", G_TYPE_BOOLEAN, known, NULL);
   return known ? GST_PAD_PROBE_HANDLED : GST_PAD_PROBE_OK;
 }
@@ -23,9 +24,10 @@ void npu_label_query_offer(GstPad *pad, const SimaPluginBoxDecodeStagePayload *d
   GPtrArray *labels = g_ptr_array_new_with_free_func(g_free);
   gulong earlier = GPOINTER_TO_SIZE(g_object_get_data(G_OBJECT(pad), QUERY_NAME));
 
-  for (guint i = 0; i < decode->labels_len; i++)
+  gboolean names_places = g_strcmp0(decode->decode_type, "classification") != 0;
+  for (guint i = 0; names_places && i < decode->labels_len; i++)
     g_ptr_array_add(labels, g_strdup(decode->labels[i]));
-  for (guint i = 0; decode->labels_len == 0 && i < (guint)decode->num_classes; i++)
+  for (guint i = 0; names_places && decode->labels_len == 0 && i < (guint)decode->num_classes; i++)
     g_ptr_array_add(labels, g_strdup_printf("%u", i));
   if (earlier)
     gst_pad_remove_probe(pad, earlier);
@@ -35,9 +37,10 @@ void npu_label_query_offer(GstPad *pad, const SimaPluginBoxDecodeStagePayload *d
   g_object_set_data(G_OBJECT(pad), QUERY_NAME, GSIZE_TO_POINTER(probe));
 }
 
-gboolean npu_label_query_may_come(GstPad *pad, const gchar *label) {
+gboolean npu_label_query_may_come(GstPad *pad, const gchar *label, gboolean any_case) {
   g_autoptr(GstQuery) query = gst_query_new_custom(
-      GST_QUERY_CUSTOM, gst_structure_new(QUERY_NAME, "label", G_TYPE_STRING, label, NULL));
+      GST_QUERY_CUSTOM, gst_structure_new(QUERY_NAME, "label", G_TYPE_STRING, label, "any-case",
+                                          G_TYPE_BOOLEAN, any_case, NULL));
   gboolean known = TRUE;
 
   gst_pad_peer_query(pad, query);

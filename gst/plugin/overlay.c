@@ -117,7 +117,7 @@ static void check_labels(GstNpuOverlay *self, const NpuResult *result) {
       continue;
     if (has_label(result, *label))
       g_ptr_array_add(self->shown, *label);
-    else if (!npu_label_query_may_come(self->transform.sinkpad, *label))
+    else if (!npu_label_query_may_come(self->transform.sinkpad, *label, TRUE))
       unknown = *label;
   }
   self->redactor.in_doubt = unknown != NULL;
@@ -126,7 +126,7 @@ static void check_labels(GstNpuOverlay *self, const NpuResult *result) {
     return;
   GST_ELEMENT_WARNING(
       self, RESOURCE, SETTINGS,
-      ("no model has the label \"%s\" of redact-labels, so every object is covered", unknown),
+      ("no detector has the label \"%s\" of redact-labels, so every object is covered", unknown),
       (NULL));
   self->has_warned = TRUE;
 }

@@ -8,6 +8,7 @@
 #include "gst/plugin/convert.h"
 #include "gst/plugin/elements.h"
 #include "gst/plugin/events.h"
+#include "gst/plugin/label-query.h"
 #include "gst/stage/source-meta.h"
 #include "gst/video/frame.h"
 #include "gst/video/orientation.h"
@@ -15,6 +16,7 @@
 #include "gst/video/turn.h"
 #include "runtime/cascade/cuts.h"
 #include "runtime/preprocess/preprocess.h"
+#include "runtime/result/result.h"
 #include "runtime/stage/row.h"
 #include "runtime/tensor/tensor.h"
 
@@ -43,6 +45,7 @@ typedef struct {
   guint batch;
   NpuSourceItem *items; /* @batch of them */
   NpuSelection selection;
+  gboolean labels_checked;
   NpuOrientation orientation;
   GByteArray *upright; /* the pixels of a frame that had to be turned */
   NpuCutter cutter;
@@ -68,6 +71,7 @@ static gboolean open_preprocess(GstNpuStage *stage, GError **error) {
   gint batch_axis = npu_tensor_find_axis(&output, SIMA_EV_AXIS_N);
   self->batch = batch_axis < 0 ? 1 : (guint)output.logical.sizes[batch_axis];
   self->items = g_new(NpuSourceItem, self->batch);
+  self->labels_checked = FALSE;
   npu_selection_restart(&self->selection);
   self->preprocess = npu_preprocess_new(&stage->row->payload.processcvu, &output,
                                         n_threads ? n_threads : g_get_num_processors(), error);
@@ -193,6 +197,7 @@ static GstFlowReturn write_batch(GstNpuProcessCvu *self, const NpuInputFrame *in
       .turn = self->orientation.turn,
       .live = policy != NPU_POLICY_BLOCK,
       .answers = self->selection.carried,
+      .parents = self->selection.parents,
       .max_skipped = policy == NPU_POLICY_PASS ? G_MAXUINT16 : count_spare_frames(self),
   };
   NpuOutputFrame out = {0};
@@ -244,6 +249,29 @@ static gboolean plan_cuts(GstNpuProcessCvu *self, const GstVideoFrame *frame, co
   return npu_cuts_plan(&self->cutter, self->selection.regions, self->selection.earlier, error);
 }
 
+static gboolean has_label(gconstpointer detection, gconstpointer label) {
+  return g_str_equal(npu_detection_get_label(detection), label);
+}
+
+/* A misspelt label would choose nothing. It is no error, since a program may add its own labels. */
+static void check_labels(GstNpuProcessCvu *self) {
+  g_autoptr(GPtrArray) found = npu_result_flatten(self->selection.earlier);
+
+  if (found->len == 0)
+    return;
+  self->labels_checked = TRUE;
+  GST_OBJECT_LOCK(self);
+  g_auto(GStrv) labels = g_strdupv(self->selection.labels);
+  GST_OBJECT_UNLOCK(self);
+  for (gchar **label = labels; label && *label; label++) {
+    if (**label && !g_ptr_array_find_with_equal_func(found, *label, has_label, NULL) &&
+        !npu_label_query_may_come(GST_NPU_STAGE(self)->sinkpad, *label, FALSE))
+      GST_ELEMENT_WARNING(self, RESOURCE, SETTINGS,
+                          ("no earlier model has the label \"%s\" of filter-labels", *label),
+                          (NULL));
+  }
+}
+
 /* Pushes every batch but the last, which is @output. */
 static GstFlowReturn write_frame(GstNpuProcessCvu *self, const NpuInputFrame *input,
                                  const GstVideoFrame *frame, GstBuffer **output, GError **error) {
@@ -254,6 +282,8 @@ static GstFlowReturn write_frame(GstNpuProcessCvu *self, const NpuInputFrame *in
     return GST_FLOW_ERROR;
 
   GArray *regions = self->selection.regions;
+  if (self->selection.parents && !self->labels_checked)
+    check_labels(self);
   if (self->selection.passed)
     gst_npu_stage_count_drop(stage, input->buffer, "the engine is busy, so it is passed on");
   self->passes = FALSE;

@@ -16,6 +16,7 @@ static void free_meta(GstMeta *meta, GstBuffer *buffer) {
   gst_clear_buffer(&source->frame);
   g_clear_pointer(&source->earlier, npu_result_unref);
   g_clear_pointer(&source->answers, g_array_unref);
+  g_clear_pointer(&source->parents, g_array_unref);
   g_free(source->items);
 }
 
@@ -51,6 +52,8 @@ void npu_source_meta_add(GstBuffer *tensors, const NpuSource *source) {
     npu_result_ref(source->earlier);
   if (source->answers)
     g_array_ref(source->answers);
+  if (source->parents)
+    g_array_ref(source->parents);
 }
 
 const NpuSource *npu_source_meta_get(GstBuffer *tensors) {

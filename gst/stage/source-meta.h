@@ -23,6 +23,7 @@ typedef struct {
   GstVideoOrientationMethod turn; /* what was done to the frame before the preprocess saw it */
   gboolean live;                  /* a fresh result counts for more than the highest rate */
   GArray *answers;                /* from npu_answers_assign(), or NULL */
+  GArray *parents;                /* see NpuSelection */
   guint max_skipped;              /* how many skipped frames may wait behind the requests */
 } NpuSource;
 

@@ -52,20 +52,23 @@ static gboolean choose_locked(NpuSelection *self, GstBuffer *buffer, NpuRect are
   if (!self->fixed)
     return FALSE;
 
-  gboolean has_parents = follows_detector(self);
-  if (!is_due && self->track_interval == 1)
-    return TRUE;
-
+  gboolean has_parents = follows_detector(self), rests = !is_due && self->track_interval == 1;
   gboolean has_parts = self->fixed->len || self->slice_size;
-  if (self->operate_on == OPERATE_ON_DETECTIONS)
+  if (self->operate_on == OPERATE_ON_DETECTIONS && !rests)
     self->earlier = npu_roi_import(buffer, self->earlier,
                                    npu_picture_locate(buffer, info->width, info->height));
   if (self->operate_on == OPERATE_ON_DETECTIONS ||
       (self->operate_on == OPERATE_ON_AUTO && !has_parts && has_parents)) {
-    npu_regions_add_detections(self->regions, area, self->earlier,
-                               (const gchar *const *)self->labels, self->min_size);
+    const gchar *const *labels = (const gchar *const *)self->labels;
+
+    self->parents = g_array_new(FALSE, FALSE, sizeof(NpuRegion));
+    npu_regions_add_detections(self->parents, area, self->earlier, labels, 0);
+    if (!rests)
+      npu_regions_add_detections(self->regions, area, self->earlier, labels, self->min_size);
     return TRUE;
   }
+  if (rests)
+    return TRUE;
   if (!has_parts)
     g_array_append_vals(self->regions, &(NpuRegion){NPU_REGION_FRAME, area}, 1);
   return npu_regions_add_fixed(self->regions, area, self->fixed, error) &&
@@ -119,6 +122,7 @@ gboolean npu_selection_choose(NpuSelection *self, GstElement *element, const Gst
   area.y -= picture.y;
   g_array_set_size(self->regions, 0);
   g_clear_pointer(&self->earlier, npu_result_unref);
+  g_clear_pointer(&self->parents, g_array_unref);
   self->earlier = earlier ? npu_result_ref(earlier) : NULL;
 
   GST_OBJECT_LOCK(element);
@@ -293,6 +297,7 @@ void npu_selection_init(NpuSelection *self) {
 void npu_selection_clear(NpuSelection *self) {
   g_clear_pointer(&self->regions, g_array_unref);
   g_clear_pointer(&self->earlier, npu_result_unref);
+  g_clear_pointer(&self->parents, g_array_unref);
   g_clear_pointer(&self->fixed, g_array_unref);
   g_clear_pointer(&self->fixed_text, g_free);
   g_clear_pointer(&self->carried, g_array_unref);

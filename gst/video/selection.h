@@ -14,6 +14,7 @@ typedef struct {
   /* For the last frame, and only for the streaming thread. */
   GArray *regions;    /* NpuRegion, in the picture's pixels */
   NpuResult *earlier; /* what they refer to; may be NULL */
+  GArray *parents;    /* the detections with the chosen labels, run or not; NULL for the frame */
   GArray *carried;    /* the answers that go with it; may be NULL */
   gboolean passed;    /* it had regions to run, but the engine was busy */
 

@@ -17,6 +17,7 @@ typedef struct {
 struct NpuGather {
   NpuResult *result;
   GPtrArray *parents;
+  gboolean *searched; /* for each of those */
   GArray *candidates;
   guint n_regions;
   gint width, height;
@@ -36,6 +37,7 @@ NpuGather *npu_gather_new(const NpuResult *earlier, gint width, gint height) {
       .height = height,
   };
   self->parents = npu_result_flatten(self->result);
+  self->searched = g_new0(gboolean, self->parents->len);
   g_array_set_clear_func(self->candidates, candidate_clear);
   return self;
 }
@@ -43,6 +45,7 @@ NpuGather *npu_gather_new(const NpuResult *earlier, gint width, gint height) {
 void npu_gather_free(NpuGather *self) {
   npu_result_unref(self->result);
   g_ptr_array_unref(self->parents);
+  g_free(self->searched);
   g_array_unref(self->candidates);
   g_free(self);
 }
@@ -124,6 +127,7 @@ void npu_gather_add(NpuGather *self, const NpuRegion *region, NpuResult *found) 
     if (region->cut.width == 0)
       clip_detections(found, &parent->box);
     attach(parent, found);
+    self->searched[region->index] = TRUE;
   } else if (found->detections) {
     clip_detections(found, &bounds);
     add_candidates(self, &bounds, found);
@@ -152,10 +156,21 @@ static gboolean suppresses(const Candidate *kept, const Candidate *other, gfloat
          (other->cut && max_iou < 1 && common > MIN_PART_INSIDE * area(b));
 }
 
-NpuResult *npu_gather_finish(NpuGather *self, const NpuDecodeLimits *limits) {
+static void mark_unsearched(NpuGather *self, const NpuDuty *duty) {
+  self->result->unsearched |= !duty->parents && duty->skipped;
+  for (guint i = 0; duty->parents && i < duty->parents->len; i++) {
+    guint index = g_array_index(duty->parents, NpuRegion, i).index;
+
+    ((NpuDetection *)self->parents->pdata[index])->unsearched |= !self->searched[index];
+  }
+}
+
+NpuResult *npu_gather_finish(NpuGather *self, const NpuDecodeLimits *limits, const NpuDuty *duty) {
   g_autoptr(GPtrArray) kept = g_ptr_array_new();
   NpuResult *result = npu_result_ref(self->result);
 
+  if (duty && npu_decoder_locates(duty->decoder))
+    mark_unsearched(self, duty);
   g_array_sort(self->candidates, compare_candidates);
   for (guint i = 0; i < self->candidates->len && kept->len < limits->top_k; i++) {
     Candidate *candidate = &g_array_index(self->candidates, Candidate, i);

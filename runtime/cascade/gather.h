@@ -18,6 +18,15 @@ NPU_PRIVATE void npu_gather_free(NpuGather *self);
  * detection, labelled "region", that covers it. */
 NPU_PRIVATE void npu_gather_add(NpuGather *self, const NpuRegion *region, NpuResult *found);
 
-/* Suppresses objects that several regions saw, and frees @self.
+/* What a model had to do in a frame. */
+typedef struct {
+  const NpuDecoder *decoder;
+  const GArray *parents; /* as NpuRegions, the detections to look in; NULL for the frame */
+  gboolean skipped;      /* all or a part of the frame has no answer */
+} NpuDuty;
+
+/* Suppresses objects that several regions saw, marks what is left of @duty as unsearched, and frees
+ * @self. @duty may be NULL.
  * Returns: (transfer full) */
-NPU_PRIVATE NpuResult *npu_gather_finish(NpuGather *self, const NpuDecodeLimits *limits);
+NPU_PRIVATE NpuResult *npu_gather_finish(NpuGather *self, const NpuDecodeLimits *limits,
+                                         const NpuDuty *duty);

@@ -345,6 +345,10 @@ guint npu_decoder_resolve(const NpuDecoder *self, SimaPluginBoxDecodeStagePayloa
   return (scores ? scores->head : self->heads)->slot;
 }
 
+gboolean npu_decoder_locates(const NpuDecoder *self) {
+  return !self->family->boxless;
+}
+
 NpuBboxParts npu_decoder_get_bbox_parts(const NpuDecoder *self) {
   return (self->plan.n_keypoints ? NPU_BBOX_POSE : 0) |
          (self->plan.prototypes ? NPU_BBOX_MASKS : 0);

@@ -84,6 +84,9 @@ NPU_PRIVATE gboolean npu_decoder_write_description(NpuDecoder *self,
 /* One line on how the heads are read, with what was detected and not stated. */
 NPU_PRIVATE gchar *npu_decoder_describe(const NpuDecoder *self);
 
+/* Whether it may give boxes or a mask. */
+gboolean npu_decoder_locates(const NpuDecoder *self);
+
 /* What BBOX bytes of its results hold. */
 NPU_PRIVATE NpuBboxParts npu_decoder_get_bbox_parts(const NpuDecoder *self);
 

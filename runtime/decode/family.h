@@ -50,6 +50,7 @@ typedef struct {
   gboolean unlisted;               /* never suggested: a second name, or an application's family */
   const NpuDecodeLimits *defaults; /* or NULL for the usual ones */
   guint keys;
+  gboolean boxless; /* it gives neither boxes nor a mask */
 } NpuFamily;
 
 typedef enum {

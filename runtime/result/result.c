@@ -154,6 +154,7 @@ NpuResult *npu_result_copy(const NpuResult *result) {
   copy->mask = npu_mask_copy(result->mask);
   npu_parts_add_all(&copy->parts, result->parts);
   copy->predicted = result->predicted;
+  copy->unsearched = result->unsearched;
   return copy;
 }
 

@@ -40,6 +40,7 @@ struct NpuDetection {
   NpuMask *mask;
   NpuResult *result;
   gboolean predicted, sealed;
+  gboolean unsearched; /* a later model should have looked for objects in it, and did not */
 };
 
 /* A member is NULL unless the model gives that kind of result. */
@@ -50,6 +51,8 @@ struct NpuResult {
   NpuMask *mask;
   GArray *parts; /* NpuPart */
   gboolean predicted, sealed;
+  gboolean
+      unsearched; /* one of the models that look for objects in the frame left some of it out */
 };
 
 /* x' = x * scale_x + y * skew_x + offset_x, and y' = y * scale_y + x * skew_y + offset_y, into a

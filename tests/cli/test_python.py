@@ -114,6 +114,24 @@ def test_later_models_run_on_detections_and_on_a_steps_boxes(python, cells, clas
     assert answer == [{"green": ["g"], "blue": []}, "mine", "b", "r", True]
 
 
+def test_a_label_that_would_choose_nothing_is_named(python, cells, classifier):
+    answer = python("""
+        import logging
+        answer = []
+        logging.getLogger("gst_npu").addFilter(lambda record: answer.append(record.getMessage()))
+        later = gst_npu.infer("colours.yaml", filter_labels=["red", "blue", "Green"])
+        hide = gst_npu.Element("npuoverlay", redact="fill", redact_labels="r", draw=False)
+        model = gst_npu.load("cells.yaml", later, hide)
+        most = [model(picture()).picture.max() for _ in range(3)]
+        answer.append(most)
+    """)
+    assert answer == [
+        'no earlier model has the label "Green" of filter-labels',
+        'no detector has the label "r" of redact-labels, so every object is covered',
+        [0, 0, 0],
+    ]
+
+
 def test_a_step_changes_every_part_of_a_result(python, cells):
     answer = python("""
         def change(result):
@@ -149,6 +167,31 @@ def test_a_step_changes_every_part_of_a_result(python, cells):
     assert answer[0]["arrays"]["map"] == {"shape": [2, 3], "values": list(range(6))}
     assert answer[0]["values"]["all"] == answer[1] == {"n": 1, "none": None, "list": [1.5, True]}
     assert answer[2:] == ["int16", [[[1, 2, 1], [3, 4, 1]]], [2400, 1, 0, 1]]
+
+
+def test_a_copy_is_apart_and_printing_shows_what_is_nested(python, cells):
+    answer = python("""
+        import copy, pickle
+        model = gst_npu.load("cells.yaml")
+        result = model(picture())
+        result[0].add((90, 130, 10, 10), 0.5, "inner").add((91, 131, 2, 2), 0.25, "innermost")
+        for twin in (copy.copy(result), copy.deepcopy([result])[0]):
+            twin[0].detections[0].label = "other"
+            twin.picture[:] = 0
+            twin.keep(lambda found: False)
+        answer = [str(result).splitlines()[1:], result.picture.max(), failure(pickle.dumps, result),
+                  failure(list, model.stream(picture())),
+                  len(list(model.stream(np.stack([picture()] * 2))))]
+    """)
+    assert answer[0] == [
+        "  red 1.00 at 80,120 size 80x60",
+        "    inner 0.50 at 90,130 size 10x10",
+        "      innermost 0.25 at 91,131 size 2x2",
+    ]
+    assert answer[1] == 255
+    assert "to_dict()" in answer[2]
+    assert "call model(picture)" in answer[3]
+    assert answer[4] == 2
 
 
 def test_a_function_is_a_decoder(python, cells):

@@ -376,6 +376,54 @@ START_TEST(covers_a_box_that_a_later_model_skipped) {
 }
 END_TEST
 
+/* The first model finds one red cell. The second is the one that could find something blue. */
+static const struct {
+  const gchar *second;
+  gboolean covers_cell;
+} cascades[] = {
+    {"threshold=1", FALSE},
+    {"min-size=100", TRUE},
+    {"min-size=100 filter-labels=red", TRUE},
+    {"filter-labels=green", FALSE},
+};
+
+START_TEST(covers_an_unsearched_box_from_the_first_frame) {
+  g_autofree gchar *manifest = rig_detector(NULL);
+  g_autoptr(GstHarness) harness =
+      rig_harness("npuinfer manifest=%s ! npuinfer manifest=%s %s ! npuoverlay draw=false "
+                  "redact=fill redact-labels=blue",
+                  manifest, manifest, cascades[_i].second);
+
+  rig_set_size(harness, SIZE, SIZE);
+
+  g_autofree guint8 *out =
+      pass(harness, rig_frame(SIZE, SIZE, 0, (Area){64, 64, 64, 64}, RED), NULL);
+  ck_assert_int_eq(distance(out, 96, 96, cascades[_i].covers_cell ? 0 : RED), 0);
+}
+END_TEST
+
+/* Both models look at the frame, and the one that sees the blue cell skips the second frame. */
+START_TEST(holds_boxes_while_one_of_two_models_rests) {
+  g_autofree gchar *manifest = rig_detector(NULL);
+  const gchar *resting = "interval=2", *blind = "threshold=1";
+  g_autoptr(GstHarness) harness =
+      rig_harness("npuinfer manifest=%s %s ! npuinfer manifest=%s operate-on=frame %s ! npuoverlay "
+                  "draw=false redact=fill redact-labels=blue",
+                  manifest, _i ? resting : blind, manifest, _i ? blind : resting);
+
+  rig_set_size(harness, SIZE, SIZE);
+  for (guint i = 0; i < 2; i++) {
+    GstBuffer *frame = rig_frame(SIZE, SIZE, i, (Area){64, 64, 64, 64}, BLUE);
+
+    rig_paint(frame, SIZE, (Area){192, 192, 64, 64}, GREY);
+
+    g_autofree guint8 *out = pass(harness, frame, NULL);
+    ck_assert_int_eq(distance(out, 96, 96, 0), 0);
+    ck_assert_int_eq(distance(out, 224, 224, GREY), 0);
+  }
+}
+END_TEST
+
 START_TEST(covers_every_object_if_no_model_has_a_label) {
   const gchar *const labels[] = {"Blue", "bleu"};
   g_autofree gchar *manifest = rig_detector(NULL);
@@ -407,6 +455,9 @@ int main(void) {
   tcase_add_test(tcase, covers_by_the_mask);
   tcase_add_test(tcase, fails_closed);
   tcase_add_test(tcase, covers_a_box_that_a_later_model_skipped);
+  tcase_add_loop_test(tcase, covers_an_unsearched_box_from_the_first_frame, 0,
+                      G_N_ELEMENTS(cascades));
+  tcase_add_loop_test(tcase, holds_boxes_while_one_of_two_models_rests, 0, 2);
   tcase_add_loop_test(tcase, covers_every_object_if_no_model_has_a_label, 0, 2);
   return rig_run("overlay", tcase);
 }

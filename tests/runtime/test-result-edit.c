@@ -91,7 +91,7 @@ START_TEST(moves_and_gathers_what_has_a_name) {
   NpuGather *gather = npu_gather_new(earlier, 100, 100);
   npu_gather_add(gather, &(NpuRegion){.kind = NPU_REGION_DETECTION, .rect = {10, 20, 8, 4}}, found);
 
-  g_autoptr(NpuResult) whole = npu_gather_finish(gather, &(NpuDecodeLimits){.top_k = 1});
+  g_autoptr(NpuResult) whole = npu_gather_finish(gather, &(NpuDecodeLimits){.top_k = 1}, NULL);
   npu_result_map(
       whole, &(NpuMapping){.scale_x = 2, .scale_y = 3, .offset_x = 1, .width = 200, .height = 300});
   expect_json(whole,

@@ -191,6 +191,6 @@ static const NpuDecodeLimits defaults = {0.5f, 0.45f, 100};
 
 const NpuFamily npu_ctc_families[] = {
     {"ctc", "one output with a score for each character, at steps of at most 32 pixels", match, 1,
-     .unlisted = TRUE, .defaults = &defaults, .keys = NPU_KEY_BLANK},
+     .unlisted = TRUE, .defaults = &defaults, .keys = NPU_KEY_BLANK, .boxless = TRUE},
     {NULL},
 };

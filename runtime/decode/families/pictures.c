@@ -152,9 +152,9 @@ void npu_decoder_write_picture(NpuDecoder *self, const NpuPreprocessMeta *meta, 
 }
 
 const NpuFamily npu_picture_families[] = {
-    {"depth", "one map of one channel", match_map, 1, DEPTH, .unlisted = TRUE},
-    {"matte", "one map of one channel", match_map, 1, MATTE, .unlisted = TRUE},
+    {"depth", "one map of one channel", match_map, 1, DEPTH, .unlisted = TRUE, .boxless = TRUE},
+    {"matte", "one map of one channel", match_map, 1, MATTE, .unlisted = TRUE, .boxless = TRUE},
     {"image", "one map of one channel or of three", match_image, 1, .unlisted = TRUE,
-     .keys = NPU_KEY_RANGE | NPU_KEY_COLOR},
+     .keys = NPU_KEY_RANGE | NPU_KEY_COLOR, .boxless = TRUE},
     {NULL},
 };

@@ -20,6 +20,6 @@ static NpuRating match(NpuDecoder *self, guint reading) {
 }
 
 const NpuFamily npu_tensors_families[] = {
-    {"tensors", "any outputs", match, 1, .unlisted = TRUE},
+    {"tensors", "any outputs", match, 1, .unlisted = TRUE, .boxless = TRUE},
     {NULL},
 };

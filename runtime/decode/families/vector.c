@@ -68,7 +68,8 @@ static NpuRating match(NpuDecoder *self, guint reading) {
 static const NpuDecodeLimits best_five = {0, 0.45f, 5};
 
 const NpuFamily npu_vector_families[] = {
-    {"classification", "one output with a score for each class", match, 1, .defaults = &best_five},
-    {"embedding", "one output that is a vector", match, 1, EMBEDDING},
+    {"classification", "one output with a score for each class", match, 1, .defaults = &best_five,
+     .boxless = TRUE},
+    {"embedding", "one output that is a vector", match, 1, EMBEDDING, .boxless = TRUE},
     {NULL},
 };
