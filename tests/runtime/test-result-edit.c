@@ -121,7 +121,9 @@ START_TEST(reads_an_array_in_place_or_dequantised) {
 
   g_autoptr(NpuArray) quantised = npu_array_new_from_tensor(&tensor, segment, NULL, NULL);
   g_autoptr(GBytes) real = npu_array_read(quantised, &dtype);
-  ck_assert_mem_eq(g_bytes_get_data(real, NULL), ((gfloat[]){-0.5f, 0.5f}), 8);
+  const gfloat *values = g_bytes_get_data(real, NULL);
+  ck_assert_float_eq(values[0], -0.5f);
+  ck_assert_float_eq(values[1], 0.5f);
   ck_assert_str_eq(dtype, "float32");
 
   tensor.storage.storage_offset_bytes = 2;
