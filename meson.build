@@ -95,7 +95,7 @@ loadables = []
 
 install_subdir('include/npu', install_dir: get_option('includedir'))
 
-install_data('README.md', install_dir: get_option('datadir') / 'doc' / 'gst-npu')
+install_data('README.md', 'CHANGELOG.md', install_dir: get_option('datadir') / 'doc' / 'gst-npu')
 install_subdir('docs', install_dir: get_option('datadir') / 'doc' / 'gst-npu')
 install_subdir('examples', install_dir: get_option('datadir') / 'doc' / 'gst-npu',
   exclude_files: 'meson.build', exclude_directories: '__pycache__')

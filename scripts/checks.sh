@@ -9,7 +9,8 @@ report=()
 if [ "$(uname -m)" = aarch64 ]; then apt_arm=() simulators=(); fi
 
 need_test_tools() {
-  need_python pytest pytest-xdist pillow numpy onnx pycocotools jsonschema PyYAML safetensors ruff mypy
+  need_python pytest pytest-xdist pillow numpy onnx onnxruntime opencv-python pycocotools jsonschema \
+    PyYAML safetensors ruff mypy
   need_engines "${engines[@]}"
 }
 

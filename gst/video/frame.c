@@ -89,10 +89,14 @@ gboolean npu_frame_read_caps(GstVideoInfo *info, const GstCaps *caps) {
   if (!npu_dmabuf_read_caps(info, caps))
     return FALSE;
 
-  const gchar *text = gst_structure_get_string(gst_caps_get_structure(caps, 0), "colorimetry");
+  const GstStructure *structure = gst_caps_get_structure(caps, 0);
+  const gchar *text = gst_structure_get_string(structure, "colorimetry");
+  const gchar *site = gst_structure_get_string(structure, "chroma-site");
   if (text && gst_video_colorimetry_from_string(&stated, text) &&
       stated.range != GST_VIDEO_COLOR_RANGE_UNKNOWN && !GST_VIDEO_INFO_IS_RGB(info))
     info->colorimetry.range = stated.range;
+  if (site)
+    info->chroma_site = gst_video_chroma_site_from_string(site);
   return TRUE;
 }
 

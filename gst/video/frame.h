@@ -5,7 +5,8 @@
 
 #include "runtime/kernels/image.h"
 
-/* As gst_video_info_from_caps(), which forgets a stated range when the matrix is unknown. */
+/* As gst_video_info_from_caps(), which forgets a stated range and chroma site when the matrix is
+ * unknown. */
 gboolean npu_frame_read_caps(GstVideoInfo *info, const GstCaps *caps);
 
 /* As gst_video_frame_map(), but a buffer that does not hold what the caps or its own video meta say

@@ -17,5 +17,5 @@ typedef struct {
 
 /* Gives a cut to each of @regions that needs one, repeats one that is cut in pieces, and drops one
  * that has no size. Fails for a detection that lacks the keypoints that the payload names. */
-NPU_PRIVATE gboolean npu_cuts_plan(const NpuCutter *cutter, GArray *regions,
-                                   const NpuResult *earlier, GError **error);
+gboolean npu_cuts_plan(const NpuCutter *cutter, GArray *regions, const NpuResult *earlier,
+                       GError **error);

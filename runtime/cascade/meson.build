@@ -1,5 +1,2 @@
-runtime_sources += files(
-  'cuts.c',
-  'gather.c',
-  'regions.c',
-)
+runtime_sources += files('gather.c')
+support_sources += files('cuts.c', 'regions.c')

@@ -23,20 +23,19 @@ typedef struct {
 } NpuRegion;
 
 /* Reads "X,Y,WIDTH,HEIGHT;..." into an array of NpuRect. */
-NPU_PRIVATE GArray *npu_regions_parse(const gchar *text, GError **error);
+GArray *npu_regions_parse(const gchar *text, GError **error);
 
 /* These append NpuRegions, clipped to @area, to @regions. */
 
 /* The outermost detections whose sides are at least @min_size. With @labels, which may be NULL,
  * those of any depth that have one of them. */
-NPU_PRIVATE void npu_regions_add_detections(GArray *regions, NpuRect area, const NpuResult *earlier,
-                                            const gchar *const *labels, guint min_size);
+void npu_regions_add_detections(GArray *regions, NpuRect area, const NpuResult *earlier,
+                                const gchar *const *labels, guint min_size);
 
 /* Fails for one that lies wholly outside. */
-NPU_PRIVATE gboolean npu_regions_add_fixed(GArray *regions, NpuRect area, const GArray *fixed,
-                                           GError **error);
+gboolean npu_regions_add_fixed(GArray *regions, NpuRect area, const GArray *fixed, GError **error);
 
 /* Evenly spread squares of @size that overlap by at least that fraction, and then all of @area, for
  * objects larger than a slice. */
-NPU_PRIVATE gboolean npu_regions_add_slices(GArray *regions, NpuRect area, guint size,
-                                            gdouble overlap, GError **error);
+gboolean npu_regions_add_slices(GArray *regions, NpuRect area, guint size, gdouble overlap,
+                                GError **error);

@@ -12,8 +12,7 @@ typedef enum {
   NPU_BBOX_MASKS = 1 << 1,
 } NpuBboxParts;
 
-NPU_PRIVATE gsize npu_bbox_size(guint top_k, NpuBboxParts parts);
+gsize npu_bbox_size(guint top_k, NpuBboxParts parts);
 
 /* Writes all npu_bbox_size() bytes, with zeros in unused slots. @result may be NULL. */
-NPU_PRIVATE void npu_bbox_write(const NpuResult *result, guint top_k, NpuBboxParts parts,
-                                guint8 *bytes);
+void npu_bbox_write(const NpuResult *result, guint top_k, NpuBboxParts parts, guint8 *bytes);

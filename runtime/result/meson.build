@@ -1,6 +1,5 @@
 runtime_sources += files(
   'array.c',
-  'bbox.c',
   'edit.c',
   'json.c',
   'map.c',
@@ -9,3 +8,4 @@ runtime_sources += files(
   'result.c',
   'run.c',
 )
+support_sources += files('bbox.c')

@@ -20,6 +20,12 @@ def pytest_addoption(parser):
     parser.addoption("--installs", default="destdir", help="of installed.WAYS")
 
 
+def pytest_configure():
+    """meson puts every module's folder on the loader's path, where stand-ins must not be found."""
+    folders = os.environ.get("LD_LIBRARY_PATH", "").split(":")
+    os.environ["LD_LIBRARY_PATH"] = ":".join(f for f in folders if not f.endswith("tests/boards"))
+
+
 def pytest_terminal_summary(terminalreporter):
     """pytest counts a function once for each of its parameters."""
 

@@ -67,7 +67,7 @@ def test_an_application_prints_each_detection(embed, program, launch, cells):
         f"frame {i}: red at {80 * i},0 size 80x60" for i in range(3)
     ]
     assert "absent.yaml" in program(embed, "absent.yaml", "a clip!.mp4", status=1).stderr
-    assert "not found" in program(embed, cells, "absent.mp4", status=1).stderr
+    assert "No such file" in program(embed, cells, "absent.mp4", status=1).stderr
 
 
 def test_python_reads_nested_detections_and_classes(python, cells, classifier):

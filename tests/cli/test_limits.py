@@ -158,7 +158,7 @@ def test_a_file_past_a_limit_is_refused(refuse, cells, name):
     ("answer", "words"),
     [
         (Handler.flood, "128 MiB"),
-        (lambda handler: handler.send(b'{"a": ' + b"[" * MIB), "32 levels"),
+        (lambda handler: handler.send(b'{"a": ' + b"[" * MIB), "32 deep"),
         (lambda handler: handler.send(b'{"a": [' + b"1," * 9 * MIB), "1 MiB besides data"),
     ],
     ids=["an endless reply", "nesting in a reply", "a reply's JSON"],

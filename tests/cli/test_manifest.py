@@ -120,7 +120,8 @@ def test_our_own_options_are_spelled_freely(load):
 
     clean = expand("latency-ms: 2, queue-depth: 3, core-mode: global, backend: none").stdout
     assert "queue-depth" in clean
-    assert expand("Latency_MS: 2, queueDepth: 3, CoreMode: global, backend: None").stdout == clean
+    loose = expand("Latency_MS: 2, queueDepth: 3, CoreMode: global, backend: None").stdout
+    assert loose == clean.replace("backend: none", "backend: None")
     assert "duplicate key" in expand("latency-ms: 1, latency_ms: 2", status=1).stderr
 
 

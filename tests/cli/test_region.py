@@ -3,13 +3,13 @@
 import json
 from pathlib import Path
 
+import cv2
 import numpy as np
 import onnx
 import pytest
 from onnx import TensorProto, helper, numpy_helper
 from PIL import Image
 
-cv2 = pytest.importorskip("cv2")
 pytestmark = pytest.mark.usefixtures("onnxruntime")
 
 SIDE = 256
