@@ -193,6 +193,6 @@ def test_reads_a_web_source_beside_its_own_server(launch, tmp_path):
         source = f"http://127.0.0.1:{server.server_port}/clip.mkv"
         write_site({"cameras": {"web": red_camera(source=source)}})
         with serving() as service:
-            service.wait_for_frames("web")
+            service.wait(lambda: service.camera("web")["frames"] > 0)
             assert "libsoup-2" not in Path(f"/proc/{service.process.pid}/maps").read_text()
         server.shutdown()
