@@ -132,6 +132,20 @@ def test_shows_only_redacted_pictures():
         assert service.get("/picture?camera=absent")[0] == 404
 
 
+def test_counts_only_the_frames_that_a_model_saw(launch):
+    scene.write_clip(launch, "clip.mp4", frames=6)
+    plain = {"source": "clip.mp4", "models": "cells.yaml", "interval": 3}
+    cameras = {"a": plain, "b": {**plain, "track": False}, "c": red_camera(**plain)}
+    write_site({"cameras": cameras})
+    with serving() as service:
+        for name in cameras:
+            service.wait_for_state(name, "ended")
+        metrics = service.get("/metrics")[1].decode()
+    for name in cameras:
+        assert f'gst_npu_frames_total{{camera="{name}"}} 6\n' in metrics
+        assert f'gst_npu_inferred_frames_total{{camera="{name}"}} 2\n' in metrics
+
+
 def test_guards_the_page():
     token = "0123456789abcdef"
     Path("token").write_text(f"{token}\r\n")
