@@ -220,6 +220,8 @@ def test_a_crowd_on_a_blank_picture(npu, onnxruntime):
         ("depth", (1, 1, SIDE, SIDE), 2, 900),
         ("landmarks", (1, 136), 0.2, 0.8),
         ("landmarks in pixels", (1, 136), 20, 110),
+        ("landmarks up to the picture's edge", (1, 136), 0, 110),
+        ("landmarks from the centre", (1, 212), -0.9, 0.9),
     ],
 )
 def test_other_numbers_are_not_taken_for_classes(npu, onnxruntime, what, shape, low, high):
@@ -371,6 +373,67 @@ def test_a_face_of_the_wrong_size_shows_other_priors(npu, onnxruntime, height, d
     values = [boxes, scores, np.zeros((1, 4200, 10), np.float32)]
     g.save({f"o{i}": (g("Add", zero, v), v.shape) for i, v in enumerate(values)}, (1, 3, 320, 320))
     assert ("decode.priors" in assert_refused(npu)) == doubted
+
+
+@pytest.mark.parametrize("ending", ["Mul", "name", "Gemm"])
+def test_a_few_measures_are_not_taken_for_classes(npu, onnxruntime, ending):
+    """FSA-Net's three angles end with a factor of 99."""
+    g = Graph()
+    edge = g(
+        "Gemm", g("ReduceMean", "x", axes=[2, 3], keepdims=0), np.eye(3, dtype="f"), [-3, 1, 4]
+    )
+    edge = g("Mul", edge, 3) if ending == "Mul" else edge
+    g.save({"head_pose" if ending == "name" else "o": (edge, (1, 3))})
+    if ending == "Gemm":
+        assert settings(npu("init", "m.onnx").stdout)[0]["type"] == "classification"
+    else:
+        assert '"tensors"' in assert_refused(npu)
+
+
+def write_segmenter(classes, found):
+    """It gives the class @found to all that is not grey."""
+    g = Graph()
+    colour = g("Sub", g("ReduceMax", "x", axes=[1]), g("ReduceMin", "x", axes=[1]))
+    lit = g("Cast", g("Greater", colour, 0.5), to=TensorProto.FLOAT)
+    background, other = np.float32(20 * np.eye(classes)[[0, found], :, None, None])
+    scores = g("Add", g("Mul", lit, other - background), background)
+    g.save({"o": (scores, (1, classes, SIDE, SIDE))})
+
+
+@pytest.mark.parametrize(
+    "classes, found, labels", [(21, 15, "voc21"), (21, 11, None), (20, 13, None), (91, 13, "coco")]
+)
+def test_a_count_of_classes_does_not_name_them(npu, onnxruntime, classes, found, labels):
+    """Cityscapes and LIP have as many as VOC, whose class 15 is a person."""
+    write_segmenter(classes, found)
+    values, _ = settings(npu("init", "m.onnx").stdout)
+    assert (values["type"], values.get("labels")) == ("semantic", labels)
+
+
+def test_cocos_classes_in_another_order_are_numbers(npu, onnxruntime, data):
+    model = onnx.load(data / "models/yolox_nano.onnx")
+    order = np.array([*range(5), *range(84, 4, -1)])
+    model.graph.initializer.append(numpy_helper.from_array(order, "order"))
+    model.graph.node.append(helper.make_node("Gather", ["output", "order"], ["o"], axis=2))
+    model.graph.output[0].name = "o"
+    onnx.save(model, "m.onnx")
+    assert find(npu, "m.onnx", data / "images/photos/dog.jpg")[0]["label"] == str(79 - 16)
+
+
+@pytest.mark.parametrize("counts, chosen", [([3, 7, 9], "7.txt"), ([7, 7], None)])
+def test_a_labels_folder_serves_only_if_one_file_fits(npu, onnxruntime, counts, chosen):
+    """A map of class ids would take a file of any length."""
+    g = Graph()
+    scores = g("Conv", "x", np.ones((7, 3, 1, 1), np.float32), [0] * 7)
+    g.save({"o": (g("ArgMax", scores, axis=1, keepdims=0), (1, SIDE, SIDE))})
+    model = onnx.load("m.onnx")
+    model.graph.output[0].type.tensor_type.elem_type = TensorProto.INT64
+    onnx.save(model, "m.onnx")
+    Path("labels").mkdir()
+    for set_name, count in zip("abc", counts, strict=False):
+        Path(f"labels/{set_name}{count}.txt").write_text("\n".join("tuvwxyzab"[:count]))
+    values, _ = settings(npu("init", "m.onnx").stdout)
+    assert (values["type"], values.get("labels", "")[-5:] or None) == ("semantic", chosen)
 
 
 def find(npu, model, picture):

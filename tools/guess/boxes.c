@@ -5,6 +5,7 @@
 
 #include "runtime/result/result.h"
 
+#define NOTICED 0.1f
 #define CONFIDENT 0.3f
 #define SURE 0.5f
 #define MAX_JUDGED 20 /* of a picture's boxes */
@@ -184,8 +185,9 @@ void npu_boxes_judge(const NpuBoxTally *tally, NpuVerdict *verdict) {
     verdict->proof = NPU_PROOF_WEAK;
 }
 
-static const NpuDetection *find_near(const NpuResult *result, gfloat x, gfloat y, gfloat reach) {
-  for (guint i = 0; i < npu_boxes_count_confident(result); i++) {
+static const NpuDetection *find_near(const NpuResult *result, gfloat x, gfloat y, gfloat reach,
+                                     gfloat least) {
+  for (guint i = 0; get_box(result, i) && get_box(result, i)->score >= least; i++) {
     const NpuBox *box = &get_box(result, i)->box;
 
     if (hypotf(box->x + box->width / 2 - x, box->y + box->height / 2 - y) < reach)
@@ -195,13 +197,13 @@ static const NpuDetection *find_near(const NpuResult *result, gfloat x, gfloat y
 }
 
 gint npu_boxes_find_class(const NpuResult *result, gfloat x, gfloat y, gfloat reach) {
-  const NpuDetection *found = find_near(result, x, y, reach);
+  const NpuDetection *found = find_near(result, x, y, reach, NOTICED);
 
   return found ? found->class_id : -1;
 }
 
 gfloat npu_boxes_find_height(const NpuResult *result, gfloat x, gfloat y, gfloat reach) {
-  const NpuDetection *found = find_near(result, x, y, reach);
+  const NpuDetection *found = find_near(result, x, y, reach, CONFIDENT);
 
   return found ? found->box.height : 0;
 }

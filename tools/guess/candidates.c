@@ -10,6 +10,7 @@
 #define BY_GRAPH 10
 
 #define MAX_MAP_STRIDE 8
+#define MAX_MEASURES 10
 #define MAX_YOLO_STRIDES 4
 
 typedef struct {
@@ -93,6 +94,20 @@ static void read_names(Listing *self) {
   }
 }
 
+/* YOLOX starts by slicing the picture, or ends by turning its list; YOLOv6 does neither. That does
+ * not show that the model is either of them. */
+static void tell_yolox_from_yolov6(Listing *self, const gchar *why) {
+  gboolean plain = g_str_equal(npu_draft_get_first_operator(self->draft), "Conv") &&
+                   g_str_equal(npu_draft_get_last_operator(self->draft), "Concat");
+  NpuCandidateType *candidate = find(self, plain ? "yolov6" : "yolox");
+
+  if (!candidate)
+    return;
+  candidate->fit += BY_NAMES;
+  candidate->distinctive |= g_array_index(self->candidates, NpuCandidateType, 0).distinctive;
+  candidate->why = why;
+}
+
 /* One list of a YOLO's cells has the same shape with an objectness as with one more class or a
  * class id, in either axis order, so the graph decides. */
 static void read_graph(Listing *self) {
@@ -106,14 +121,8 @@ static void read_graph(Listing *self) {
     favour(self, "postprocessed", BY_GRAPH, why);
   else if (yolo && self->n_heads == 1 && npu_draft_recognise_yolo(draft))
     favour(self, npu_draft_recognise_yolo(draft), BY_GRAPH, why);
-  /* YOLOX starts by slicing the picture, or ends by turning its list; YOLOv6 does neither. */
   else if (yolo && self->n_heads == 1 && !g_str_equal(best, "yolov8"))
-    favour(self,
-           g_str_equal(npu_draft_get_first_operator(draft), "Conv") &&
-                   g_str_equal(npu_draft_get_last_operator(draft), "Concat")
-               ? "yolov6"
-               : "yolox",
-           BY_NAMES, why);
+    tell_yolox_from_yolov6(self, why);
 }
 
 /* A segmenter's map is not much coarser than its picture, and is no finer. A detector's head is
@@ -143,11 +152,25 @@ static gboolean is_yolos_own_form(const Listing *self, const gchar *type) {
       self->heads[0].logical.rank <= 3)
     return FALSE;
   payload.decode_type = type;
+  /* Its grid is described only once its boxes are known to need one. */
+  if (g_str_equal(type, "yolox"))
+    payload.box_units = NPU_BOX_UNITS_OFFSETS;
 
   g_autoptr(NpuDecoder) decoder =
       npu_decoder_new(&payload, self->heads, self->names, self->n_heads, NULL);
   return !decoder || !npu_decoder_write_description(decoder, &payload) ||
          payload.strides_len <= MAX_YOLO_STRIDES;
+}
+
+/* A few numbers may as well be angles, an age or a box. */
+static gboolean may_be_measures(const Listing *self) {
+  static const NpuRule names[] = {{"*pose*", ""},  {"*angle*", ""},    {"*yaw*", ""},
+                                  {"*gaze*", ""},  {"age*", ""},       {"*box*", ""},
+                                  {"*coord*", ""}, {"*landmark*", ""}, {0}};
+  g_autofree gchar *name = g_ascii_strdown(self->names[0], -1);
+
+  return npu_usual_get_width(&self->heads[0]) <= MAX_MEASURES &&
+         (npu_rules_apply(names, name) || npu_draft_ends_by_measuring(self->draft));
 }
 
 static void add_readings(Listing *self, const NpuExported *exported) {
@@ -166,7 +189,8 @@ static void add_readings(Listing *self, const NpuExported *exported) {
       candidate.distinctive = is_yolos_own_form(self, reading->type);
     } else if (!detects(reading->type)) {
       /* One vector for each picture is one of two things, and its name or its length says which. */
-      candidate.distinctive = !vector && self->heads[0].logical.sizes[0] <= 64;
+      candidate.distinctive =
+          !vector && self->heads[0].logical.sizes[0] <= 64 && !may_be_measures(self);
       vector = TRUE;
     }
     if (suits_task(exported, reading->type))

@@ -196,8 +196,7 @@ static const gchar *explain_task(NpuDraft *draft, const NpuExported *exported) {
 
 NpuChoice npu_draft_choose_type(NpuDraft *draft, const NpuExported *exported, const NpuPlan *heads,
                                 const GPtrArray *pictures) {
-  NpuChoice choice = {exported->type ? try_stated(draft, exported) : NULL,
-                      {.sign_class = -1, .clock_class = -1}};
+  NpuChoice choice = {exported->type ? try_stated(draft, exported) : NULL, NPU_VERDICT_INIT};
 
   if (choice.plan)
     return choice;

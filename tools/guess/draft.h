@@ -76,5 +76,8 @@ const gchar *npu_draft_recognise_yolo(const NpuDraft *self);
 gboolean npu_draft_gives_class_ids(const NpuDraft *self);
 /* Whether the last convolution before the first output is a transposed one. */
 gboolean npu_draft_ends_by_enlarging(const NpuDraft *self);
+/* Whether the first output is scaled or summed into some unit, as an angle or an age is. Logits
+ * come straight from a layer. */
+gboolean npu_draft_ends_by_measuring(const NpuDraft *self);
 /* The channels of the last convolution before the first output, or 0. */
 guint npu_draft_count_last_channels(const NpuDraft *self);

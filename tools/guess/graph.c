@@ -104,6 +104,17 @@ gboolean npu_draft_ends_by_enlarging(const NpuDraft *self) {
   return IS(node, "ConvTranspose");
 }
 
+gboolean npu_draft_ends_by_measuring(const NpuDraft *self) {
+  const NpuOnnxNode *node = get_last(self);
+
+  for (guint i = 0;
+       i < MAX_STEPS && (keeps_values(node) || IS(node, "Add", "Sub", "Concat", "Reshape",
+                                                  "Flatten", "Squeeze", "Unsqueeze", "Transpose"));
+       i++)
+    node = get_source(self, node, 0);
+  return IS(node, "Mul", "Div", "ReduceSum", "Tanh", "Atan", "Asin", "Exp");
+}
+
 guint npu_draft_count_last_channels(const NpuDraft *self) {
   const NpuOnnxNode *node = get_last(self), *source;
   g_autoptr(GArray) bias = NULL;

@@ -15,7 +15,8 @@
 
 /* Those that are never guessed. */
 #define OTHER_TYPES                                                                                \
-  "\"described\" for any boxes, or \"landmarks\", \"depth\", \"matte\", \"image\" or \"tensors\""
+  "\"described\" for any boxes, or \"landmarks\", \"ctc\", \"depth\", \"matte\", \"image\" or "    \
+  "\"tensors\""
 
 static void draft_clear(NpuDraft *self) {
   g_clear_pointer(&self->model, npu_model_unref);
@@ -191,7 +192,7 @@ static gchar *describe_doubt(NpuDraft *self, const gchar *path, const NpuChoice 
                          choice->candidate);
   return g_strdup_printf("%s: %s\nhint: give pictures that show what it finds, or state "
                          "decode.type in the manifest that \"gst-npu init\" prints, as in "
-                         "\"decode: {type: %s}\"",
+                         "\"decode: {type: %s}\"; for anything else there is " OTHER_TYPES,
                          path, line, choice->candidate);
 }
 

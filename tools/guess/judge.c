@@ -186,6 +186,8 @@ static void look_at_face(const Sitting *self, const NpuResult *result, NpuVerdic
       npu_boxes_find_height(result, NPU_FACE_X * side, top + NPU_FACE_Y * side, side / 6) /
       (2 * NPU_FACE_RADIUS * side);
 
+  verdict->person_class =
+      npu_boxes_find_class(result, NPU_PERSON_X * side, top + NPU_PERSON_Y * side, side / 6);
   g_debug("the face's box has %.2f of its height", ratio);
   if (ratio > 0 && MAX(ratio, 1 / ratio) > MAX_FACE_RATIO &&
       g_strv_contains(types, self->stages.decode->payload.boxdecode.decode_type))
@@ -254,6 +256,34 @@ static NpuValueTally tally_values(const Sitting *self, guint classes) {
   return tally;
 }
 
+/* The class that covers most of the map of one of our scenes, but for the background; or -1. */
+static gint find_map_class(const Sitting *self, NpuScene scene) {
+  g_autoptr(NpuDecoder) decoder = npu_stages_new_decoder(&self->stages);
+  g_autoptr(NpuOutputs) outputs = get_outputs(self, scene, PLAIN, NULL);
+  g_autoptr(NpuResult) result = decoder && outputs ? decode(decoder, outputs, 0.5f) : NULL;
+  gint class_id;
+
+  for (guint i = 0; result && npu_result_get_class(result, i, &class_id, NULL, NULL); i++) {
+    if (class_id > 0)
+      return class_id;
+  }
+  return -1;
+}
+
+static gboolean responds(const Sitting *self) {
+  g_autoptr(NpuOutputs) blank = get_outputs(self, NPU_SCENE_BLANK, PLAIN, NULL);
+  g_autoptr(NpuOutputs) things = get_outputs(self, NPU_SCENE_THINGS, PLAIN, NULL);
+
+  for (guint i = 0; blank && things && i < self->stages.decode->logical_inputs_len; i++) {
+    sima_ev_tensor_desc desc = npu_stage_input_desc(self->stages.decode, i, NULL);
+
+    if (memcmp(blank->segments[i], things->segments[i],
+               desc.storage.storage_offset_bytes + desc.storage.nbytes) != 0)
+      return TRUE;
+  }
+  return FALSE;
+}
+
 /* A map of class ids needs no test, and one of a foreground's score has two classes. */
 static void judge_map(const Sitting *self, NpuVerdict *verdict) {
   const sima_ev_tensor_desc *map = &self->stages.decode->logical_inputs[0].desc;
@@ -266,10 +296,12 @@ static void judge_map(const Sitting *self, NpuVerdict *verdict) {
 
     npu_values_judge_map(&tally, verdict);
   }
+  verdict->sign_class = find_map_class(self, NPU_SCENE_THINGS);
+  verdict->person_class = find_map_class(self, NPU_SCENE_PORTRAIT);
 }
 
 NpuVerdict npu_judge_try(NpuJudge *self, const NpuPlan *plan) {
-  NpuVerdict verdict = {.sign_class = -1, .clock_class = -1};
+  NpuVerdict verdict = NPU_VERDICT_INIT;
   Sitting sitting;
 
   if (!begin_sitting(&sitting, self, plan))
@@ -285,9 +317,11 @@ NpuVerdict npu_judge_try(NpuJudge *self, const NpuPlan *plan) {
   } else if (!g_str_equal(payload->decode_type, "embedding")) {
     judge_boxes(&sitting, &verdict);
   }
-  g_debug("trial of \"%s\": %s; proof %d, stop sign %d, clock %d", payload->decode_type,
+  verdict.responds =
+      !verdict.fault && !g_str_equal(payload->decode_type, "embedding") && responds(&sitting);
+  g_debug("trial of \"%s\": %s; proof %d, stop sign %d, clock %d, person %d", payload->decode_type,
           verdict.fault ? verdict.fault : "no fault", verdict.proof, verdict.sign_class,
-          verdict.clock_class);
+          verdict.clock_class, verdict.person_class);
   return verdict;
 }
 

@@ -1,7 +1,6 @@
 /* The planner judges whether a source of names fits. */
 #include "tools/guess/names.h"
 
-#include "runtime/base/text.h"
 #include "tools/emit/write.h"
 #include "tools/guess/recipe.h"
 
@@ -46,7 +45,16 @@ static gboolean try_usual_files(NpuDraft *self) {
   return FALSE;
 }
 
-static gboolean try_labels_folder(NpuDraft *self) {
+static guint count_labels(const NpuDraft *self) {
+  g_autoptr(NpuPlan) plan = npu_draft_plan(self, NULL);
+
+  return plan ? npu_plan_get_decoder(plan)->labels_len : 0;
+}
+
+/* The folder may serve several models, so just one of its files must have that many names. */
+static gboolean try_labels_folder(NpuDraft *self, guint classes) {
+  const gchar *found = NULL;
+  guint n_found = 0;
   g_autoptr(GDir) dir = g_dir_open(npu_draft_printf(self, "%s/labels", self->folder), 0, NULL);
   g_autoptr(GPtrArray) names = g_ptr_array_new_with_free_func(g_free);
 
@@ -56,25 +64,56 @@ static gboolean try_labels_folder(NpuDraft *self) {
       return FALSE;
     g_ptr_array_add(names, g_build_filename("labels", name, NULL));
   }
-  npu_strings_sort(names);
   for (guint i = 0; i < names->len; i++) {
-    if (try_beside(self, names->pdata[i]))
-      return TRUE;
+    if (try_beside(self, names->pdata[i]) && count_labels(self) == classes) {
+      found = names->pdata[i];
+      n_found++;
+    }
+  }
+  self->labels = NULL;
+  return n_found == 1 && try_beside(self, found);
+}
+
+/* The public sets of classes, and the numbers that they have for what our pictures show. */
+static const struct {
+  const gchar *name;
+  guint classes;
+  gint sign, clock, person;
+} sets[] = {
+    {"coco", 80, 11, 74}, {"coco", 81, 12, 75},        {"coco", 90, 12, 84},
+    {"coco", 91, 13, 85}, {"voc20", 20, .person = 14}, {"voc21", 21, .person = 15},
+};
+
+/* Other sets have as many classes, and these are also used in other orders. So the count alone
+ * decides only where a trial can show nothing. */
+static gboolean try_public_set(NpuDraft *self, guint classes, const NpuVerdict *verdict) {
+  for (guint i = 0; i < G_N_ELEMENTS(sets); i++) {
+    gboolean shown = sets[i].person ? verdict->person_class == sets[i].person
+                                    : verdict->sign_class == sets[i].sign ||
+                                          verdict->clock_class == sets[i].clock;
+
+    if (sets[i].classes != classes)
+      continue;
+    if (shown || !verdict->responds)
+      return try_labels(self, sets[i].name,
+                        npu_draft_printf(self, NPU_GUESS "by the number of classes, %u%s", classes,
+                                         shown ? ", and a trial run" : ""));
+    g_string_append_printf(self->remarks,
+                           "# It has as many classes as \"labels: %s\", but a trial run did not "
+                           "show that they are those.\n",
+                           sets[i].name);
   }
   return FALSE;
 }
 
-static gboolean try_built_in(NpuDraft *self, guint classes) {
-  const gchar *why = npu_draft_printf(self, NPU_GUESS "by the number of classes, %u", classes);
+static gboolean try_built_in(NpuDraft *self, guint classes, const NpuVerdict *verdict) {
   const gchar *subject = self->usual->subject;
   gboolean map = g_str_equal(self->type, "semantic");
 
   if (g_str_equal(self->type, "classification"))
     return FALSE;
-  if (classes == 80 || classes == 81 || classes == 90 || classes == 91)
-    return try_labels(self, "coco", why);
-  if (classes == 20 || classes == 21)
-    return try_labels(self, classes == 20 ? "voc20" : "voc21", why);
+  if (try_public_set(self, classes, verdict))
+    return TRUE;
   if (subject && (classes == 1 || classes == 2))
     return (classes == 1 || map || g_str_equal(self->type, "ultraface")) &&
            try_labels(self,
@@ -152,7 +191,7 @@ void npu_draft_find_labels(NpuDraft *self, const NpuExported *exported, const Np
   }
   if (classes == 0)
     classes = npu_draft_count_last_channels(self);
-  if (!try_usual_files(self) && !try_built_in(self, classes) &&
-      !(classes > 2 && try_labels_folder(self)))
+  if (!try_usual_files(self) && !try_built_in(self, classes, &choice->verdict) &&
+      !(classes > 2 && try_labels_folder(self, classes)))
     self->why_labels = "names.txt   # none were found, so classes are shown as numbers";
 }

@@ -26,6 +26,9 @@ typedef enum {
 #define NPU_FACE_X 0.5f
 #define NPU_FACE_Y 0.39f
 #define NPU_FACE_RADIUS 0.185f
+/* The middle of the portrait's whole figure. */
+#define NPU_PERSON_X 0.5f
+#define NPU_PERSON_Y 0.55f
 
 /* A black picture. */
 NpuPicture *npu_picture_new(gint width, gint height);

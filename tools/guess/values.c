@@ -8,6 +8,8 @@
 
 #define MAX_CELLS 4096 /* that are looked at in a map */
 #define GREATEST_LOGIT 200
+#define GREATEST_MEAN_LOGIT 10
+#define GREATEST_CENTRED_POINT 2
 #define GREATEST_MAP_LOGIT 100
 /* Quantising lets a probability stray this far. */
 #define LEAST_PROBABILITY (-0.1f)
@@ -150,6 +152,13 @@ static gfloat get_magnitude(const NpuValueTally *tally) {
   return MAX(-tally->least, tally->greatest);
 }
 
+/* The usual 68, 98 or 106 points of a face, counted from the picture's centre. A classifier of so
+ * many classes has far greater logits. */
+static gboolean are_centred_points(const NpuValueTally *tally) {
+  return (tally->classes == 2 * 68 || tally->classes == 2 * 98 || tally->classes == 2 * 106) &&
+         !are_within_one(tally) && get_magnitude(tally) < GREATEST_CENTRED_POINT;
+}
+
 void npu_values_judge_vector(const NpuValueTally *tally, NpuVerdict *verdict) {
   gdouble mean = tally->mean / MAX(tally->pictures, 1);
 
@@ -159,8 +168,11 @@ void npu_values_judge_vector(const NpuValueTally *tally, NpuVerdict *verdict) {
     verdict->proof = NPU_PROOF_STRONG;
   else if (tally->unit_vectors == tally->pictures)
     verdict->fault = "its scores are a vector of length 1";
-  else if (tally->fractional && (get_magnitude(tally) > GREATEST_LOGIT || tally->least > 10))
+  else if (tally->fractional &&
+           (get_magnitude(tally) > GREATEST_LOGIT || mean > GREATEST_MEAN_LOGIT))
     verdict->fault = "its scores are out of range";
+  else if (are_centred_points(tally))
+    verdict->fault = "its scores look like coordinates";
   else if (are_within_one(tally) && tally->classes >= 8 && mean > 0.35)
     verdict->fault = "most of its classes score highly at once";
 }

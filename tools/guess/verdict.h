@@ -17,8 +17,13 @@ typedef enum {
 typedef struct {
   const gchar *fault; /* what rules the reading out, such as "its boxes have no size"; or NULL */
   NpuProof proof;
-  gint sign_class, clock_class; /* what the model calls our stop sign and our clock, or -1 */
+  /* What the model calls our stop sign, our clock and our person, or -1. */
+  gint sign_class, clock_class, person_class;
+  gboolean responds; /* its outputs were seen to depend on the picture */
 } NpuVerdict;
+
+#define NPU_VERDICT_INIT                                                                           \
+  { .sign_class = -1, .clock_class = -1, .person_class = -1 }
 
 /* boxes.c */
 
@@ -45,7 +50,7 @@ void npu_boxes_tally_mirrored(NpuBoxTally *tally, const NpuResult *before, const
                               const NpuShift *shift);
 /* Sets the fault and the proof. */
 void npu_boxes_judge(const NpuBoxTally *tally, NpuVerdict *verdict);
-/* The class of the best confident box that is centred within @reach of a point, or -1. */
+/* The class of the best box that is centred within @reach of a point, or -1. */
 gint npu_boxes_find_class(const NpuResult *result, gfloat x, gfloat y, gfloat reach);
 /* Whether the model is sure that it sees @class_id, but gives no box that is close to the square
  * which reaches @radius from a point. */
