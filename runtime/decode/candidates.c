@@ -230,7 +230,7 @@ void npu_find_filled_rows(const NpuDecoder *self, const NpuLevel *level, guint *
 
 static void offer_by_id(NpuDecoder *self, NpuCandidate found) {
   const NpuField *fields = npu_level(self, found.level)->fields;
-  gfloat classes = self->stated.num_classes ? self->stated.num_classes : MAX_CLASS_ID;
+  gfloat classes = npu_decoder_limit_ids(self) ? npu_decoder_limit_ids(self) : MAX_CLASS_ID;
   gfloat id = roundf(npu_field_get(&fields[NPU_ROLE_CLASS_ID], found.cell, 0));
   gfloat shifted = id + self->stated.class_offset;
 

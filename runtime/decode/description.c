@@ -187,7 +187,8 @@ gboolean npu_decoder_write_description(NpuDecoder *self, SimaPluginBoxDecodeStag
   NpuHeadSpec *specs = allocate(self, self->n_heads, sizeof *specs);
   guint count = 0;
 
-  if (plan->run || plan->collect || (plan->are_offsets && !npu_settled(self, NPU_ASK_BOX_UNITS)))
+  if (plan->run || plan->collect || plan->lists_anchors ||
+      (plan->are_offsets && !npu_settled(self, NPU_ASK_BOX_UNITS)))
     return FALSE;
   for (guint i = 0; i < self->n_heads; i++) {
     const NpuHead *head = &self->heads[i];

@@ -164,6 +164,7 @@ typedef struct {
   NpuBoxUnits units;       /* AUTO: values tell */
   NpuGeometry geometry;    /* of boxes that are offsets */
   gboolean described;      /* the geometry is that of decoded boxes too */
+  gboolean lists_anchors;  /* a described row does not simply repeat its parts for each anchor */
   gboolean sigmoid_is_cut; /* boxes need their activation only where scores do */
   gboolean corners;        /* decoded boxes are two corners, not a centre and a size */
   gboolean either_format;  /* that is only usual, and values tell; needs a grid */
@@ -262,6 +263,11 @@ static inline NpuCandidate npu_candidate_at(const NpuDecoder *self, guint level,
 static inline const gchar *npu_decoder_label(const NpuDecoder *self, guint class_id) {
   return class_id < self->labels->len ? self->labels->pdata[class_id]
                                       : npu_intern_label(NULL, (gint)class_id);
+}
+
+/* How many class ids a model may give, or 0 for any. Labels may run out before its classes do. */
+static inline guint npu_decoder_limit_ids(const NpuDecoder *self) {
+  return self->stated.labels_len && !self->plan.n_classes ? 0 : self->stated.num_classes;
 }
 
 static inline gboolean npu_averages_overlaps(const NpuDecoder *self) {

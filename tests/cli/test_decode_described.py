@@ -88,8 +88,36 @@ def test_fastest_det_agrees_with_its_formulas_in_numpy(fastest_det, npu, onnxrun
         assert one["box"] == pytest.approx([left, top, right - left, bottom - top], abs=0.1)
 
 
+def test_anchors_may_have_their_own_boxes_and_share_their_classes(run):
+    """YOLO-FastestV2's row: each anchor's box, then each one's objectness, then the classes."""
+    anchors = np.array([[10, 20], [30, 25], [50, 70]])
+    head = np.zeros((HEIGHT // 16, WIDTH // 16, 15 + CLASSES))
+    for anchor, (class_id, score, box) in enumerate(OBJECTS):
+        anchor %= 3
+        cell = np.array(box[:2]) // 16
+        row = head[cell[1], cell[0]]
+        row[4 * anchor : 4 * anchor + 2] = (np.array(box[:2]) / 16 - cell + 0.5) / 2
+        row[4 * anchor + 2 : 4 * anchor + 4] = np.sqrt(box[2:] / anchors[anchor]) / 2
+        row[12 + anchor], row[15:] = 0.95, one_hot(class_id, score / 0.95)
+    box = [
+        {"center": {"scale": 2, "shift": -0.5, "units": "cells"}},
+        {"size": {"scale": 2, "power": 2, "units": "anchors"}},
+    ]
+    keys = {"strides": [16], "anchors": anchors.ravel().tolist(), "scores": "probabilities"}
+    decode = described(*box * 3, *["objectness"] * 3, "classes", **keys)
+    assert_objects(run([head.reshape(1, -1, 15 + CLASSES)], decode))
+
+
 def columns(encode):
     return listed(100, encode)[0]
+
+
+def test_a_class_past_the_last_label_is_not_lost(run):
+    head = columns(lambda c, s, box: [*corners(box), s, c])
+    decode = described("corners", "score", "class-id", labels=["first"])
+    wanted = [str(class_id) if class_id else "first" for class_id, _, _ in OBJECTS]
+    assert wanted != ["first"] * len(OBJECTS)
+    assert [one["label"] for one in run([head], decode)["detections"]] == wanted
 
 
 LISTS = {

@@ -48,6 +48,7 @@ typedef struct {
   const NpuHeadPart *parts[NPU_N_ROLES];    /* as written, or NULL */
   const NpuHeadSpec *specs[SIMA_EV_MAX_IO]; /* those that hold candidates */
   guint n_specs, n_levels;
+  gboolean spelt[SIMA_EV_MAX_IO]; /* whether each of those lists its anchors' parts one by one */
   gboolean used[SIMA_EV_MAX_IO];
   gboolean doubtful; /* a list might as well lie the other way round */
 } Reader;
@@ -148,6 +149,34 @@ static gboolean claim(Reader *self, const NpuHeadSpec *spec, const NpuHeadPart *
   return TRUE;
 }
 
+/* How many of the first @end parts of @spec have @role. */
+static guint count_role(const NpuHeadSpec *spec, guint end, NpuRole role) {
+  guint count = 0;
+
+  for (guint i = 0; i < end; i++)
+    count += kinds[spec->parts[i].kind].role == role;
+  return count;
+}
+
+/* A head may list a part again for each further anchor of a cell. */
+static gboolean is_for_next_anchor(const Reader *self, const NpuHeadSpec *spec,
+                                   const NpuHeadPart *part) {
+  const SimaPluginBoxDecodeStagePayload *stated = &self->decoder->stated;
+  NpuRole role = kinds[part->kind].role;
+
+  return (stated->anchors_len || stated->anchors_per_cell_len) &&
+         count_role(spec, (guint)(part - spec->parts), role) > 0 &&
+         self->parts[role]->kind == part->kind;
+}
+
+static gboolean are_alike(const NpuHeadPart *a, const NpuHeadPart *b) {
+  return a->channels == b->channels && a->activation == b->activation &&
+         a->variance == b->variance && a->scale == b->scale && a->shift == b->shift &&
+         a->power == b->power && a->units == b->units && a->origin == b->origin &&
+         a->order == b->order && a->background == b->background && a->peaks == b->peaks &&
+         a->visibility == b->visibility;
+}
+
 static gboolean take_spec(Reader *self, const NpuHeadSpec *spec) {
   if (spec->parts_len == 0 || spec->parts_len > MAX_PARTS)
     return REFUSE(self, "a head holds 1 to %d parts, not %u", MAX_PARTS, spec->parts_len);
@@ -160,11 +189,19 @@ static gboolean take_spec(Reader *self, const NpuHeadSpec *spec) {
     NpuRole role = kinds[part->kind].role;
     if (role == NPU_ROLE_NONE)
       return claim(self, spec, part);
-    if (self->parts[role] && role != NPU_ROLE_UNUSED)
+    if (role != NPU_ROLE_UNUSED && is_for_next_anchor(self, spec, part)) {
+      if (!are_alike(self->parts[role], part))
+        return REFUSE(self,
+                      "the part \"%s\" is not the same for each anchor\nhint: give it the same "
+                      "keys each time",
+                      names[part->kind]);
+      self->spelt[self->n_specs] = self->decoder->plan.lists_anchors = TRUE;
+    } else if (self->parts[role] && role != NPU_ROLE_UNUSED) {
       return REFUSE(self,
                     "the parts \"%s\" and \"%s\" say the same thing\nhint: keep one, and "
                     "call the other \"unused\"",
                     names[self->parts[role]->kind], names[part->kind]);
+    }
     self->parts[role] = part;
   }
 
@@ -219,9 +256,12 @@ static guint count_channels(const NpuHeadPart *part) {
   return part->channels ? part->channels : kinds[part->kind].channels;
 }
 
-static gboolean place_parts(Reader *self, const NpuHeadSpec *spec, NpuHead *head, guint anchors,
-                            NpuField fields[NPU_N_ROLES]) {
-  guint channels = head->channels / anchors, open = 0, first = 0;
+/* Sets each anchor's @fields. Anchors share a part that a spelt head lists only once. */
+static gboolean place_parts(Reader *self, guint index, NpuHead *head, guint anchors,
+                            NpuField fields[][NPU_N_ROLES]) {
+  const NpuHeadSpec *spec = self->specs[index];
+  guint rounds = self->spelt[index] ? 1 : anchors; /* of its parts, in a row */
+  guint channels = head->channels / rounds, open = 0, first = 0;
   guint64 fixed = 0;
 
   for (guint i = 0; i < spec->parts_len; i++) {
@@ -233,17 +273,27 @@ static gboolean place_parts(Reader *self, const NpuHeadSpec *spec, NpuHead *head
                   "several parts of output \"%s\" could have any number of channels\nhint: "
                   "state all but one, as in \"classes: 80\"",
                   head->name);
-  if (head->channels % anchors || (open ? fixed >= channels : fixed != channels))
+  if (head->channels % rounds || (open ? fixed >= channels : fixed != channels))
     return REFUSE(self,
                   "output \"%s\" has %u channels, but its parts take %s%" G_GUINT64_FORMAT
                   "%s\nhint: list every channel; \"unused: N\" skips some",
                   head->name, head->channels, open ? "more than " : "", fixed,
-                  anchors > 1 ? " for each anchor" : "");
+                  rounds > 1 ? " for each anchor" : "");
   for (guint i = 0; i < spec->parts_len; i++) {
+    NpuRole role = kinds[spec->parts[i].kind].role;
     guint count = count_channels(&spec->parts[i]);
+    guint listed = role == NPU_ROLE_UNUSED ? 1 : count_role(spec, spec->parts_len, role);
 
+    if (listed != 1 && listed != anchors)
+      return REFUSE(self,
+                    "the part \"%s\" is listed %u times, but a row of output \"%s\" has %u "
+                    "anchors\nhint: list it once for each, or once if they share it",
+                    names[spec->parts[i].kind], listed, head->name, anchors);
     count = count ? count : channels - (guint)fixed;
-    fields[kinds[spec->parts[i].kind].role] = (NpuField){head, first, count};
+    for (guint anchor = 0; anchor < anchors; anchor++) {
+      if (listed == 1 || anchor == count_role(spec, i, role))
+        fields[anchor][role] = (NpuField){head, first + anchor % rounds * channels, count};
+    }
     first += count;
   }
   self->doubtful |= open && !head->columns && head->order == NPU_HEAD_ORDER_CHANNELS_FIRST &&
@@ -300,7 +350,7 @@ static gboolean add_level(Reader *self, guint level) {
   NpuDecoder *decoder = self->decoder;
   const NpuHead *first = find_output(decoder, self->specs[0], level);
   guint anchors = count_anchors_in_row(self, first, level);
-  NpuField fields[NPU_N_ROLES] = {{0}};
+  NpuField fields[NPU_MAX_ANCHORS][NPU_N_ROLES] = {{{0}}};
 
   for (guint i = 0; i < self->n_specs; i++) {
     NpuHead *head = find_output(decoder, self->specs[i], level);
@@ -310,20 +360,25 @@ static gboolean add_level(Reader *self, guint level) {
                     "output \"%s\" has %u rows, but \"%s\" has %u\nhint: list each head's "
                     "outputs finest stride first",
                     head->name, head->cells, first->name, first->cells);
-    if (!place_parts(self, self->specs[i], head, anchors, fields))
+    if (!place_parts(self, i, head, anchors, fields))
       return FALSE;
   }
-  move_lone_score(self, fields);
+  for (guint anchor = 0; anchor < anchors; anchor++)
+    move_lone_score(self, fields[anchor]);
   for (NpuRole role = 0; level > 0 && role < NPU_N_ROLES; role++) {
-    if (fields[role].count != npu_level(decoder, 0)->fields[role].count)
+    if (fields[0][role].count != npu_level(decoder, 0)->fields[role].count)
       return REFUSE(self,
                     "output \"%s\" does not hold the same channels as the first stride's\n"
                     "hint: check \"anchors-per-cell\"",
-                    fields[role].head->name);
+                    first->name);
   }
   if (decoder->plan.n_candidates + (guint64)first->cells * anchors > NPU_MAX_HEAD_CELLS)
     return REFUSE(self, "a decoder takes at most %u candidates", NPU_MAX_HEAD_CELLS);
-  npu_add_levels(decoder, fields, anchors);
+  npu_add_levels(decoder, fields[0], anchors);
+
+  NpuLevel *added = npu_level(decoder, decoder->plan.levels->len - anchors);
+  for (guint anchor = 0; anchor < anchors; anchor++)
+    memcpy(added[anchor].fields, fields[anchor], sizeof *fields);
   return TRUE;
 }
 

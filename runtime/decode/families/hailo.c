@@ -30,7 +30,7 @@ static void offer(NpuDecoder *self, guint id, const gfloat box[BOX_VALUES]) {
   gfloat width = self->width, height = self->height;
   NpuEdges edges = {box[1] * width, box[0] * height, box[3] * width, box[2] * height};
 
-  if (class_id < 0 || (self->stated.num_classes && class_id >= self->stated.num_classes) ||
+  if (class_id < 0 || (npu_decoder_limit_ids(self) && class_id >= npu_decoder_limit_ids(self)) ||
       !isfinite(box[4]))
     return;
   npu_offer_box(self, &edges, box[4], (guint)class_id);

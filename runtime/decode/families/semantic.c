@@ -11,7 +11,7 @@ static gboolean is_kept(const NpuDecoder *self, guint class_id) {
 }
 
 static guint count_ids(const NpuDecoder *self) {
-  return self->stated.num_classes ? MIN(self->stated.num_classes, MAX_CLASSES) : MAX_CLASSES;
+  return npu_decoder_limit_ids(self) ? MIN(npu_decoder_limit_ids(self), MAX_CLASSES) : MAX_CLASSES;
 }
 
 /* Each of these fills some of the @count cells from @cell, and returns how many. */
