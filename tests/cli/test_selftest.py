@@ -93,6 +93,15 @@ def test_a_delegate_that_takes_nothing_of_our_model_is_skipped(npu, need, instal
     assert verdicts(report)["litert vx, with detector.tflite"] == "skipped"
 
 
+def test_a_chosen_delegate_that_is_absent_says_how_to_get_it(npu, need):
+    need("litert")
+    report = npu("selftest", "--engine=litert", "--device=edgetpu").stdout
+    assert (verdicts(report)["litert edgetpu"], "install a libedgetpu" in report) == (
+        "skipped",
+        True,
+    )
+
+
 @pytest.mark.parametrize(
     ("words", "message"),
     [

@@ -107,20 +107,32 @@ static gboolean is_chosen(const gchar *choice, const gchar *name) {
   return !choice || !name || g_ascii_strcasecmp(choice, name) == 0;
 }
 
+/* The reason for which a device is absent starts with its name. NULL if a whole engine is absent.
+ */
+static gchar *get_name(const NpuDevice *device) {
+  gsize length = strspn(device->description, G_CSET_a_2_z G_CSET_DIGITS "-");
+
+  if (device->name)
+    return g_strdup(device->name);
+  return device->description[length] == ':' ? g_strndup(device->description, length) : NULL;
+}
+
 void selftest_check_devices(SelftestReport *report, const SelftestChoice *choice, gint64 deadline) {
   g_autoptr(GPtrArray) devices = npu_list_devices();
   gboolean any = FALSE;
 
   for (guint i = 0; i < devices->len; i++) {
     const NpuDevice *device = devices->pdata[i];
+    g_autofree gchar *name = get_name(device);
+    g_autofree gchar *title = g_strjoin(" ", device->engine, name, NULL);
 
-    if (!is_chosen(choice->engine, device->engine) || !is_chosen(choice->device, device->name))
+    if (!is_chosen(choice->engine, device->engine) || !is_chosen(choice->device, name))
       continue;
     any = TRUE;
     if (device->name)
       check_device(report, device, choice, deadline);
     else
-      selftest_report_add(report, SELFTEST_SKIPPED, device->engine, device->description);
+      selftest_report_add(report, SELFTEST_SKIPPED, title, device->description);
   }
   if (!any)
     selftest_report_add(report, SELFTEST_SKIPPED, "all",

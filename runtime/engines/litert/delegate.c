@@ -161,8 +161,11 @@ void npu_delegate_free(NpuDelegate *delegate) {
 static gboolean offer(const Known *self, NpuEngineDeviceFunc add, gpointer data) {
   g_autoptr(GError) error = NULL;
   gpointer library = open_known(self, &error);
-  if (g_error_matches(error, NPU_ERROR, NPU_ERROR_NOT_FOUND))
-    return TRUE;
+  if (g_error_matches(error, NPU_ERROR, NPU_ERROR_NOT_FOUND)) {
+    g_autofree gchar *absent =
+        g_strdup_printf("%s: there is no %s; %s", self->name, self->library, self->how_to_get);
+    return add(NULL, absent, data);
+  }
   if (library) {
     npu_litert_start_listening();
     NpuDelegate *delegate = create(library, self, &(NpuEngineConfig){NULL}, &error);
