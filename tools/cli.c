@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "manifest/load.h"
+#include "runtime/secrets/secrets.h"
 #include "tools/guess/guess.h"
 
 static atomic_bool progress_shown;
@@ -29,7 +30,8 @@ void cli_progress_end(void) {
 
 /* g_printerr() is avoided, since it would turn a path's bytes into question marks. */
 G_GNUC_PRINTF(1, 0) static void print_message(const gchar *format, va_list arguments) {
-  g_autofree gchar *text = g_strchomp(g_strdup_vprintf(format, arguments));
+  g_autofree gchar *message = g_strdup_vprintf(format, arguments);
+  g_autofree gchar *text = g_strchomp(npu_text_hide_secrets(message));
 
   cli_progress_end();
   fprintf(stderr, "gst-npu: %s\n", text);
@@ -45,7 +47,7 @@ void cli_message(const gchar *format, ...) {
 
 /* No name in front: a manifest's errors start with file, line and column, which editors follow. */
 CliStatus cli_fail(const GError *error) {
-  g_autofree gchar *text = g_strchomp(g_strdup(error->message));
+  g_autofree gchar *text = g_strchomp(npu_text_hide_secrets(error->message));
 
   cli_progress_end();
   fprintf(stderr, "%s\n", text);

@@ -80,8 +80,11 @@ static gboolean set_uri(NpuAddress *self, const gchar *uri, GError **error) {
     g_prefix_error(error, "cannot read %s: ", name);
     return FALSE;
   }
+
+  /* In an element's message, a space would seem to end the address in the middle of a secret. */
+  g_auto(GStrv) words = g_strsplit(filled, " ", -1);
   self->uri = g_strdup(uri);
-  self->filled_uri = g_steal_pointer(&filled);
+  self->filled_uri = g_strjoinv("%20", words);
   self->name = g_steal_pointer(&name);
   self->rtsp = g_str_has_prefix(scheme, "rtsp");
   return TRUE;
@@ -105,6 +108,26 @@ gboolean npu_address_add_credentials(NpuAddress *self, const gchar *path, GError
   g_free(self->filled_uri);
   self->filled_uri = g_string_free(uri, FALSE);
   return TRUE;
+}
+
+static gchar *get_uri_path(const gchar *uri) {
+  const gchar *host = strstr(uri, "://") + strlen("://"), *path = host + strcspn(host, "/");
+
+  return g_strndup(path, strcspn(path, "?#"));
+}
+
+/* Only we know that a part of the path was a secret. */
+gchar *npu_address_hide_secrets(const NpuAddress *self, const gchar *text) {
+  g_autoptr(GString) shown = g_string_new(text);
+
+  if (!self->path) {
+    g_autofree gchar *filled = get_uri_path(self->filled_uri);
+    g_autofree gchar *written = get_uri_path(self->uri);
+
+    if (strchr(written, '{') && strlen(filled) > 1)
+      g_string_replace(shown, filled, written, 0);
+  }
+  return npu_text_hide_secrets(shown->str);
 }
 
 gchar *npu_address_get_basename(const NpuAddress *self) {

@@ -19,6 +19,9 @@ void npu_address_clear(NpuAddress *self);
 /* Puts the user and the password from the file at @path into the filled URI. */
 gboolean npu_address_add_credentials(NpuAddress *self, const gchar *path, GError **error);
 
+/* @text, which may quote the filled URI, without any secret. */
+gchar *npu_address_hide_secrets(const NpuAddress *self, const gchar *text);
+
 /* The last part of its name, without a query. It is not empty and has no slash. */
 gchar *npu_address_get_basename(const NpuAddress *self);
 

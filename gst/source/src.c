@@ -15,7 +15,6 @@
 #include "gst/stage/caps.h"
 #include "gst/stage/report.h"
 #include "runtime/base/private.h"
-#include "runtime/secrets/secrets.h"
 
 #define GST_CAT_DEFAULT npu_src_debug
 
@@ -92,7 +91,7 @@ static GstStaticPadTemplate src_template =
     GST_STATIC_PAD_TEMPLATE("src", GST_PAD_SRC, GST_PAD_ALWAYS, GST_STATIC_CAPS("video/x-raw"));
 
 static void report_error(GstNpuSrc *self, const GError *cause) {
-  g_autofree gchar *text = npu_text_hide_secrets(cause->message);
+  g_autofree gchar *text = npu_address_hide_secrets(&self->input.address, cause->message);
   g_autoptr(GError) error =
       g_error_new(NPU_ERROR, NPU_ERROR_IO, "cannot read %s: %s", self->input.address.name, text);
 
@@ -199,8 +198,8 @@ static gboolean is_worth_retrying(GstNpuSrc *self, const GError *cause) {
 }
 
 static void pause_before_retry(GstNpuSrc *self, const GError *cause) {
-  g_autofree gchar *why =
-      npu_text_hide_secrets(cause ? cause->message : "the server ended the stream");
+  g_autofree gchar *why = npu_address_hide_secrets(
+      &self->input.address, cause ? cause->message : "the server ended the stream");
   Input *input = &self->input;
   gint64 now = g_get_monotonic_time();
 

@@ -16,9 +16,12 @@
 /* The second form is a password with a bare "/", "?" or "#" in it, which is told from a port by not
  * being a number. */
 #define USER_INFO "^[^:/?#]+://\\K(?:[^/?#]*@|[^/?#:@[]*:(?!\\d*[/?#]).*@)"
-/* Cameras separate these with "_", which a password may also hold. */
+/* Cameras separate these with "_", which a password may also hold. It may hold a "/" too, if the
+ * channel is still to come. */
 #define PATH_PARAMETER                                                                             \
-  "(" SECRET_KEY ")=(.*?)(?=/|[&;][a-z0-9_]+=|_(?:" SECRET_KEY "|channel|stream)=|$)"
+  "(" SECRET_KEY                                                                                   \
+  ")(?:=|%3d)(.*?)(?=/(?![^=]*[_&](?:channel|stream)=)|[&;][a-z0-9_]+=|_(?:" SECRET_KEY            \
+  "|channel|stream)=|$)"
 #define QUERY_PARAMETER "(?<=[?&;#])(?:([a-z0-9_.%\\[\\]-]*)=(?!=*(?:[&;#]|$)))?([^&;#]+)"
 #define URI_IN_TEXT                                                                                \
   "[a-z][a-z0-9+.-]{0,31}://(?:[^/?#@: \\t\\r\\n]*:[^/?#@\\n]*@)?[^ \\t\\r\\n]*[^ "                \

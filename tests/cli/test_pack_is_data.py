@@ -119,6 +119,14 @@ def test_an_exporters_metadata_goes_with_the_model(npu, build_dir):
     assert "files-1/metadata.yaml" in read_members("p")
 
 
+@pytest.mark.parametrize("before, status", [("", 1), ("--inptu=", 2)])
+def test_an_address_in_the_wrong_place_keeps_its_secrets(npu, cells, before, status):
+    scene.picture().save("a.png")
+    address = f"{before}rtsp://me:S3CRET@127.0.0.1:1/a?token=S3CRET"
+    message = npu("run", cells, address, "-i", "a.png", status=status).stderr
+    assert ("127.0.0.1:1/a" in message, "S3CRET" in message) == (True, False)
+
+
 @pytest.mark.parametrize(
     "line",
     [

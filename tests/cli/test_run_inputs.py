@@ -266,3 +266,10 @@ def test_unreadable_model(npu, cells, contents):
 def test_wrong_usage(npu, arguments):
     picture().save("a.png")
     assert "gst-npu run --help" in npu("run", "any.yaml", *arguments, status=2).stderr
+
+
+@pytest.mark.parametrize("path", ["{NPU_CAMERA_KEY}/a.mp4", "a.mp4?password=my S3CRET"])
+def test_a_servers_refusal_does_not_repeat_a_secret(npu, cells, server, monkeypatch, path):
+    monkeypatch.setenv("NPU_CAMERA_KEY", "S3CRET")
+    message = npu("run", cells, "-i", f"http://{server}/{path}", status=1).stderr
+    assert ("404" in message, "S3CRET" in message) == (True, False)

@@ -26,6 +26,8 @@ static const struct {
      "rtsp://host/user=_password=_channel=1_stream=0.sdp"},
     {"rtsp://host/user=admin&password=S3&CRET&channel=2&stream=0.sdp?",
      "rtsp://host/user=&password=&channel=2&stream=0.sdp?"},
+    {"rtsp://host/user=admin_password=S3/CRET_channel=1", "rtsp://host/user=_password=_channel=1"},
+    {"rtsp://host/user%3Dadmin%26password%3DS3CRET", "rtsp://host/user="},
     {"rtsp://host/user=admin_password=_channel=1", "rtsp://host/user=_password=_channel=1"},
 };
 
