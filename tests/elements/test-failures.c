@@ -7,10 +7,13 @@ static GstPadProbeReturn check_lead(GstPad *pad, GstPadProbeInfo *info, gpointer
   g_mutex_lock(&stream->lock);
   guint n_frames = stream->n_frames;
   g_mutex_unlock(&stream->lock);
-  /* The policy "pass" holds the most: 64 frames, beside those in flight and in a join. */
-  guint most = stream->subject->flags & SUBJECT_QUEUES && stream->subject->flags & SUBJECT_PASSES
-                   ? 72 + 20
-                   : 72;
+  /* The policy "pass" holds the most: 64 frames for each model, beside those in flight and in a
+   * join. */
+  guint flags = stream->subject->flags, most = 72;
+  if (flags & SUBJECT_PASSES && flags & SUBJECT_QUEUES)
+    most += 20;
+  if (flags & SUBJECT_PASSES && flags & SUBJECT_NESTS)
+    most *= 2;
   ck_assert_uint_le(GST_BUFFER_PTS(info->data) / FRAME_TIME, n_frames + most);
   return GST_PAD_PROBE_OK;
 }
