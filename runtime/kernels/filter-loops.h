@@ -7,6 +7,24 @@
 #define DOWN_BIAS (64 - 128 * NPU_FILTER_ONE)
 #define HIGHEST_SAMPLE (127 * 256)
 
+/* The rows that the next row of the picture adds. Read side by side, they are more streams than the
+ * processor follows from memory. */
+typedef struct {
+  uintptr_t first;
+  int count;
+} Ahead;
+
+static inline Ahead look_ahead(const NpuFilter *filter, int y, const uint8_t *top,
+                               ptrdiff_t stride) {
+  const int own = filter->counts[y], count = filter->advance < own ? filter->advance : own;
+  return (Ahead){(uintptr_t)top + (filter->advance + own - count) * stride, count};
+}
+
+static inline void prefetch_column(Ahead ahead, ptrdiff_t stride, int x) {
+  for (int i = 0; i < ahead.count; i++)
+    __builtin_prefetch((const void *)(ahead.first + i * stride + x));
+}
+
 static inline void down_plainly(const NpuFilter *filter, int y, const uint8_t *column,
                                 ptrdiff_t stride, int n, int16_t *sums) {
   const int16_t *weights = filter->weights + (size_t)y * filter->pitch;

@@ -19,6 +19,7 @@ typedef struct {
   int pitch;  /* npu_filter_pitch(n_taps) */
   int32_t *firsts, *counts;
   int16_t *weights;
+  int advance; /* about how many neighbours further on the next pixel starts */
 } NpuFilter;
 
 static inline int npu_filter_pitch(int n_taps) {

@@ -1,7 +1,5 @@
 #include "runtime/kernels/gather.h"
 
-#include <stdbool.h>
-
 #define MAX_SLOTS 4
 #define LANE 8
 
@@ -46,6 +44,35 @@ static int count_plain_steps(const NpuPacking *packing, const NpuTap *taps, int 
   return run / NPU_PIXEL_STEP;
 }
 
+/* Whether the taps are those of the @length pixels from @start, at @ratio. */
+static bool is_regular(const NpuTap *taps, int n, int start, int length, int ratio, bool halved) {
+  const int last = (length - 1) * NPU_TAP_ONE;
+  for (int i = 0; i < n; i++) {
+    const int centre = (2 * ratio * i + ratio - 1) * (NPU_TAP_ONE / 2) >> halved;
+    if ((taps[i].index - start) * NPU_TAP_ONE + taps[i].weight != (centre < last ? centre : last))
+      return false;
+  }
+  return true;
+}
+
+static void find_ratio(NpuGather *gather, const NpuTap *taps, int n, int row_bytes) {
+  const int step = gather->packing.step;
+  gather->ratio = 0;
+  if (n % NPU_PIXEL_STEP || step != gather->packing.n_components || step > 2)
+    return;
+  for (int ratio = 1; ratio <= 3; ratio++) {
+    for (int halved = 0; halved < 2; halved++) {
+      const int start = taps[0].index - (ratio == 3 && !halved), length = ratio * n >> halved;
+      if (start >= 0 && (start + length) * step <= row_bytes &&
+          is_regular(taps, n, start, length, ratio, halved)) {
+        gather->ratio = ratio;
+        gather->regular_start = start * step;
+        gather->halved = halved;
+      }
+    }
+  }
+}
+
 void npu_gather_plan(NpuGather *gather, void *memory, const NpuPacking *packing, const NpuTap *taps,
                      int n, int row_bytes) {
   const int slots = packing->n_components == 3 ? MAX_SLOTS : packing->n_components;
@@ -65,6 +92,7 @@ void npu_gather_plan(NpuGather *gather, void *memory, const NpuPacking *packing,
   gather->packing = *packing;
   gather->plain_start = taps[0].index * step;
   gather->n_plain_steps = count_plain_steps(packing, taps, n, row_bytes);
+  find_ratio(gather, taps, n, row_bytes);
   gather->windows = pixels / share;
   gather->vectors = memory;
   gather->starts = (uint32_t *)(gather->vectors + n_vectors);

@@ -7,6 +7,7 @@
  * 2 * slots vectors make a step of 32 pixels. */
 #pragma once
 
+#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
@@ -40,8 +41,18 @@ typedef struct {
   /* For a plane of bytes or of RGB, unscaled: so many steps may be read straight from the row,
    * as whole windows from byte @plain_start on, with the same result. */
   int n_plain_steps, plain_start;
+  /* A regular gather makes whole steps of one pixel for every @ratio (1 to 3; else 0) of the frame,
+   * from byte @regular_start of a plane of bytes or of pairs. If @halved, the plane is chroma that
+   * is sited with the even pixels, and its last pixel is repeated. */
+  int ratio, regular_start;
+  bool halved;
   NpuPacking packing;
 } NpuGather;
+
+/* The ratio, if both are regular and belong together, or else 0. */
+static inline int npu_gather_find_ratio(const NpuGather *luma, const NpuGather *chroma) {
+  return !luma->halved && chroma->halved && luma->ratio == chroma->ratio ? luma->ratio : 0;
+}
 
 /* The first pixel of a lane, which is counted from the plan's start. */
 static inline int npu_gather_lane_pixel(int slots, int lane) {

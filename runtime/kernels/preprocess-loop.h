@@ -112,8 +112,7 @@ INLINE void prefetch_floats(uint8_t *const out[3], size_t at) {
 
 /* A step is stored only after the next one is read, which hides the length of its arithmetic. A
  * last step that is not whole goes through a buffer. */
-INLINE void draw_steps(const NpuRow *row, NpuParts kind) {
-  const NpuStore *store = row->store;
+INLINE void draw_steps(const NpuRow *row, NpuParts kind, const NpuStore *store) {
   const size_t element = npu_store_element(store->kind), third = NPU_PIXEL_STEP * element;
   const size_t pixel = store->packed ? 3 * element : element, advance = NPU_PIXEL_STEP * pixel;
   const size_t rest = row->n % NPU_PIXEL_STEP, n_steps = row->n / NPU_PIXEL_STEP + (rest > 0);
@@ -142,41 +141,54 @@ INLINE void draw_steps(const NpuRow *row, NpuParts kind) {
     memcpy(row->out[i] + (n_steps - 1) * advance, tail + i * third, rest * pixel);
 }
 
+/* A step from lines is so short that the two usual stores are worth loops of their own. */
+INLINE void draw_lines(const NpuRow *row, NpuParts kind) {
+  const NpuStore *store = row->store;
+  if (store->kind == NPU_STORE_FLIPPED && store->packed)
+    draw_steps(row, kind, &(NpuStore){NPU_STORE_FLIPPED, 3, true, store->flip});
+  else if (store->kind == NPU_STORE_FP32 && store->n_channels == 3 && !store->packed)
+    draw_steps(row, kind,
+               &(NpuStore){NPU_STORE_FP32, 3,
+                           .scales = {store->scales[0], store->scales[1], store->scales[2]},
+                           .biases = {store->biases[0], store->biases[1], store->biases[2]}});
+  else
+    draw_steps(row, kind, store);
+}
+
 static void draw_row(const NpuRow *row) {
   switch (row->kind) {
   case NPU_PARTS_1:
-    draw_steps(row, NPU_PARTS_1);
+    draw_steps(row, NPU_PARTS_1, row->store);
     break;
   case NPU_PARTS_1_2:
-    draw_steps(row, NPU_PARTS_1_2);
+    draw_steps(row, NPU_PARTS_1_2, row->store);
     break;
   case NPU_PARTS_1_1_1:
-    draw_steps(row, NPU_PARTS_1_1_1);
+    draw_steps(row, NPU_PARTS_1_1_1, row->store);
     break;
   case NPU_PARTS_3:
-    draw_steps(row, NPU_PARTS_3);
+    draw_steps(row, NPU_PARTS_3, row->store);
     break;
   case NPU_PARTS_NONE:
-    draw_steps(row, NPU_PARTS_NONE);
+    draw_steps(row, NPU_PARTS_NONE, row->store);
     break;
   case NPU_PARTS_LINES:
-    draw_steps(row, NPU_PARTS_LINES);
+    draw_lines(row, NPU_PARTS_LINES);
     break;
   case NPU_PARTS_1_LINES:
-    draw_steps(row, NPU_PARTS_1_LINES);
+    draw_lines(row, NPU_PARTS_1_LINES);
     break;
   }
 }
 
 INLINE void write_lines(const NpuRowPart *part, int n, int16_t *const lines[], int slots,
                         int windows) {
-  const NpuRowPart own = *part; /* which the stores cannot alias */
   const NpuGatherVector *vectors = part->gather->vectors;
   const uint32_t *starts = part->gather->starts;
   int16_t *const to[3] = {lines[0], lines[slots > 1], lines[slots > 2 ? 2 : 0]};
   for (int x = 0; x < n; x += NPU_PIXEL_STEP) {
     Samples samples[3];
-    sample_step(NULL, 0, &own, vectors, starts, slots, windows, false, samples);
+    sample_step(NULL, 0, part, vectors, starts, slots, windows, false, samples);
     for (int c = 0; c < slots && c < 3; c++)
       store_line(to[c] + x, samples[c]);
     vectors += (size_t)2 * slots;
@@ -196,11 +208,12 @@ INLINE void write_slots(const NpuRowPart *part, int n, int16_t *const lines[], i
     write_lines(part, n, lines, slots, 8);
 }
 
-static void make_lines(const NpuRowPart *part, int n, int16_t *const lines[]) {
-  if (part->gather->slots == 1)
-    write_slots(part, n, lines, 1);
-  else if (part->gather->slots == 2)
-    write_slots(part, n, lines, 2);
+static void make_lines(const NpuGather *gather, const uint8_t *row, int n, int16_t *const lines[]) {
+  const NpuRowPart part = {gather, row};
+  if (gather->slots == 1)
+    write_slots(&part, n, lines, 1);
+  else if (gather->slots == 2)
+    write_slots(&part, n, lines, 2);
   else
-    write_slots(part, n, lines, 4);
+    write_slots(&part, n, lines, 4);
 }

@@ -54,9 +54,9 @@ static inline void sample_step(const NpuRowPart *part, int x, int slots, Samples
   }
 }
 
-static void make_lines(const NpuRowPart *part, int n, int16_t *const lines[]) {
-  const NpuRowPart top = {part->gather, part->top};
-  const int slots = part->gather->slots;
+static void make_lines(const NpuGather *gather, const uint8_t *row, int n, int16_t *const lines[]) {
+  const NpuRowPart top = {gather, row};
+  const int slots = gather->slots;
   Samples samples[3];
   for (int x = 0; x < n; x += NPU_PIXEL_STEP) {
     sample_step(&top, x, slots, samples);

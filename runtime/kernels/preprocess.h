@@ -85,9 +85,11 @@ typedef struct {
 
 typedef struct {
   void (*draw_row)(const NpuRow *row);
-  /* Resamples @part's top row, for @n pixels and up to a whole step. The order of the samples
+  /* Whether draw_row() is faster from regular gathers than from their lines. */
+  bool has_regular_rows;
+  /* Resamples @row, for @n pixels and up to a whole step. The order of the samples
    * within a step is known only to this instruction set's draw_row(). */
-  void (*make_lines)(const NpuRowPart *part, int n, int16_t *const lines[]);
+  void (*make_lines)(const NpuGather *gather, const uint8_t *row, int n, int16_t *const lines[]);
   /* These two make the samples of NPU_PARTS_NONE. */
   NpuFilterKernels filter;
   NpuWarpFunc warp;

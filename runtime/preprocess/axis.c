@@ -149,8 +149,10 @@ NpuFilter npu_axis_plan_filter(const NpuAxis *axis, NpuScaling scaling, NpuRoom 
   const gsize size = n * (2 * sizeof(gint32) + pitch * sizeof(gint16)) + pitch * sizeof(gdouble);
   gdouble *running = memset(npu_room_reserve(room, size), 0, size);
   gint32 *numbers = (gint32 *)(running + pitch);
-  NpuFilter filter = {
-      .firsts = numbers, .counts = numbers + n, .weights = (gint16 *)(numbers + 2 * n)};
+  NpuFilter filter = {.firsts = numbers,
+                      .counts = numbers + n,
+                      .weights = (gint16 *)(numbers + 2 * n),
+                      .advance = (gint)MIN(ceil(line.step), line.last + 1)};
 
   for (gint i = 0; i < axis->count; i++) {
     const gdouble centre = line.edge + (i + axis->cropped + 0.5) * line.step;

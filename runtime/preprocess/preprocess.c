@@ -188,25 +188,32 @@ typedef struct {
   gint task_rows;
 } Job;
 
+/* One thread's part of a job. The row is kept, since clearing it would cost a crop a tenth. */
+typedef struct {
+  guint thread;
+  NpuRow row;
+} Task;
+
 /* The row's pixels from @first to before @end. */
-static void draw_span(const Job *job, guint thread, gint y, gint first, gint end,
+static void draw_span(const Job *job, Task *task, gint y, gint first, gint end,
                       guint8 *const rows[3]) {
   const NpuPreprocess *self = job->self;
   const NpuEncoder *encoder = &self->encoder;
-  NpuRow row = {.store = &encoder->store};
+  const guint thread = task->thread;
+  NpuRow *row = &task->row;
   guint8 *starts[3] = {NULL};
   for (gint i = 0; i < self->canvas.n_layers; i++)
     starts[i] = rows[i] + first * self->canvas.layers[i].pixel_bytes;
   for (gsize c = 0; c < 3; c++)
-    row.out[c] =
+    row->out[c] =
         encoder->direct ? starts[c] : self->levels + ((gsize)3 * thread + c) * self->canvas.width;
   if (job->warp)
-    npu_warp_get_row(job->warp, y, first, end, npu_source_get_samples(self->source, thread), &row);
+    npu_warp_get_row(job->warp, y, first, end, npu_source_get_samples(self->source, thread), row);
   else
-    npu_source_get_row(self->source, thread, job->image, y, &row);
-  self->kernels->draw_row(&row);
+    npu_source_get_row(self->source, thread, job->image, y, row);
+  self->kernels->draw_row(row);
   for (gint i = 0; i < self->canvas.n_layers && !encoder->direct; i++)
-    npu_encoder_write(encoder, &self->canvas.layers[i], row.out, starts[i], row.n);
+    npu_encoder_write(encoder, &self->canvas.layers[i], row->out, starts[i], row->n);
 }
 
 static void pad_span(const NpuPreprocess *self, gint first, gint end, guint8 *const rows[3]) {
@@ -219,12 +226,12 @@ static void pad_span(const NpuPreprocess *self, gint first, gint end, guint8 *co
 }
 
 /* @y counts from the top of the picture. */
-static void draw_row(const Job *job, guint thread, gint y, guint8 *const rows[3]) {
+static void draw_row(const Job *job, Task *task, gint y, guint8 *const rows[3]) {
   gint first = 0, end = job->picture.width;
   if (job->warp)
     npu_warp_find_span(job->warp, y, &first, &end);
   if (first < end)
-    draw_span(job, thread, y, first, end, rows);
+    draw_span(job, task, y, first, end, rows);
   if (end - first < job->picture.width) {
     pad_span(job->self, 0, first, rows);
     pad_span(job->self, end, job->picture.width, rows);
@@ -236,7 +243,8 @@ static guint8 *staged_row(const Scratch *scratch, guint thread, gint row) {
 }
 
 /* @rect is up to STAGED_ROWS whole rows of the picture. */
-static void draw_rows(const Job *job, guint thread, NpuRect rect) {
+static void draw_rows(const Job *job, Task *task, NpuRect rect) {
+  const guint thread = task->thread;
   const gint n_layers = job->self->canvas.n_layers;
   const Scratch *scratch = job->self->scratch;
   for (gint row = 0; row < rect.height; row++) {
@@ -248,7 +256,7 @@ static void draw_rows(const Job *job, guint thread, NpuRect rect) {
                     ? staged_row(&scratch[i], thread, row)
                     : npu_surface_get_row(surface, rect.y + row) + rect.x * surface->pixel_bytes;
     }
-    draw_row(job, thread, rect.y + row - job->picture.y, rows);
+    draw_row(job, task, rect.y + row - job->picture.y, rows);
   }
   for (gint i = 0; i < n_layers; i++) {
     if (scratch[i].staged)
@@ -265,10 +273,11 @@ static void draw_border(const Job *job, gint left, gint top, gint right, gint bo
   }
 }
 
-static void run_task(gpointer data, guint thread, guint task) {
+static void run_task(gpointer data, guint thread, guint index) {
   const Job *job = data;
+  Task task = {thread, {.store = &job->self->encoder.store}};
   const NpuRect picture = job->picture;
-  const gint width = job->self->canvas.width, first = (gint)task * job->task_rows;
+  const gint width = job->self->canvas.width, first = (gint)index * job->task_rows;
   const gint end = MIN(first + job->task_rows, job->self->canvas.height);
   const gint top = CLAMP(picture.y, first, end);
   const gint bottom = CLAMP(picture.y + picture.height, first, end);
@@ -280,7 +289,7 @@ static void run_task(gpointer data, guint thread, guint task) {
     draw_border(job, 0, bottom, width, end);
   }
   for (gint y = top; y < bottom; y += STAGED_ROWS)
-    draw_rows(job, thread, (NpuRect){picture.x, y, picture.width, MIN(STAGED_ROWS, bottom - y)});
+    draw_rows(job, &task, (NpuRect){picture.x, y, picture.width, MIN(STAGED_ROWS, bottom - y)});
 }
 
 /* @job has its source. */

@@ -18,6 +18,7 @@ typedef struct {
 
 /* One for a row of packed pixels, and one for each byte of a pixel. */
 #define SUM_LINES 5
+#define LINES_AHEAD 4
 
 /* What a thread needs for its row. */
 typedef struct {
@@ -42,6 +43,7 @@ struct NpuSource {
   NpuParts kind;
   gint width, height; /* of the picture */
   gboolean filtered;
+  gint n_prefetched; /* of the first parts */
   Grid grids[2];
 };
 
@@ -148,6 +150,27 @@ static void plan_grid(NpuSource *self, gint part, gint width, const NpuAxis *x, 
   grid->step_bytes = (grid->n_bytes + n_steps - 1) / n_steps;
 }
 
+/* How rows with two taps are read. */
+static void plan_reading(NpuSource *self, const NpuAxis *y) {
+  const gint n_parts = self->format.n_parts;
+  const gint ratio = self->kernels->has_regular_rows && n_parts > 1
+                         ? npu_gather_find_ratio(&self->grids[0].gather, &self->grids[1].gather)
+                         : 0;
+  if (ratio > 0 && y->span == ratio * y->scaled) {
+    self->n_prefetched = ratio == 3; /* only its luma skips rows */
+    return;
+  }
+  /* Packed chroma shares luma's rows. */
+  self->n_prefetched = n_parts > 1 && self->format.parts[1].plane == 0 ? 1 : n_parts;
+  if (self->kind == NPU_PARTS_1 || self->scaling == NPU_SCALING_NEAREST)
+    return;
+  /* Lines pay where the picture has more rows than the plane. */
+  if (y->span < y->scaled)
+    self->kind = NPU_PARTS_LINES;
+  else if (self->format.half_height && y->span < 1.6 * y->scaled)
+    self->kind = NPU_PARTS_1_LINES;
+}
+
 void npu_source_plan(NpuSource *self, const NpuImageFormat *format, const NpuGeometry *geometry) {
   static const NpuParts kinds[] = {NPU_PARTS_1, NPU_PARTS_1_2, NPU_PARTS_1_1_1};
   NpuAxis x = geometry->x, y = geometry->y;
@@ -158,13 +181,6 @@ void npu_source_plan(NpuSource *self, const NpuImageFormat *format, const NpuGeo
   self->kind = self->filtered                        ? NPU_PARTS_NONE
                : self->format.model == NPU_MODEL_RGB ? NPU_PARTS_3
                                                      : kinds[self->format.n_parts - 1];
-  /* Lines pay where the picture has more rows than the plane. */
-  if (!self->filtered && self->kind != NPU_PARTS_1 && self->scaling != NPU_SCALING_NEAREST) {
-    if (y.span < y.scaled)
-      self->kind = NPU_PARTS_LINES;
-    else if (self->format.half_height && y.span < 1.6 * y.scaled)
-      self->kind = NPU_PARTS_1_LINES;
-  }
   plan_grid(self, 0, format->width, &x, &y);
   if (self->format.n_parts > 1) {
     x.halved = self->format.half_width;
@@ -173,6 +189,8 @@ void npu_source_plan(NpuSource *self, const NpuImageFormat *format, const NpuGeo
     y.cosited = format->v_cosited;
     plan_grid(self, 1, format->width, &x, &y);
   }
+  if (!self->filtered)
+    plan_reading(self, &y);
 }
 
 /* What the picture's row @y reads, and the row before it does not. */
@@ -190,37 +208,59 @@ static NpuPrefetch look_ahead(const NpuSource *self, const NpuImage *image, gint
                        n_rows > 1 ? stride - grid->n_bytes : 0};
 }
 
-static void find_part(const NpuSource *self, Scratch *scratch, const NpuImage *image, gint index,
-                      gint y, NpuRowPart *part) {
-  const gint plane = self->format.parts[index].plane;
-  const ptrdiff_t stride = image->strides[plane];
-  const Grid *grid = &self->grids[index > 0];
-  const NpuTap row = grid->rows[y];
-  const guint8 *top = image->planes[plane] + row.index * stride;
-
-  *part = (NpuRowPart){&grid->gather, top, row.weight ? top + stride : top, row.weight};
-  if (grid->row_bytes < NPU_GATHER_WINDOW) {
-    part->top = memcpy(scratch->narrow[index][0], part->top, grid->row_bytes);
-    part->bottom = memcpy(scratch->narrow[index][1], part->bottom, grid->row_bytes);
-  }
-  /* Packed chroma shares luma's rows. */
-  if ((index == 0 || plane > 0) && y + 1 < self->height)
-    part->ahead = look_ahead(self, image, index, y + 1);
+/* A row that is shorter than a window is read from the copy at @narrow. */
+static inline const guint8 *find_row(const NpuSource *self, const NpuImage *image, gint index,
+                                     gint y, guint8 *narrow) {
+  const gint plane = self->format.parts[index].plane, size = self->grids[index > 0].row_bytes;
+  const guint8 *row = image->planes[plane] + y * image->strides[plane];
+  return size < NPU_GATHER_WINDOW ? memcpy(narrow, row, size) : row;
 }
 
-/* Turns a part into its lines, making those that the thread does not have. */
-static void find_lines(const NpuSource *self, Scratch *scratch, gint index, gint y, NpuRow *row) {
-  NpuRowPart part = row->parts[index];
-  const gint first = self->grids[index > 0].rows[y].index;
-  for (gint at = first; at <= first + (part.weight != 0); at++, part.top = part.bottom) {
-    if (scratch->line_rows[at % 2][index] != at)
-      self->kernels->make_lines(&part, self->width, &scratch->lines[at % 2][index]);
-    scratch->line_rows[at % 2][index] = at;
+static void find_part(const NpuSource *self, Scratch *scratch, const NpuImage *image, gint index,
+                      gint y, NpuRowPart *part) {
+  const Grid *grid = &self->grids[index > 0];
+  const NpuTap row = grid->rows[y];
+
+  part->gather = &grid->gather;
+  part->top = find_row(self, image, index, row.index, scratch->narrow[index][0]);
+  part->bottom = row.weight ? find_row(self, image, index, row.index + 1, scratch->narrow[index][1])
+                            : part->top;
+  part->weight = row.weight;
+  if (index < self->n_prefetched && y + 1 < self->height)
+    part->ahead = look_ahead(self, image, index, y + 1);
+  else
+    part->ahead = (NpuPrefetch){0};
+}
+
+/* Lines are made of every row in turn, but a crop's rows are too short for the processor to
+ * foresee.
+ */
+static void make_line(const NpuSource *self, Scratch *scratch, const NpuImage *image, gint index,
+                      gint y) {
+  const Grid *grid = &self->grids[index > 0];
+  const guint8 *row = find_row(self, image, index, y, scratch->narrow[index][0]);
+  const guintptr later = (guintptr)row + grid->first_byte +
+                         LINES_AHEAD * image->strides[self->format.parts[index].plane];
+
+  for (gint at = 0; at < grid->n_bytes + NPU_CACHE_LINE - 1; at += NPU_CACHE_LINE)
+    __builtin_prefetch((const void *)(later + at));
+  self->kernels->make_lines(&grid->gather, row, self->width, &scratch->lines[y & 1][index]);
+  scratch->line_rows[y & 1][index] = y;
+}
+
+/* Gives a part as its lines, making those that the thread does not have. */
+static void find_lines(const NpuSource *self, Scratch *scratch, const NpuImage *image, gint index,
+                       gint y, NpuRow *row) {
+  const NpuTap tap = self->grids[index > 0].rows[y];
+  const gint end = index + self->format.parts[index].packing.n_components;
+  for (gint at = tap.index; at <= tap.index + (tap.weight != 0); at++) {
+    if (scratch->line_rows[at & 1][index] != at)
+      make_line(self, scratch, image, index, at);
   }
-  for (gint c = index; c < index + self->format.parts[index].packing.n_components; c++) {
-    row->samples[c] = scratch->lines[first % 2][c];
-    row->below[c] = scratch->lines[(first + 1) % 2][c];
-    row->parts[c].weight = part.weight;
+  for (gint c = index; c < end; c++) {
+    row->samples[c] = scratch->lines[tap.index & 1][c];
+    row->below[c] = scratch->lines[~tap.index & 1][c];
+    row->parts[c].weight = tap.weight;
   }
 }
 
@@ -270,8 +310,9 @@ void npu_source_get_row(const NpuSource *self, guint thread, const NpuImage *ima
     return;
   }
   for (gint i = 0; i < self->format.n_parts; i++) {
-    find_part(self, scratch, image, i, y, &row->parts[i]);
     if (self->kind == NPU_PARTS_LINES || (self->kind == NPU_PARTS_1_LINES && i > 0))
-      find_lines(self, scratch, i, y, row);
+      find_lines(self, scratch, image, i, y, row);
+    else
+      find_part(self, scratch, image, i, y, &row->parts[i]);
   }
 }

@@ -68,6 +68,44 @@ static void make_part(int index, int n_components, int n, NpuRowPart *part) {
   }
 }
 
+/* A whole row of 4:2:0 video at a whole ratio. Now and then one tap or a row's weight is off. */
+static void make_regular_part(int index, int size, int ratio, int n, NpuRowPart *part) {
+  static _Alignas(32) uint8_t memory[3][4096];
+  static NpuGather gathers[3];
+  const int start = pick(0, 1) ? 0 : pick(1, 9), length = ratio * n / (index ? 2 : 1);
+  const int row_bytes = (start + length) * size, odd_one = pick(0, 19) ? -1 : pick(0, n - 2);
+  NpuTap taps[MAX_PIXELS] = {0};
+  for (int i = 0; i < n; i++) {
+    const double centre = ((i + 0.5) * ratio - 0.5) / (index ? 2 : 1);
+    const int at =
+        (int)((start + fmin(centre, length - 1)) * NPU_TAP_ONE) - (i == odd_one && i > 0);
+    taps[i] = (NpuTap){at / NPU_TAP_ONE, at % NPU_TAP_ONE};
+  }
+  npu_gather_plan(&gathers[index], memory[index], &packings[size - 1][pick(0, size - 1)], taps, n,
+                  row_bytes);
+  if (gathers[index].ratio != (odd_one > 0 ? 0 : ratio))
+    abort();
+  *part = (NpuRowPart){&gathers[index], random_row(index, row_bytes)};
+  if (!pick(0, 19))
+    part->weight = pick(1, NPU_ROW_WEIGHT_ONE - 1);
+  else if (ratio == 2)
+    part->weight = index ? 0 : NPU_ROW_WEIGHT_ONE / 2;
+  else if (index > 0)
+    part->weight = pick_extreme(0, 127) * 256;
+  if (part->weight)
+    part->bottom = random_row(3 + index, row_bytes);
+}
+
+static void make_regular_source(NpuRow *row) {
+  const int ratio = pick(1, 3), size = pick(1, 2);
+  row->n = pick(1, MAX_PIXELS / NPU_PIXEL_STEP) * NPU_PIXEL_STEP;
+  row->kind = size == 1 ? NPU_PARTS_1_1_1 : NPU_PARTS_1_2;
+  for (int i = 0; i < 4 - size; i++)
+    make_regular_part(i, i ? size : 1, ratio, row->n, &row->parts[i]);
+  if (size == 1 && row->parts[2].weight && pick(0, 9))
+    row->parts[2].weight = row->parts[1].weight;
+}
+
 static void make_source(NpuRow *row) {
   static const int components[][3] = {{1}, {1, 2}, {1, 1, 1}, {3}, {0}};
   const size_t whole = (size_t)(row->n + NPU_PIXEL_STEP - 1) / NPU_PIXEL_STEP * NPU_PIXEL_STEP;
@@ -116,8 +154,7 @@ static NpuRow with_lines(const NpuRow *row, const NpuPreprocessKernels *kernels,
     for (int i = 0; i < n_parts; i++) {
       const NpuRowPart *part = &row->parts[i];
       if (!side || part->weight)
-        kernels->make_lines(&(NpuRowPart){part->gather, side ? part->bottom : part->top}, row->n,
-                            lines + i);
+        kernels->make_lines(part->gather, side ? part->bottom : part->top, row->n, lines + i);
     }
     for (int c = 0; c < 3; c++)
       (side ? lined.below : lined.samples)[c] = lines[c];
@@ -126,13 +163,18 @@ static NpuRow with_lines(const NpuRow *row, const NpuPreprocessKernels *kernels,
 }
 
 static bool rows_agree(void) {
-  const NpuMatrix matrix = {pick(0, 2) == 0, (int16_t)pick(0, 9000),     pick_gain(),
-                            pick_gain(),     {pick_gain(), pick_gain()}, pick_gain()};
+  NpuMatrix matrix = {pick(0, 2) == 0, (int16_t)pick(0, 9000),     pick_gain(),
+                      pick_gain(),     {pick_gain(), pick_gain()}, pick_gain()};
   NpuStore store = {pick(NPU_STORE_FLIPPED, NPU_STORE_BF16), pick(0, 3) ? 3 : 1};
   NpuRow row = {.matrix = &matrix, .store = &store, .n = pick(1, MAX_PIXELS)};
   store.packed = store.n_channels == 3 && pick(0, 1);
-  store.flip = pick(0, 255);
-  make_source(&row);
+  store.flip = pick_extreme(0, 255);
+  if (pick(0, 1))
+    matrix.gain = (int16_t)pick_extreme(0, 2 * NPU_GAIN_ONE - 1);
+  if (pick(0, 3))
+    make_source(&row);
+  else
+    make_regular_source(&row);
   const bool lines = row.kind != NPU_PARTS_1 && row.kind != NPU_PARTS_NONE && pick(0, 1);
   if (lines && row.kind == NPU_PARTS_1_1_1) {
     row.parts[1].weight = row.parts[2].weight = row.parts[2].weight ? row.parts[1].weight : 0;
@@ -175,7 +217,7 @@ static NpuFilter make_filter(int n, int reach) {
       own[pick(0, counts[i] - 1)] += (int16_t)share;
     }
   }
-  return (NpuFilter){n_taps, pitch, firsts, counts, weights};
+  return (NpuFilter){n_taps, pitch, firsts, counts, weights, pick(1, 9)};
 }
 
 static bool filters_down_agree(void) {

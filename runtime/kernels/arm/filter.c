@@ -9,6 +9,7 @@ static void down(const NpuFilter *filter, int y, const uint8_t *column, ptrdiff_
   const int16_t *weights = filter->weights + (size_t)y * filter->pitch;
   const uint8_t *top = column + filter->firsts[y] * stride;
   const int count = filter->counts[y];
+  const Ahead ahead = look_ahead(filter, y, top, stride);
   if (n < 32) {
     down_plainly(filter, y, column, stride, n, sums);
     return;
@@ -16,6 +17,8 @@ static void down(const NpuFilter *filter, int y, const uint8_t *column, ptrdiff_
   for (int next = 0; next < n; next += 32) {
     const int x = next < n - 32 ? next : n - 32;
     int32x4_t totals[4][2];
+    if (next % 64 == 0)
+      prefetch_column(ahead, stride, x);
     for (int i = 0; i < 4; i++)
       totals[i][0] = totals[i][1] = vdupq_n_s32(DOWN_BIAS);
     for (int tap = 0; tap < count; tap++) {

@@ -148,17 +148,7 @@ INLINE uint8x16_t round_samples(int16x8_t low, int16x8_t high) {
 #define ADD_SCALED(sum, samples, gain)                                                             \
   vqaddq_s16(sum, vqrdmulhq_laneq_s16(samples, context->gains, gain))
 
-INLINE void to_levels(const Context *context, const NpuMatrix *matrix, const Samples samples[3],
-                      Levels levels[3]) {
-  if (matrix->identity) {
-#pragma GCC unroll 3
-    for (int c = 0; c < 3; c++) {
-      const int16x8_t *quarters = samples[c].quarter;
-      levels[c] = (Levels){
-          {round_samples(quarters[0], quarters[1]), round_samples(quarters[2], quarters[3])}};
-    }
-    return;
-  }
+INLINE void apply_matrix(const Context *context, const Samples samples[3], Levels levels[3]) {
 #pragma GCC unroll 2
   for (int half = 0; half < 2; half++) {
     int16x8_t sums[3][2];
@@ -176,6 +166,20 @@ INLINE void to_levels(const Context *context, const NpuMatrix *matrix, const Sam
   }
 }
 
+INLINE void to_levels(const Context *context, const NpuMatrix *matrix, const Samples samples[3],
+                      Levels levels[3]) {
+  if (!matrix->identity) {
+    apply_matrix(context, samples, levels);
+    return;
+  }
+#pragma GCC unroll 3
+  for (int c = 0; c < 3; c++) {
+    const int16x8_t *quarters = samples[c].quarter;
+    levels[c] = (Levels){
+        {round_samples(quarters[0], quarters[1]), round_samples(quarters[2], quarters[3])}};
+  }
+}
+
 INLINE Levels look_up(const uint8_t *table, Levels levels) {
   Levels values = {0};
 #pragma GCC unroll 4
@@ -186,6 +190,14 @@ INLINE Levels look_up(const uint8_t *table, Levels levels) {
           vqtbx4q_u8(values.val[half], part, veorq_u8(levels.val[half], vdupq_n_u8(first)));
   }
   return values;
+}
+
+/* With vst3q_u8(), GCC 12 moves the vectors about, or takes them through the stack. */
+INLINE void store_pixels(uint8_t *out, uint8x16_t a, uint8x16_t b, uint8x16_t c) {
+  register uint8x16_t first __asm__("v29") = a, second __asm__("v30") = b, third __asm__("v31") = c;
+  __asm__("st3 {v29.16b, v30.16b, v31.16b}, %0"
+          : "=Q"(*(uint8_t(*)[48])out)
+          : "w"(first), "w"(second), "w"(third));
 }
 
 INLINE void store_bytes(const NpuStore *to, int n_channels, Levels levels[], uint8_t *const out[3],
@@ -199,9 +211,8 @@ INLINE void store_bytes(const NpuStore *to, int n_channels, Levels levels[], uin
             : (Levels){{veorq_u8(levels[c].val[0], flip), veorq_u8(levels[c].val[1], flip)}};
   }
   if (n_channels == 3 && to->packed) {
-    vst3q_u8(out[0] + at, ((uint8x16x3_t){{levels[0].val[0], levels[1].val[0], levels[2].val[0]}}));
-    vst3q_u8(out[0] + at + 48,
-             ((uint8x16x3_t){{levels[0].val[1], levels[1].val[1], levels[2].val[1]}}));
+    store_pixels(out[0] + at, levels[0].val[0], levels[1].val[0], levels[2].val[0]);
+    store_pixels(out[0] + at + 48, levels[0].val[1], levels[1].val[1], levels[2].val[1]);
     return;
   }
 #pragma GCC unroll 3
@@ -285,8 +296,11 @@ INLINE void store_step(const Context *context, const NpuStore *to, Levels levels
 
 #include "runtime/kernels/preprocess-loop.h"
 
+#include "runtime/kernels/arm/preprocess-regular.h"
+
 void npu_preprocess_init_neon(NpuPreprocessKernels *kernels) {
-  kernels->draw_row = draw_row;
+  kernels->draw_row = draw_any_row;
+  kernels->has_regular_rows = true;
   kernels->make_lines = make_lines;
   kernels->warp = npu_warp_neon;
   npu_filter_init_neon(&kernels->filter);

@@ -26,13 +26,15 @@ INLINE __m256i narrow(__m256i a, __m256i b) {
 }
 
 INLINE void combine_rows(const uint8_t *top, ptrdiff_t stride, const int16_t *restrict weights,
-                         int count, int n, int16_t *restrict sums) {
+                         int count, Ahead ahead, int n, int16_t *restrict sums) {
   for (int next = 0; next < n; next += 32) {
     const int x = next < n - 32 ? next : n - 32;
     const __m256i bias = _mm256_set1_epi32(DOWN_BIAS);
     const uint8_t *row = top + x;
     __m256i totals[4] = {bias, bias, bias, bias};
     int tap = 0;
+    if (next % 64 == 0)
+      prefetch_column(ahead, stride, x);
     for (; tap + 1 < count; tap += 2)
       add_rows(load(row + tap * stride), load(row + (tap + 1) * stride), weights + tap, totals);
     if (tap < count)
@@ -49,14 +51,17 @@ static void down(const NpuFilter *filter, int y, const uint8_t *column, ptrdiff_
   const int16_t *weights = filter->weights + (size_t)y * filter->pitch;
   const uint8_t *top = column + filter->firsts[y] * stride;
   const int count = filter->counts[y];
+  const Ahead ahead = look_ahead(filter, y, top, stride);
   if (n < 32)
     down_plainly(filter, y, column, stride, n, sums);
-  else if (count <= 2)
-    combine_rows(top, count == 2 ? stride : 0, weights, 2, n, sums);
+  else if (count == 2)
+    combine_rows(top, stride, weights, 2, ahead, n, sums);
+  else if (count == 3)
+    combine_rows(top, stride, weights, 3, ahead, n, sums);
   else if (count == 4)
-    combine_rows(top, stride, weights, 4, n, sums);
+    combine_rows(top, stride, weights, 4, ahead, n, sums);
   else
-    combine_rows(top, stride, weights, count, n, sums);
+    combine_rows(top, stride, weights, count, ahead, n, sums);
 }
 
 /* As _mm256_hadd_epi32(), which is slower. */

@@ -113,7 +113,7 @@ static __attribute__((noinline)) void prepare(Context *context, const NpuRow *ro
                        pixels + packing->offsets[2] * each, 0));
   }
   context->flip = _mm256_set1_epi8((char)row->store->flip);
-  for (int i = 0; i < 3; i++) {
+  for (int i = 0; i < 3 && row->store->kind >= NPU_STORE_FP32; i++) {
     context->scales[i] = spread_channels(row->store, row->store->scales, i);
     context->biases[i] = spread_channels(row->store, row->store->biases, i);
   }
