@@ -7,7 +7,8 @@
 #include "benchmarks/pipeline/emulated.h"
 
 #define KEY_INTERVAL 60
-#define N_PHOTOS 30
+#define N_PHOTOS 20
+#define N_FIRST_PHOTOS 5 /* enough to fill the pool of frames */
 
 #define FFMPEG "ffmpeg -v error -y -nostdin "
 #define DECODE FFMPEG "-threads 1 -i @.mp4 "
@@ -120,24 +121,24 @@ static void bench_video(const gchar *folder) {
 
 static void bench_photos(const gchar *folder) {
   BenchGroup *group = bench_group_new("jobs/12-megapixel-jpeg");
-  const Job job = {folder, NULL, {" one", " many"}, N_PHOTOS};
+  const Job job = {folder, NULL, {" few", " many"}, N_PHOTOS};
 
   if (!group)
     return;
-  run(folder, "mkdir one many", "");
+  run(folder, "mkdir few many", "");
   run(folder,
       FFMPEG "-f lavfi -i testsrc2=s=4000x3000,noise=alls=8 -frames:v 1 -q:v 3 -pix_fmt yuvj420p "
-             "one/0.jpg",
+             "0.jpg",
       "");
-  for (guint i = 0; i <= N_PHOTOS; i++) {
-    g_autofree gchar *name = g_strdup_printf(" many/%u.jpg", i);
+  for (guint i = 0; i < 2 * N_FIRST_PHOTOS + N_PHOTOS; i++) {
+    g_autofree gchar *name = g_strdup_printf(" %s/%u.jpg", i < N_FIRST_PHOTOS ? "few" : "many", i);
 
-    run(folder, "cp one/0.jpg @", name);
+    run(folder, "cp 0.jpg @", name);
   }
 
   g_autofree gchar *script = g_shell_quote(SOURCE_PATH "/jobs/opencv_loop.py");
   g_autofree gchar *loop = g_strdup_printf("python3 %s @", script);
-  g_autofree gchar *photo = g_build_filename(folder, "one", "0.jpg", NULL);
+  g_autofree gchar *photo = g_build_filename(folder, "0.jpg", NULL);
   GStatBuf info = {0};
   BenchCase *ours = add(group, BENCH_OURS, "gst-npu run", job, RUN);
   add(group, BENCH_PEER, "OpenCV: imread and resize", job, loop);
@@ -161,6 +162,6 @@ void bench_jobs(void) {
   bench_json(folder);
   bench_video(folder);
   bench_photos(folder);
-  run(folder, "rm -rf one many 1.mp4 3.mp4 8.mp4 60.mp4 out.mp4 heads.bin free.yaml", "");
+  run(folder, "rm -rf few many 0.jpg 1.mp4 3.mp4 8.mp4 60.mp4 out.mp4 heads.bin free.yaml", "");
   g_rmdir(folder);
 }
