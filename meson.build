@@ -164,3 +164,6 @@ subdir('tests')
 if get_option('benchmarks').enabled()
   subdir('benchmarks')
 endif
+if meson.is_cross_build() and host_machine.cpu_family() == 'aarch64'
+  subdir('benchmarks/arm')
+endif

@@ -25,6 +25,7 @@ typedef struct {
   union {
     guint8 bytes[N_VALUES];
     gfloat reals[N_VALUES];
+    gint32 bits[N_VALUES];
   };
   guint32 hits[N_VALUES];
   gsize count;
@@ -50,13 +51,14 @@ static void run_scan(gpointer data, gboolean ours) {
 
   if (scan->floats)
     memcpy(&threshold, &real, sizeof real);
-  const NpuScanBlock block = {scan->bytes, sizeof scan->reals, 1, N_VALUES, threshold,
-                              (scan->floats ? 0x7f800000 : 255) - threshold};
+  const NpuScanBlock block = {scan->bytes, sizeof scan->reals,
+                              1,           N_VALUES,
+                              threshold,   (scan->floats ? 0x7f800000 : 255) - threshold};
   scan->count = 0;
   if (ours)
     scan->count = (scan->floats ? kernels->scan.find32 : kernels->scan.find8)(&block, scan->hits);
   else if (scan->floats)
-    SCAN_PLAINLY(scan, (gint32 *)scan->reals)
+    SCAN_PLAINLY(scan, scan->bits)
   else
     SCAN_PLAINLY(scan, scan->bytes)
 }
@@ -166,7 +168,8 @@ static void run_blend(gpointer data, gboolean ours) {
 static void measure_blend(gpointer data, gdouble errors[2]) {
   Blend *self = data;
   for (gsize i = 0; i < sizeof self->pixels; i++)
-    trace_add_error(errors, self->pixels[i] - (paint(i) + (INK - paint(i)) * self->alpha[i] / 255.0),
+    trace_add_error(errors,
+                    self->pixels[i] - (paint(i) + (INK - paint(i)) * self->alpha[i] / 255.0),
                     sizeof self->pixels);
 }
 
@@ -175,8 +178,14 @@ static void compare_blend(void) {
   memset(self->ink, INK, sizeof self->ink);
   for (gsize i = 0; i < sizeof self->alpha; i++)
     self->alpha[i] = (guint8)(i * 11);
-  trace_case(&(TraceCase){"blend a colour into a plane", "pixel", "libyuv", sizeof self->pixels,
-                          {0}, run_blend, measure_blend, repaint},
+  trace_case(&(TraceCase){"blend a colour into a plane",
+                          "pixel",
+                          "libyuv",
+                          sizeof self->pixels,
+                          {0},
+                          run_blend,
+                          measure_blend,
+                          repaint},
              self);
 }
 

@@ -1,6 +1,6 @@
-/* The conversion kernels' instruction counts, each over 3,072 values. */
+/* The conversion kernels' times, each over 3,072 values. */
 #include "runtime/kernels/tiling.h"
-#include "tests/kernels/count.h"
+#include "tests/kernels/timing.h"
 
 #define VALUES 3072
 
@@ -76,6 +76,6 @@ int main(void) {
   for (int i = 0; i < VALUES; i++)
     source[i] = (float)(i % 200) / 7;
   for (size_t i = 0; i < sizeof cases / sizeof *cases; i++)
-    count_kernel(cases[i].name, run_case, (void *)&cases[i]);
+    time_kernel(cases[i].name, run_case, (void *)&cases[i]);
   return 0;
 }

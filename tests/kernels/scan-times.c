@@ -1,7 +1,7 @@
-/* The scan kernels' instruction counts. A scan is over 3,072 values of which three pass. */
+/* The scan kernels' times. A scan is over 3,072 values of which three pass. */
 #include <string.h>
 
-#include "tests/kernels/count.h"
+#include "tests/kernels/timing.h"
 
 #define VALUES 3072
 
@@ -31,11 +31,11 @@ int main(void) {
     size_t size = (size_t)1 << i;
     memset(values, 0, sizeof values);
     values[100 * size] = values[1500 * size] = values[2900 * size] = 50;
-    count_kernel(names[i], scan, &size);
+    time_kernel(names[i], scan, &size);
   }
   float logits[64];
   for (int i = 0; i < 64; i++)
     logits[i] = (float)(i % 7);
-  count_kernel("one box from 4 x 16 bins", decode_box, logits);
+  time_kernel("one box from 4 x 16 bins", decode_box, logits);
   return 0;
 }

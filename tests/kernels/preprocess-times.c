@@ -2,7 +2,7 @@
 #include <stdalign.h>
 #include <stdio.h>
 
-#include "tests/kernels/count.h"
+#include "tests/kernels/timing.h"
 
 #define WIDTH 1920
 
@@ -24,7 +24,7 @@ static NpuRowPart make_part(int index, NpuPacking packing, int width, int n) {
   return (NpuRowPart){&gathers[index], frame[0], frame[1], NPU_ROW_WEIGHT_ONE / 4};
 }
 
-static void count_row(bool yuv, int n, NpuStoreKind kind) {
+static void time_row(bool yuv, int n, NpuStoreKind kind) {
   const NpuMatrix matrix = {.identity = !yuv};
   const NpuStore store = {kind, 3, kind != NPU_STORE_FP32, .tables = {tables, tables, tables}};
   NpuRow row = {yuv ? NPU_PARTS_1_2 : NPU_PARTS_3, .matrix = &matrix, .store = &store,
@@ -36,15 +36,15 @@ static void count_row(bool yuv, int n, NpuStoreKind kind) {
            kind == NPU_STORE_FP32    ? "float32 NCHW"
            : kind == NPU_STORE_BYTES ? "int8 NHWC of any scale"
                                      : "int8 NHWC");
-  count_kernel(name, draw, &row);
+  time_kernel(name, draw, &row);
 }
 
 int main(void) {
-  count_row(true, 640, NPU_STORE_FP32);
-  count_row(true, 640, NPU_STORE_FLIPPED);
-  count_row(true, 640, NPU_STORE_BYTES);
-  count_row(true, 416, NPU_STORE_FP32);
-  count_row(true, 416, NPU_STORE_FLIPPED);
-  count_row(false, 416, NPU_STORE_FLIPPED);
+  time_row(true, 640, NPU_STORE_FP32);
+  time_row(true, 640, NPU_STORE_FLIPPED);
+  time_row(true, 640, NPU_STORE_BYTES);
+  time_row(true, 416, NPU_STORE_FP32);
+  time_row(true, 416, NPU_STORE_FLIPPED);
+  time_row(false, 416, NPU_STORE_FLIPPED);
   return 0;
 }

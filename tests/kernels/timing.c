@@ -1,9 +1,9 @@
-/* count_kernel() by the clock, for "gst-npu selftest": it times the work that count.c marks. */
+/* Times kernels by the clock, for "gst-npu selftest". */
 #include <math.h>
 #include <stdio.h>
 #include <time.h>
 
-#include "tests/kernels/count.h"
+#include "tests/kernels/timing.h"
 
 enum {
   ROUNDS = 10,
@@ -18,8 +18,8 @@ static double now_us(void) {
 }
 
 /* The best round is the one that was disturbed least. */
-void count_kernel(const char *name, void (*work)(const NpuKernels *kernels, void *data),
-                  void *data) {
+void time_kernel(const char *name, void (*work)(const NpuKernels *kernels, void *data),
+                 void *data) {
   NpuKernels kernels[2];
   double best[2] = {INFINITY, INFINITY};
 

@@ -1,5 +1,5 @@
-/* The map kernels' instruction counts, for a row of 512 cells of 21 classes or of 32 prototypes. */
-#include "tests/kernels/count.h"
+/* The map kernels' times, for a row of 512 cells of 21 classes or of 32 prototypes. */
+#include "tests/kernels/timing.h"
 
 enum {
   CELLS = 512,
@@ -28,11 +28,11 @@ int main(void) {
 
   for (size_t i = 0; i < sizeof values / sizeof *values; i++)
     values[i] = (float)(i * 37 % 101) / 7;
-  count_kernel("best class, float planes", best_floats,
-               &(NpuMapBlock){data, sizeof(float), plane, CELLS, CLASSES});
-  count_kernel("best class, int8 cells", best_bytes,
-               &(NpuMapBlock){data, CLASSES, 1, CELLS, CLASSES});
-  count_kernel("mix float prototypes", mix_floats,
-               &(NpuMapBlock){data, sizeof(float), plane, CELLS, PROTOTYPES});
+  time_kernel("best class, float planes", best_floats,
+              &(NpuMapBlock){data, sizeof(float), plane, CELLS, CLASSES});
+  time_kernel("best class, int8 cells", best_bytes,
+              &(NpuMapBlock){data, CLASSES, 1, CELLS, CLASSES});
+  time_kernel("mix float prototypes", mix_floats,
+              &(NpuMapBlock){data, sizeof(float), plane, CELLS, PROTOTYPES});
   return 0;
 }
