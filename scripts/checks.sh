@@ -3,7 +3,7 @@
 # idle cores.
 # shellcheck disable=SC2154 # ./dev and the other scripts set the folders and the lists
 
-new_gstreamer_tests=(analytics memory neighbours nnstreamer orientation outputs regions track)
+new_gstreamer_tests=(analytics memory neighbours nnstreamer orientation outputs regions tensors track)
 test_logs=()
 report=()
 if [ "$(uname -m)" = aarch64 ]; then apt_arm=() simulators=(); fi

@@ -24,9 +24,10 @@ void npu_loans_unref(NpuLoans *self) {
 
 static void give_back(gpointer data) {
   Loan *loan = data;
+  GstMemory *memory = loan->map.memory; /* GStreamer 1.28's unmap clears the map */
 
-  gst_memory_unmap(loan->map.memory, &loan->map);
-  gst_memory_unref(loan->map.memory);
+  gst_memory_unmap(memory, &loan->map);
+  gst_memory_unref(memory);
   g_atomic_int_add(&loan->loans->counts[loan->input], -1);
   npu_loans_unref(loan->loans);
   g_free(loan);

@@ -75,10 +75,12 @@ NpuInputFrame *npu_input_frame_new(GstBuffer *buffer) {
 
 void npu_input_frame_free(NpuInputFrame *self) {
   for (guint i = 0; i < SIMA_EV_MAX_IO; i++) {
-    if (!self->maps[i].memory)
+    GstMemory *memory = self->maps[i].memory; /* GStreamer 1.28's unmap clears the map */
+
+    if (!memory)
       continue;
-    gst_memory_unmap(self->maps[i].memory, &self->maps[i]);
-    gst_memory_unref(self->maps[i].memory);
+    gst_memory_unmap(memory, &self->maps[i]);
+    gst_memory_unref(memory);
   }
   gst_buffer_unref(self->buffer);
   g_free(self);

@@ -7,7 +7,7 @@ endif
 test('arm-yolox', find_program('yolox.py'), args: [runner, gst_npu.full_path()],
   depends: [gst_npu, loadables], env: dev_env, suite: 'arm', priority: 1)
 
-needed = [gst_npu, kernel_checks, loadables]
+needed = [gst_npu, kernel_checks, paint_twins, loadables]
 foreach name, program : get_variable('element_tests', {})
   needed += program
 endforeach

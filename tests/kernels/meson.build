@@ -10,5 +10,5 @@ foreach name : ['convert', 'maps', 'preprocess', 'scan']
   test(name + '-twins', twins, suite: 'kernels', timeout: 120)
   kernel_checks += [twins, executable(name + '-times', name + '-times.c', 'timing.c', kwargs: how)]
 endforeach
-test('paint-twins', executable('paint-twins', 'paint-twins.c', dependencies: kernels_dep),
-  suite: 'kernels', timeout: 120)
+paint_twins = executable('paint-twins', 'paint-twins.c', dependencies: kernels_dep)
+test('paint-twins', paint_twins, suite: 'kernels', timeout: 120)
