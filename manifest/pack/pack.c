@@ -88,9 +88,10 @@ static gboolean read_index(NpuPack *pack, GError **error) {
   const gchar *sums = g_bytes_get_data(pack->sums_text, &sums_length);
   g_autofree gchar *sum = g_compute_checksum_for_bytes(G_CHECKSUM_SHA256, pack->index_text);
 
-  if (sums_length < strlen(sum) || memcmp(sums, sum, strlen(sum)) != 0)
-    return refuse(error, NPU_PACK_INDEX,
-                  "or its checksum in \"" NPU_PACK_SUMS "\" has been altered");
+  if (sums_length < strlen(sum) || memcmp(sums, sum, strlen(sum)) != 0) {
+    refuse(error, NPU_PACK_INDEX, "or its checksum in \"" NPU_PACK_SUMS "\" has been altered");
+    return FALSE;
+  }
   if (!npu_pack_index_parse(&pack->index, NPU_PACK_INDEX, text ? text : "", length, error))
     return FALSE;
 

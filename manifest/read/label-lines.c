@@ -271,6 +271,7 @@ static void add_names(const File *self, GArray *choices) {
 }
 
 static gboolean add_rows(File *self, const GArray *array, GArray *choices, GError **error) {
+  g_assert(array->data);
   self->rows = (const Row *)array->data;
   self->count = array->len;
   self->start = 0;

@@ -78,7 +78,7 @@ static void index_offsets(NpuHead *self, Locator *locator) {
   NpuHeadIndex *index = &self->index;
   gsize entries = (gsize)self->batch * self->cells * index->n_runs;
 
-  index->offsets = g_new(guint32, entries);
+  index->offsets = g_new0(guint32, entries);
   if (locator->tiled && index->element > 1 &&
       self->desc.physical.tiled.flags & SIMA_EV_TILED_BYTE_PLANES)
     index->planes = g_new(guint32, entries);

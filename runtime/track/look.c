@@ -37,7 +37,7 @@ void npu_look_learn(GArray **look, const NpuDetection *detection) {
   const GArray *seen = get_embedding(detection);
   gfloat length = seen ? sqrtf(multiply(seen, seen)) : 0;
 
-  if (!isnormal(length))
+  if (!seen || !isnormal(length))
     return;
   if (*look && (*look)->len == seen->len) {
     blend(*look, 1 - LEARNING_RATE, seen, LEARNING_RATE / length);

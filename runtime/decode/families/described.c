@@ -261,6 +261,7 @@ static gboolean place_parts(Reader *self, guint index, NpuHead *head, guint anch
                             NpuField fields[][NPU_N_ROLES]) {
   const NpuHeadSpec *spec = self->specs[index];
   guint rounds = self->spelt[index] ? 1 : anchors; /* of its parts, in a row */
+  g_assert(rounds > 0);
   guint channels = head->channels / rounds, open = 0, first = 0;
   guint64 fixed = 0;
 
@@ -418,6 +419,7 @@ static gboolean take_scores(Reader *self) {
 
   classes = classes ? classes : objectness;
   objectness = objectness ? objectness : classes;
+  g_assert(classes);
   plan->scores = as_scores(classes);
   plan->objectness = objectness == classes ? NPU_SCORES_AUTO : as_scores(objectness);
   plan->powers[0] = objectness->power > 0 ? objectness->power : 1;

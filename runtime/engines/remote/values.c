@@ -43,7 +43,7 @@ static gboolean check_type(guint32 dtype, GError **error) {
 static gint64 load_integer(const guint8 *bytes, guint32 dtype, gsize size) {
   gboolean is_signed =
       dtype == SIMA_EV_DTYPE_INT8 || dtype == SIMA_EV_DTYPE_INT16 || dtype == SIMA_EV_DTYPE_INT32;
-  gint64 value = is_signed && bytes[size - 1] >= 0x80 ? -1 : 0;
+  gint64 value = is_signed && size > 0 && bytes[size - 1] >= 0x80 ? -1 : 0;
   memcpy(&value, bytes, size);
   return value;
 }

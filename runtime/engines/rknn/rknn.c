@@ -34,9 +34,10 @@ static gboolean read_cores(const NpuEngineConfig *config, guint *mask, GError **
   for (const gchar *digit = list; digit && *digit; digit++) {
     if (!g_ascii_isdigit(*digit))
       continue;
-    gchar other_end = digit[1] == '-' ? digit[2] : *digit;
-    for (gint core = MIN(*digit, other_end); core <= MAX(*digit, other_end); core++)
-      *mask |= 1u << (core - '0');
+    gint from = g_ascii_digit_value(*digit);
+    gint to = digit[1] == '-' ? g_ascii_digit_value(digit[2]) : from;
+    for (gint core = MAX(MIN(from, to), 0); core <= MAX(from, to); core++)
+      *mask |= 1u << core;
   }
   return TRUE;
 }
