@@ -12,8 +12,9 @@ arm_packages=(
 arm_unused='^(libgl1-mesa-dri|mesa-libgallium|libllvm|libz3|(lib)?perl|(lib)?python3|systemd)'
 # Debian's other plugins take minutes to scan under emulation.
 arm_plugins=(
-  app autodetect compositor coreelements coretracers imagefreeze jpeg multifile playback png
-  rawparse typefindfunctions videoconvertscale videocrop videofilter videorate videotestsrc
+  app audioconvert audioresample autodetect compositor coreelements coretracers imagefreeze jpeg
+  multifile playback png rawparse typefindfunctions videoconvertscale videocrop videofilter
+  videorate videotestsrc
 )
 
 # Prints the address of the Debian mirror that this system uses.
