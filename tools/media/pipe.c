@@ -163,7 +163,11 @@ void pipe_free(Pipe *self) {
   g_free(self);
 }
 
+/* The sink plays before any frame can come. With no preroll, it could otherwise fill up and wait
+ * for its reader, holding the lock that this thread needs to finish starting it. */
 gboolean pipe_start(Pipe *self, GError **error) {
+  if (self->sink)
+    gst_element_set_state(GST_ELEMENT(self->sink), GST_STATE_PLAYING);
   return gst_element_set_state(self->pipeline, GST_STATE_PLAYING) != GST_STATE_CHANGE_FAILURE ||
          (pipe_check(self, error) &&
           npu_fail(error, NPU_ERROR_FAILED, "the pipeline cannot start"));
