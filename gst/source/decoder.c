@@ -441,6 +441,9 @@ static gboolean demuxer_gave_up(const NpuStreamDecoder *self) {
 
 /* With the lock held, says why no frame came. */
 static gboolean check_end(NpuStreamDecoder *self, GstClockTime patience, GError **error) {
+  if (!g_error_matches(self->error, GST_CORE_ERROR, GST_CORE_ERROR_MISSING_PLUGIN) &&
+      npu_loss_is_total(&self->loss, get_file(self)))
+    return npu_fail(error, NPU_ERROR_INVALID, "it is cut short before its first frame");
   if (self->error) {
     g_propagate_error(error, g_error_copy(self->error));
     return FALSE;

@@ -54,6 +54,10 @@ static NpuContainerState check_file(const gchar *path) {
               : NPU_CONTAINER_SOUND;
 }
 
+gboolean npu_loss_is_total(const NpuLoss *self, const gchar *path) {
+  return self->n_frames == 0 && check_file(path) == NPU_CONTAINER_CUT;
+}
+
 /* A recording may start between two key frames, so packets before the first frame do not count. */
 static guint64 count_packets(const NpuLoss *self) {
   guint64 count = 0;

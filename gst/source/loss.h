@@ -23,6 +23,9 @@ void npu_loss_clear(NpuLoss *self);
 void npu_loss_note_packet(NpuLoss *self, GstPad *pad, GstBuffer *packet);
 void npu_loss_note_frame(NpuLoss *self, GstClockTime time);
 
+/* Whether the file at @path, which may be NULL, is cut short and has given no frame. */
+gboolean npu_loss_is_total(const NpuLoss *self, const gchar *path);
+
 /* At the end of the input, fails if something is missing, and says what. @path is NULL unless the
  * input is a file of this machine. @duration is the one that the container states, or none. */
 gboolean npu_loss_check(const NpuLoss *self, const gchar *path, GstClockTime duration,

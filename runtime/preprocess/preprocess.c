@@ -217,7 +217,7 @@ static void draw_span(const Job *job, Task *task, gint y, gint first, gint end,
 }
 
 static void pad_span(const NpuPreprocess *self, gint first, gint end, guint8 *const rows[3]) {
-  for (gint i = 0; i < self->canvas.n_layers; i++) {
+  for (gint i = 0; i < 3 && rows[i]; i++) {
     const Scratch *scratch = &self->scratch[i];
     const gsize pixel = self->canvas.layers[i].pixel_bytes, size = end * pixel;
     for (gsize at = first * pixel; at < size; at += scratch->pattern_size)

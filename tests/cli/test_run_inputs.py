@@ -212,7 +212,7 @@ def test_bad_images_are_reported_and_the_rest_go_on(npu, cells):
         ("empty.mp4", "not a video"),
         ("text.mp4", "no video"),
         ("sound.wav", "no video"),
-        ("cut.mp4", "no playable streams"),
+        ("cut.mp4", "cut short"),
         ("nonsense://x", "nonsense"),
         ("/dev/null", "cannot read"),
     ],
