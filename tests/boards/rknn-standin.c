@@ -58,11 +58,16 @@ static void leave(Context *context) {
 
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Context, leave)
 
+static void hang(void) {
+  for (;;)
+    pause();
+}
+
 #define FAIL_IF_ASKED()                                                                            \
   G_STMT_START {                                                                                   \
     gint fault = standin_get_fault(__func__);                                                      \
-    while (fault == STANDIN_HANG)                                                                  \
-      pause();                                                                                     \
+    if (fault == STANDIN_HANG)                                                                     \
+      hang();                                                                                      \
     if (fault)                                                                                     \
       return fault;                                                                                \
   }                                                                                                \

@@ -37,8 +37,10 @@ START_TEST(tensors_are_one_items_and_uncopied_if_lent) {
   g_autoptr(NpuResult) result = run_item(decoder, &heads, 2, &doubled);
   const NpuArray *gaze = npu_result_get_array(result, "gaze");
   g_autoptr(GBytes) bytes = npu_array_read(gaze, NULL);
-  ck_assert_mem_eq(npu_array_get_shape(gaze, NULL), ((gint64[]){1, 2}), 2 * sizeof(gint64));
-  ck_assert_mem_eq(g_bytes_get_data(bytes, NULL), ((gfloat[]){7, 0}), 2 * sizeof(gfloat));
+  const gint64 *shape = npu_array_get_shape(gaze, NULL);
+  const gfloat *read = g_bytes_get_data(bytes, NULL);
+  ck_assert(shape[0] == 1 && shape[1] == 2);
+  ck_assert(read[0] == 7 && read[1] == 0);
   ck_assert_int_eq(g_bytes_get_data(bytes, NULL) == values + 4, _i);
   ck_assert_double_eq(npu_array_get_transform(gaze)[0], 2);
   ck_assert_int_eq(npu_array_get_shape(npu_result_get_array(result, "shared"), NULL)[0], 5);

@@ -2,7 +2,7 @@
 #include "gst/plugin/timing.h"
 #include "tests/elements/subjects.h"
 
-#define FRAME_BYTES (64 * 64 * 3)
+#define FRAME_BYTES ((gsize)64 * 64 * 3)
 
 static GstQuery *ask_for_allocation(GstHarness *harness) {
   g_autoptr(GstCaps) caps = gst_pad_get_current_caps(harness->srcpad);

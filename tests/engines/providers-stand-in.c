@@ -6,6 +6,10 @@
 #include <stdlib.h>
 #include <string.h>
 
+#ifndef REAL
+#define REAL "libonnxruntime.so"
+#endif
+
 enum {
   CREATE_STATUS = 0,
   CREATE_ENV_WITH_LOGGER = 4,

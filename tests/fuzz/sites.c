@@ -54,7 +54,7 @@ static void run_site(const guint8 *data, gsize size) {
 
   g_autoptr(Site) site =
       site_load(fuzz_write("site.yaml", data, size), &(SiteShare){.all = TRUE}, &error);
-  if (!fuzz_check(site != NULL, &error))
+  if (!fuzz_check(site != NULL, &error) || !site)
     return;
   fuzz_accept();
   for (guint i = 0; i < site->cameras->len; i++)

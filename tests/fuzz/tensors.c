@@ -408,18 +408,18 @@ static void run_hailo_nms(const guint8 *data, gsize size) {
                                {2, SIMA_EV_DTYPE_UINT8, .sizes = {1, 68}}};
   const Setting setting = {.canvas = {64, 64}, .n_heads = 1, .top_k = 3, .threshold = 70};
   SimaPluginBoxDecodeStagePayload payload = {"hailo-nms", 64, 64};
-  sima_ev_tensor_desc desc;
+  sima_ev_tensor_desc descs[MAX_HEADS] = {0};
   guint8 form;
 
   fuzz_take(&data, &size, &form, sizeof form);
   payload.num_classes = form & 2 ? 3 : 0;
   payload.class_offset = (gint8)form / 4;
-  make_head(&heads[form % 2], &desc);
+  make_head(&heads[form % 2], descs);
   g_autoptr(NpuDecoder) decoder =
-      npu_decoder_new(&payload, &desc, (const gchar *[]){"net/nms1"}, 1, NULL);
+      npu_decoder_new(&payload, descs, (const gchar *[]){"net/nms1"}, 1, NULL);
   g_assert_nonnull(decoder);
   fuzz_accept();
-  decode(decoder, &setting, &desc, data, size);
+  decode(decoder, &setting, descs, data, size);
 }
 
 static void make_hailo_nms_seeds(GPtrArray *seeds) {

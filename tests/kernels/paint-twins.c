@@ -40,7 +40,8 @@ static bool check_blend(const NpuPaintKernels *kernels) {
   for (int y = 0; y < b.rows; y++) {
     for (int i = 0; i < b.width * size; i++) {
       uint8_t *byte = &expected[start + y * STRIDE + i];
-      double share = alpha[y * b.alpha_stride + i / size] / 255.0;
+      int column = i / size;
+      double share = alpha[y * b.alpha_stride + column] / 255.0;
 
       *byte = (uint8_t)lround(*byte + share * (ink[i % (NPU_PAINT_BLOCK * size)] - *byte));
     }
@@ -60,7 +61,7 @@ static bool check_stroke(const NpuPaintKernels *kernels) {
                  .y = (float)below(70) / 7 - 7,
                  .step_x = (float)(1 + below(2)),
                  .step_y = (float)(1 + below(2))};
-  double length = hypot(s.end_x, s.end_y), angle = atan2(s.end_y, s.end_x);
+  double length = hypot((double)s.end_x, s.end_y), angle = atan2((double)s.end_y, s.end_x);
 
   s.inverse_square = length > 0 ? (float)(1 / (length * length)) : 0;
   memset(alpha, 77, sizeof alpha);

@@ -94,8 +94,9 @@ START_TEST(random_cuts_are_accurate) {
     NpuRect bounds = {PICK(0, format.width / 4), PICK(0, format.height / 4)};
     bounds.width = format.width - bounds.x - PICK(0, format.width / 4);
     bounds.height = format.height - bounds.y - PICK(0, format.height / 4);
+    const gint quarters = PICK(-1, 2) / 2;
     const NpuCut cut = {REAL(-9, format.width), REAL(-9, format.height), REAL(0.5, 120),
-                        REAL(0.5, 90), round % 4 ? REAL(-4, 4) : PICK(-1, 2) / 2 * G_PI_2};
+                        REAL(0.5, 90), round % 4 ? REAL(-4, 4) : quarters * G_PI_2};
     Payload payload = levels;
     payload.color = PICK(NPU_COLOR_RGB, NPU_COLOR_GRAY);
     g_autoptr(NpuImage) image = test_image_new(&format, round % 3, PICK(0, 9), round);

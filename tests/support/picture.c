@@ -275,9 +275,11 @@ void test_sample(const NpuImage *image, NpuRect bounds, gdouble x, gdouble y, gd
     find_neighbours(
         &rows, &(Scale){bounds.y, bounds.height, 0, y_subsampling(f->format, c), f->v_cosited}, y);
     in[c] = 0;
-    for (gint i = 0; i < 4; i++)
-      in[c] += rows.weights[i / 2] * columns.weights[i % 2] *
-               *test_image_at(image, c, columns.indices[i % 2], rows.indices[i / 2]);
+    for (gint row = 0; row < 2; row++) {
+      for (gint column = 0; column < 2; column++)
+        in[c] += rows.weights[row] * columns.weights[column] *
+                 *test_image_at(image, c, columns.indices[column], rows.indices[row]);
+    }
   }
   convert(f, in, out);
   for (gint c = 0; c < 4; c++)
