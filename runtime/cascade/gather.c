@@ -126,8 +126,9 @@ void npu_gather_add(NpuGather *self, const NpuRegion *region, NpuResult *found) 
 
     if (region->cut.width == 0)
       clip_detections(found, &parent->box);
+    /* That nothing was there in an earlier frame says nothing of this one. */
+    self->searched[region->index] |= !found->predicted || npu_result_get_n_detections(found) > 0;
     attach(parent, found);
-    self->searched[region->index] = TRUE;
   } else if (found->detections) {
     clip_detections(found, &bounds);
     add_candidates(self, &bounds, found);

@@ -402,6 +402,24 @@ START_TEST(covers_an_unsearched_box_from_the_first_frame) {
 }
 END_TEST
 
+START_TEST(covers_a_box_whose_kept_answer_is_empty) {
+  g_autofree gchar *manifest = rig_detector(NULL);
+  g_autoptr(GstHarness) harness =
+      rig_harness("npuinfer manifest=%s ! nputrack ! npuinfer manifest=%s threshold=1 "
+                  "track-interval=0 ! npuoverlay draw=false redact=fill redact-labels=blue",
+                  manifest, manifest);
+
+  rig_set_size(harness, SIZE, SIZE);
+  for (guint i = 0; i < 5; i++) {
+    g_autofree guint8 *out =
+        pass(harness, rig_frame(SIZE, SIZE, i, (Area){64, 64, 64, 64}, RED), NULL);
+
+    if (i == 0 || i == 4)
+      ck_assert_int_eq(distance(out, 96, 96, i ? 0 : RED), 0);
+  }
+}
+END_TEST
+
 /* Both models look at the frame, and the one that sees the blue cell skips the second frame. */
 START_TEST(holds_boxes_while_one_of_two_models_rests) {
   g_autofree gchar *manifest = rig_detector(NULL);
@@ -457,6 +475,7 @@ int main(void) {
   tcase_add_test(tcase, covers_a_box_that_a_later_model_skipped);
   tcase_add_loop_test(tcase, covers_an_unsearched_box_from_the_first_frame, 0,
                       G_N_ELEMENTS(cascades));
+  tcase_add_test(tcase, covers_a_box_whose_kept_answer_is_empty);
   tcase_add_loop_test(tcase, holds_boxes_while_one_of_two_models_rests, 0, 2);
   tcase_add_loop_test(tcase, covers_every_object_if_no_model_has_a_label, 0, 2);
   return rig_run("overlay", tcase);
