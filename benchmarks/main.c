@@ -5,8 +5,9 @@
 #include "runtime/base/cpu.h"
 
 static void (*const areas[])(void) = {
-    bench_preprocess, bench_convert, bench_decode,   bench_decode_masks, bench_model,   bench_kv,
-    bench_track,      bench_motion,  bench_pipeline, bench_streams,      bench_overlay, bench_jobs,
+    bench_jobs,    bench_overlay, bench_motion,       bench_preprocess,
+    bench_convert, bench_decode,  bench_decode_masks, bench_model,
+    bench_kv,      bench_track,   bench_pipeline,     bench_streams,
 };
 
 static gchar *find_processor(void) {

@@ -95,6 +95,7 @@ static void bench_json(const gchar *folder) {
                         (Job){folder, NULL, {" 1", " 60"}, 59 * KEY_INTERVAL}, RUN ".mp4 -n key");
   bench_group_note(group, "1080p at 4 Mbit/s, one key frame in 60; the emulator replays YOLOv8's "
                           "heads; the processor time of all threads, for each frame of the clip");
+  bench_group_set_chart(group, "1080p H.264 to JSON, with a model that costs nothing");
   bench_group_run(group);
   bench_expect_within(group, ours, floor, 1.2);
   bench_expect_faster(group, keys, ours, 5);
@@ -144,6 +145,7 @@ static void bench_photos(const gchar *folder) {
   add(group, BENCH_PEER, "OpenCV: imread and resize", job, loop);
   g_stat(photo, &info);
   bench_group_note(group, "4000x3000, 4:2:0, %.1f MB", (gdouble)info.st_size / 1e6);
+  bench_group_set_chart(group, "A 12-megapixel JPEG");
   bench_group_run(group);
   bench_expect_faster(group, ours, NULL, 2);
 }

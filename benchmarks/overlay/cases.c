@@ -80,6 +80,8 @@ void bench_overlay(void) {
     bench_group_note(group,
                      "1080p, with smooth lines and letters; OpenCV's conversions to and from "
                      "BGR are not counted");
+    if (kind == SCENE_POSES)
+      bench_group_set_chart(group, "Drawing 20 poses at 1080p");
     bench_group_run(group);
     for (gsize i = 0; i < G_N_ELEMENTS(ours); i++)
       bench_expect_faster(group, ours[i], NULL, 2);

@@ -21,7 +21,7 @@ typedef struct {
   NpuResize resize;
   gint side;
   gdouble target; /* times the fastest peer's speed */
-  gboolean charted;
+  gboolean tiled; /* tiles are timed too */
 } Scene;
 
 static const Scene scenes[] = {
@@ -282,11 +282,8 @@ static void compare_with_peers(const Scene *scene, gboolean floats) {
       scene->resize == NPU_RESIZE_LETTERBOX)
     add_nnstreamer(group, work, expected);
   add(group, peer_floor.name, new_peer(work, &peer_floor), NULL);
-  if (scene->charted) {
-    g_autofree gchar *title = g_strdup_printf("1080p NV12 to letterboxed %d, %s", scene->side,
-                                              floats ? "float32 NCHW" : "int8 NHWC");
-    bench_group_set_chart(group, title);
-  }
+  if (scene == scenes && !floats)
+    bench_group_set_chart(group, "1080p NV12 to letterboxed 640, int8 NHWC");
   if (scene->resize == NPU_RESIZE_CROP)
     bench_group_note(group, "the peers cut whole pixels before scaling, which adds to their error");
   bench_group_run(group);
@@ -410,7 +407,7 @@ void bench_preprocess(void) {
   for (gsize i = 0; i < G_N_ELEMENTS(scenes); i++) {
     compare_with_peers(&scenes[i], TRUE);
     compare_with_peers(&scenes[i], FALSE);
-    if (scenes[i].charted)
+    if (scenes[i].tiled)
       compare_tiles(&scenes[i]);
     if (scenes[i].format == NPU_PIXEL_NV12 && scenes[i].height >= 1080 && scenes[i].side == 640)
       compare_threads(&scenes[i]);

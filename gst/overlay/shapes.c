@@ -53,10 +53,21 @@ void npu_fill_rect(const NpuCanvas *canvas, NpuRect rect, const NpuInk *ink) {
   }
 }
 
-/* Paints @area of a plane, widened to whole blocks. */
+/* The number of planes from @index on that have its size, and so share a line's measures. */
+static guint count_alike(const NpuCanvas *canvas, guint index) {
+  const NpuPlane *planes = &canvas->planes[index];
+  guint count = 1;
+
+  while (index + count < canvas->n_planes && planes[count].shift_x == planes->shift_x &&
+         planes[count].shift_y == planes->shift_y)
+    count++;
+  return count;
+}
+
+/* Paints @area of a plane and of those like it, widened to whole blocks. */
 static void stroke_rows(const NpuCanvas *canvas, guint index, NpuStroke *stroke, NpuPoint from,
                         NpuRect area, const NpuInk *ink) {
-  const NpuPlane *plane = &canvas->planes[index];
+  const guint end = index + count_alike(canvas, index);
   guint8 alpha[TILE_ROWS * TILE_WIDTH];
 
   stroke->y = ((gfloat)area.y + 0.5f) * stroke->step_y - from.y;
@@ -65,9 +76,13 @@ static void stroke_rows(const NpuCanvas *canvas, guint index, NpuStroke *stroke,
 
     stroke->x = ((gfloat)x + 0.5f) * stroke->step_x - from.x;
     canvas->kernels->measure_stroke(stroke, alpha, width, area.height);
-    canvas->kernels->blend(&(NpuBlend){npu_plane_at(plane, x, area.y), alpha, ink->planes[index],
-                                       plane->stride, width, MIN(width, plane->width - x),
-                                       area.height, plane->size});
+    for (guint i = index; i < end; i++) {
+      const NpuPlane *plane = &canvas->planes[i];
+
+      canvas->kernels->blend(&(NpuBlend){npu_plane_at(plane, x, area.y), alpha, ink->planes[i],
+                                         plane->stride, width, MIN(width, plane->width - x),
+                                         area.height, plane->size});
+    }
   }
 }
 
@@ -101,7 +116,7 @@ void npu_stroke_line(const NpuCanvas *canvas, NpuPoint from, NpuPoint to, gfloat
                      const NpuInk *ink) {
   if (!(fabsf(from.x) + fabsf(from.y) + fabsf(to.x) + fabsf(to.y) < FARTHEST))
     return;
-  for (guint i = 0; i < canvas->n_planes; i++)
+  for (guint i = 0; i < canvas->n_planes; i += count_alike(canvas, i))
     stroke_plane(canvas, i, from.y < to.y ? from : to, from.y < to.y ? to : from, radius, ink);
 }
 

@@ -221,25 +221,44 @@ INLINE Floats load_reals(const uint8_t *at, const NpuByteCoding *coding) {
          coding->scale;
 }
 
+enum {
+  MIX_RUN = 64
+};
+
+/* Each of the eight sums is made for a run of cells before the next is. Planes often lie a multiple
+ * of a page apart, and then the cache cannot hold a line of each. */
 INLINE void mix_planes(const NpuMapBlock block, const NpuByteCoding *coding, const float *weights,
                        float *sums) {
-  for (size_t at = 0; at < block.cells; at = advance(at, LANES, block.cells)) {
-    const uint8_t *plane = block.data + at * block.cell_stride;
-    Floats s[8] = {{0}};
+  for (size_t start = 0, count; start < block.cells; start += count) {
+    Floats parts[MIX_RUN / LANES][8];
 
-    for (size_t channel = 0; channel < block.channels; channel += 8) {
-      for (size_t i = 0; i < 8; i++, plane += block.channel_stride) {
-        Floats product = load_reals(plane, coding) * weights[channel + i];
+    start = start + LANES > block.cells ? block.cells - LANES : start;
+    count = block.cells - start < MIX_RUN ? block.cells - start : MIX_RUN;
+    for (size_t i = 0; i < 8; i++) {
+      for (size_t at = 0, k = 0; at < count; at = advance(at, LANES, count), k++) {
+        const uint8_t *first = block.data + (start + at) * block.cell_stride;
+        Floats sum = {0};
 
-        s[i] += product;
+        for (size_t channel = i; channel < i + block.channels; channel += 8) {
+          Floats product =
+              load_reals(first + channel * block.channel_stride, coding) * weights[channel];
+
+          sum += product;
+        }
+        parts[k][i] = sum;
       }
     }
-    store(sums + at, (Bytes)(((s[0] + s[4]) + (s[1] + s[5])) + ((s[2] + s[6]) + (s[3] + s[7]))));
+    for (size_t at = 0, k = 0; at < count; at = advance(at, LANES, count), k++) {
+      const Floats *s = parts[k];
+
+      store(sums + start + at,
+            (Bytes)(((s[0] + s[4]) + (s[1] + s[5])) + ((s[2] + s[6]) + (s[3] + s[7]))));
+    }
   }
 }
 
-INLINE void mix_cells(const NpuMapBlock block, const NpuByteCoding *coding, const float *weights,
-                      float *sums) {
+INLINE void mix_cells(const NpuMapBlock block, const NpuByteCoding *coding,
+                      const float *restrict weights, float *restrict sums) {
   const size_t size = coding ? 1 : sizeof(float);
 
   for (size_t at = 0; at < block.cells; at++) {
@@ -266,8 +285,15 @@ INLINE bool mix(const NpuMapBlock *block, const NpuByteCoding *coding, const flo
 
   if (block->channels % 8 || (!planes && block->channel_stride != size))
     return false;
-  if (planes)
+  /* The usual count of prototypes, as a constant, unrolls the loops. */
+  const NpuMapBlock usual = {block->data, block->cell_stride, block->channel_stride, block->cells,
+                             32};
+  if (planes && block->channels == usual.channels)
+    mix_planes(usual, coding, weights, sums);
+  else if (planes)
     mix_planes(*block, coding, weights, sums);
+  else if (block->channels == usual.channels)
+    mix_cells(usual, coding, weights, sums);
   else
     mix_cells(*block, coding, weights, sums);
   return true;
