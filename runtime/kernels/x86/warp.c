@@ -3,7 +3,6 @@
 #include "runtime/kernels/warp.h"
 
 #include <immintrin.h>
-#include <string.h>
 
 #define INLINE static inline __attribute__((always_inline))
 
@@ -15,6 +14,7 @@ typedef struct {
   _Alignas(32) int32_t offsets[CHUNK];
   __m256i across[CHUNK / NPU_WARP_GROUP]; /* two weights out of 128 for each pixel */
   __m256i down[CHUNK / NPU_WARP_GROUP];
+  __m256i shifts[CHUNK / 8]; /* in a plane of bytes: the bits before a pixel in the word fetched */
 } Places;
 
 INLINE void locate(const NpuWarpLine *line, int step, int first, int n, Places *places) {
@@ -42,6 +42,11 @@ INLINE void locate(const NpuWarpLine *line, int step, int first, int n, Places *
       parts[axis][half] = _mm256_and_si256(at, _mm256_set1_epi32(NPU_WARP_ONE - 1));
     }
     for (int i = 0; i < 2; i++) {
+      if (step == 1) {
+        const __m256i word = _mm256_min_epi32(whole[0][i], _mm256_set1_epi32(line->width - 4));
+        places->shifts[2 * group + i] = _mm256_slli_epi32(_mm256_sub_epi32(whole[0][i], word), 3);
+        whole[0][i] = word;
+      }
       _mm256_store_si256((__m256i *)places->offsets + (ptrdiff_t)2 * group + i,
                          _mm256_add_epi32(_mm256_mullo_epi32(whole[1][i], stride),
                                           (__m256i)((__v8si)whole[0][i] * step)));
@@ -59,49 +64,66 @@ INLINE __m256i spread_word(const uint8_t *from) {
   return _mm256_broadcastd_epi32(_mm_loadu_si32(from));
 }
 
+typedef struct {
+  __m256i row[2];
+} Words;
+
+/* Both rows are read while an offset is in a register. */
+INLINE Words spread_words(const uint8_t *upper, const uint8_t *lower, ptrdiff_t at) {
+  return (Words){{spread_word(upper + at), spread_word(lower + at)}};
+}
+
+#define BLEND(a, b, mask) \
+  (Words){{_mm256_blend_epi32((a).row[0], (b).row[0], mask), _mm256_blend_epi32((a).row[1], (b).row[1], mask)}}
+
 /* Four bytes from each of eight places. */
-INLINE __m256i fetch_words(const uint8_t *row, const int32_t *at) {
-  const __m256i a = _mm256_blend_epi32(spread_word(row + at[0]), spread_word(row + at[1]), 0x02);
-  const __m256i b = _mm256_blend_epi32(spread_word(row + at[2]), spread_word(row + at[3]), 0x08);
-  const __m256i c = _mm256_blend_epi32(spread_word(row + at[4]), spread_word(row + at[5]), 0x20);
-  const __m256i d = _mm256_blend_epi32(spread_word(row + at[6]), spread_word(row + at[7]), 0x80);
-  return _mm256_blend_epi32(_mm256_blend_epi32(a, b, 0x0c), _mm256_blend_epi32(c, d, 0xc0), 0xf0);
-}
-
-INLINE int16_t load_pair(const uint8_t *from) {
-  int16_t pair;
-  memcpy(&pair, from, sizeof pair);
-  return pair;
-}
-
-/* Two bytes from each of eight places. */
-INLINE __m128i fetch_pairs(const uint8_t *row, const int32_t *at) {
-  return _mm_setr_epi16(load_pair(row + at[0]), load_pair(row + at[1]), load_pair(row + at[2]),
-                        load_pair(row + at[3]), load_pair(row + at[8]), load_pair(row + at[9]),
-                        load_pair(row + at[10]), load_pair(row + at[11]));
-}
-
-/* For each component, its byte in each of a group's pixels and in the pixel to the right. @sorts
- * put the bytes of four first words, and of four last words, in the order of the components. */
-INLINE void fetch(const uint8_t *row, const int32_t *at, int step, const __m256i sorts[2],
-                  __m256i pairs[3]) {
-  if (step == 1) {
-    pairs[0] = _mm256_setr_m128i(fetch_pairs(row, at), fetch_pairs(row, at + 4));
-    return;
+INLINE Words fetch_words(const uint8_t *upper, const uint8_t *lower, const int32_t *at) {
+  Words pairs[4];
+#pragma GCC unroll 4
+  for (ptrdiff_t i = 0; i < 4; i++) {
+    const Words even = spread_words(upper, lower, at[2 * i]);
+    const Words odd = spread_words(upper, lower, at[2 * i + 1]);
+    pairs[i] = BLEND(even, odd, 0xaa);
   }
-  __m256i low[2], high[2];
+  const Words low = BLEND(pairs[0], pairs[1], 0x0c), high = BLEND(pairs[2], pairs[3], 0xc0);
+  return BLEND(low, high, 0xf0);
+}
+
+/* For each row and component, its byte in each of a group's pixels and in the pixel to the right.
+ * @sorts put the bytes of four first words, and of four last words, in the order of the components.
+ */
+INLINE void fetch(const uint8_t *upper, const uint8_t *lower, const Places *places, int x, int step,
+                  const __m256i sorts[2], __m256i pairs[2][3]) {
+  const ptrdiff_t skipped = (ptrdiff_t)2 * step - 4;
+  __m256i low[2][2], high[2][2];
 #pragma GCC unroll 2
   for (ptrdiff_t i = 0; i < 2; i++) {
-    const __m256i first = fetch_words(row, at + 8 * i);
-    const __m256i left = _mm256_shuffle_epi8(first, sorts[0]);
-    const __m256i right = _mm256_shuffle_epi8(
-        step == 2 ? first : fetch_words(row + (ptrdiff_t)2 * step - 4, at + 8 * i), sorts[1]);
-    low[i] = _mm256_unpacklo_epi8(left, right);
-    high[i] = _mm256_unpackhi_epi8(left, right);
+    const int32_t *at = places->offsets + x + 8 * i;
+    const Words first = fetch_words(upper, lower, at);
+    const Words last = step <= 2 ? first : fetch_words(upper + skipped, lower + skipped, at);
+#pragma GCC unroll 2
+    for (int y = 0; y < 2; y++) {
+      if (step == 1) {
+        low[y][i] = _mm256_and_si256(_mm256_srlv_epi32(first.row[y], places->shifts[x / 8 + i]),
+                                     _mm256_set1_epi32(0xffff));
+        continue;
+      }
+      const __m256i left = _mm256_shuffle_epi8(first.row[y], sorts[0]);
+      const __m256i right = _mm256_shuffle_epi8(last.row[y], sorts[1]);
+      low[y][i] = _mm256_unpacklo_epi8(left, right);
+      high[y][i] = _mm256_unpackhi_epi8(left, right);
+    }
   }
-  pairs[0] = _mm256_unpacklo_epi64(low[0], low[1]);
-  pairs[1] = _mm256_unpackhi_epi64(low[0], low[1]);
-  pairs[2] = _mm256_unpacklo_epi64(high[0], high[1]);
+#pragma GCC unroll 2
+  for (int y = 0; y < 2; y++) {
+    if (step == 1) {
+      pairs[y][0] = _mm256_packus_epi32(low[y][0], low[y][1]);
+      continue;
+    }
+    pairs[y][0] = _mm256_unpacklo_epi64(low[y][0], low[y][1]);
+    pairs[y][1] = _mm256_unpackhi_epi64(low[y][0], low[y][1]);
+    pairs[y][2] = _mm256_unpacklo_epi64(high[y][0], high[y][1]);
+  }
 }
 
 INLINE __m256i sort_words(const NpuPacking *packing, int skipped) {
@@ -125,15 +147,14 @@ INLINE void warp(const NpuWarpLine *line, int step, int n, int16_t *const sample
     const int count = n - first < CHUNK ? n - first : CHUNK;
     locate(line, step, first, count, &places);
     for (int group = 0, x = 0; x < count; group++, x += NPU_WARP_GROUP) {
-      __m256i above[3], below[3];
-      fetch(upper, places.offsets + x, step, sorts, above);
-      fetch(lower, places.offsets + x, step, sorts, below);
+      __m256i pairs[2][3];
+      fetch(upper, lower, &places, x, step, sorts, pairs);
 #pragma GCC unroll 3
       for (int c = 0; c < (step < 3 ? step : 3); c++) {
         if (c > 0 && c == n_components)
           break;
-        const __m256i top = weigh(above[c], places.across[group]);
-        const __m256i change = _mm256_sub_epi16(weigh(below[c], places.across[group]), top);
+        const __m256i top = weigh(pairs[0][c], places.across[group]);
+        const __m256i change = _mm256_sub_epi16(weigh(pairs[1][c], places.across[group]), top);
         const __m256i sum = _mm256_add_epi16(top, _mm256_mulhrs_epi16(change, places.down[group]));
         _mm256_storeu_si256((__m256i *)(samples[c] + first + x), _mm256_add_epi16(sum, sum));
       }
@@ -142,7 +163,7 @@ INLINE void warp(const NpuWarpLine *line, int step, int n, int16_t *const sample
 }
 
 void npu_warp_avx2(const NpuWarpLine *line, int n, int16_t *const samples[]) {
-  if (line->width == 1 || line->height == 1)
+  if (line->width < 4 || line->height == 1)
     npu_warp_c(line, n, samples);
   else if (line->packing.step == 1)
     warp(line, 1, n, samples);
