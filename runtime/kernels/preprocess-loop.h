@@ -142,7 +142,7 @@ INLINE void draw_steps(const NpuRow *row, NpuParts kind, const NpuStore *store) 
 }
 
 /* A step from lines is so short that the two usual stores are worth loops of their own. */
-INLINE void draw_lines(const NpuRow *row, NpuParts kind) {
+INLINE void draw_short_steps(const NpuRow *row, NpuParts kind) {
   const NpuStore *store = row->store;
   if (store->kind == NPU_STORE_FLIPPED && store->packed)
     draw_steps(row, kind, &(NpuStore){NPU_STORE_FLIPPED, 3, true, store->flip});
@@ -155,30 +155,47 @@ INLINE void draw_lines(const NpuRow *row, NpuParts kind) {
     draw_steps(row, kind, store);
 }
 
+/* A function for each kind, so that the registers of one loop do not depend on the others. */
+
+static void draw_1(const NpuRow *row) {
+  draw_steps(row, NPU_PARTS_1, row->store);
+}
+
+static void draw_1_2(const NpuRow *row) {
+  draw_steps(row, NPU_PARTS_1_2, row->store);
+}
+
+static void draw_1_1_1(const NpuRow *row) {
+  draw_steps(row, NPU_PARTS_1_1_1, row->store);
+}
+
+static void draw_3(const NpuRow *row) {
+  draw_steps(row, NPU_PARTS_3, row->store);
+}
+
+static void draw_samples(const NpuRow *row) {
+  draw_steps(row, NPU_PARTS_NONE, row->store);
+}
+
+static void draw_lines(const NpuRow *row) {
+  draw_short_steps(row, NPU_PARTS_LINES);
+}
+
+static void draw_1_lines(const NpuRow *row) {
+  draw_short_steps(row, NPU_PARTS_1_LINES);
+}
+
 static void draw_row(const NpuRow *row) {
-  switch (row->kind) {
-  case NPU_PARTS_1:
-    draw_steps(row, NPU_PARTS_1, row->store);
-    break;
-  case NPU_PARTS_1_2:
-    draw_steps(row, NPU_PARTS_1_2, row->store);
-    break;
-  case NPU_PARTS_1_1_1:
-    draw_steps(row, NPU_PARTS_1_1_1, row->store);
-    break;
-  case NPU_PARTS_3:
-    draw_steps(row, NPU_PARTS_3, row->store);
-    break;
-  case NPU_PARTS_NONE:
-    draw_steps(row, NPU_PARTS_NONE, row->store);
-    break;
-  case NPU_PARTS_LINES:
-    draw_lines(row, NPU_PARTS_LINES);
-    break;
-  case NPU_PARTS_1_LINES:
-    draw_lines(row, NPU_PARTS_1_LINES);
-    break;
-  }
+  static void (*const kinds[])(const NpuRow *) = {
+      [NPU_PARTS_1] = draw_1,
+      [NPU_PARTS_1_2] = draw_1_2,
+      [NPU_PARTS_1_1_1] = draw_1_1_1,
+      [NPU_PARTS_3] = draw_3,
+      [NPU_PARTS_NONE] = draw_samples,
+      [NPU_PARTS_LINES] = draw_lines,
+      [NPU_PARTS_1_LINES] = draw_1_lines,
+  };
+  kinds[row->kind](row);
 }
 
 INLINE void write_lines(const NpuRowPart *part, int n, int16_t *const lines[], int slots,

@@ -26,21 +26,34 @@ INLINE void prepare(Context *context, const NpuRow *row) {
   context->gains = (int16x8_t){m->gain, m->first, m->middle[0], m->middle[1], m->last};
 }
 
-INLINE uint8x16x4_t load_four_windows(const uint8_t *row, const uint32_t *starts) {
-  return (uint8x16x4_t){{vld1q_u8(row + starts[0]), vld1q_u8(row + starts[1]),
-                         vld1q_u8(row + starts[2]), vld1q_u8(row + starts[3])}};
+/* With the intrinsics, GCC 12 builds a table of several registers on the stack. */
+INLINE uint8x16_t pick_from_two(const uint8_t *row, const uint32_t *starts, uint8x16_t select) {
+  const uint8x16_t windows[] = {vld1q_u8(row + starts[0]), vld1q_u8(row + starts[1])};
+  register uint8x16_t a __asm__("v26") = windows[0], b __asm__("v27") = windows[1];
+  __asm__("tbl %0.16b, {v26.16b, v27.16b}, %1.16b" : "=w"(select) : "w"(select), "w"(a), "w"(b));
+  return select;
+}
+
+INLINE uint8x16_t pick_from_four(const uint8_t *row, const uint32_t *starts, uint8x16_t select) {
+  const uint8x16_t windows[] = {vld1q_u8(row + starts[0]), vld1q_u8(row + starts[1]),
+                                vld1q_u8(row + starts[2]), vld1q_u8(row + starts[3])};
+  register uint8x16_t a __asm__("v28") = windows[0], b __asm__("v29") = windows[1];
+  register uint8x16_t c __asm__("v30") = windows[2], d __asm__("v31") = windows[3];
+  __asm__("tbl %0.16b, {v28.16b, v29.16b, v30.16b, v31.16b}, %1.16b"
+          : "=w"(select)
+          : "w"(select), "w"(a), "w"(b), "w"(c), "w"(d));
+  return select;
 }
 
 INLINE uint8x16_t pick(const uint8_t *row, const uint32_t *starts, uint8x16_t select, int windows) {
   if (windows == 1)
     return vqtbl1q_u8(vld1q_u8(row + starts[0]), select);
   if (windows == 2)
-    return vqtbl2q_u8((uint8x16x2_t){{vld1q_u8(row + starts[0]), vld1q_u8(row + starts[1])}},
-                      select);
-  const uint8x16_t pairs = vqtbl4q_u8(load_four_windows(row, starts), select);
+    return pick_from_two(row, starts, select);
+  const uint8x16_t pairs = pick_from_four(row, starts, select);
   if (windows == 4)
     return pairs;
-  return vqtbx4q_u8(pairs, load_four_windows(row, starts + 4), vsubq_u8(select, vdupq_n_u8(64)));
+  return vorrq_u8(pairs, pick_from_four(row, starts + 4, vsubq_u8(select, vdupq_n_u8(64))));
 }
 
 INLINE int16x8_t weigh(uint8x16_t pairs, uint8x16_t weights) {

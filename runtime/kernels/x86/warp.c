@@ -73,8 +73,13 @@ INLINE Words spread_words(const uint8_t *upper, const uint8_t *lower, ptrdiff_t 
   return (Words){{spread_word(upper + at), spread_word(lower + at)}};
 }
 
-#define BLEND(a, b, mask) \
-  (Words){{_mm256_blend_epi32((a).row[0], (b).row[0], mask), _mm256_blend_epi32((a).row[1], (b).row[1], mask)}}
+#define BLEND(a, b, mask)                                                                          \
+  (Words) {                                                                                        \
+    {                                                                                              \
+      _mm256_blend_epi32((a).row[0], (b).row[0], mask),                                            \
+          _mm256_blend_epi32((a).row[1], (b).row[1], mask)                                         \
+    }                                                                                              \
+  }
 
 /* Four bytes from each of eight places. */
 INLINE Words fetch_words(const uint8_t *upper, const uint8_t *lower, const int32_t *at) {
