@@ -79,7 +79,7 @@ static void best_float_planes(const NpuMapBlock block, uint8_t *best) {
       const uint8_t *plane = block.data + channel * block.channel_stride + 4 * at;
 
       /* These are more streams than the processor follows. */
-      for (size_t i = 0; i < 4 * WIDTH; i += 64)
+      for (size_t i = 0; i < sizeof top; i += 64)
         __builtin_prefetch((const void *)((uintptr_t)plane + 512 + i), 0, 2);
       for (size_t i = 0; i < 4; i++) {
         Floats values = load_finite(plane + i * WIDTH);

@@ -92,16 +92,17 @@ INLINE uint8x16_t repeat_pixel(const uint8_t *pixel, int size) {
 /* In these three, a pixel of chroma has @size bytes, and the one that follows the step's is @after
  * bytes from its start. Here, even pixels have their own chroma, and odd ones lie between two. */
 INLINE void sample_chroma_1(Rows rows, Shares shares, int size, size_t after, Samples out[]) {
+  const int count = 2 * size;
   int16x8_t own[5];
 #pragma GCC unroll 4
-  for (int i = 0; i < 2 * size; i++) {
+  for (int i = 0; i < count; i++) {
     const size_t at = (size_t)i / 2 * 16;
     own[i] = centre(mix(vld1q_u8(rows.top + at), vld1q_u8(rows.bottom + at), shares, i % 2));
   }
-  own[2 * size] = centre(mix(repeat_pixel(rows.top + after, size),
-                             repeat_pixel(rows.bottom + after, size), shares, 0));
+  own[count] = centre(mix(repeat_pixel(rows.top + after, size),
+                          repeat_pixel(rows.bottom + after, size), shares, 0));
 #pragma GCC unroll 4
-  for (int i = 0; i < 2 * size; i++) {
+  for (int i = 0; i < count; i++) {
     const int16x8_t next =
         size == 1 ? vextq_s16(own[i], own[i + 1], 1) : vextq_s16(own[i], own[i + 1], 2);
     merge(own[i], vhaddq_s16(own[i], next), size, i, out);
