@@ -158,7 +158,7 @@ run_slow_checks() {
 # check_arm SUITE
 check_arm() {
   cd "$root" || exit
-  need_packages "${apt_build[@]}" "${apt_arm[@]}" check debhelper fakeroot
+  need_packages "${apt_build[@]}" "${apt_arm[@]}" check debhelper fakeroot g++-aarch64-linux-gnu
   build_arm "$1"
   test_arm
   build all

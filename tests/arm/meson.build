@@ -14,7 +14,7 @@ endforeach
 
 # Only the root of Debian 13 has Teflon.
 if import('fs').exists(meson.get_external_property('sys_root') / 'usr/lib/teflon')
-  identity = shared_module('npu-identity', 'npu-identity.c')
+  identity = shared_module('npu-identity', 'npu-identity.c', c_args: '-fvisibility=default')
   test('arm-teflon', find_program('teflon.py'),
     args: [runner, gst_npu.full_path(), identity.full_path()],
     depends: [gst_npu, identity, loadables], env: dev_env, suite: 'arm', priority: 1)

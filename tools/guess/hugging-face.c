@@ -184,13 +184,13 @@ static void read_geometry(NpuDraft *self, const NpuNode *root) {
   enlarges |= npu_node_float(npu_node_get(root, "crop_pct"), 0.01, 1, &share);
   if (size.height == 0)
     return;
-  if (convnext && size.height >= CONVNEXT_STRETCHES_FROM) {
-    set_resize(self, NPU_RESIZE_STRETCH, 0);
-  } else if (enlarges || crops(root)) {
+
+  gboolean stretches = convnext && size.height >= CONVNEXT_STRETCHES_FROM;
+  if (!stretches && (enlarges || crops(root))) {
     if (npu_draft_may_crop(self))
       set_resize(self, square && !enlarges ? NPU_RESIZE_STRETCH : NPU_RESIZE_CROP,
                  crops(root) && crop.height ? share * crop.height / size.height : share);
-  } else if (square && !(size.number && npu_node_get(root, "max_size"))) {
+  } else if (stretches || (square && !(size.number && npu_node_get(root, "max_size")))) {
     set_resize(self, NPU_RESIZE_STRETCH, 0);
   }
 }

@@ -222,7 +222,7 @@ static gboolean reshape(const NpuNode *params, NpuFlow *flow, GError **error) {
 
 /* Keeps the first axis, and joins the others into one. */
 static gboolean flatten(const NpuNode *params, NpuFlow *flow, GError **error) {
-  NpuMpkShape from, to = {2, {0, 1}};
+  NpuMpkShape from = {0}, to = {2, {0, 1}};
 
   if (!read_shape(params, "input_shape", "input_shapes", &from) ||
       !expect_input(params, "input_data_type", flow, error))

@@ -315,6 +315,7 @@ const FeedFrame *feed_next(Feed *self, GError **error) {
     g_propagate_error(error, cause);
   if (!sample)
     return NULL;
+  g_assert(frame);
   self->totals.frames++;
   self->current = *frame;
   self->current.latency = gst_util_get_timestamp() - frame->latency;

@@ -82,7 +82,8 @@ gboolean grid_put(Grid *self, guint index, GstSample *sample, GError **error) {
   gst_structure_remove_fields(gst_caps_get_structure(caps, 0), "interlace-mode", "field-order",
                               NULL);
   gst_caps_set_simple(caps, "framerate", GST_TYPE_FRACTION, 0, 1, NULL);
-  GST_BUFFER_PTS(buffer) = self->last_put = gst_element_get_current_running_time(GST_ELEMENT(tile));
+  GST_BUFFER_PTS(buffer) = gst_element_get_current_running_time(GST_ELEMENT(tile));
+  self->last_put = GST_BUFFER_PTS(buffer);
   GST_BUFFER_DURATION(buffer) = GST_CLOCK_TIME_NONE;
   gst_app_src_set_caps(tile, caps);
   gst_app_src_push_buffer(tile, buffer);

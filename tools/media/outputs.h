@@ -20,7 +20,7 @@ typedef enum {
   OUTPUT_FOLDER, /* a file for each input, of its name */
 } OutputKind;
 
-OutputKind outputs_find_kind(const gchar *annotated);
+OutputKind outputs_find_kind(const gchar *path);
 
 /* Whether @inputs must come one after another, to make one video or a slide show. */
 gboolean outputs_need_sequence(const OutputNames *names, const GPtrArray *inputs);
