@@ -11,7 +11,7 @@ cd "$work/source"
 # The libraries' packages are looked up in the root's records, not in this system's.
 libraries=$arm_root/usr/lib/aarch64-linux-gnu
 NATIVE_BUILD=$2 MESON_OPTIONS="--cross-file $arm_root/cross.ini" \
-  SHLIBDEPS_OPTIONS="-l$libraries -l$arm_root/lib -- --admindir=$arm_root/var/lib/dpkg" \
+  SHLIBDEPS_OPTIONS="-l$libraries -- --admindir=$arm_root/var/lib/dpkg" \
   DEB_BUILD_OPTIONS="nocheck noautodbgsym ${DEB_BUILD_OPTIONS:-}" \
   dpkg-buildpackage --host-arch arm64 --build=binary --no-sign --no-check-builddeps \
   >"$work/log" 2>&1 || {

@@ -76,7 +76,7 @@ static gdouble *new_reference(const NpuImage *frame, const NpuCut *cut, gint sid
   if (cut->angle == 0)
     return test_preprocess(&payload, frame, &rect, side, side);
 
-  gdouble *levels = g_new(gdouble, (gsize)3 * side * side + 1), *next = levels;
+  gdouble *levels = g_new0(gdouble, (gsize)3 * side * side + 1), *next = levels;
   for (gint y = 0; y < side; y++) {
     for (gint x = 0; x < side; x++, next += 3) {
       const gdouble u = ((x + 0.5) / side - 0.5) * cut->width;

@@ -20,6 +20,12 @@ def pytest_addoption(parser):
     parser.addoption("--installs", default="destdir", help="of installed.WAYS")
 
 
+@pytest.hookimpl(optionalhook=True)
+def pytest_xdist_auto_num_workers():
+    """The tests wait for cameras, servers and clocks for about half of their time."""
+    return 2 * len(os.sched_getaffinity(0))
+
+
 def pytest_configure():
     """meson puts every module's folder on the loader's path, where stand-ins must not be found."""
     folders = os.environ.get("LD_LIBRARY_PATH", "").split(":")

@@ -1,6 +1,6 @@
 # Every test_*.py in this folder is run, on all cores. Those marked slow are for ./dev check.
 install_tests = meson.current_source_dir() / 'test_install.py'
-others = [meson.current_source_dir(), '--ignore=' + install_tests, '-n', 'logical', '--dist=loadfile']
+others = [meson.current_source_dir(), '--ignore=' + install_tests, '-n', 'auto', '--dist=loadfile']
 foreach name, arguments : {
   'cli': others + ['-m', 'not slow'],
   'cli-slow': others + ['-m', 'slow'],
