@@ -145,6 +145,7 @@ def overlap(a, b):
     ],
     ids=["yolox", "yolov8", "yolov8-seg"],
 )
+@pytest.mark.slow
 def test_a_real_detector(npu, data, onnxruntime, run_both_routes, manifest, name, kind, count):
     """Calibrated on one set of pictures, it finds on another what a separate program found with the
     uncut model."""

@@ -104,6 +104,7 @@ def extras_agree(wanted, found, frame):
 
 
 @pytest.mark.parametrize("name", MODELS)
+@pytest.mark.slow
 def test_detector_reproduces_expected_boxes(name, run, data):
     preprocess, decode = MODELS[name]
     Path("anchors.txt").symlink_to(data / "models/ssd_mobilenet_v1_u8.anchors.txt")

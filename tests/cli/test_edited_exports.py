@@ -53,6 +53,7 @@ def assert_same_boxes(npu, data, original):
 
 
 @pytest.mark.parametrize("form", ["all scores", "best class apart", "best class joined"])
+@pytest.mark.slow
 def test_yolov8_with_corners(npu, onnxruntime, data, form):
     original = data / "models/copyleft/yolov8n_int8.onnx"
     edit = Edit(original)

@@ -52,6 +52,7 @@ def init_and_run(npu, model, *images):
 
 
 @pytest.mark.parametrize("name", MODELS)
+@pytest.mark.slow
 def test_detectors_find_the_expected_boxes(npu, onnxruntime, data, name):
     family, subject = MODELS[name]
     stem = Path(name).name

@@ -28,6 +28,7 @@ NANODET = {
     ],
     ids=["yolox", "nanodet"],
 )
+@pytest.mark.slow
 def test_recovers_the_makers_levels(npu, onnxruntime, data, model, family, right, wrong):
     keys = "".join(f"  {key}: {value}\n" for key, value in {**right, **wrong}.items())
     path = json.dumps(str(data / f"models/{model}.onnx"))
