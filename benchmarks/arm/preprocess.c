@@ -135,8 +135,13 @@ static void compare(const Scene *scene) {
                   sizes + !scene->floats, scene->floats ? "CHW" : "HWC", NULL);
   g_autoptr(NpuPreprocess) ours = npu_preprocess_new(&work.payload, &desc, 1, NULL);
   work.ours = ours;
-  trace_case(&(TraceCase){scene->name, "pixel", "libyuv", area,
-                          {scene->targets[0], scene->targets[1]}, run, measure},
+  trace_case(&(TraceCase){scene->name,
+                          "pixel",
+                          "libyuv",
+                          area,
+                          {scene->targets[0], scene->targets[1]},
+                          run,
+                          measure},
              &work);
 }
 
