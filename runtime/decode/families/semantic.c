@@ -3,7 +3,9 @@
 
 enum {
   MAX_CLASSES = 256,
-  CHUNK = 512, /* of cells that are read as real values */
+  CHUNK = 512,     /* of cells that are read as real values */
+  ID_PIECE = 4096, /* bytes of class ids; the next piece arrives from memory while one is counted */
+  CACHE_LINE = 64,
 };
 
 static gboolean is_kept(const NpuDecoder *self, guint class_id) {
@@ -50,8 +52,11 @@ static guint classify_ids(NpuDecoder *self, guint cell, guint count, guint8 *cel
        dtype == SIMA_EV_DTYPE_INT64) &&
       !self->stated.class_offset && npu_head_holds_integers(head) &&
       npu_head_find_block(head, cell, count, &block) && block.cell_stride == head->index.element) {
-    self->map_kernels->take_ids(block.data, block.cell_stride, block.cells, classes - 1, cells);
-    return block.cells;
+    count = MIN(block.cells, ID_PIECE / block.cell_stride);
+    self->map_kernels->take_ids(block.data, block.cell_stride, count, classes - 1, cells);
+    for (gsize at = 0; count < block.cells && at < ID_PIECE; at += CACHE_LINE)
+      __builtin_prefetch((gconstpointer)((guintptr)block.data + ID_PIECE + at));
+    return count;
   }
   count = MIN(count, CHUNK);
   npu_head_read_cells(head, cell, count, 0, values);
@@ -73,7 +78,7 @@ static guint classify_foreground(NpuDecoder *self, guint cell, guint count, guin
 }
 
 /* Rows that span the map are taken as one. */
-static void classify(NpuDecoder *self, const NpuWindow *window, guint8 *cells) {
+static void classify(NpuDecoder *self, const NpuWindow *window, guint8 *cells, guint32 *counts) {
   const NpuHead *head = self->heads;
   ClassifyFunc func = head->channels > 1     ? classify_scores
                       : self->plan.n_classes ? classify_foreground
@@ -83,8 +88,10 @@ static void classify(NpuDecoder *self, const NpuWindow *window, guint8 *cells) {
   for (guint y = window->y; y < window->y + window->rows; y += rows) {
     guint cell = y * head->columns + window->x, end = cell + rows * window->columns;
 
-    for (guint done; cell < end; cell += done, cells += done)
+    for (guint done; cell < end; cell += done, cells += done) {
       done = func(self, cell, end - cell, cells);
+      self->map_kernels->count(cells, done, counts);
+    }
   }
 }
 
@@ -113,8 +120,7 @@ static NpuResult *run(NpuDecoder *self, GError **error) {
   guint8 *cells;
 
   result->mask = npu_mask_over(self, &window, head->columns, head->rows, &cells);
-  classify(self, &window, cells);
-  self->map_kernels->count(cells, count, counts);
+  classify(self, &window, cells, counts);
   drop_unwanted(self, cells, count, counts);
   for (guint i = 0; i < MAX_CLASSES; i++) {
     NpuCandidate share = {.score = (gfloat)counts[i] / window.columns / window.rows, .class_id = i};
