@@ -147,7 +147,9 @@ def test_the_conformance_suite_runs(user, engine):
 
 def test_the_selftest_finds_its_programs_and_models(user, engine):
     report = user.run("gst-npu", "selftest").stdout
-    assert "passed   onnxruntime cpu" in report and "  preprocess" in report
+    assert "passed   onnxruntime cpu" in report
+    # The Debian package is built without SIMD here, to save time.
+    assert ("only the C kernels" if "kernels for c," in report else "  preprocess") in report
 
 
 def test_folders_that_cannot_be_written_are_named(user):
