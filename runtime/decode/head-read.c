@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "runtime/decode/head.h"
+#include "runtime/kernels/preprocess.h"
 #include "runtime/tensor/tensor.h"
 
 /* Evenly spaced values, and their scales. */
@@ -235,6 +236,11 @@ gboolean npu_head_find_block(const NpuHead *self, guint cell, guint count, NpuMa
                          .channel_stride = self->index.channel_stride, .channels = self->channels};
   block->cells = count_even(self, cell, count, 0, &block->cell_stride);
   return TRUE;
+}
+
+void npu_block_prefetch(const NpuMapBlock *block, gsize offset, gsize size) {
+  for (gsize at = offset; at < offset + size; at += NPU_CACHE_LINE)
+    __builtin_prefetch((gconstpointer)((guintptr)block->data + at));
 }
 
 gboolean npu_head_get_byte_coding(const NpuHead *self, NpuByteCoding *coding) {

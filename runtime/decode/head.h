@@ -88,6 +88,9 @@ void npu_head_read_cells(const NpuHead *self, guint cell, guint count, guint cha
  * channels are not. */
 gboolean npu_head_find_block(const NpuHead *self, guint cell, guint count, NpuMapBlock *block);
 
+/* Starts fetching @size bytes that lie @offset past the start of @block. They need not exist. */
+void npu_block_prefetch(const NpuMapBlock *block, gsize offset, gsize size);
+
 /* FALSE unless its values are bytes that have one scale. */
 gboolean npu_head_get_byte_coding(const NpuHead *self, NpuByteCoding *coding);
 

@@ -2,7 +2,6 @@
 #include "runtime/decode/family.h"
 
 #define ROWS_AHEAD 2
-#define CACHE_LINE 64
 
 /* A pixel's centre lies @weight of the way from a cell of a prototype to the next. */
 typedef struct {
@@ -48,14 +47,6 @@ static Work start_work(NpuDecoder *self, const NpuWindow *window) {
   return work;
 }
 
-/* A box's rows are too short for the processor to see that the next is wanted. */
-static void prefetch_below(const NpuHead *head, const NpuMapBlock *block) {
-  guintptr first = (guintptr)block->data + block->cell_stride * head->columns * ROWS_AHEAD;
-
-  for (gsize at = 0; at < block->cells * block->cell_stride; at += CACHE_LINE)
-    __builtin_prefetch((gconstpointer)(first + at));
-}
-
 /* Mixes some of the @count cells from @cell, and returns how many. */
 static guint mix_cells(NpuDecoder *self, const gfloat *coefficients, guint cell, guint count,
                        gfloat *logits) {
@@ -70,7 +61,9 @@ static guint mix_cells(NpuDecoder *self, const gfloat *coefficients, guint cell,
     block = (NpuMapBlock){(const guint8 *)self->row, 0, sizeof(gfloat), 1, head->channels};
     bytes = FALSE;
   } else if (head->index.even && block.channel_stride < block.cell_stride) {
-    prefetch_below(head, &block);
+    /* A box's rows are too short for the processor to see that the next is wanted. */
+    npu_block_prefetch(&block, block.cell_stride * head->columns * ROWS_AHEAD,
+                       block.cell_stride * block.cells);
   }
   if (bytes)
     self->map_kernels->mix_bytes(&block, &coding, coefficients, logits);

@@ -5,7 +5,6 @@ enum {
   MAX_CLASSES = 256,
   CHUNK = 512,     /* of cells that are read as real values */
   ID_PIECE = 4096, /* bytes of class ids; the next piece arrives from memory while one is counted */
-  CACHE_LINE = 64,
 };
 
 static gboolean is_kept(const NpuDecoder *self, guint class_id) {
@@ -54,8 +53,8 @@ static guint classify_ids(NpuDecoder *self, guint cell, guint count, guint8 *cel
       npu_head_find_block(head, cell, count, &block) && block.cell_stride == head->index.element) {
     count = MIN(block.cells, ID_PIECE / block.cell_stride);
     self->map_kernels->take_ids(block.data, block.cell_stride, count, classes - 1, cells);
-    for (gsize at = 0; count < block.cells && at < ID_PIECE; at += CACHE_LINE)
-      __builtin_prefetch((gconstpointer)((guintptr)block.data + ID_PIECE + at));
+    if (count < block.cells)
+      npu_block_prefetch(&block, ID_PIECE, ID_PIECE);
     return count;
   }
   count = MIN(count, CHUNK);
