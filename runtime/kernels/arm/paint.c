@@ -38,25 +38,7 @@ INLINE void blend_blocks(const NpuBlend *blend, int width, int size) {
   }
 }
 
-static void blend(const NpuBlend *blend) {
-  int width = blend->width & -NPU_PAINT_BLOCK;
-
-  switch (blend->size) {
-  case 1:
-    blend_blocks(blend, width, 1);
-    break;
-  case 2:
-    blend_blocks(blend, width, 2);
-    break;
-  case 3:
-    blend_blocks(blend, width, 3);
-    break;
-  default:
-    blend_blocks(blend, width, 4);
-  }
-  if (width < blend->width)
-    npu_blend_rest(blend, width);
-}
+#include "runtime/kernels/paint-loop.h"
 
 INLINE uint16x4_t measure_four(const NpuStroke *s, float32x4_t x, float32x4_t y) {
   float32x4_t along = (x * s->end_x + y * s->end_y) * s->inverse_square;

@@ -49,25 +49,7 @@ INLINE void blend_blocks(const NpuBlend *blend, int width, int size) {
   }
 }
 
-static void blend(const NpuBlend *blend) {
-  int width = blend->width & -NPU_PAINT_BLOCK;
-
-  switch (blend->size) {
-  case 1:
-    blend_blocks(blend, width, 1);
-    break;
-  case 2:
-    blend_blocks(blend, width, 2);
-    break;
-  case 3:
-    blend_blocks(blend, width, 3);
-    break;
-  default:
-    blend_blocks(blend, width, 4);
-  }
-  if (width < blend->width)
-    npu_blend_rest(blend, width);
-}
+#include "runtime/kernels/paint-loop.h"
 
 INLINE __m256i measure_eight(const NpuStroke *s, __m256 x, __m256 y) {
   __m256 along = (x * s->end_x + y * s->end_y) * s->inverse_square;
