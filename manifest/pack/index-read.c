@@ -35,14 +35,6 @@ gboolean npu_pack_is_safe_path(const gchar *path) {
   return *path && strlen(path) <= NPU_PACK_MAX_PATH && g_utf8_validate(path, -1, NULL);
 }
 
-static const NpuNode *need(const NpuNode *map, const gchar *key) {
-  const NpuNode *node = npu_node_get(map, key);
-
-  if (map && !node)
-    npu_node_fail(map, "has no \"%s\"", key);
-  return node;
-}
-
 static gconstpointer read_text(Reader *self, const NpuNode *node) {
   const gchar *text = NULL;
 
@@ -52,19 +44,19 @@ static gconstpointer read_text(Reader *self, const NpuNode *node) {
 static gint64 read_number(const NpuNode *map, const gchar *key, gint64 max) {
   gint64 value = 0;
 
-  npu_node_int(need(map, key), 0, max, &value);
+  npu_node_int(npu_node_require(map, key, NULL), 0, max, &value);
   return value;
 }
 
 static guint read_choice(const NpuNode *map, const gchar *key, const gchar *const *names) {
   guint value = 0;
 
-  npu_node_choice(need(map, key), names, &value);
+  npu_node_choice(npu_node_require(map, key, NULL), names, &value);
   return value;
 }
 
 static sima_ev_dtype read_dtype(const NpuNode *map) {
-  const NpuNode *node = need(map, "dtype");
+  const NpuNode *node = npu_node_require(map, "dtype", NULL);
   const gchar *name = NULL;
 
   if (npu_node_text(node, &name) && !npu_dtype_from_name(name))
@@ -83,9 +75,9 @@ static gpointer read_list(Reader *self, const NpuNode *list, guint limit, ReadFu
 
 static gconstpointer read_tensor(Reader *self, const NpuNode *node) {
   NpuPackTensor *tensor = npu_arena_alloc(self->index->arena, 1, sizeof *tensor);
-  const NpuNode *shape = need(node, "shape");
+  const NpuNode *shape = npu_node_require(node, "shape", NULL);
 
-  tensor->name = read_text(self, need(node, "name"));
+  tensor->name = read_text(self, npu_node_require(node, "name", NULL));
   tensor->direction = read_choice(node, "direction", (const gchar *[]){"input", "output", NULL});
   tensor->dtype = read_dtype(node);
   tensor->nbytes = read_number(node, "size", G_MAXINT64);
@@ -117,12 +109,14 @@ static gconstpointer read_section(Reader *self, const NpuNode *node) {
   if (++self->n_sections > NPU_PACK_MAX_SECTIONS)
     npu_node_fail(node, "passes the limit of %d sections", NPU_PACK_MAX_SECTIONS);
   section->type = read_choice(node, "type", npu_section_type_names);
-  section->name = read_text(self, need(node, "name"));
-  section->file = read_text(self, need(node, "file"));
+  section->name = read_text(self, npu_node_require(node, "name", NULL));
+  section->file = read_text(self, npu_node_require(node, "file", NULL));
   section->size = read_number(node, "size", NPU_PACK_MAX_FILE_BYTES);
-  section->sha256 = read_text(self, need(node, "sha256"));
-  section->devices = read_list(self, need(node, "devices"), MAX_DEVICES, read_text);
-  section->tensors = read_list(self, need(node, "tensors"), NPU_PACK_MAX_TENSORS, read_tensor);
+  section->sha256 = read_text(self, npu_node_require(node, "sha256", NULL));
+  section->devices =
+      read_list(self, npu_node_require(node, "devices", NULL), MAX_DEVICES, read_text);
+  section->tensors =
+      read_list(self, npu_node_require(node, "tensors", NULL), NPU_PACK_MAX_TENSORS, read_tensor);
   if (section->file && section->sha256)
     add_file(self, node, section);
   return section;
@@ -130,7 +124,7 @@ static gconstpointer read_section(Reader *self, const NpuNode *node) {
 
 static const NpuPackLlm *read_llm(Reader *self, const NpuNode *node) {
   NpuPackLlm *llm = npu_arena_alloc(self->index->arena, 1, sizeof *llm);
-  const NpuNode *cache = need(node, "kv_cache");
+  const NpuNode *cache = npu_node_require(node, "kv_cache", NULL);
 
   llm->max_batch_size = read_number(node, "max_batch_size", G_MAXINT);
   llm->max_seq_len = read_number(node, "max_seq_len", G_MAXINT);
@@ -145,14 +139,15 @@ static const NpuPackLlm *read_llm(Reader *self, const NpuNode *node) {
 static gconstpointer read_model(Reader *self, const NpuNode *node) {
   NpuPackModel *model = npu_arena_alloc(self->index->arena, 1, sizeof *model);
 
-  model->name = read_text(self, need(node, "name"));
-  model->architecture = read_text(self, need(node, "architecture"));
-  model->engine = read_text(self, need(node, "engine"));
+  model->name = read_text(self, npu_node_require(node, "name", NULL));
+  model->architecture = read_text(self, npu_node_require(node, "architecture", NULL));
+  model->engine = read_text(self, npu_node_require(node, "engine", NULL));
   model->core_mode = read_choice(node, "core_mode", npu_core_mode_names);
-  model->devices = read_list(self, need(node, "devices"), MAX_DEVICES, read_text);
+  model->devices = read_list(self, npu_node_require(node, "devices", NULL), MAX_DEVICES, read_text);
   if (read_choice(node, "type", (const gchar *[]){"cnn", "llm", NULL}))
-    model->llm = read_llm(self, need(node, "llm"));
-  model->sections = read_list(self, need(node, "sections"), NPU_PACK_MAX_SECTIONS, read_section);
+    model->llm = read_llm(self, npu_node_require(node, "llm", NULL));
+  model->sections = read_list(self, npu_node_require(node, "sections", NULL), NPU_PACK_MAX_SECTIONS,
+                              read_section);
   return model;
 }
 
@@ -175,16 +170,17 @@ static void read_root(NpuPackIndex *index, const NpuNode *root) {
   read_choice(root, "format", (const gchar *[]){"gst-npu-pack", NULL});
   version = read_number(root, "version", G_MAXINT);
   if (root->document->n_faults == 0 && version != NPU_PACK_VERSION)
-    npu_node_fail(need(root, "version"),
+    npu_node_fail(npu_node_require(root, "version", NULL),
                   "is %d, but this gst-npu reads packs of version %d\n"
                   "hint: update gst-npu, or make the pack again",
                   (gint)version, NPU_PACK_VERSION);
   if (root->document->n_faults > 0)
     return;
-  index->name = read_text(&reader, need(root, "name"));
-  index->models = read_list(&reader, need(root, "models"), NPU_PACK_MAX_MODELS, read_model);
+  index->name = read_text(&reader, npu_node_require(root, "name", NULL));
+  index->models =
+      read_list(&reader, npu_node_require(root, "models", NULL), NPU_PACK_MAX_MODELS, read_model);
   if (root->document->n_faults == 0)
-    check_names(need(root, "models"), index->models);
+    check_names(npu_node_require(root, "models", NULL), index->models);
 }
 
 gboolean npu_pack_index_parse(NpuPackIndex *index, const gchar *name, const gchar *bytes,

@@ -18,8 +18,10 @@ const NpuNode *npu_node_get(const NpuNode *map, const gchar *key) {
 const NpuNode *npu_node_require(const NpuNode *map, const gchar *key, const gchar *example) {
   const NpuNode *node = npu_node_get(map, key);
 
-  if (map && !node)
+  if (map && !node && example)
     npu_node_fail(map, "has no \"%s\"\nhint: add \"%s: %s\"", key, key, example);
+  else if (map && !node)
+    npu_node_fail(map, "has no \"%s\"", key);
   return node;
 }
 

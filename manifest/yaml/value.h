@@ -6,7 +6,8 @@
 
 /* The value of @key, in any letter case and with any joiners; or NULL. */
 const NpuNode *npu_node_get(const NpuNode *map, const gchar *key);
-/* The same, but its absence is a fault, whose hint shows "@key: @example". */
+/* The same, but its absence is a fault. Unless @example is NULL, its hint shows "@key: @example".
+ */
 const NpuNode *npu_node_require(const NpuNode *map, const gchar *key, const gchar *example);
 /* The value of @key if there is one, else @map: the place for a fault about that key. */
 const NpuNode *npu_node_place(const NpuNode *map, const gchar *key);

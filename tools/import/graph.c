@@ -38,7 +38,7 @@ static gboolean read_size(const NpuNode *node, guint64 *size) {
 }
 
 static const NpuNode *require_nodes(const NpuNode *parent, const gchar *key) {
-  const NpuNode *list = npu_mpk_require(parent, key);
+  const NpuNode *list = npu_node_require(parent, key, NULL);
 
   if (list && (list->kind != NPU_NODE_LIST || list->length == 0)) {
     npu_node_fail(list, "must list at least one node");
@@ -51,8 +51,8 @@ static gboolean declare_nodes(Reader *self, const NpuNode *list, NpuMpkNodes *no
   for (guint i = 0; i < npu_node_count(list); i++) {
     NpuMpkNode *node = npu_arena_alloc(self->arena, 1, sizeof *node);
 
-    if (!npu_node_text(npu_mpk_require(list->items[i], "name"), &node->name) ||
-        !read_size(npu_mpk_require(list->items[i], "size"), &node->size))
+    if (!npu_node_text(npu_node_require(list->items[i], "name", NULL), &node->name) ||
+        !read_size(npu_node_require(list->items[i], "size", NULL), &node->size))
       return FALSE;
     if (!g_hash_table_insert(self->nodes, (gpointer)node->name, node))
       return npu_node_fail(list->items[i], "is a second node named \"%s\"", node->name);
@@ -64,13 +64,14 @@ static gboolean declare_nodes(Reader *self, const NpuNode *list, NpuMpkNodes *no
 static gboolean declare_stage(Reader *self, Stage *stage) {
   const NpuNode *config = npu_node_get(stage->node, "config_params");
 
-  if (!npu_node_text(npu_mpk_require(stage->node, "name"), &stage->name) ||
-      !npu_node_text(npu_mpk_require(stage->node, "processor"), &stage->kernel))
+  if (!npu_node_text(npu_node_require(stage->node, "name", NULL), &stage->name) ||
+      !npu_node_text(npu_node_require(stage->node, "processor", NULL), &stage->kernel))
     return FALSE;
   if (g_str_equal(stage->kernel, "EV74")) {
     stage->params = npu_node_place(config, "params");
-    if (!npu_node_text(npu_mpk_require(npu_mpk_require(stage->node, "config_params"), "kernel"),
-                       &stage->kernel))
+    if (!npu_node_text(
+            npu_node_require(npu_node_require(stage->node, "config_params", NULL), "kernel", NULL),
+            &stage->kernel))
       return FALSE;
   } else if (!g_str_equal(stage->kernel, "MLA")) {
     return refuse(stage, NPU_ERROR_UNSUPPORTED,
@@ -88,7 +89,7 @@ static gboolean connect_stage(Reader *self, Stage *stage) {
     const gchar *name = NULL;
     guint64 size = 0;
 
-    if (!npu_node_text(npu_mpk_require(list->items[i], "name"), &name) ||
+    if (!npu_node_text(npu_node_require(list->items[i], "name", NULL), &name) ||
         (stated && !read_size(stated, &size)))
       return FALSE;
 

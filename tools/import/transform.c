@@ -4,14 +4,6 @@
 
 #define MAX_CHANNEL_PARAMS 65536
 
-const NpuNode *npu_mpk_require(const NpuNode *map, const gchar *key) {
-  const NpuNode *node = npu_node_get(map, key);
-
-  if (map && !node)
-    npu_node_fail(map, "has no \"%s\"", key);
-  return node;
-}
-
 static gboolean read_sizes(const NpuNode *node, gint64 least, NpuMpkShape *shape) {
   *shape = (NpuMpkShape){npu_node_count(node)};
   if (!node || !npu_node_check_count(node, SIMA_EV_MAX_RANK))
@@ -29,7 +21,7 @@ static gboolean read_sizes(const NpuNode *node, gint64 least, NpuMpkShape *shape
 static gboolean read_shape(const NpuNode *params, const gchar *key, const gchar *list_key,
                            NpuMpkShape *shape) {
   const NpuNode *node = npu_node_get(params, key);
-  const NpuNode *list = node ? NULL : npu_mpk_require(params, list_key);
+  const NpuNode *list = node ? NULL : npu_node_require(params, list_key, NULL);
 
   if (list && npu_node_count(list) != 1)
     return npu_node_fail(list, "must hold one shape");
@@ -49,7 +41,7 @@ static gboolean read_dtype(const NpuNode *node, sima_ev_dtype *dtype) {
 }
 
 static gboolean require_dtype(const NpuNode *params, const gchar *key, sima_ev_dtype *dtype) {
-  const NpuNode *node = npu_mpk_require(params, key);
+  const NpuNode *node = npu_node_require(params, key, NULL);
 
   *dtype = SIMA_EV_DTYPE_INVALID;
   return node && read_dtype(node, dtype) && (*dtype || npu_node_fail(node, "must name a type"));
@@ -66,7 +58,7 @@ static gboolean expect_input(const NpuNode *params, const gchar *type_key, NpuFl
 }
 
 static gboolean read_quant(const NpuNode *params, NpuMpkQuant *quant) {
-  const NpuNode *pairs = npu_mpk_require(params, "channel_params");
+  const NpuNode *pairs = npu_node_require(params, "channel_params", NULL);
   guint count = npu_node_count(pairs);
 
   if (!pairs || !npu_node_check_count(pairs, MAX_CHANNEL_PARAMS))
@@ -132,11 +124,11 @@ static gboolean read_quantized_type(const NpuNode *params, sima_ev_dtype *dtype,
 }
 
 static gboolean read_flag(const NpuNode *params, const gchar *key, gboolean *value) {
-  return npu_node_bool(npu_mpk_require(params, key), value);
+  return npu_node_bool(npu_node_require(params, key, NULL), value);
 }
 
 static gboolean read_tiles(const NpuNode *params, NpuLayout *layout) {
-  const NpuNode *node = npu_mpk_require(params, "slice_shape");
+  const NpuNode *node = npu_node_require(params, "slice_shape", NULL);
   guint axes = G_N_ELEMENTS(layout->tile);
   gboolean padded, blocked;
   NpuMpkShape tile;
@@ -204,8 +196,8 @@ static gboolean detessellate(const NpuNode *params, NpuFlow *flow, GError **erro
 static gboolean slice(const NpuNode *params, NpuFlow *flow, GError **error) {
   NpuMpkShape begin, end;
 
-  return read_sizes(npu_mpk_require(params, "begin"), 0, &begin) &&
-         read_sizes(npu_mpk_require(params, "end"), 1, &end) &&
+  return read_sizes(npu_node_require(params, "begin", NULL), 0, &begin) &&
+         read_sizes(npu_node_require(params, "end", NULL), 1, &end) &&
          expect_input(params, "input_data_type", flow, error) &&
          npu_flow_slice(flow, &begin, &end, error);
 }

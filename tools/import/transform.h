@@ -10,6 +10,3 @@ typedef gboolean (*NpuMpkTransform)(const NpuNode *params, NpuFlow *flow, GError
 
 /* NULL for a kernel of another kind. */
 NpuMpkTransform npu_mpk_find_transform(const gchar *kernel);
-
-/* The value of @key. Its absence is a fault. */
-const NpuNode *npu_mpk_require(const NpuNode *map, const gchar *key);
