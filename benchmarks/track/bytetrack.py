@@ -20,7 +20,7 @@ import numpy as np
 import supervision
 from trackers import ByteTrackTracker
 
-SETTINGS: list[dict[str, float]] = [
+SETTINGS: list[dict[str, Any]] = [
     {},
     {
         "lost_track_buffer": 60,
